@@ -1,0 +1,69 @@
+"""Where documents and the model meet: mentions go in, links come out."""
+
+import re
+from dataclasses import dataclass, field
+
+_CUI = re.compile(r"C[0-9]{7}")
+
+
+def is_cui(identifier: str) -> bool:
+    return _CUI.fullmatch(identifier) is not None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Concept:
+    """An entry of a vocabulary. `id` is its CUI, where it has one."""
+
+    id: str
+    name: str
+    synonyms: tuple[str, ...] = ()
+    tuis: tuple[str, ...] = ()
+    codes: tuple[tuple[str, str], ...] = ()
+    """Source codes, as (coding scheme, code)."""
+    alternate_ids: tuple[str, ...] = ()
+
+    @property
+    def cui(self) -> str | None:
+        return self.id if is_cui(self.id) else None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name, *self.synonyms)
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return (self.id, *self.alternate_ids)
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """A piece of text to link. Its `repr` leaves the text out, so that logs do not get it."""
+
+    text: str = field(repr=False)
+    mention_class: str | None = None
+    """A cTAKES class such as `SignSymptomMention`, or the full name of a site's own type."""
+    document: str | None = field(default=None, repr=False)
+    """The whole text that the mention comes from."""
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    concept: Concept
+    similarity: float
+    probability: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Link:
+    """The answer for one mention."""
+
+    concept: Concept | None
+    """None means CUI-less."""
+    similarity: float
+    """The best concept's cosine, whether or not it passed the threshold."""
+    probability: float
+    """Of this answer, be it a concept or CUI-less."""
+    candidates: tuple[Candidate, ...] = ()
+    """The best concepts, best first."""
+    truncated: bool = False
+    """Whether the text was longer than the model reads."""
