@@ -1,0 +1,1 @@
+"""An encoder with a vocabulary's vectors. Nothing here knows of XML."""

@@ -1,0 +1,109 @@
+"""Loading and saving Hugging Face encoders."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+import torch
+import transformers
+from transformers.utils import logging as hf_logging
+
+from mcn_uima.errors import McnError
+from mcn_uima.model.manifest import Pooling
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    network: Any
+    tokenizer: Any
+
+    def save(self, folder: Path) -> None:
+        with _quietly():
+            self.network.save_pretrained(folder)
+            self.tokenizer.save_pretrained(folder)
+        # safetensors makes its files private, but a model is often built for another account.
+        for weights in folder.glob("*.safetensors"):
+            weights.chmod((folder / "config.json").stat().st_mode)
+
+
+def load_checkpoint(name: str, *, local: bool) -> Checkpoint:
+    options: dict[str, Any] = {"local_files_only": local, "trust_remote_code": False}
+    # Weights that a checkpoint lacks are drawn at random, and the seed keeps builds identical.
+    with _quietly(), torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        network, report = transformers.AutoModel.from_pretrained(
+            name, dtype=torch.float32, output_loading_info=True, **options
+        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+    # transformers makes up for missing weights and tokenizer files, which would link at random.
+    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        raise ValueError(f"it lacks weights, such as {missing[0]}")
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise ValueError("it has no tokenizer files")
+    return Checkpoint(network.eval(), tokenizer)
+
+
+def fetch_checkpoint(name: str) -> Checkpoint:
+    """Load from a folder or the Hugging Face cache, and download only if neither has it."""
+    with suppress(OSError, ValueError):
+        return load_checkpoint(name, local=True)
+    try:
+        return load_checkpoint(name, local=False)
+    except Exception as error:  # the hub, the tokenizers and the weights each have their own
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise McnError(
+            f"The encoder {name} could not be fetched: {cause}. With `mcn-uima build`, --encoder "
+            "takes another name, or a folder that holds a copy."
+        ) from error
+
+
+def revision_of(name: str) -> str | None:
+    """The hub commit that the encoder comes from, where that is known."""
+    config = _cached(name, "config.json")
+    in_cache = config is not None and config.parent.parent.name == "snapshots"
+    return config.parent.name if config and in_cache else None
+
+
+def default_pooling(name: str) -> Pooling:
+    """The pooling that the checkpoint was trained with, as far as it tells."""
+    if settings := _fetch_file(name, "1_Pooling/config.json"):  # sentence-transformers
+        stated = json.loads(settings.read_bytes())
+        by_cls = stated.get("pooling_mode_cls_token") or stated.get("pooling_mode") == "cls"
+        return "cls" if by_cls else "mean"
+    path = Path(name).absolute()
+    # In the hub's cache, the name is that of the folder above `snapshots`.
+    title = (path.parent.parent if path.parent.name == "snapshots" else path).name.lower()
+    return "cls" if "sapbert" in title and "mean" not in title else "mean"
+
+
+def _cached(name: str, file: str) -> Path | None:
+    if Path(name).is_dir():
+        return Path(name, file) if Path(name, file).is_file() else None
+    found = huggingface_hub.try_to_load_from_cache(name, file)
+    return Path(found) if isinstance(found, str) else None
+
+
+def _fetch_file(name: str, file: str) -> Path | None:
+    if (found := _cached(name, file)) or Path(name).is_dir():
+        return found
+    try:
+        return Path(huggingface_hub.hf_hub_download(name, file))
+    except (OSError, huggingface_hub.errors.EntryNotFoundError):
+        return None
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Hide transformers' own bars and load report. The hub's download bars stay."""
+    verbosity = hf_logging.get_verbosity()
+    hf_logging.set_verbosity_error()
+    hook = hf_logging.set_tqdm_hook(lambda bar, args, kw: bar(*args, **kw | {"disable": True}))
+    try:
+        yield
+    finally:
+        hf_logging.set_tqdm_hook(hook)
+        hf_logging.set_verbosity(verbosity)

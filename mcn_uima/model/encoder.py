@@ -1,0 +1,84 @@
+"""From texts to vectors."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from mcn_uima.errors import McnError
+from mcn_uima.model.checkpoint import Checkpoint
+from mcn_uima.model.device import Device
+from mcn_uima.model.manifest import EncoderSpec
+
+_BATCH_TOKENS = {"cpu": 2_048, "cuda": 32_768}
+
+
+@dataclass(frozen=True)
+class Encoded:
+    vectors: torch.Tensor
+    """float32 on the encoder's device, a row for each text, not normalized."""
+    truncated: list[bool]
+
+
+class Encoder:
+    def __init__(self, checkpoint: Checkpoint, spec: EncoderSpec, device: Device) -> None:
+        network, self._tokenizer = checkpoint.network, checkpoint.tokenizer
+        config = network.config
+        fewest = self._tokenizer.num_special_tokens_to_add() + 1
+        most = min(
+            self._tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512)
+        )
+        if not fewest <= spec.max_tokens <= most:
+            raise McnError(
+                f"{spec.name} reads from {fewest} to {most} tokens, not {spec.max_tokens}. "
+                "Set --max-tokens."
+            )
+        if config.is_encoder_decoder:
+            network = network.get_encoder()
+        self._network = network.to(device.place, device.dtype)
+        self._spec, self._device = spec, device
+        self.dimensions: int = config.hidden_size
+
+    @torch.inference_mode()
+    def encode(self, texts: Sequence[str]) -> Encoded:
+        limit, place = self._spec.max_tokens, self._device.place
+        # One token more than the limit shows which texts are too long.
+        tokens = self._tokenize(texts, limit + 1)
+        truncated = [len(ids) > limit for ids in tokens]
+        for index, cut in enumerate(truncated):
+            if cut:
+                [tokens[index]] = self._tokenize([texts[index]], limit)
+
+        vectors = torch.zeros(len(texts), self.dimensions, device=place)
+        for batch in _batches(tokens, _BATCH_TOKENS[place.type]):
+            ids = torch.tensor([tokens[index] for index in batch], device=place)
+            states = self._network(input_ids=ids).last_hidden_state.float()
+            vectors[batch] = states[:, 0] if self._spec.pooling == "cls" else states.mean(dim=1)
+        if not vectors.isfinite().all():
+            raise McnError(
+                f"{self._spec.name} gave vectors that are not finite, in {self._device.dtype}. "
+                "If it overflows in half precision, use --device cpu."
+            )
+        return Encoded(vectors, truncated)
+
+    def _tokenize(self, texts: Sequence[str], limit: int) -> list[list[int]]:
+        if not texts:
+            return []
+        # A "[SEP]" in a note is text, not the tokenizer's separator.
+        encoding = self._tokenizer(
+            list(texts), truncation=True, max_length=limit, split_special_tokens=True
+        )
+        return list(encoding["input_ids"])
+
+
+def _batches(tokens: Sequence[Sequence[int]], batch_tokens: int) -> Iterator[list[int]]:
+    """Group texts of equal length, which need no padding and no attention mask."""
+    by_length: dict[int, list[int]] = defaultdict(list)
+    for index, ids in enumerate(tokens):
+        if ids:
+            by_length[len(ids)].append(index)
+    for length, indices in by_length.items():
+        size = max(1, batch_tokens // length)
+        for start in range(0, len(indices), size):
+            yield indices[start : start + size]

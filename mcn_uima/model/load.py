@@ -1,0 +1,31 @@
+"""From a user's choice of model, device and threshold to a loaded model."""
+
+import logging
+import os
+from typing import TYPE_CHECKING
+
+from mcn_uima.model.manifest import Manifest
+from mcn_uima.model.starter import model_folder
+
+if TYPE_CHECKING:
+    from mcn_uima.model.linker import Linker
+
+log = logging.getLogger(__name__)
+
+
+def load_linker(model: str | os.PathLike[str], device: str, threshold: float | None) -> "Linker":
+    folder = model_folder(model)
+    manifest = Manifest.read(folder)
+
+    # torch takes seconds to import, which neither `--help` nor a wrong path should wait for.
+    from mcn_uima.model.device import choose_device
+    from mcn_uima.model.linker import Linker
+
+    linker = Linker(folder, choose_device(device), threshold)
+    if threshold is None and not manifest.threshold_fitted:
+        log.warning(
+            "The threshold, %s, was not fitted on labelled data. Check the links on a sample, "
+            "and set --threshold.",
+            manifest.threshold,
+        )
+    return linker

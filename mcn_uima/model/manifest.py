@@ -1,0 +1,114 @@
+"""What a model folder says about itself. docs/models.md describes the format."""
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal, Self, get_args
+
+from mcn_uima.errors import McnError
+from mcn_uima.vocabulary import Source
+
+FORMAT_VERSION = 1
+
+MANIFEST = "manifest.json"
+ENCODER = "encoder"
+CONCEPTS = "concepts.sqlite"
+ROWS = "rows"
+
+Pooling = Literal["mean", "cls"]
+Layout = Literal["names", "concepts"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncoderSpec:
+    name: str
+    revision: str | None
+    pooling: Pooling
+    max_tokens: int
+
+    def __post_init__(self) -> None:
+        if self.pooling not in get_args(Pooling):
+            raise ValueError(f"unknown pooling {self.pooling!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Matrix:
+    dtype: str
+    rows: int
+    dimensions: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    encoder: EncoderSpec
+    layout: Layout
+    matrices: dict[str, Matrix]
+    concepts: int
+    temperature: float
+    threshold: float
+    threshold_fitted: bool
+    mention_classes: tuple[str, ...]
+    """The classes that the model covers. Empty means all."""
+    sources: tuple[Source, ...]
+
+    def __post_init__(self) -> None:
+        check_threshold(self.threshold)
+        check_temperature(self.temperature)
+        if self.layout not in get_args(Layout) or self.layout not in self.matrices:
+            raise ValueError(f"no matrix for the layout {self.layout!r}")
+
+    def to_json(self) -> str:
+        return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=2)
+
+    def write(self, folder: Path) -> None:
+        (folder / MANIFEST).write_text(self.to_json() + "\n", encoding="utf-8")
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        if not (folder / MANIFEST).is_file():
+            raise McnError(
+                f"{folder}: is not a model folder, for it has no {MANIFEST}. Name a folder that "
+                "`mcn-uima build` made, or `starter`."
+            )
+        with reading(folder):
+            fields: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
+            version = fields.pop("format_version")
+        if version != FORMAT_VERSION:
+            raise McnError(
+                f"{folder}: has model format {version}, but this release reads format "
+                f"{FORMAT_VERSION}. Upgrade mcn-uima."
+            )
+        with reading(folder):
+            fields["encoder"] = EncoderSpec(**fields["encoder"])
+            fields["matrices"] = {name: Matrix(**m) for name, m in fields["matrices"].items()}
+            fields["mention_classes"] = tuple(fields["mention_classes"])
+            fields["sources"] = tuple(Source(**source) for source in fields["sources"])
+            return cls(**fields)
+
+
+def check_threshold(threshold: float) -> float:
+    if not -1 <= threshold <= 1:
+        raise McnError(f"The threshold is a cosine, from -1 to 1, not {threshold}.")
+    return threshold
+
+
+def check_temperature(temperature: float) -> float:
+    if not 0 < temperature < math.inf:
+        raise McnError(f"The temperature is a positive number, not {temperature}.")
+    return temperature
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[None]:
+    """Name the folder when one of the libraries that read it fails, each in its own way."""
+    try:
+        yield
+    except Exception as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise McnError(
+            f"{folder}: this model cannot be read ({type(error).__name__}: {cause}). "
+            "If the folder is damaged, copy or build it again."
+        ) from error
