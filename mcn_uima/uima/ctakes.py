@@ -1,0 +1,86 @@
+"""cTAKES's types: which of them are mentions, and the shape of its concepts."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from mcn_uima.records import Concept
+
+PACKAGE = "org.apache.ctakes.typesystem.type."
+IDENTIFIED_ANNOTATION = f"{PACKAGE}textsem.IdentifiedAnnotation"
+ONTOLOGY_CONCEPT = f"{PACKAGE}refsem.OntologyConcept"
+UMLS_CONCEPT = f"{PACKAGE}refsem.UmlsConcept"
+CONCEPTS_FEATURE = "ontologyConceptArr"
+
+MENTION_CLASSES = (
+    "AnatomicalSiteMention",
+    "DiseaseDisorderMention",
+    "LabMention",
+    "MedicationEventMention",
+    "MedicationMention",
+    "ProcedureMention",
+    "SignSymptomMention",
+)
+GENERAL_CLASSES = ("EntityMention", "EventMention", "IdentifiedAnnotation")
+"""Mentions only where they already carry concepts."""
+
+CUILESS = Concept(id="CUI-less", name="CUI-less")
+"""The label that shared tasks score."""
+
+_TEXTSEM = f"{PACKAGE}textsem."
+
+
+@dataclass(frozen=True)
+class Types:
+    """cTAKES's types, and those that a site adds."""
+
+    supertypes: Mapping[str, str] = field(default_factory=dict)
+    separate_arrays: bool = False
+    """Whether the site declares `ontologyConceptArr` with `multipleReferencesAllowed`."""
+
+    def mention_class(self, type_name: str, *, carries_concepts: bool) -> str | None:
+        """The class of an annotation of this type, or None if it is not a mention."""
+        for name in self.lineage(type_name):
+            if name.startswith(_TEXTSEM) and name.removeprefix(_TEXTSEM) in MENTION_CLASSES:
+                return name.removeprefix(_TEXTSEM)
+        name = type_name.removeprefix(_TEXTSEM)
+        # The rest of that package is dates, numerals, markables and modifiers.
+        eligible = name in GENERAL_CLASSES or not type_name.startswith(_TEXTSEM)
+        return name if eligible and carries_concepts else None
+
+    def is_concept(self, type_name: str) -> bool:
+        return not {ONTOLOGY_CONCEPT, UMLS_CONCEPT}.isdisjoint(self.lineage(type_name))
+
+    def lineage(self, type_name: str) -> Iterator[str]:
+        """The type and its known supertypes, nearest first."""
+        name: str | None = type_name
+        for _ in range(len(self.supertypes) + 1):  # bounded, should a descriptor hold a cycle
+            if name is None:
+                return
+            yield name
+            name = self.supertypes.get(name)
+
+
+def concept_shapes(concept: Concept) -> list[tuple[str, dict[str, str]]]:
+    """The type and the string features of each element that stands for the concept.
+
+    Like the cTAKES dictionary, we write one `UmlsConcept` for each TUI and source code.
+    """
+    if concept == CUILESS:
+        return [(UMLS_CONCEPT, {"cui": concept.id})]
+    if concept.cui is None:
+        # A UmlsConcept without a CUI crashes cTAKES's text writer.
+        prefix, colon, _ = concept.id.partition(":")
+        scheme = {"codingScheme": prefix} if colon else {}
+        return [(ONTOLOGY_CONCEPT, scheme | {"code": concept.id})]
+    codes = [{"codingScheme": scheme, "code": code} for scheme, code in concept.codes] or [{}]
+    tuis = [{"tui": tui} for tui in concept.tuis] or [{}]
+    return [
+        (UMLS_CONCEPT, {**code, "cui": concept.cui, **tui, "preferredText": concept.name})
+        for tui in tuis
+        for code in codes
+    ]
+
+
+def held_id(cui: str | None, code: str | None) -> str:
+    """What a concept element stands for. YTEX puts the CUI in `code`."""
+    return (cui or code or "").strip()

@@ -1,0 +1,66 @@
+"""What the pipeline sees of a document, be it XMI or a CAS in memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from mcn_uima.records import Concept, Mention
+from mcn_uima.text import counted, squeeze
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """One of the concept elements that a mention already has."""
+
+    id: str
+    """Its CUI, or else its code."""
+    score: float
+    disambiguated: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Marked:
+    """A mention as its document marks it."""
+
+    id: str
+    mention: Mention
+    held: tuple[Held, ...] = ()
+    fault: str | None = None
+    """Why it must be left alone: the rest of a sentence that starts "mention 412"."""
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """A mention's new concepts. With neither `keep` nor `concept`, it has none."""
+
+    score: float = 0.0
+    keep: tuple[int, ...] = ()
+    """Positions in `Marked.held`."""
+    concept: Concept | None = None
+
+
+class Document(Protocol):
+    @property
+    def mentions(self) -> Sequence[Marked]: ...
+
+    def edit(self, index: int, edit: Edit) -> None: ...
+
+
+class MentionFault(Exception):
+    """Becomes a `Marked.fault`."""
+
+
+def check_span(begin: int, end: int, length: int) -> None:
+    if not 0 <= begin <= end:
+        raise MentionFault(f"has impossible offsets, from {begin:,} to {end:,}.")
+    if end > length:
+        raise MentionFault(
+            f"ends at {end:,}, but its text has {counted(length, 'character')}. "
+            "Was the text changed after annotation?"
+        )
+
+
+def check_text(text: str) -> str:
+    if not squeeze(text):
+        raise MentionFault("covers no text.")
+    return text

@@ -1,0 +1,119 @@
+"""XML as Java UIMA reads and writes it, with errors that never quote the document."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+from lxml import etree
+
+from mcn_uima.errors import DocumentError
+
+_VERSION_1_1 = re.compile(rb"""(?:\xef\xbb\xbf)?<\?xml\s+version\s*=\s*["']1\.1["'][^>]*>""")
+_OTHER_ENCODING = re.compile(rb"""encoding\s*=\s*["'](?!utf-?8)""", re.IGNORECASE)
+_LINE_ENDS_1_1 = re.compile(rb"\r?\xc2\x85|\xe2\x80\xa8")
+_VERBATIM = r"<!--.*?-->|<!\[CDATA\[.*?\]\]>|<\?.*?\?>"
+_REFERENCE = re.compile(
+    f"{_VERBATIM}|&#(?:x0*([0-9a-fA-F]{{1,6}})|0*([0-9]{{1,7}}));".encode(), re.S
+)
+_NEEDS_REFERENCE = re.compile(f"{_VERBATIM}|([\x7f-\x9f\u2028\ufdd0-\ufdef])", re.S)
+
+# XML 1.1 allows control characters such as `&#12;`, and libxml2 does not. In the tree, the 32
+# noncharacters from U+FDD0, which Unicode reserves for such inner use, stand in for them.
+_STAND_IN = 0xFDD0
+_RAW_STAND_IN = re.compile(rb"\xef\xb7[\x90-\xaf]")
+_CONTROLS = {_STAND_IN + code: code for code in range(32)}
+_NONCHARACTER = "is XML 1.1 with a noncharacter from U+FDD0 to U+FDEF, which is not supported."
+
+_OPTIONS = {"resolve_entities": False, "no_network": True, "huge_tree": True}
+
+
+class _RootFound(Exception):
+    pass
+
+
+class _Prolog:
+    """A parser target that stops before a DOCTYPE can declare anything."""
+
+    def doctype(self, *_: object) -> None:
+        raise DocumentError("has a DOCTYPE, which UIMA never writes and which is unsafe to read.")
+
+    def start(self, tag: str, *_: object) -> None:
+        raise _RootFound(tag)
+
+    def close(self) -> None:
+        pass
+
+
+def root_tag(chunks: Iterable[bytes]) -> str:
+    """Read only as far as the root element. Empty if the XML breaks before that."""
+    parser = etree.XMLParser(target=_Prolog(), **_OPTIONS)  # type: ignore[call-overload]
+    try:
+        with suppress(etree.XMLSyntaxError):
+            for chunk in chunks:
+                parser.feed(chunk)
+            parser.close()
+    except _RootFound as found:
+        return str(found)
+    return ""
+
+
+def parse(data: bytes) -> etree._Element:
+    if not data.strip():
+        raise DocumentError("is empty.")
+    started = root_tag(data[start : start + 4096] for start in range(0, len(data), 4096))
+    parser = etree.XMLParser(strip_cdata=False, **_OPTIONS)  # type: ignore[call-overload]
+    try:
+        root: etree._Element = etree.fromstring(_as_xml_1_0(data), parser)
+    except etree.XMLSyntaxError as error:
+        # libxml2's own message may quote the note, so only the error's name is passed on.
+        line, column = error.position
+        where = f"line {line:,}, column {column:,}"
+        if not started and not data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+            raise DocumentError("is not XML, so it is not XMI.") from None
+        if not re.search(rb"</[^<>]*(XMI|CAS|Description)\s*>", data[-1024:]):
+            raise DocumentError(f"is cut off, or is not XMI: its XML breaks at {where}.") from None
+        cause = parser.error_log.filter_from_errors()[0].type_name
+        cause = re.sub(r"^.*?ERR_", "", cause).replace("_", " ").lower()
+        raise DocumentError(f"is not well-formed XML: {cause} at {where}.") from None
+    return root
+
+
+def serialize(root: etree._Element) -> bytes:
+    """UTF-8 with a declaration and no byte-order mark, as Java's `CasIOUtils` needs it."""
+    tree = root.getroottree()
+    standalone = tree.docinfo.standalone or None
+    declaration = f'<?xml version="{tree.docinfo.xml_version}" encoding="UTF-8"'
+    declaration += ' standalone="yes"?>' if standalone else "?>"
+    body = etree.tostring(tree, encoding="UTF-8", xml_declaration=False)
+    if tree.docinfo.xml_version == "1.1":
+        body = _NEEDS_REFERENCE.sub(_as_reference, body.decode()).encode()
+    return declaration.encode() + b"\n" + body + b"\n"
+
+
+def true_text(text: str, element: etree._Element) -> str:
+    """A string from the tree, with the control characters that its stand-ins mean."""
+    is_1_1 = element.getroottree().docinfo.xml_version == "1.1"
+    return text.translate(_CONTROLS) if is_1_1 else text
+
+
+def _as_xml_1_0(data: bytes) -> bytes:
+    """Make libxml2, which applies the rules of 1.0 to every version, read what Java reads."""
+    declaration = _VERSION_1_1.match(data)
+    if not declaration:
+        return data
+    if not _OTHER_ENCODING.search(declaration[0]):
+        if _RAW_STAND_IN.search(data):
+            raise DocumentError(_NONCHARACTER)
+        data = _LINE_ENDS_1_1.sub(b"\n", data)
+    return _REFERENCE.sub(_as_stand_in, data)
+
+
+def _as_stand_in(match: re.Match[bytes]) -> bytes:
+    code = int(match[1], 16) if match[1] else int(match[2] or 0)
+    if code in _CONTROLS:
+        raise DocumentError(_NONCHARACTER)
+    return b"&#%d;" % (_STAND_IN + code) if 0 < code < 32 and code not in b"\t\n\r" else match[0]
+
+
+def _as_reference(match: re.Match[str]) -> str:
+    return f"&#{_CONTROLS.get(ord(match[1]), ord(match[1]))};" if match[1] else match[0]
