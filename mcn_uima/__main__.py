@@ -1,0 +1,3 @@
+from mcn_uima.cli import main
+
+main(prog_name="mcn-uima")

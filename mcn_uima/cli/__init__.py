@@ -1,0 +1,48 @@
+"""The command line. No module here imports torch until a command needs it."""
+
+import logging
+import sys
+from typing import Any
+
+import click
+from tqdm import tqdm
+
+from mcn_uima.cli.annotate import annotate
+from mcn_uima.cli.build import build
+from mcn_uima.cli.info import info
+from mcn_uima.cli.link import link
+from mcn_uima.errors import McnError
+
+
+class _Messages(logging.Handler):
+    """One line on standard error for each message, above any progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        line = record.getMessage().replace("\r", "\\r").replace("\n", "\\n")
+        tqdm.write(line, file=sys.stderr)
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        log, handler = logging.getLogger("mcn_uima"), _Messages()
+        log.setLevel(logging.INFO)
+        log.addHandler(handler)
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly, as after `| head`
+        except (McnError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+        finally:
+            log.removeHandler(handler)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[annotate, link, build, info],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+    epilog="Exit status: 0 all done, 1 could not run, 2 wrong usage, 3 some documents failed.",
+)
+@click.version_option(package_name="mcn-uima")
+def main() -> None:
+    """Link the mentions in UIMA XMI documents to UMLS concepts."""

@@ -1,0 +1,80 @@
+from pathlib import Path
+from typing import get_args
+
+import click
+from tqdm import tqdm
+
+from mcn_uima.cli import options
+from mcn_uima.model.load import load_linker
+from mcn_uima.pipeline.corpus import annotate_corpus
+from mcn_uima.pipeline.plan import make_plan
+from mcn_uima.pipeline.rules import Cuiless, Existing, Rules
+from mcn_uima.uima.descriptors import read_types
+
+SOME_DOCUMENTS_FAILED = 3
+
+
+@click.command()
+@click.argument(
+    "inputs",
+    metavar="INPUT...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, readable=False, path_type=Path),
+)
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder to write to, apart from the input.",
+)
+@options.model
+@click.option(
+    "--existing",
+    type=click.Choice(get_args(Existing), case_sensitive=False),
+    default=Rules.existing,
+    help="For a mention that has concepts: replace them if the model knows them all (revise), "
+    "always (replace), or never (skip).",
+)
+@click.option(
+    "--cuiless",
+    type=click.Choice(get_args(Cuiless), case_sensitive=False),
+    default=Rules.cuiless,
+    help="For a CUI-less mention: change nothing (leave), empty its concepts (clear), or write "
+    "the literal CUI-less (label).",
+)
+@click.option(
+    "--typesystem",
+    "typesystems",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A descriptor of a site's own mention subtypes. May be repeated.",
+)
+@options.threshold
+@options.device
+@click.option("--gunzip", is_flag=True, help="Write gzipped input as plain XMI, for cTAKES.")
+@click.option("--force", is_flag=True, help="Overwrite files in the output folder.")
+def annotate(
+    inputs: tuple[Path, ...],
+    output: Path,
+    model: str,
+    existing: Existing,
+    cuiless: Cuiless,
+    typesystems: tuple[Path, ...],
+    threshold: float | None,
+    device: str,
+    gunzip: bool,
+    force: bool,
+) -> None:
+    """Link the mentions of XMI files or folder trees."""
+    plan = make_plan(inputs, output, force=force, gunzip=gunzip)
+    types = read_types(typesystems)
+    linker = load_linker(model, device, threshold)
+    output.mkdir(parents=True, exist_ok=True)
+    with tqdm(plan, desc="Annotating", unit=" documents", disable=None, leave=False) as paths:
+        summary = annotate_corpus(paths, linker, Rules(existing=existing, cuiless=cuiless), types)
+    summary.passed_over = plan.passed_over
+    click.echo(summary)
+    if summary.failed:
+        raise click.exceptions.Exit(SOME_DOCUMENTS_FAILED)

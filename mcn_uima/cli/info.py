@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import click
+
+from mcn_uima.cli import options
+from mcn_uima.model.manifest import FORMAT_VERSION, Manifest
+from mcn_uima.model.starter import model_folder
+
+
+@click.command()
+@options.model
+@click.option("--json", "as_json", is_flag=True, help="Print the model's manifest.")
+def info(model: str, as_json: bool) -> None:
+    """Say what a model is made of."""
+    folder = model_folder(model)
+    manifest = Manifest.read(folder)
+    click.echo(manifest.to_json() if as_json else describe(folder, manifest))
+
+
+def describe(folder: Path, manifest: Manifest) -> str:
+    encoder, matrix = manifest.encoder, manifest.matrices[manifest.layout]
+    fitted = "fitted" if manifest.threshold_fitted else "not fitted"
+    lines = [
+        ("Model", f"{folder} (format {FORMAT_VERSION})"),
+        ("Encoder", encoder.name + (f", revision {encoder.revision}" if encoder.revision else "")),
+        ("Pooling", f"{encoder.pooling}, over at most {encoder.max_tokens} tokens"),
+        ("Concepts", f"{manifest.concepts:,}"),
+        ("Rows", f"{manifest.layout}, {matrix.rows:,} x {matrix.dimensions} {matrix.dtype}"),
+        ("Threshold", f"{manifest.threshold}, {fitted} on labelled data"),
+        ("Temperature", manifest.temperature),
+        ("Covers", ", ".join(manifest.mention_classes) or "all mention classes"),
+        *(("Source", f"{source.name}, sha256 {source.sha256}") for source in manifest.sources),
+    ]
+    return "\n".join(f"{label + ':':<13}{value}" for label, value in lines)

@@ -1,0 +1,65 @@
+"""The Python API."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from mcn_uima.model.load import load_linker
+from mcn_uima.pipeline.annotate import annotate
+from mcn_uima.pipeline.rules import Cuiless, Existing, Result, Rules
+from mcn_uima.records import Link, Mention
+from mcn_uima.uima.cas_document import CasDocument
+from mcn_uima.uima.descriptors import read_types
+from mcn_uima.uima.xmi_document import XmiDocument
+
+if TYPE_CHECKING:
+    from cassis import Cas
+
+
+@dataclass(frozen=True)
+class Annotated:
+    xmi: bytes = field(repr=False)
+    results: list[Result]
+
+
+class Normalizer:
+    """A loaded model. `model` is a folder or the string "starter".
+
+    The other arguments mean what the options of `mcn-uima annotate` mean.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str],
+        *,
+        device: str = "auto",
+        threshold: float | None = None,
+        existing: Existing = "revise",
+        cuiless: Cuiless = "leave",
+        typesystems: Iterable[str | os.PathLike[str]] = (),
+    ) -> None:
+        if isinstance(typesystems, str | os.PathLike):
+            raise TypeError("typesystems takes a list of paths")
+        self._rules = Rules(existing=existing, cuiless=cuiless)
+        self._types = read_types(typesystems)
+        self._linker = load_linker(model, device, threshold)
+
+    def link(self, mentions: Iterable[str | Mention], *, top_k: int = 5) -> list[Link]:
+        """A link for each text or mention, in order. One call for many is much faster."""
+        if isinstance(mentions, str | Mention):
+            raise TypeError("link takes a list of texts or mentions: link([text])")
+        return self._linker.link([Mention(m) if isinstance(m, str) else m for m in mentions], top_k)
+
+    def annotate_xmi(self, xmi: bytes) -> Annotated:
+        """Annotate an uncompressed XMI document. Raises `DocumentError` if it is not one."""
+        if not isinstance(xmi, bytes | bytearray):
+            raise TypeError(f"annotate_xmi takes bytes, not {type(xmi).__name__}")
+        document = XmiDocument(bytes(xmi), self._types)
+        [results] = annotate([document], self._linker, self._rules)
+        return Annotated(document.to_bytes(), results)
+
+    def annotate_cas(self, cas: "Cas") -> list[Result]:
+        """Annotate every view of a cassis CAS in place."""
+        [results] = annotate([CasDocument(cas)], self._linker, self._rules)
+        return results

@@ -1,0 +1,1 @@
+"""Documents through the model and back."""

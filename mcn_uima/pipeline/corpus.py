@@ -1,0 +1,77 @@
+"""A run over many files, a pool of documents at a time."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mcn_uima.errors import DocumentError
+from mcn_uima.pipeline.annotate import annotate
+from mcn_uima.pipeline.files import open_document, write_document
+from mcn_uima.pipeline.rules import Rules
+from mcn_uima.pipeline.summary import Summary
+from mcn_uima.text import counted
+from mcn_uima.uima.ctakes import Types
+from mcn_uima.uima.xmi_document import XmiDocument
+
+if TYPE_CHECKING:
+    from mcn_uima.model.linker import Linker
+
+log = logging.getLogger(__name__)
+
+# A pool is linked once it reaches either limit. Parsed, XMI takes many times its size.
+_POOL_BYTES = 8 * 2**20
+_POOL_DOCUMENTS = 256
+
+
+@dataclass
+class _Pool:
+    paths: list[tuple[Path, Path]] = field(default_factory=list)
+    documents: list[XmiDocument] = field(default_factory=list)
+    size: int = 0
+
+
+def annotate_corpus(
+    paths: Iterable[tuple[Path, Path]], linker: "Linker", rules: Rules, types: Types
+) -> Summary:
+    """Annotate each source into its target. A bad document is logged, and the run goes on."""
+    summary, pool = Summary(), _Pool()
+    for source, target in paths:
+        try:
+            with open_document(source) as file:
+                data = file.read()
+            pool.documents.append(XmiDocument(data, types))
+        except DocumentError as error:
+            log.error("%s: %s", source, error)
+            summary.failed += 1
+            target.unlink(missing_ok=True)  # an earlier run's output must not pass for this one's
+            continue
+        pool.paths.append((source, target))
+        pool.size += len(data)
+        if pool.size >= _POOL_BYTES or len(pool.documents) >= _POOL_DOCUMENTS:
+            _finish(pool, linker, rules, summary)
+            pool = _Pool()
+    _finish(pool, linker, rules, summary)
+
+    if summary.written and not summary.outcomes:
+        seen = ", ".join(f"{name} ({n:,})" for name, n in summary.annotation_types.most_common())
+        log.warning(
+            "No cTAKES mention was found. If a site's own types are mentions, pass --typesystem. "
+            "Annotation types seen: %s.",
+            seen or "none",
+        )
+    return summary
+
+
+def _finish(pool: _Pool, linker: "Linker", rules: Rules, summary: Summary) -> None:
+    done = annotate(pool.documents, linker, rules)
+    for (source, target), document, results in zip(pool.paths, pool.documents, done, strict=True):
+        write_document(target, document.to_bytes())
+        summary.add(results)
+        if not results:
+            summary.annotation_types += document.xmi.annotation_types()
+        if faults := [result.fault for result in results if result.fault]:
+            log.warning(
+                "%s: %s Left alone: %s.", source, faults[0], counted(len(faults), "mention")
+            )

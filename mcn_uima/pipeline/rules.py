@@ -1,0 +1,86 @@
+"""What happens to one mention, given its link and the concepts that it already has."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal, get_args
+
+from mcn_uima.records import Concept, Link, Mention
+from mcn_uima.uima.ctakes import CUILESS
+from mcn_uima.uima.document import Edit, Marked
+
+Existing = Literal["revise", "replace", "skip"]
+Cuiless = Literal["leave", "clear", "label"]
+
+
+class Outcome(StrEnum):
+    LINKED = "linked"
+    """It had no concept, and now has one."""
+    CONFIRMED = "confirmed"
+    """It had the winning concept, and now has only that."""
+    CHANGED = "changed"
+    """The winning concept replaced others."""
+    CUILESS = "cuiless"
+    """No concept passed the threshold."""
+    NOT_COVERED = "not_covered"
+    """Left alone: the model does not cover its class."""
+    KEPT = "kept"
+    """Left alone: `existing` protects the concepts that it has."""
+    FAULTY = "faulty"
+    """Left alone: the document marks it wrongly or ambiguously."""
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What was done to one mention of a document."""
+
+    id: str
+    """The mention's `xmi:id`."""
+    mention: Mention
+    outcome: Outcome
+    link: Link | None = None
+    """None for a mention that was left alone."""
+    fault: str | None = None
+    """What is wrong with a faulty mention."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    existing: Existing = "revise"
+    cuiless: Cuiless = "leave"
+
+    def __post_init__(self) -> None:
+        for name, kind in (("existing", Existing), ("cuiless", Cuiless)):
+            if (value := getattr(self, name)) not in get_args(kind):
+                raise ValueError(f"{name} must be one of {get_args(kind)}, not {value!r}")
+
+    def protects(self, marked: Marked, knows: Callable[[str], bool]) -> bool:
+        if self.existing == "revise":
+            # The model has no ground to overrule a concept that it never saw.
+            return not all(knows(held.id) for held in marked.held)
+        return self.existing == "skip" and bool(marked.held)
+
+    def decide(self, marked: Marked, link: Link, tolerance: float) -> tuple[Outcome, Edit | None]:
+        if link.concept:
+            edit = _assign(marked, link.concept, link.probability, tolerance)
+            if edit is None or edit.keep:
+                return Outcome.CONFIRMED, edit
+            return Outcome.CHANGED if marked.held else Outcome.LINKED, edit
+        if self.cuiless == "label":
+            return Outcome.CUILESS, _assign(marked, CUILESS, link.probability, tolerance)
+        return Outcome.CUILESS, Edit() if self.cuiless == "clear" and marked.held else None
+
+
+def _assign(marked: Marked, concept: Concept, score: float, tolerance: float) -> Edit | None:
+    """The edit that leaves the mention with this concept alone, or None if it is so already."""
+    held_ids = {held.id for held in marked.held}
+    # Of several ids for the one concept, one is kept: a second would be a second fact.
+    match = next((id_ for id_ in concept.ids if id_ in held_ids), None)
+    if match is None:
+        return Edit(score, concept=concept)
+    # A second run forms other batches, whose rounding must not rewrite the first run's scores.
+    if all(
+        h.id == match and h.disambiguated and abs(h.score - score) <= tolerance for h in marked.held
+    ):
+        return None
+    return Edit(score, keep=tuple(i for i, held in enumerate(marked.held) if held.id == match))
