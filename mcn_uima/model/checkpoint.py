@@ -49,7 +49,7 @@ def load_checkpoint(name: str, *, local: bool) -> Checkpoint:
 
 def fetch_checkpoint(name: str) -> Checkpoint:
     """Load from a folder or the Hugging Face cache, and download only if neither has it."""
-    with suppress(OSError, ValueError):
+    with suppress(Exception):
         return load_checkpoint(name, local=True)
     try:
         return load_checkpoint(name, local=False)

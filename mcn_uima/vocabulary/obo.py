@@ -4,8 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from obonet.read import parse_tag_line
-
 from mcn_uima.errors import McnError
 from mcn_uima.records import Concept, is_cui
 from mcn_uima.text import squeeze
@@ -39,6 +37,8 @@ def _terms(lines: Iterable[str]) -> Iterator[Term]:
 
 
 def _stanzas(lines: Iterable[str]) -> Iterator[tuple[int, str, Term]]:
+    from obonet.read import parse_tag_line  # slow: it imports networkx
+
     start, header = 1, ""
     tags: Term = defaultdict(list)
     for number, line in enumerate(map(str.strip, lines), 1):
