@@ -81,7 +81,9 @@ def _is_document(path: Path) -> bool:
 
 def _check_apart(path: Path, real_output: Path) -> None:
     real = _real(path)
-    if real.is_relative_to(real_output) or real_output.is_relative_to(real):
+    place = _real(path.parent) if path.is_symlink() else real
+    inside = real.is_relative_to(real_output) or place.is_relative_to(real_output)
+    if inside or real_output.is_relative_to(real):
         raise McnError(
             f"The output folder {real_output} overlaps the input {path}. Name a folder apart."
         )

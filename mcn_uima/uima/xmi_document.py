@@ -5,7 +5,7 @@ from copy import deepcopy
 
 from mcn_uima.records import Mention
 from mcn_uima.uima import xml
-from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, Types, concept_shapes, held_id
+from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, PACKAGE, Types, concept_shapes, held_id
 from mcn_uima.uima.document import Edit, Held, Marked, MentionFault
 from mcn_uima.uima.xmi import FS_ARRAY, XMI_ID, Element, Xmi, references, set_references, type_of
 
@@ -47,7 +47,7 @@ class XmiDocument:
             array = self.xmi.create(FS_ARRAY, {"elements": " ".join(ids)})
             ids = [self.xmi.add(array, before=mention)]
         set_references(mention, CONCEPTS_FEATURE, ids)
-        self._replaced.update(old)
+        self._replaced.update(e for e in old if self._types.is_concept(type_of(e)))
         self._unedited = None
 
     def to_bytes(self) -> bytes:
@@ -60,8 +60,12 @@ class XmiDocument:
     def _read(self, element: Element) -> None:
         targets = self._concepts_of(element)
         # Another producer's `ontologyConceptArr` points at types of its own, and cannot take ours.
-        carries = any(self._types.is_concept(type_of(e)) for found in targets for e in found)
-        mention_class = self._types.mention_class(type_of(element), carries_concepts=carries)
+        type_name = type_of(element)
+        carries = any(
+            type_name.startswith(PACKAGE) or any(self._types.is_concept(type_of(e)) for e in found)
+            for found in targets
+        )
+        mention_class = self._types.mention_class(type_name, carries_concepts=carries)
         if mention_class is None:
             return
         id_ = element.get(XMI_ID, "?")
