@@ -1,0 +1,131 @@
+"""A small vocabulary, and ways to write and inspect XMI that share no code with the product."""
+
+import gzip
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.sax.saxutils import quoteattr
+
+from mcn_uima import Concept
+from mcn_uima.model.build import build_model
+from mcn_uima.model.device import choose_device
+from mcn_uima.model.recipe import Recipe
+from mcn_uima.vocabulary import Vocabulary
+
+ROOT = Path(__file__).resolve().parent.parent
+CTAKES = "http:///org/apache/ctakes/typesystem/type/"
+ID = "{http://www.omg.org/XMI}id"
+ARRAY = "ontologyConceptArr"
+
+FEVER, COUGH, INFARCT, OLD_INFARCT = "C0015967", "C0010200", "C0027051", "C0155626"
+UNKNOWN = "C9999999"
+CONCEPTS = [
+    Concept(id=COUGH, name="Cough"),
+    Concept(id=FEVER, name="Fever", synonyms=("pyrexia", "high temperature"), tuis=("T184",)),
+    Concept(
+        id=INFARCT,
+        name='Myocardial infarction <"MI" & co>',
+        synonyms=("heart attack",),
+        tuis=("T047", "T046"),
+        codes=(("SNOMEDCT_US", "22298006"), ("MSH", "D009203")),
+        alternate_ids=(OLD_INFARCT,),
+    ),
+    Concept(id="C565588", name="blistering"),
+    Concept(id="SITE:7", name="wobbly gait"),
+]
+
+
+def build(concepts, folder, encoder, device="cpu", **recipe):
+    recipe = Recipe(encoder=str(encoder), **recipe)
+    build_model(Vocabulary(concepts, ()), folder, recipe, choose_device(device))
+    return folder
+
+
+def element(tag, **features):
+    pairs = (f"{'xmi:id' if k == 'id' else k}={quoteattr(str(v))}" for k, v in features.items())
+    return f"<{tag} {' '.join(pairs)}/>"
+
+
+def mention(id, begin, end, concepts=None, tag="textsem:SignSymptomMention", sofa=1):
+    held = {} if concepts is None else {ARRAY: concepts}
+    return element(tag, id=id, sofa=sofa, begin=begin, end=end, **held)
+
+
+def concept(id, cui, **features):
+    return element("refsem:UmlsConcept", id=id, cui=cui, **features)
+
+
+def sofa(text, id=1, name="_InitialView"):
+    return element("cas:Sofa", id=id, sofaNum=id, sofaID=name, mimeType="text", sofaString=text)
+
+
+def view(members, sofa=1):
+    return element("cas:View", sofa=sofa, members=members)
+
+
+def xmi(*parts, version="1.0"):
+    return (
+        f'<?xml version="{version}" encoding="UTF-8"?><xmi:XMI xmlns:xmi="http://www.omg.org/XMI" '
+        f'xmlns:cas="http:///uima/cas.ecore" xmlns:textsem="{CTAKES}textsem.ecore" '
+        f'xmlns:refsem="{CTAKES}refsem.ecore" xmlns:site="http:///org/site.ecore" '
+        f'xmi:version="2.0"><cas:NULL xmi:id="0"/>{"".join(parts)}</xmi:XMI>'
+    ).encode()
+
+
+def note(text, *cuis, tag="textsem:SignSymptomMention"):
+    """A document whose whole text is mention 10, which holds these CUIs."""
+    held = [concept(20 + i, cui, code=f"code{i}", tui="T000") for i, cui in enumerate(cuis)]
+    ids = " ".join(str(20 + i) for i in range(len(cuis))) or None
+    return xmi(mention(10, 0, len(text), ids, tag), *held, sofa(text), view("10"))
+
+
+def read(path):
+    return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+
+
+def files(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def concepts_of(data, id=10):
+    """The features of a mention's concepts, each with its `type`."""
+    by_id = {e.get(ID): e for e in ElementTree.fromstring(data)}
+    held = (by_id[ref] for ref in by_id[str(id)].get(ARRAY, "").split())
+    return [
+        {"type": e.tag.rpartition("}")[2]} | {k: v for k, v in e.items() if k != ID} for e in held
+    ]
+
+
+def cuis_of(data, id=10):
+    return sorted({held.get("cui") or held["code"] for held in concepts_of(data, id)})
+
+
+def assert_only_concepts_changed(before, after, edited):
+    """Compare two documents with expat. `edited` has the ids of the mentions that may change."""
+
+    def parse(data):
+        builder = ElementTree.TreeBuilder(insert_comments=True, insert_pis=True)
+        return ElementTree.fromstring(data, ElementTree.XMLParser(target=builder))
+
+    def shape(node):
+        skip = ARRAY if node.get(ID) in edited else None
+        children = [(shape(child), child.tail) for child in node if child.tag != skip]
+        return node.tag, {k: v for k, v in node.items() if k != skip}, node.text, children
+
+    old, new = parse(before), parse(after)
+    assert (old.tag, old.attrib, old.text) == (new.tag, new.attrib, new.text)
+    old_ids, new_ids = ({e.get(ID) for e in root} for root in (old, new))
+    both = old_ids & new_ids
+    kept = [
+        [(shape(e), (e.tail or "").strip()) for e in root if e.get(ID) in both]
+        for root in (old, new)
+    ]
+    assert kept[0] == kept[1]
+
+    added = [e for e in new if e.get(ID) not in old_ids]
+    gone = [e for e in old if e.get(ID) not in new_ids]
+    assert all(e.tag.startswith(f"{{{CTAKES}refsem") and "Concept" in e.tag for e in added + gone)
+    assert len({e.get(ID) for e in added}) == len(added)
+    pointers = (ARRAY, "ontologyConcept", "members", "elements")
+    referred = {ref for e in new for name in pointers for ref in e.get(name, "").split()}
+    assert referred >= {e.get(ID) for e in added}
+    assert referred.isdisjoint(e.get(ID) for e in gone)

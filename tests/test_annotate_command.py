@@ -1,0 +1,186 @@
+"""`annotate` over files and folders."""
+
+import errno
+import gzip
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import COUGH, FEVER, ROOT, UNKNOWN, cuis_of, files, mention, note, read, sofa, xmi
+
+from mcn_uima.model.linker import Linker
+from mcn_uima.pipeline import corpus
+
+FEVERISH = note("fever")
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def annotate(cli, model):
+    return lambda line, status=0: cli("annotate", "--model", model, *line.split(), status=status)
+
+
+def put(tree):
+    for name, data in tree.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(data)
+
+
+def test_the_output_mirrors_the_tree_and_holds_only_documents(annotate):
+    names = ["a.xmi", "p1/a.xmi", "p1/B.XMI", "p2/c.xml", "p2/d.xmi.gz", "p2/e.xml.GZ"]
+    put({f"in/{n}": gzip.compress(FEVERISH) if n[-1] in "zZ" else FEVERISH for n in names})
+    put({"in/a.txt": b"fever", "in/._a.xmi": b"\0", "single.out": FEVERISH})
+    Path("more").mkdir()
+    for folder in ("in", "more"):
+        shutil.copy(ROOT / "typesystems/ctakes.xml", f"{folder}/TypeSystem.xml")
+    before = files(Path("in"))
+
+    result = annotate("in more single.out -o out")
+
+    assert sorted(files(Path("out"))) == sorted([*names, "single.out"])
+    assert cuis_of(read(Path("out/p2/d.xmi.gz"))) == cuis_of(read(Path("out/p2/c.xml"))) == [FEVER]
+    assert "passed over: 4" in result.stdout
+    assert files(Path("in")) == before
+
+
+def test_gunzip_writes_plain_xmi(annotate):
+    put({"in/a.xmi.gz": gzip.compress(FEVERISH)})
+    annotate("in -o out --gunzip")
+    assert cuis_of(Path("out/a.xmi").read_bytes()) == [FEVER]
+
+
+def test_the_same_command_and_a_second_pass_give_the_same_bytes(annotate):
+    put({"in/a.xmi.gz": gzip.compress(FEVERISH), "in/b.xmi": note("cough", FEVER)})
+    for line in ("in -o one", "in -o two", "one -o three"):
+        annotate(line)
+    assert files(Path("one")) == files(Path("two")) == files(Path("three"))
+    assert Path("one/a.xmi.gz").read_bytes()[4:8] == bytes(4), "gzip's date"
+
+
+def test_the_summary_counts_every_mention(annotate):
+    notes = [FEVERISH, note("fever", FEVER), note("fever", COUGH), note("fever", UNKNOWN)]
+    notes += [note("x" * 40), note("parking"), xmi(mention(412, 0, 5120), sofa("Secret"))]
+    put({f"in/{number}.xmi": data for number, data in enumerate(notes)})
+    result = annotate("in -o out")
+    assert result.stdout.splitlines() == [
+        "Documents: 7 written, 0 failed",
+        "Mentions: 7",
+        "  1 linked      had no concept",
+        "  1 confirmed   already had the winning concept",
+        "  1 changed     had other concepts",
+        "  2 CUI-less    no concept passed the threshold",
+        "  2 left alone  1 with concepts that --existing protects, 1 faulty",
+        "Mentions cut at the model's token limit: 1",
+    ]
+    assert "in/6.xmi: mention 412 ends at 5,120, but its text has 6 characters." in result.stderr
+    assert "Secret" not in result.output
+
+
+def test_bad_documents_get_a_line_each_and_the_rest_is_done(annotate):
+    packed = gzip.compress(FEVERISH)
+    put({"in/cut.xmi": FEVERISH[:-40], "in/cut.xml.gz": packed[:-20], "in/good.xmi": FEVERISH})
+    put({"in/plain.xmi.gz": FEVERISH, "in/xcas.xml": b"<CAS/>"})
+    Path("in/lost.xmi").symlink_to("nowhere")
+    result = annotate("in -o out --threshold 0.99", status=3)
+    assert [line[:28] for line in result.stderr.splitlines()] == [
+        "in/cut.xmi: is cut off, or i",
+        "in/cut.xml.gz: is cut off: i",
+        "in/lost.xmi: cannot be read:",
+        "in/plain.xmi.gz: is named .g",
+        "in/xcas.xml: is XCAS, not XM",
+    ]
+    assert os.listdir("out") == ["good.xmi"]
+    assert "1 written, 5 failed" in result.stdout
+
+
+def test_nothing_is_overwritten_without_force(annotate):
+    put({"in/a.xmi": FEVERISH, "in/b.xmi": FEVERISH, "out/b.xmi": b"mine"})
+    assert "--force" in annotate("in -o out", status=1).stderr
+    assert files(Path("out")) == {"b.xmi": b"mine"}
+    annotate("in -o out --force")
+    assert cuis_of(Path("out/b.xmi").read_bytes()) == [FEVER]
+
+
+def test_a_document_that_now_fails_loses_its_old_output(annotate):
+    put({"in/a.xmi": b"", "out/a.xmi": FEVERISH})
+    annotate("in -o out --force", status=3)
+    assert os.listdir("out") == []
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("in -o in", "overlaps"),
+        ("in -o in/out", "overlaps"),
+        ("in -o .", "overlaps"),
+        ("in -o alias", "overlaps"),
+        ("in/a.xmi -o in", "overlaps"),
+        ("linked/a.xmi -o linked", "overlaps"),
+        ("linked -o in", "overlaps"),
+        ("in -o trap", "leaves the output folder"),
+        ("in other -o out", "would both be written"),
+        ("in/a.xmi in/p/a.xmi -o out", "would both be written"),
+        ("in zipped -o out --gunzip", "would both be written"),
+        ("in other/p -o out", "both a file and a folder"),
+        ("empty -o out", "no .xmi or .xml document"),
+    ],
+)
+def test_a_run_that_could_lose_something_is_refused_before_any_work(annotate, line, cause):
+    put(dict.fromkeys(["in/a.xmi", "in/p/a.xmi", "other/a.xmi", "other/p"], FEVERISH))
+    put({"zipped/a.xmi.gz": gzip.compress(FEVERISH)})
+    for folder in ("empty", "trap", "linked"):
+        os.mkdir(folder)
+    for link, target in {"alias": "in", "trap/p": "../in/p", "linked/a.xmi": "../in/a.xmi"}.items():
+        os.symlink(target, link)
+    before = files(Path())
+    assert cause in annotate(f"{line} --force", status=1).stderr
+    assert (files(Path()), Path("out").exists()) == (before, False)
+
+
+def test_links_to_folders_are_followed_but_not_in_circles(annotate):
+    put({"in/a.xmi": FEVERISH, "elsewhere/b.xmi": FEVERISH})
+    os.symlink("../elsewhere", "in/more")
+    os.symlink(".", "in/loop")
+    annotate("in -o out")
+    assert sorted(files(Path("out"))) == ["a.xmi", "more/b.xmi"]
+
+
+def test_a_failed_write_leaves_the_old_file_whole(annotate, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    put({"in/a.xmi": FEVERISH, "out/a.xmi": b"old"})
+    monkeypatch.setattr(os, "fsync", full)
+    assert "a.xmi: cannot be written: No space" in annotate("in -o out --force", status=1).stderr
+    assert files(Path("out")) == {"a.xmi": b"old"}
+
+
+@pytest.mark.parametrize(
+    ("limit", "value"), [("_POOL_DOCUMENTS", 3), ("_POOL_BYTES", 3 * len(FEVERISH))]
+)
+def test_mentions_are_pooled_across_a_bounded_number_of_documents(
+    annotate, monkeypatch, limit, value
+):
+    calls, link = [], Linker.link
+
+    def watched(self, mentions, top_k):
+        calls.append((len(mentions), len(os.listdir("out"))))
+        return link(self, mentions, top_k)
+
+    monkeypatch.setattr(Linker, "link", watched)
+    monkeypatch.setattr(corpus, limit, value)
+    put({f"in/{number}.xmi": FEVERISH for number in range(7)})
+    annotate("in -o out")
+    assert calls == [(3, 0), (3, 3), (1, 6)]
+
+
+def test_a_run_without_mentions_says_what_it_saw(annotate):
+    put({"in/a.xmi": note("fever", tag="site:Problem")})
+    assert "org.site.Problem (1)" in annotate("in -o out").stderr
+    put({"in/b.xmi": FEVERISH})
+    assert "org.site.Problem" not in annotate("in -o out2").stderr

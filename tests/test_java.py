@@ -1,0 +1,60 @@
+"""Java UIMA loads what we write, strictly, in the cases where it is particular."""
+
+import pytest
+from helpers import (
+    COUGH,
+    CTAKES,
+    FEVER,
+    INFARCT,
+    ROOT,
+    concept,
+    element,
+    mention,
+    note,
+    sofa,
+    view,
+    xmi,
+)
+
+from mcn_uima import Normalizer
+
+
+def write(normalizer, folder, documents):
+    folder.mkdir(exist_ok=True)
+    for name, source in documents.items():
+        (folder / name).write_bytes(normalizer.annotate_xmi(source).xmi)
+
+
+def test_java_finds_each_kind_of_concept(java, model, tmp_path):
+    controls = xmi(mention(10, 4, 9), sofa("TEXT"), view("10"), version="1.1")
+    documents = {
+        "cleared": note("parking", COUGH),
+        "emoji": xmi(mention(10, 4, 17), sofa("\U0001f912\r\nheart\r\nattack"), view("10")),
+        "no-cui": note("wobbly gait"),
+        "undeclared": note("fever").replace(f'xmlns:refsem="{CTAKES}refsem.ecore"'.encode(), b""),
+        "xml-1.1": controls.replace(b"TEXT", b"&#12;&#146;&#8232;&#133;fever"),
+    }
+    write(Normalizer(model, cuiless="clear"), tmp_path, documents)
+    assert [[row[0], *row[2:4]] for row in java(tmp_path)] == [
+        ["cleared", "parking", "-"],
+        ["emoji", "heart attack", INFARCT],
+        ["no-cui", "wobbly gait", "SITE:7"],
+        ["undeclared", "fever", FEVER],
+        ["xml-1.1", "fever", FEVER],
+    ]
+
+
+def test_a_site_may_keep_its_concept_arrays_apart(java, model, normalizer, tmp_path):
+    types = tmp_path / "types.xml"
+    flag = "</elementType><multipleReferencesAllowed>true</multipleReferencesAllowed>"
+    types.write_text((ROOT / "typesystems/ctakes.xml").read_text().replace("</elementType>", flag))
+    held = mention(10, 0, 5, "30") + element("cas:FSArray", id=30, elements=20) + concept(20, COUGH)
+    write(normalizer, tmp_path / "out", {"seen": xmi(held, sofa("fever"), view("10"))})
+    write(Normalizer(model, typesystems=[types]), tmp_path / "out", {"declared": note("fever")})
+    assert [row[3] for row in java(tmp_path / "out", types)] == [FEVER, FEVER]
+
+
+def test_the_java_check_is_strict(java, tmp_path):
+    (tmp_path / "a.xmi").write_bytes(note("fever").replace(b"begin=", b'invented="1" begin='))
+    with pytest.raises(AssertionError, match="invented"):
+        java(tmp_path)

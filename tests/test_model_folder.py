@@ -1,0 +1,178 @@
+"""`build`, `info`, and the folder between them."""
+
+import hashlib
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+
+import pytest
+import transformers
+from helpers import CONCEPTS, FEVER, build, files
+
+from mcn_uima import McnError, Normalizer
+from mcn_uima.model.checkpoint import default_pooling
+from mcn_uima.model.encoder import Encoder
+
+
+@pytest.fixture
+def table(tmp_path):
+    path = tmp_path / "terms.tsv"
+    path.write_text(f"id\tname\n{FEVER}\tFever\n{FEVER}\tPyrexia\nL1\tWobbly\n")
+    return path
+
+
+def test_info_tells_what_build_was_given(cli, encoder, table, tmp_path):
+    options = "--rows concepts --pooling cls --threshold 0.5 --temperature 0.1 --max-tokens 16"
+    options += " --mention-class labmention"
+    built = cli("build", table, "-o", tmp_path / "m", "--encoder", encoder, *options.split())
+    assert "Encoding: 100%" in built.stderr
+    assert cli("info", "--model", tmp_path / "m").stdout == built.stdout
+    assert "0.5, not fitted" in built.stdout
+    assert json.loads(cli("info", "--model", tmp_path / "m", "--json").stdout) == {
+        "format_version": 1,
+        "encoder": {"name": str(encoder), "revision": None, "pooling": "cls", "max_tokens": 16},
+        "layout": "concepts",
+        "matrices": {"concepts": {"dtype": "float32", "rows": 2, "dimensions": 64}},
+        "concepts": 2,
+        "temperature": 0.1,
+        "threshold": 0.5,
+        "threshold_fitted": False,
+        "mention_classes": ["LabMention"],
+        "sources": [
+            {"name": "terms.tsv", "sha256": hashlib.sha256(table.read_bytes()).hexdigest()}
+        ],
+    }
+
+
+def test_the_same_build_gives_the_same_bytes_and_no_pickle(encoder, model, tmp_path):
+    again = files(build(CONCEPTS, tmp_path / "again", encoder, threshold=0.99))
+    assert again == files(model)
+    assert {name.rpartition(".")[2] for name in again} <= {"json", "npy", "safetensors", "sqlite"}
+    assert len({path.stat().st_mode for path in model.rglob("*.*")}) == 1
+
+
+def test_a_moved_model_needs_neither_its_encoder_nor_the_network(encoder, tmp_path, monkeypatch):
+    source = shutil.copytree(encoder, tmp_path / "encoder")
+    moved = build(CONCEPTS, tmp_path / "model", source).rename(tmp_path / "moved #1?")
+    shutil.rmtree(source)
+    attempts = []
+    monkeypatch.setattr(socket.socket, "connect", lambda *args: attempts.append(args))
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *args, **_: attempts.append(args))
+    assert Normalizer(moved).link(["heart attack"])[0].concept == CONCEPTS[2]
+    assert not attempts
+
+
+def test_only_a_model_is_replaced_and_only_with_force(cli, encoder, table, tmp_path):
+    command = ("build", table, "--encoder", encoder, "-o")
+    cli(*command, tmp_path / "m")
+    assert "--force" in cli(*command, tmp_path / "m", status=1).stderr
+    cli(*command, tmp_path / "m", "--force", "--rows", "concepts")
+    assert os.listdir(tmp_path / "m/rows") == ["concepts.npy"]
+    (tmp_path / "m/notes.txt").write_text("mine")
+    assert "not a model's" in cli(*command, tmp_path / "m", "--force", status=1).stderr
+
+
+def test_an_interrupted_build_leaves_the_old_model(
+    cli, encoder, model, table, tmp_path, monkeypatch
+):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    shutil.copytree(model, tmp_path / "m")
+    before = files(tmp_path)
+    monkeypatch.setattr(Encoder, "encode", interrupt)
+    cli("build", table, "--encoder", encoder, "-o", tmp_path / "m", "--force", status=1)
+    assert files(tmp_path) == before
+
+
+def test_an_encoder_that_cannot_be_fetched_names_the_option(table, tmp_path):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
+    command = [sys.executable, "-m", "mcn_uima", "build", table, "-o", tmp_path / "m"]
+    done = subprocess.run(command, env=offline, capture_output=True, text=True)
+    [line] = done.stderr.splitlines()
+    assert "SapBERT-from-PubMedBERT-fulltext-mean-token could not be fetched" in line
+    assert "--encoder" in line
+    assert (done.returncode, (tmp_path / "m").exists()) == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("option", "status"),
+    [
+        ("--threshold=65", 2),
+        ("--threshold=nan", 2),
+        ("--temperature=0", 2),
+        ("--mention-class=Drug", 2),
+        ("--device=tpu", 2),
+        ("--max-tokens=2", 1),
+        ("--max-tokens=65", 1),
+    ],
+)
+def test_impossible_settings_are_refused(cli, encoder, table, tmp_path, option, status):
+    result = cli("build", table, "--encoder", encoder, "-o", tmp_path / "m", option, status=status)
+    assert option.partition("=")[0] in result.stderr
+    assert os.listdir(tmp_path) == [table.name]
+
+
+@pytest.mark.parametrize(
+    ("folder", "pooling"),
+    [
+        ("SapBERT-from-PubMedBERT-fulltext", "cls"),
+        ("SapBERT-from-PubMedBERT-fulltext-mean-token", "mean"),
+        ("SapBERT-UMLS-2020AB-all-lang-from-XLMR", "cls"),
+        ("models--cambridgeltl--SapBERT-from-PubMedBERT-fulltext/snapshots/0a1b", "cls"),
+        ("sapbert-trials/minilm", "mean"),
+    ],
+)
+def test_sapbert_gets_its_own_pooling(tmp_path, folder, pooling):
+    (tmp_path / folder).mkdir(parents=True)
+    assert default_pooling(str(tmp_path / folder)) == pooling
+
+
+def test_a_sentence_transformer_states_its_pooling(tmp_path):
+    (tmp_path / "1_Pooling").mkdir()
+    (tmp_path / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
+    assert default_pooling(str(tmp_path)) == "cls"
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        transformers.DistilBertConfig(vocab_size=128, dim=16, n_layers=1, n_heads=2),
+        transformers.T5Config(vocab_size=128, d_model=16, d_ff=16, num_layers=1, num_heads=2),
+    ],
+    ids=["distilbert", "t5"],
+)
+def test_other_architectures(encoder, tmp_path, config):
+    transformers.AutoModel.from_config(config).save_pretrained(tmp_path / "other")
+    transformers.AutoTokenizer.from_pretrained(encoder).save_pretrained(tmp_path / "other")
+    model = build(CONCEPTS, tmp_path / "model", tmp_path / "other")
+    assert Normalizer(model).link(["pyrexia"])[0].concept.id == FEVER
+
+
+@pytest.mark.parametrize("damage", ["delete", "cut"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "manifest.json",
+        "concepts.sqlite",
+        "rows/names.npy",
+        "rows/name-owners.npy",
+        "encoder/config.json",
+        "encoder/model.safetensors",
+        "encoder/tokenizer.json",
+    ],
+)
+def test_a_damaged_model_is_refused_by_name(model, tmp_path, name, damage):
+    path = shutil.copytree(model, tmp_path / "damaged") / name
+    path.unlink() if damage == "delete" else os.truncate(path, path.stat().st_size // 2)
+    with pytest.raises(McnError, match="damaged: "):
+        Normalizer(tmp_path / "damaged")
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "manifest.json").write_text('{"format_version": 2}')
+    with pytest.raises(McnError, match=r"format 2.*format 1"):
+        Normalizer(tmp_path)

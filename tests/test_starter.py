@@ -1,0 +1,76 @@
+"""The real starter model, and the examples."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import ROOT
+
+from mcn_uima import Normalizer
+from mcn_uima.model import starter as starter_module
+
+
+def test_everyday_wording(starter):
+    links = starter.link(["heart attack", "shortness of breath", "parking garage"])
+    assert [link.concept and link.concept.cui for link in links] == ["C0027051", "C0013404", None]
+
+
+def test_each_use_says_what_the_starter_is_in_one_line(cli, starter):
+    for command in (["link", "fever"], ["info"]):
+        [line] = cli(*command, "--model", "starter").stderr.splitlines()
+        assert "findings and disorders" in line
+        assert "mcn-uima build" in line
+
+
+def test_the_threshold_is_the_one_that_the_gold_data_gives(shared, starter):
+    command = [sys.executable, ROOT / "scripts/fit_starter.py", shared / "xmi/webanno-e3c"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert printed.endswith(f"Chosen: {starter_module.RECIPE.threshold}\n")
+
+
+def test_the_examples_hold_wording_that_a_dictionary_would_miss(starter):
+    notes = (ROOT / "examples/notes").iterdir()
+    results = [r for path in notes for r in starter.annotate_xmi(path.read_bytes()).results]
+    linked = [result for result in results if result.outcome == "linked"]
+    assert len(linked) == 10
+    for result in linked:
+        assert result.mention.text.lower() not in map(str.lower, result.link.concept.names)
+
+
+def test_java_reads_the_annotated_examples(cli, java, starter, tmp_path):
+    cli("annotate", ROOT / "examples/notes", "-o", tmp_path, "--model", "starter")
+    concepts = {row[2]: row[3] for row in java(tmp_path)}
+    assert concepts["trouble swallowing"] == "C0011168"
+    assert concepts["pain in lower back"] == "C0024031"
+    assert (concepts["aspirin"], concepts["feeling off"]) == ("C0004057", "-")
+
+
+@pytest.fixture
+def small_starter(encoder, tmp_path, monkeypatch):
+    """The starter's own code, on a tiny encoder and ontology."""
+    obo = tmp_path / "hp.obo"
+    obo.write_text("[Term]\nid: HP:1\nname: Fever\nxref: UMLS:C0015967\n[Term]\nid: HP:2\nname: x")
+    read = starter_module.read_vocabulary
+    monkeypatch.setattr(starter_module, "read_vocabulary", lambda _: read([obo]))
+    monkeypatch.setattr(starter_module, "RECIPE", starter_module.Recipe(encoder=str(encoder)))
+    monkeypatch.setenv("MCN_UIMA_CACHE", str(tmp_path / "cache"))
+
+
+def test_the_starter_is_built_once_with_a_progress_bar(cli, small_starter):
+    first, second = (cli("info", "--model", "starter") for _ in range(2))
+    assert ("Encoding" in first.stderr, "Encoding" in second.stderr) == (True, False)
+    assert "Concepts:    1\n" in second.stdout
+
+
+def test_two_first_uses_at_once_both_succeed(small_starter, tmp_path, monkeypatch):
+    rename = Path.rename
+
+    def overtaken(draft, folder):
+        monkeypatch.setattr(Path, "rename", rename)
+        Normalizer("starter")
+        return rename(draft, folder)
+
+    monkeypatch.setattr(Path, "rename", overtaken)
+    assert Normalizer("starter").link(["fever"])[0].concept.cui == "C0015967"
+    assert len(list((tmp_path / "cache").iterdir())) == 1
