@@ -106,6 +106,7 @@ def test_an_encoder_that_cannot_be_fetched_names_the_option(table, tmp_path):
         ("--temperature=0", 2),
         ("--mention-class=Drug", 2),
         ("--device=tpu", 2),
+        ("--encoder=./nowhere", 1),
         ("--max-tokens=2", 1),
         ("--max-tokens=65", 1),
     ],

@@ -1,5 +1,6 @@
 """The real starter model, and the examples."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,13 @@ from mcn_uima.model import starter as starter_module
 def test_everyday_wording(starter):
     links = starter.link(["heart attack", "shortness of breath", "parking garage"])
     assert [link.concept and link.concept.cui for link in links] == ["C0027051", "C0013404", None]
+
+
+def test_a_hub_encoder_is_recorded_with_its_revision_and_pooling(cli, starter, tmp_path):
+    (tmp_path / "terms.tsv").write_text("C0015967\tFever\n")
+    encoder = starter_module.RECIPE.encoder
+    built = cli("build", tmp_path / "terms.tsv", "-o", tmp_path / "m", "--encoder", encoder)
+    assert re.search(r"revision [0-9a-f]{40}\nPooling: +mean", built.stdout)
 
 
 def test_each_use_says_what_the_starter_is_in_one_line(cli, starter):

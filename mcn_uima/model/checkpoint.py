@@ -1,6 +1,7 @@
 """Loading and saving Hugging Face encoders."""
 
 import json
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from transformers.utils import logging as hf_logging
 
 from mcn_uima.errors import McnError
 from mcn_uima.model.manifest import Pooling
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ def load_checkpoint(name: str, *, local: bool) -> Checkpoint:
 
 def fetch_checkpoint(name: str) -> Checkpoint:
     """Load from a folder or the Hugging Face cache, and download only if neither has it."""
+    if name.startswith((".", "/")) and not Path(name).is_dir():
+        raise McnError(f"{name}: is not a folder. --encoder takes a folder or a Hugging Face name.")
     with suppress(Exception):
         return load_checkpoint(name, local=True)
     try:
@@ -63,14 +68,15 @@ def fetch_checkpoint(name: str) -> Checkpoint:
 
 def revision_of(name: str) -> str | None:
     """The hub commit that the encoder comes from, where that is known."""
-    config = _cached(name, "config.json")
-    in_cache = config is not None and config.parent.parent.name == "snapshots"
-    return config.parent.name if config and in_cache else None
+    if Path(name).is_dir():
+        return None
+    config = huggingface_hub.try_to_load_from_cache(name, "config.json")
+    return Path(config).parent.name if isinstance(config, str) else None
 
 
 def default_pooling(name: str) -> Pooling:
     """The pooling that the checkpoint was trained with, as far as it tells."""
-    if settings := _fetch_file(name, "1_Pooling/config.json"):  # sentence-transformers
+    if settings := _pooling_file(name):
         stated = json.loads(settings.read_bytes())
         by_cls = stated.get("pooling_mode_cls_token") or stated.get("pooling_mode") == "cls"
         return "cls" if by_cls else "mean"
@@ -80,19 +86,20 @@ def default_pooling(name: str) -> Pooling:
     return "cls" if "sapbert" in title and "mean" not in title else "mean"
 
 
-def _cached(name: str, file: str) -> Path | None:
+def _pooling_file(name: str) -> Path | None:
+    """Where a sentence-transformers checkpoint states its pooling."""
+    file = "1_Pooling/config.json"
     if Path(name).is_dir():
         return Path(name, file) if Path(name, file).is_file() else None
-    found = huggingface_hub.try_to_load_from_cache(name, file)
-    return Path(found) if isinstance(found, str) else None
-
-
-def _fetch_file(name: str, file: str) -> Path | None:
-    if (found := _cached(name, file)) or Path(name).is_dir():
-        return found
+    # The cache also remembers that a file does not exist.
+    if (cached := huggingface_hub.try_to_load_from_cache(name, file)) is not None:
+        return Path(cached) if isinstance(cached, str) else None
     try:
-        return Path(huggingface_hub.hf_hub_download(name, file))
-    except (OSError, huggingface_hub.errors.EntryNotFoundError):
+        return Path(huggingface_hub.hf_hub_download(name, file, revision=revision_of(name)))
+    except huggingface_hub.errors.RemoteEntryNotFoundError:
+        return None
+    except OSError:
+        log.warning("The hub did not say how %s pools. Check --pooling.", name)
         return None
 
 
