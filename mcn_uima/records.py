@@ -65,5 +65,7 @@ class Link:
     """Of this answer, be it a concept or CUI-less."""
     candidates: tuple[Candidate, ...] = ()
     """The best concepts, best first."""
+    tied: tuple[Concept, ...] = ()
+    """Other concepts that scored the same as `concept`, mostly for sharing a name with it."""
     truncated: bool = False
     """Whether the text was longer than the model reads."""

@@ -21,7 +21,7 @@ from helpers import (
     xmi,
 )
 
-from mcn_uima import McnError, Normalizer
+from mcn_uima import Concept, McnError, Normalizer
 
 NONSENSE = "parking garage"
 
@@ -172,3 +172,22 @@ def test_a_bad_type_system_is_named(model, tmp_path, caplog):
     (tmp_path / "note.xml").write_bytes(note("fever"))
     with pytest.raises(McnError, match=r"note\.xml: is not a UIMA type system"):
         Normalizer(model, typesystems=[tmp_path / "note.xml"])
+
+
+@pytest.mark.parametrize(
+    ("existing", "before", "after"),
+    [
+        ("revise", [], COUGH),
+        ("revise", [FEVER], FEVER),
+        ("revise", [FEVER, COUGH], COUGH),
+        ("replace", [FEVER], COUGH),
+    ],
+)
+def test_a_tie_does_not_revise_the_producers_concept(encoder, tmp_path, existing, before, after):
+    twins = [Concept(id=cui, name="cold") for cui in (COUGH, FEVER)]
+    normalizer = Normalizer(build(twins, tmp_path / "m", encoder), existing=existing)
+    done = normalizer.annotate_xmi(note("cold", *before))
+    link = done.results[0].link
+    assert (cuis_of(done.xmi), link.concept.id) == ([after], after)
+    assert {link.concept, *link.tied} == set(twins)
+    assert normalizer.annotate_xmi(done.xmi).xmi == done.xmi

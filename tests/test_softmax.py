@@ -148,3 +148,13 @@ def test_half_precision_agrees_with_float32(encoder, tmp_path, place, layout):
     assert clear > len(mentions) / 2
     weights = "encoder/model.safetensors"
     assert (built_here / weights).read_bytes() == (reference / weights).read_bytes()
+
+
+@pytest.mark.parametrize("block", [7, 2_048])
+def test_the_first_of_very_many_tied_concepts_wins(monkeypatch, block):
+    monkeypatch.setitem(softmax._BLOCK, "cpu", (block, 5))
+    rows = np.tile(np.eye(3, dtype=np.float32), (200, 1))
+    layer = softmax.NtSoftmax(Rows(rows, 600), 0.03, 0.5, CPU)
+    for top_k in (1, 5, 100):
+        [ranking] = layer.rank(torch.tensor([[0.0, 1.0, 0.0]]), top_k)
+        assert ranking.positions == list(range(1, 600, 3))[:top_k]

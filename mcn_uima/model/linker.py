@@ -83,6 +83,7 @@ class Linker:
             similarity=best.similarity,
             probability=best.probability if linked else ranking.cuiless_probability,
             candidates=candidates,
+            tied=tuple(map(self.concepts.at, ranking.tied)) if linked else (),
             truncated=truncated,
         )
 

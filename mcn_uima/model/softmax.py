@@ -32,6 +32,8 @@ class Ranking:
     similarities: list[float]
     probabilities: list[float]
     cuiless_probability: float
+    tied: list[int]
+    """The positions that tie with the first, even beyond the ranks asked for."""
 
 
 @dataclass(frozen=True)
@@ -70,16 +72,19 @@ class NtSoftmax:
         keep = top_k + _SPARE_RANKS
         for block in self._blocks:
             scores = block.cosines(mentions)
-            top, columns = scores.topk(min(keep, block.concepts))
-            log_total = torch.logaddexp(log_total, self._log_sum(scores, top[:, :1]))
-            best = torch.cat([best, top], dim=1)
-            best, order = best.topk(min(keep, best.shape[1]))
-            positions = torch.cat([positions, columns + block.first], dim=1).gather(1, order)
+            peak = scores.amax(dim=1, keepdim=True)
+            columns = _best_columns(scores, peak, keep)
+            best = torch.cat([best, scores.gather(1, columns)], dim=1)
+            positions = torch.cat([positions, columns + block.first], dim=1)
+            best, positions = (ranks[:, :keep] for ranks in _in_order(best, positions))
+            log_total = torch.logaddexp(log_total, self._log_sum(scores, peak))
 
-        best, positions = (ranks[:, :top_k] for ranks in _break_ties(best, positions))
+        ties = (best == best[:, :1]).sum(dim=1).tolist()
+        tied = [row[1:count] for row, count in zip(positions.tolist(), ties, strict=True)]
+        best, positions = best[:, :top_k], positions[:, :top_k]
         probabilities = (best.double() / self._temperature - log_total).exp().clamp_(max=1)
         none = (cuiless - log_total[:, 0]).exp()
-        return map(Ranking, *(t.tolist() for t in (positions, best, probabilities, none)))
+        return map(Ranking, *(t.tolist() for t in (positions, best, probabilities, none)), tied)
 
     def _log_sum(self, scores: torch.Tensor, peak: torch.Tensor) -> torch.Tensor:
         # The clamp keeps exp() from denormal numbers, which are slow and add nothing.
@@ -87,8 +92,18 @@ class NtSoftmax:
         return terms.sum(dim=1, keepdim=True).double().log() + peak.double() / self._temperature
 
 
-def _break_ties(best: torch.Tensor, positions: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """Give tied concepts one score, and order them by position."""
+def _best_columns(scores: torch.Tensor, peak: torch.Tensor, count: int) -> torch.Tensor:
+    """Like `topk`, but of more ties for first place than fit, it takes the earliest."""
+    width = scores.shape[1]
+    above_any_cosine = torch.arange(width + 1, 1, -1, device=scores.device, dtype=scores.dtype)
+    keys = torch.where(scores >= peak - TIE_MARGIN, above_any_cosine, scores)
+    return keys.topk(min(count, width), sorted=False).indices
+
+
+def _in_order(best: torch.Tensor, positions: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Sort by score. Tied concepts get one score, and go by position."""
+    best, by_score = best.sort(dim=1, descending=True)
+    positions = positions.gather(1, by_score)
     leads = best.diff(prepend=best[:, :1] + 1) < -TIE_MARGIN
     leader = (leads * torch.arange(best.shape[1], device=best.device)).cummax(dim=1).values
     order = (leader * 2**32 + positions).argsort(dim=1)

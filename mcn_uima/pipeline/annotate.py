@@ -22,6 +22,7 @@ def annotate(documents: Sequence[Document], linker: "Linker", rules: Rules) -> l
     links = linker.link([d.mentions[index].mention for d, _, index in pending], top_k=1)
     for (document, own, index), link in zip(pending, links, strict=True):
         marked = document.mentions[index]
+        link = rules.settle_tie(marked, link)
         outcome, edit = rules.decide(marked, link, linker.device.tolerance)
         if edit:
             document.edit(index, edit)

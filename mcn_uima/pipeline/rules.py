@@ -1,7 +1,7 @@
 """What happens to one mention, given its link and the concepts that it already has."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal, get_args
 
@@ -59,6 +59,15 @@ class Rules:
             # The model has no ground to overrule a concept that it never saw.
             return not all(knows(held.id) for held in marked.held)
         return self.existing == "skip" and bool(marked.held)
+
+    def settle_tie(self, marked: Marked, link: Link) -> Link:
+        """A tie is no ground to revise: of tied concepts, one that the mention has wins."""
+        if self.existing == "revise" and link.concept and link.tied:
+            held_ids = {held.id for held in marked.held}
+            tied = (link.concept, *link.tied)
+            winner, *others = sorted(tied, key=lambda concept: held_ids.isdisjoint(concept.ids))
+            return replace(link, concept=winner, tied=tuple(others))
+        return link
 
     def decide(self, marked: Marked, link: Link, tolerance: float) -> tuple[Outcome, Edit | None]:
         if link.concept:
