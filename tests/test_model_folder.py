@@ -127,9 +127,15 @@ def test_impossible_settings_are_refused(cli, encoder, table, tmp_path, option, 
         ("sapbert-trials/minilm", "mean"),
     ],
 )
-def test_sapbert_gets_its_own_pooling(tmp_path, folder, pooling):
+def test_sapbert_gets_its_own_pooling(tmp_path, caplog, folder, pooling):
     (tmp_path / folder).mkdir(parents=True)
     assert default_pooling(str(tmp_path / folder)) == pooling
+    assert "--pooling" in caplog.text
+
+
+def test_a_models_encoder_keeps_its_pooling(encoder, tmp_path):
+    model = build(CONCEPTS, tmp_path / "model", encoder, pooling="cls")
+    assert default_pooling(str(model / "encoder")) == "cls"
 
 
 def test_a_sentence_transformer_states_its_pooling(tmp_path):

@@ -50,7 +50,7 @@ def build_model(
 
     with atomic.new_folder(folder.resolve(), replace=force) as draft:
         # Saved first, because a GPU's Encoder turns the weights to half precision.
-        checkpoint.save(draft / ENCODER)
+        checkpoint.save(draft / ENCODER, spec.pooling)
         encoder = Encoder(checkpoint, spec, device)
         rows = sum(sizes) if layout == "names" else len(concepts)
         matrix = Matrix(dtype="float32", rows=rows, dimensions=encoder.dimensions)

@@ -18,16 +18,21 @@ from mcn_uima.model.manifest import Pooling
 
 log = logging.getLogger(__name__)
 
+_POOLING_FILE = "1_Pooling/config.json"  # where sentence-transformers states it
+
 
 @dataclass(frozen=True)
 class Checkpoint:
     network: Any
     tokenizer: Any
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, pooling: Pooling) -> None:
         with _quietly():
             self.network.save_pretrained(folder)
             self.tokenizer.save_pretrained(folder)
+        # So that the folder can be the encoder of another model.
+        (folder / _POOLING_FILE).parent.mkdir()
+        (folder / _POOLING_FILE).write_text(json.dumps({"pooling_mode": pooling}))
         # safetensors makes its files private, but a model is often built for another account.
         for weights in folder.glob("*.safetensors"):
             weights.chmod((folder / "config.json").stat().st_mode)
@@ -83,12 +88,14 @@ def default_pooling(name: str) -> Pooling:
     path = Path(name).absolute()
     # In the hub's cache, the name is that of the folder above `snapshots`.
     title = (path.parent.parent if path.parent.name == "snapshots" else path).name.lower()
-    return "cls" if "sapbert" in title and "mean" not in title else "mean"
+    pooling: Pooling = "cls" if "sapbert" in title and "mean" not in title else "mean"
+    if path.is_dir():
+        log.warning("%s does not state its pooling. Using %s; --pooling sets it.", name, pooling)
+    return pooling
 
 
 def _pooling_file(name: str) -> Path | None:
-    """Where a sentence-transformers checkpoint states its pooling."""
-    file = "1_Pooling/config.json"
+    file = _POOLING_FILE
     if Path(name).is_dir():
         return Path(name, file) if Path(name, file).is_file() else None
     # The cache also remembers that a file does not exist.
