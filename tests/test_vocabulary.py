@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from mcn_uima import Concept, McnError
@@ -64,6 +66,8 @@ def test_columns_that_are_not_read_are_named(read, caplog):
         ("", "holds no concepts"),
         ("id\tname\n", "holds no concepts"),
         ("key\tlabel\n1\tFever\n", "no header with the columns `id` and `name`"),
+        ("icd10\tDescription\nR50\tFever\n", "no header"),
+        ("C0000001|C0000002\tFever\n", "line 1: has several ids"),
         ("Fever\tC0015967\n", "no header"),
         ("id\tname\n1\tFever\n2\n", "line 3: needs both"),
         ("id,name\n1,Pain, sharp\n", "line 2: has more than 2 columns"),
@@ -77,6 +81,12 @@ def test_columns_that_are_not_read_are_named(read, caplog):
 def test_a_bad_table_names_the_file_and_the_cause(read, text, message):
     with pytest.raises(McnError, match=f"terms.tsv: .*{message}"):
         read(text)
+
+
+def test_a_pipe_is_refused_since_its_checksum_would_be_wrong(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(McnError, match="not a regular file"):
+        read_vocabulary([tmp_path / "pipe"])
 
 
 def test_another_encoding_is_refused(read):

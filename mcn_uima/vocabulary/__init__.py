@@ -31,6 +31,8 @@ def read_vocabulary(paths: Sequence[Path]) -> Vocabulary:
 
 
 def _read(path: Path) -> Iterator[Concept]:
+    if not path.is_file():  # its checksum takes a second reading
+        raise McnError(f"{path}: is not a regular file. Save it as one.")
     reader = read_obo if path.suffix.lower() == ".obo" else read_table
     concept = None
     try:

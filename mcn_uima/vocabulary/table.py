@@ -24,6 +24,9 @@ _HEADINGS = {
 _COLUMNS = {heading: column for column, headings in _HEADINGS.items() for heading in headings}
 _SEPARATORS = "\t,;|"
 _LINES_ABOVE_HEADER = 20
+_ID_AND_NAME = re.compile(
+    r" *\S*[0-9]\S* *\t(?!\W*(name|term|text|label|description)\W*$)", re.IGNORECASE
+)
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
@@ -54,7 +57,7 @@ def _layout(head: list[str]) -> tuple[str, list[str], int]:
                 return separator, columns, number
     # Without a header, the digit tells an id from a heading that we do not know, or from a name.
     first = next((line for line in head if line.strip()), None)
-    if first is None or re.match(r" *[^\s]*[0-9][^\s]* *\t", first):
+    if first is None or _ID_AND_NAME.match(first):
         return "\t", ["id", "name"], 0
     raise McnError(
         "has no header with the columns `id` and `name`, and does not start with an id, a tab and "
@@ -105,6 +108,8 @@ def _concept(row: dict[str, str], number: int) -> Concept:
     tuis = [tui.upper() for tui in values("tuis", r"[|,; ]")]
     if not (cui or own_id) or not row.get("name"):
         raise McnError(f"line {number}: needs both an id and a name.")
+    if "|" in own_id:
+        raise McnError(f"line {number}: has several ids. Put all but one in `alt_ids`.")
     if cui and not is_cui(cui):
         raise McnError(f"line {number}: {cui!r} is not a CUI, which is C and seven digits.")
     if re.fullmatch(r"[0-9][.,][0-9]+E\+[0-9]+", own_id):
