@@ -108,7 +108,7 @@ def test_nothing_is_overwritten_without_force(annotate):
 
 def test_a_document_that_now_fails_loses_its_old_output(annotate):
     put({"in/a.xmi": b"", "out/a.xmi": FEVERISH})
-    annotate("in -o out --force", status=3)
+    assert "earlier output was removed" in annotate("in -o out --force", status=3).stderr
     assert os.listdir("out") == []
 
 

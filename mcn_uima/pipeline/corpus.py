@@ -43,9 +43,12 @@ def annotate_corpus(
                 data = file.read()
             pool.documents.append(XmiDocument(data, types))
         except DocumentError as error:
-            log.error("%s: %s", source, error)
+            if stale := target.is_file():
+                target.unlink()  # an earlier run's output must not pass for this one's
+            log.error(
+                "%s: %s%s", source, error, " Its earlier output was removed." if stale else ""
+            )
             summary.failed += 1
-            target.unlink(missing_ok=True)  # an earlier run's output must not pass for this one's
             continue
         pool.paths.append((source, target))
         pool.size += len(data)
