@@ -17,6 +17,10 @@ def test_everyday_wording(starter):
     assert [link.concept and link.concept.cui for link in links] == ["C0027051", "C0013404", None]
 
 
+def test_the_ontologys_root_is_not_a_concept(starter):
+    assert starter.link(["ALL"])[0].concept is None
+
+
 def test_a_hub_encoder_is_recorded_with_its_revision_and_pooling(cli, starter, tmp_path):
     (tmp_path / "terms.tsv").write_text("C0015967\tFever\n")
     encoder = starter_module.RECIPE.encoder

@@ -24,6 +24,9 @@ RECIPE = Recipe(
     mention_classes=("DiseaseDisorderMention", "SignSymptomMention"),
 )
 
+_ROOT = "HP:0000001"
+"""Named "All", it is no finding, and would take the mentions of the leukemia ALL."""
+
 _EDITION = 1
 """Raise this when a change to the code makes cached starter models out of date."""
 
@@ -53,7 +56,7 @@ def _build(ontology: Path, folder: Path) -> None:
     from mcn_uima.model.device import choose_device
 
     hpo = read_vocabulary([ontology])
-    with_cuis = replace(hpo, concepts=[concept for concept in hpo.concepts if concept.cui])
+    with_cuis = replace(hpo, concepts=[c for c in hpo.concepts if c.cui and _ROOT not in c.ids])
     try:
         # On the CPU, so that the cached rows do not depend on the first run's device.
         build_model(with_cuis, folder, RECIPE, choose_device("cpu"))
