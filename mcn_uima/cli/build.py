@@ -7,7 +7,7 @@ from mcn_uima.cli import options
 from mcn_uima.cli.info import describe
 from mcn_uima.model.manifest import Layout, Pooling, check_temperature, check_threshold
 from mcn_uima.model.recipe import Recipe
-from mcn_uima.uima.ctakes import GENERAL_CLASSES, MENTION_CLASSES, PACKAGE
+from mcn_uima.uima.ctakes import GENERAL_CLASSES, MENTION_CLASSES, TEXTSEM
 from mcn_uima.vocabulary import read_vocabulary
 
 
@@ -16,7 +16,7 @@ def _classes(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> t
     known = {name.lower(): name for name in (*MENTION_CLASSES, *GENERAL_CLASSES)}
     classes = set()
     for name in names:
-        short = name.removeprefix(f"{PACKAGE}textsem.")
+        short = name.removeprefix(TEXTSEM)
         if short.lower() not in known and "." not in short:
             raise click.BadParameter(
                 f"{name!r} is neither a full type name nor one of {', '.join(known.values())}."

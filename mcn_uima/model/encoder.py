@@ -63,8 +63,6 @@ class Encoder:
         return Encoded(vectors, truncated)
 
     def _tokenize(self, texts: Sequence[str], limit: int) -> list[list[int]]:
-        if not texts:
-            return []
         # A "[SEP]" in a note is text, not the tokenizer's separator.
         encoding = self._tokenizer(
             list(texts), truncation=True, max_length=limit, split_special_tokens=True

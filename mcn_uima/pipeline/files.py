@@ -34,9 +34,8 @@ def open_document(path: Path) -> Iterator[BufferedIOBase]:
 
 def write_document(path: Path, data: bytes) -> None:
     if is_gzipped(path):
-        data = gzip.compress(
-            data, compresslevel=6, mtime=0
-        )  # no date, so equal runs give equal bytes
+        # No date, so that equal runs give equal bytes.
+        data = gzip.compress(data, compresslevel=6, mtime=0)
     try:
         atomic.write_file(path, data)
     except OSError as error:

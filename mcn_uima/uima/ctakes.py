@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from mcn_uima.records import Concept
 
 PACKAGE = "org.apache.ctakes.typesystem.type."
-IDENTIFIED_ANNOTATION = f"{PACKAGE}textsem.IdentifiedAnnotation"
+TEXTSEM = f"{PACKAGE}textsem."
+IDENTIFIED_ANNOTATION = f"{TEXTSEM}IdentifiedAnnotation"
 ONTOLOGY_CONCEPT = f"{PACKAGE}refsem.OntologyConcept"
 UMLS_CONCEPT = f"{PACKAGE}refsem.UmlsConcept"
 CONCEPTS_FEATURE = "ontologyConceptArr"
@@ -26,8 +27,6 @@ GENERAL_CLASSES = ("EntityMention", "EventMention", "IdentifiedAnnotation")
 CUILESS = Concept(id="CUI-less", name="CUI-less")
 """The label that shared tasks score."""
 
-_TEXTSEM = f"{PACKAGE}textsem."
-
 
 @dataclass(frozen=True)
 class Types:
@@ -40,11 +39,11 @@ class Types:
     def mention_class(self, type_name: str, *, carries_concepts: bool) -> str | None:
         """The class of an annotation of this type, or None if it is not a mention."""
         for name in self.lineage(type_name):
-            if name.startswith(_TEXTSEM) and name.removeprefix(_TEXTSEM) in MENTION_CLASSES:
-                return name.removeprefix(_TEXTSEM)
-        name = type_name.removeprefix(_TEXTSEM)
+            if name.startswith(TEXTSEM) and name.removeprefix(TEXTSEM) in MENTION_CLASSES:
+                return name.removeprefix(TEXTSEM)
+        name = type_name.removeprefix(TEXTSEM)
         # The rest of that package is dates, numerals, markables and modifiers.
-        eligible = name in GENERAL_CLASSES or not type_name.startswith(_TEXTSEM)
+        eligible = name in GENERAL_CLASSES or not type_name.startswith(TEXTSEM)
         return name if eligible and carries_concepts else None
 
     def is_concept(self, type_name: str) -> bool:

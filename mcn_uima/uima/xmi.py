@@ -138,10 +138,11 @@ def references(element: Element, feature: str) -> list[str]:
     return [id_ for id_ in ids if id_ != "0"]
 
 
-def set_references(element: Element, feature: str, ids: list[str]) -> None:
+def set_feature(element: Element, feature: str, value: str) -> None:
+    """Write it inline, in place of any child elements that held it."""
     for child in element.findall(feature):
         element.remove(child)
-    element.set(feature, " ".join(ids))
+    element.set(feature, value)
 
 
 @lru_cache(maxsize=4_096)

@@ -7,7 +7,7 @@ from mcn_uima.records import Mention
 from mcn_uima.uima import xml
 from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, PACKAGE, Types, concept_shapes, held_id
 from mcn_uima.uima.document import Edit, Held, Marked, MentionFault
-from mcn_uima.uima.xmi import FS_ARRAY, XMI_ID, Element, Xmi, references, set_references, type_of
+from mcn_uima.uima.xmi import FS_ARRAY, XMI_ID, Element, Xmi, references, set_feature, type_of
 
 
 class XmiDocument:
@@ -38,15 +38,13 @@ class XmiDocument:
         if edit.concept:
             new += [self.xmi.create(*shape) for shape in concept_shapes(edit.concept)]
         for concept in new:
-            for feature, value in (("score", f"{edit.score:.6f}"), ("disambiguated", "true")):
-                for child in concept.findall(feature):
-                    concept.remove(child)
-                concept.set(feature, value)
+            set_feature(concept, "score", f"{edit.score:.6f}")
+            set_feature(concept, "disambiguated", "true")
         ids = [self.xmi.add(concept, before=mention) for concept in new]
         if self._separate_arrays:
             array = self.xmi.create(FS_ARRAY, {"elements": " ".join(ids)})
             ids = [self.xmi.add(array, before=mention)]
-        set_references(mention, CONCEPTS_FEATURE, ids)
+        set_feature(mention, CONCEPTS_FEATURE, " ".join(ids))
         self._replaced.update(e for e in old if self._types.is_concept(type_of(e)))
         self._unedited = None
 
