@@ -48,6 +48,21 @@ def test_the_output_mirrors_the_tree_and_holds_only_documents(annotate):
     assert files(Path("in")) == before
 
 
+def test_the_options_reach_the_rules(annotate):
+    put({"in/a.xmi": note("fever", tag="site:Vital"), "in/b.xmi": note("parking", UNKNOWN)})
+    types = (ROOT / "typesystems/ctakes.xml").read_text()
+    lab = "org.apache.ctakes.typesystem.type.textsem.LabMention"
+    vital = f"<name>org.site.Vital</name><supertypeName>{lab}</supertypeName>"
+    Path("site.xml").write_text(
+        types.replace("<types>", f"<types><typeDescription>{vital}</typeDescription>")
+    )
+    annotate("in -o out --typesystem site.xml --existing replace --cuiless label")
+    assert [cuis_of(read(Path("out", name))) for name in ("a.xmi", "b.xmi")] == [
+        [FEVER],
+        ["CUI-less"],
+    ]
+
+
 def test_gunzip_writes_plain_xmi(annotate):
     put({"in/a.xmi.gz": gzip.compress(FEVERISH)})
     annotate("in -o out --gunzip")
