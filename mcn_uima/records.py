@@ -4,10 +4,15 @@ import re
 from dataclasses import dataclass, field
 
 _CUI = re.compile(r"C[0-9]{7}")
+_TUI = re.compile(r"T[0-9]{3}")
 
 
 def is_cui(identifier: str) -> bool:
     return _CUI.fullmatch(identifier) is not None
+
+
+def is_tui(identifier: str) -> bool:
+    return _TUI.fullmatch(identifier) is not None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,21 +1,22 @@
 """Fixtures. This file needs no more than the GPU tests do: torch, transformers, lxml and click."""
 
 import shutil
-import string
 import subprocess
 from pathlib import Path
 
 import pytest
-import torch
-import transformers
 from click.testing import CliRunner
 from helpers import CONCEPTS, ROOT, build
 from hypothesis import settings
+from tiny_encoder import save_tiny_encoder
 
 from mcn_uima import McnError, Normalizer
 from mcn_uima.cli import main
+from mcn_uima.vocabulary import read_vocabulary
+from mcn_uima.vocabulary.filters import Filters
 
-UIMA_JAR = Path("/usr/share/java/uimaj-core.jar")
+JARS = Path("/usr/share/java")
+PACKAGES = {"uimaj-core.jar": "libuima-core-java", "hsqldb.jar": "libhsqldb-java"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -43,48 +44,33 @@ def shared(missing):
 
 
 @pytest.fixture(scope="session")
-def java(missing):
-    """Load a folder strictly with the example program, and return the rows that it prints."""
-    if not (shutil.which("javac") and UIMA_JAR.exists()):
-        missing("needs a JDK and Debian's libuima-core-java")
+def run_java(missing):
+    """Run a single source file against a jar of Debian's, and return the rows that it prints."""
 
-    def read(folder, typesystem=ROOT / "typesystems/ctakes.xml"):
-        command = [
-            "java",
-            "-cp",
-            UIMA_JAR,
-            ROOT / "examples/PrintConcepts.java",
-            typesystem,
-            folder,
-        ]
+    def run(jar, source, *arguments):
+        if not (shutil.which("javac") and (JARS / jar).exists()):
+            missing(f"needs a JDK and {jar}, from Debian's {PACKAGES[jar]}")
+        command = ["java", "-cp", JARS / jar, ROOT / source, *arguments]
         done = subprocess.run(command, capture_output=True)
         assert done.returncode == 0, done.stderr.decode()
         return [line.split("\t") for line in done.stdout.decode().split("\n")[:-1]]
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def java(run_java):
+    """Load a folder strictly with the example program."""
+
+    def read(folder, typesystem=ROOT / "typesystems/ctakes.xml"):
+        return run_java("uimaj-core.jar", "examples/PrintConcepts.java", typesystem, folder)
 
     return read
 
 
 @pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
-    """A random BERT over letters. Equal texts have cosine 1, and others stay well below 0.99."""
-    folder = tmp_path_factory.mktemp("encoder")
-    letters = string.ascii_lowercase + string.digits
-    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.punctuation, *letters]
-    tokens += [f"##{letter}" for letter in letters]
-    config = transformers.BertConfig(
-        vocab_size=len(tokens),
-        hidden_size=64,
-        num_hidden_layers=1,
-        num_attention_heads=2,
-        intermediate_size=64,
-        max_position_embeddings=64,
-        initializer_range=0.2,
-    )
-    torch.manual_seed(0)
-    transformers.BertModel(config).save_pretrained(folder)
-    # vocab.txt and no tokenizer.json, like the paper's SapBERT checkpoint.
-    (folder / "vocab.txt").write_text("\n".join(tokens))
-    return folder
+    return save_tiny_encoder(tmp_path_factory.mktemp("encoder"))
 
 
 @pytest.fixture(scope="session")
@@ -106,6 +92,27 @@ def starter(missing):
         if "could not be fetched" not in str(error):
             raise
         missing(f"needs the starter's encoder: {error}")
+
+
+@pytest.fixture
+def vocabulary(tmp_path):
+    """Write files, and read them or else the named paths."""
+
+    def read(files, *paths, formats=(), **filters):
+        for name, content in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_vocabulary([tmp_path / p for p in paths or files], formats, Filters(**filters))
+
+    return read
+
+
+@pytest.fixture
+def read(vocabulary):
+    """The concepts of one file."""
+    return lambda content, name="terms.tsv", **options: list(
+        vocabulary({name: content}, **options).concepts
+    )
 
 
 @pytest.fixture

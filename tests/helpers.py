@@ -40,6 +40,12 @@ def build(concepts, folder, encoder, device="cpu", **recipe):
     return folder
 
 
+def atom(cui, text, sab="SNOMEDCT_US", code="1", *, rank="S|VO|N", lat="ENG", suppress="N"):
+    """A row of MRCONSO.RRF. `rank` is TS, STT and ISPREF."""
+    ts, stt, ispref = rank.split("|")
+    return f"{cui}|{lat}|{ts}|L1|{stt}|S1|{ispref}|A1||||{sab}|PT|{code}|{text}|0|{suppress}||\n"
+
+
 def element(tag, **features):
     pairs = (f"{'xmi:id' if k == 'id' else k}={quoteattr(str(v))}" for k, v in features.items())
     return f"<{tag} {' '.join(pairs)}/>"

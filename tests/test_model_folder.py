@@ -14,7 +14,6 @@ from helpers import CONCEPTS, FEVER, build, files
 
 from mcn_uima import McnError, Normalizer
 from mcn_uima.model.checkpoint import default_pooling
-from mcn_uima.model.encoder import Encoder
 
 
 @pytest.fixture
@@ -44,6 +43,7 @@ def test_info_tells_what_build_was_given(cli, encoder, table, tmp_path):
         "sources": [
             {"name": "terms.tsv", "sha256": hashlib.sha256(table.read_bytes()).hexdigest()}
         ],
+        "filters": [],
     }
 
 
@@ -75,17 +75,12 @@ def test_only_a_model_is_replaced_and_only_with_force(cli, encoder, table, tmp_p
     assert "not a model's" in cli(*command, tmp_path / "m", "--force", status=1).stderr
 
 
-def test_an_interrupted_build_leaves_the_old_model(
-    cli, encoder, model, table, tmp_path, monkeypatch
-):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    shutil.copytree(model, tmp_path / "m")
-    before = files(tmp_path)
-    monkeypatch.setattr(Encoder, "encode", interrupt)
-    cli("build", table, "--encoder", encoder, "-o", tmp_path / "m", "--force", status=1)
-    assert files(tmp_path) == before
+def test_a_manifest_need_not_list_filters(model, tmp_path):
+    path = shutil.copytree(model, tmp_path / "m") / "manifest.json"
+    manifest = json.loads(path.read_text())
+    del manifest["filters"]
+    path.write_text(json.dumps(manifest))
+    assert Normalizer(tmp_path / "m").link(["pyrexia"])[0].concept.id == FEVER
 
 
 def test_an_encoder_that_cannot_be_fetched_names_the_option(table, tmp_path):

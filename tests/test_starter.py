@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -75,14 +76,8 @@ def test_the_starter_is_built_once_with_a_progress_bar(cli, small_starter):
     assert "Concepts:    1\n" in second.stdout
 
 
-def test_two_first_uses_at_once_both_succeed(small_starter, tmp_path, monkeypatch):
-    rename = Path.rename
-
-    def overtaken(draft, folder):
-        monkeypatch.setattr(Path, "rename", rename)
-        Normalizer("starter")
-        return rename(draft, folder)
-
-    monkeypatch.setattr(Path, "rename", overtaken)
+def test_two_first_uses_at_once_both_succeed(small_starter, tmp_path):
+    with ThreadPoolExecutor() as pool:
+        folders = set(pool.map(starter_module.model_folder, ["starter"] * 2))
+    assert folders == set(filter(Path.is_dir, (tmp_path / "cache").iterdir()))
     assert Normalizer("starter").link(["fever"])[0].concept.cui == "C0015967"
-    assert len(list((tmp_path / "cache").iterdir())) == 1

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
 
@@ -7,8 +9,11 @@ from mcn_uima.cli import options
 from mcn_uima.cli.info import describe
 from mcn_uima.model.manifest import Layout, Pooling, check_temperature, check_threshold
 from mcn_uima.model.recipe import Recipe
+from mcn_uima.model.workshop import check_destination
 from mcn_uima.uima.ctakes import GENERAL_CLASSES, MENTION_CLASSES, TEXTSEM
 from mcn_uima.vocabulary import read_vocabulary
+from mcn_uima.vocabulary.filters import Filters
+from mcn_uima.vocabulary.formats import AUTO, READERS
 
 
 def _classes(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
@@ -25,13 +30,23 @@ def _classes(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> t
     return tuple(sorted(classes))
 
 
+def _filter(*names: str, metavar: str, help: str) -> Callable[[Callable[..., None]], Any]:
+    def values(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+        words = [word.strip().upper() for value in given for word in value.split(",")]
+        if not all(any(word.strip() for word in value.split(",")) for value in given):
+            raise click.BadParameter("it is empty.")  # as from a shell variable that is not set
+        return tuple(dict.fromkeys(filter(None, words)))
+
+    return click.option(*names, multiple=True, metavar=f"{metavar},...", callback=values, help=help)
+
+
 @click.command()
 @click.argument(
     "vocabularies",
     metavar="VOCABULARY...",
     nargs=-1,
     required=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=click.Path(exists=True, path_type=Path),
 )
 @click.option(
     "-o",
@@ -39,6 +54,23 @@ def _classes(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> t
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
     help="The model folder to make.",
+)
+@click.option(
+    "--format",
+    "formats",
+    multiple=True,
+    type=click.Choice([AUTO, *READERS], case_sensitive=False),
+    help="Once for all vocabularies, or once for each, in order.  [default: auto]",
+)
+@_filter("--source", metavar="SAB", help="Keep these UMLS sources or OMOP vocabularies.")
+@_filter("--language", metavar="LAT", help="Keep these languages, or `all`.  [default: ENG]")
+@_filter("--tui", "--semantic-type", metavar="TUI", help="Keep these semantic types.")
+@_filter("--domain", metavar="DOMAIN", help="Keep these OMOP domains.")
+@click.option("--standard", is_flag=True, help="Keep only OMOP's standard concepts.")
+@click.option(
+    "--keep-suppressed",
+    is_flag=True,
+    help="Keep the names that UMLS suppresses, and the concepts that OMOP marks invalid.",
 )
 @click.option(
     "--encoder", default=Recipe.encoder, metavar="NAME|FOLDER", help="A Hugging Face encoder."
@@ -85,13 +117,28 @@ def _classes(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> t
 @options.device
 @click.option("--force", is_flag=True, help="Replace the model in the output folder.")
 def build(
-    vocabularies: tuple[Path, ...], output: Path, device: str, force: bool, **recipe: Any
+    vocabularies: tuple[Path, ...],
+    output: Path,
+    formats: tuple[str, ...],
+    device: str,
+    force: bool,
+    **choices: Any,
 ) -> None:
-    """Make a model from OBO files or tables of ids and names."""
-    vocabulary = read_vocabulary(vocabularies)
+    """Make a model from vocabularies, merged by id.
+
+    Each is a UMLS release, a cTAKES dictionary (.script or BSV), an OBO file, OMOP's CONCEPT, or a
+    table of ids and names. After an interruption, the same command continues.
+    """
+    if len(formats) not in (0, 1, len(vocabularies)):
+        raise click.UsageError("Pass --format once, or once for each vocabulary.")
+    filters = Filters(**{field.name: choices.pop(field.name) for field in fields(Filters)})
+    check_destination(output, force)
+    each = formats * len(vocabularies) if len(formats) == 1 else formats
+    vocabulary = read_vocabulary(vocabularies, each, filters)
 
     from mcn_uima.model.build import build_model  # slow: it imports torch
     from mcn_uima.model.device import choose_device
 
-    manifest = build_model(vocabulary, output, Recipe(**recipe), choose_device(device), force=force)
+    recipe = Recipe(**choices)
+    manifest = build_model(vocabulary, output, recipe, choose_device(device), force=force)
     click.echo(describe(output, manifest))

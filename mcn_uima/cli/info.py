@@ -30,5 +30,6 @@ def describe(folder: Path, manifest: Manifest) -> str:
         ("Temperature", manifest.temperature),
         ("Covers", ", ".join(manifest.mention_classes) or "all mention classes"),
         *(("Source", f"{source.name}, sha256 {source.sha256}") for source in manifest.sources),
+        *(("Filter", option) for option in manifest.filters),
     ]
     return "\n".join(f"{label + ':':<13}{value}" for label, value in lines)

@@ -1,31 +1,23 @@
 """From a vocabulary to a model folder."""
 
+import hashlib
 import logging
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
+from numpy.typing import NDArray
 
-from mcn_uima import atomic
-from mcn_uima.errors import McnError
 from mcn_uima.model.checkpoint import default_pooling, fetch_checkpoint, revision_of
 from mcn_uima.model.concepts import write_concepts
 from mcn_uima.model.device import Device
 from mcn_uima.model.encoder import Encoder
-from mcn_uima.model.manifest import (
-    CONCEPTS,
-    ENCODER,
-    MANIFEST,
-    ROWS,
-    EncoderSpec,
-    Layout,
-    Manifest,
-    Matrix,
-)
+from mcn_uima.model.manifest import ENCODER, EncoderSpec, Layout, Manifest, Matrix
 from mcn_uima.model.recipe import Recipe
-from mcn_uima.model.rows import Vectors, write_owners, write_rows
+from mcn_uima.model.rows import RowWriter, write_owners
+from mcn_uima.model.workshop import open_workshop
+from mcn_uima.progress import progress
 from mcn_uima.records import Concept
 from mcn_uima.vocabulary import Vocabulary
 
@@ -33,75 +25,93 @@ log = logging.getLogger(__name__)
 
 _CONCEPTS_AT_ONCE = 1_024
 
+Sizes = NDArray[np.int32]
+"""How many names each concept has."""
+
 
 def build_model(
     vocabulary: Vocabulary, folder: Path, recipe: Recipe, device: Device, *, force: bool = False
 ) -> Manifest:
-    _check_destination(folder, force)
-    checkpoint = fetch_checkpoint(recipe.encoder)
-    spec = EncoderSpec(
-        name=recipe.encoder,
-        revision=revision_of(recipe.encoder),
-        pooling=recipe.pooling or default_pooling(recipe.encoder),
-        max_tokens=recipe.max_tokens,
-    )
     concepts, layout = vocabulary.concepts, recipe.layout
-    sizes = [len(concept.names) for concept in concepts]
-
-    with atomic.new_folder(folder.resolve(), replace=force) as draft:
+    with open_workshop(folder, force) as workshop:
+        checkpoint = fetch_checkpoint(recipe.encoder)
+        spec = EncoderSpec(
+            name=recipe.encoder,
+            revision=revision_of(recipe.encoder),
+            pooling=recipe.pooling or default_pooling(recipe.encoder),
+            max_tokens=recipe.max_tokens,
+        )
         # Saved first, because a GPU's Encoder turns the weights to half precision.
-        checkpoint.save(draft / ENCODER, spec.pooling)
+        checkpoint.save(saved := workshop.scratch(ENCODER), spec.pooling)
         encoder = Encoder(checkpoint, spec, device)
-        rows = sum(sizes) if layout == "names" else len(concepts)
-        matrix = Matrix(dtype="float32", rows=rows, dimensions=encoder.dimensions)
+        for line in vocabulary.report:
+            log.info("%s", line)
+
+        settings = (spec.max_tokens, layout, device.dtype, _CONCEPTS_AT_ONCE)
+        fingerprint, sizes = _survey(concepts, saved, settings)
+        draft = workshop.draft(fingerprint)
+        saved.rename(draft / ENCODER)
         write_concepts(draft, concepts)
-        write_rows(draft, layout, matrix, _encode(concepts, encoder, layout))
+        rows = int(sizes.sum()) if layout == "names" else len(sizes)
+        matrix = Matrix(dtype="float32", rows=rows, dimensions=encoder.dimensions)
+        _encode(concepts, sizes, encoder, layout, RowWriter(draft, layout, matrix))
         if layout == "names":
             write_owners(draft, sizes)
+
         manifest = Manifest(
             encoder=spec,
             layout=layout,
             matrices={layout: matrix},
-            concepts=len(concepts),
+            concepts=len(sizes),
             temperature=recipe.temperature,
             threshold=recipe.threshold,
             threshold_fitted=recipe.threshold_fitted,
             mention_classes=recipe.mention_classes,
             sources=vocabulary.sources,
+            filters=vocabulary.filters,
         )
         manifest.write(draft)
+        workshop.publish(draft)
     return manifest
 
 
-def _check_destination(folder: Path, force: bool) -> None:
-    if folder.is_mount():
-        raise McnError(f"{folder}: is a mount point. Name a folder inside it.")
-    present = {path.name for path in folder.iterdir()} if folder.exists() else set()
-    if present and (MANIFEST not in present or present - {MANIFEST, ENCODER, CONCEPTS, ROWS}):
-        raise McnError(f"{folder}: holds files that are not a model's. Name another folder.")
-    if present and not force:
-        raise McnError(f"{folder}: already holds a model. Pass --force to replace it.")
+def _survey(concepts: Iterable[Concept], encoder: Path, settings: object) -> tuple[str, Sizes]:
+    """A fingerprint of all that the rows depend on, and the concepts' sizes."""
+    digest = hashlib.sha256(repr(settings).encode())
+    for path in sorted(filter(Path.is_file, encoder.rglob("*"))):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+
+    def sizes() -> Iterator[int]:
+        for concept in concepts:
+            digest.update(ascii(concept.names).encode())
+            yield len(concept.names)
+
+    counts = np.fromiter(sizes(), np.int32)
+    return digest.hexdigest()[:16], counts
 
 
-def _encode(concepts: Sequence[Concept], encoder: Encoder, layout: Layout) -> Iterator[Vectors]:
-    truncated = 0
-    with tqdm(
-        desc="Encoding",
-        total=sum(len(concept.names) for concept in concepts),
-        unit=" names",
-        disable=not log.isEnabledFor(logging.INFO),
-        mininterval=0.2 if sys.stderr.isatty() else 10,
-    ) as progress:
-        for start in range(0, len(concepts), _CONCEPTS_AT_ONCE):
-            chunk = concepts[start : start + _CONCEPTS_AT_ONCE]
-            encoded = encoder.encode([name for concept in chunk for name in concept.names])
+def _encode(
+    concepts: Iterable[Concept], sizes: Sizes, encoder: Encoder, layout: Layout, writer: RowWriter
+) -> None:
+    """Blocks always start at the same concepts, so an interruption changes no byte."""
+    rows = sizes if layout == "names" else np.ones_like(sizes)
+    blocks = np.add.reduceat(rows, np.arange(0, len(rows), _CONCEPTS_AT_ONCE))
+    start = writer.resume(blocks) * _CONCEPTS_AT_ONCE
+    done, remaining, truncated = int(sizes[:start].sum()), islice(concepts, start, None), 0
+    if done:
+        log.info("Continuing an interrupted build, which encoded %s names.", f"{done:,}")
+    with progress("Encoding", total=int(sizes.sum()), initial=done, unit=" names") as bar:
+        while block := list(islice(remaining, _CONCEPTS_AT_ONCE)):
+            encoded = encoder.encode([name for concept in block for name in concept.names])
             vectors = encoded.vectors.cpu().numpy()
             if layout == "concepts":
                 # The paper's mean of raw vectors. Once normalized, their sum is the same.
-                starts = np.cumsum([0, *(len(concept.names) for concept in chunk[:-1])])
+                starts = np.cumsum([0, *(len(concept.names) for concept in block[:-1])])
                 vectors = np.add.reduceat(vectors, starts)
-            yield vectors
+            writer.append(vectors)
             truncated += sum(encoded.truncated)
-            progress.update(len(encoded.truncated))
+            bar.update(len(encoded.truncated))
     if truncated:
-        log.info("Names cut at the token limit: %s.", f"{truncated:,}")
+        since = " since the interruption" if done else ""
+        log.info("Names cut at the token limit%s: %s.", since, f"{truncated:,}")

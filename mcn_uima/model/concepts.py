@@ -3,9 +3,9 @@
 import json
 import sqlite3
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import fields
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -20,14 +20,17 @@ CREATE TABLE ids (id TEXT, position INTEGER, PRIMARY KEY (id, position)) WITHOUT
 """
 
 
-def write_concepts(folder: Path, concepts: Sequence[Concept]) -> None:
-    records = (json.dumps(asdict(concept), separators=(",", ":")) for concept in concepts)
-    ids = ((id_, position) for position, concept in enumerate(concepts) for id_ in concept.ids)
+def write_concepts(folder: Path, concepts: Iterable[Concept]) -> None:
+    names = [field.name for field in fields(Concept)]
+    to_json = json.JSONEncoder(separators=(",", ":")).encode
     try:
         with closing(sqlite3.connect(folder / CONCEPTS)) as database, database:
             database.executescript(_SCHEMA)
-            database.executemany("INSERT INTO concepts VALUES (?, ?)", enumerate(records))
-            database.executemany("INSERT INTO ids VALUES (?, ?)", ids)
+            for position, concept in enumerate(concepts):
+                record = to_json({name: getattr(concept, name) for name in names})
+                database.execute("INSERT INTO concepts VALUES (?, ?)", (position, record))
+                ids = ((id_, position) for id_ in concept.ids)
+                database.executemany("INSERT INTO ids VALUES (?, ?)", ids)
     except sqlite3.OperationalError as error:
         raise OSError(f"{folder / CONCEPTS}: {error}") from error
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
 from mcn_uima.errors import McnError
-from mcn_uima.vocabulary import Source
+from mcn_uima.vocabulary.files import Source
 
 FORMAT_VERSION = 1
 
@@ -53,6 +53,8 @@ class Manifest:
     mention_classes: tuple[str, ...]
     """The classes that the model covers. Empty means all."""
     sources: tuple[Source, ...]
+    filters: tuple[str, ...] = ()
+    """The options that chose among the sources' rows."""
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
@@ -86,6 +88,7 @@ class Manifest:
             fields["matrices"] = {name: Matrix(**m) for name, m in fields["matrices"].items()}
             fields["mention_classes"] = tuple(fields["mention_classes"])
             fields["sources"] = tuple(Source(**source) for source in fields["sources"])
+            fields["filters"] = tuple(fields.get("filters", ()))
             return cls(**fields)
 
 

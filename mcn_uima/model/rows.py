@@ -1,6 +1,6 @@
 """The matrix of the NT-softmax layer: unit vectors, in the order of the concepts."""
 
-from collections.abc import Iterable
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,19 +22,38 @@ class Rows:
     """Each row's concept, ascending. None where row i is concept i."""
 
 
-def write_rows(folder: Path, layout: Layout, matrix: Matrix, blocks: Iterable[Vectors]) -> None:
-    (folder / ROWS).mkdir(exist_ok=True)
-    dtype = np.dtype(matrix.dtype)
-    header = {"descr": dtype.str, "fortran_order": False, "shape": (matrix.rows, matrix.dimensions)}
-    # Plain writes, since a full disk kills a process that writes through a memory map.
-    with (folder / ROWS / f"{layout}.npy").open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, header)
-        for block in blocks:
-            norms = np.linalg.norm(block, axis=1, keepdims=True).clip(min=1e-12)
-            file.write((block / norms).astype(dtype).tobytes())
+class RowWriter:
+    """Appends blocks of rows to a matrix's file, after those that an earlier writer left."""
+
+    def __init__(self, folder: Path, layout: Layout, matrix: Matrix) -> None:
+        self._path, self._matrix = folder / ROWS / f"{layout}.npy", matrix
+        self._dtype = np.dtype(matrix.dtype)
+
+    def resume(self, rows_per_block: NDArray[np.int32]) -> int:
+        """Cut the file back to its sound blocks, and return how many those are."""
+        shape = (self._matrix.rows, self._matrix.dimensions)
+        self._path.parent.mkdir(exist_ok=True)
+        self._path.touch()
+        with self._path.open("r+b") as file:
+            header = {"descr": self._dtype.str, "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(file, header)
+            rows = np.cumsum([0, *rows_per_block], dtype=np.int64)
+            ends = file.tell() + rows * shape[1] * self._dtype.itemsize
+            # After a power cut, only a block that another follows is sure to be on the disk.
+            sound = int((ends[1:] < file.seek(0, os.SEEK_END)).sum())
+            file.truncate(int(ends[sound]))
+        return sound
+
+    def append(self, block: Vectors) -> None:
+        norms = np.linalg.norm(block, axis=1, keepdims=True).clip(min=1e-12)
+        # Plain writes, since a full disk kills a process that writes through a memory map.
+        with self._path.open("ab") as file:
+            file.write((block / norms).astype(self._dtype).tobytes())
+            file.flush()
+            os.fsync(file.fileno())
 
 
-def write_owners(folder: Path, names_per_concept: list[int]) -> None:
+def write_owners(folder: Path, names_per_concept: NDArray[np.int32]) -> None:
     positions = np.arange(len(names_per_concept), dtype=np.int32)
     np.save(folder / ROWS / _OWNERS, positions.repeat(names_per_concept))
 

@@ -1,52 +1,75 @@
 """From vocabulary files to concepts."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from mcn_uima.errors import McnError
+from mcn_uima.progress import progress
 from mcn_uima.records import Concept
-from mcn_uima.vocabulary.merge import merge
-from mcn_uima.vocabulary.obo import read_obo
-from mcn_uima.vocabulary.table import read_table
-
-
-@dataclass(frozen=True)
-class Source:
-    name: str
-    sha256: str
+from mcn_uima.text import counted
+from mcn_uima.vocabulary.files import Source, TextFile
+from mcn_uima.vocabulary.filters import Filters, Tally, check_matched
+from mcn_uima.vocabulary.formats import AUTO, READERS, recognise
+from mcn_uima.vocabulary.locate import locate
+from mcn_uima.vocabulary.merge import Merged
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    concepts: Sequence[Concept]
-    """In the order of their ids."""
+    concepts: Iterable[Concept]
+    """In the order of their ids. It can be gone through again."""
     sources: tuple[Source, ...]
+    filters: tuple[str, ...] = ()
+    report: tuple[str, ...] = ()
+    """Lines that say what was kept and dropped."""
 
 
-def read_vocabulary(paths: Sequence[Path]) -> Vocabulary:
-    concepts = merge(concept for path in paths for concept in _read(path))
-    return Vocabulary(concepts, tuple(map(_source, paths)))
+def read_vocabulary(
+    paths: Sequence[Path], formats: Sequence[str] = (), filters: Filters | None = None
+) -> Vocabulary:
+    """`formats` has one for each path, or none."""
+    filters = filters or Filters()
+    files, merged = _files(paths, formats or [AUTO] * len(paths)), Merged()
+    tallies = {file: _read(file, format_, filters, merged) for file, format_ in files.items()}
+    check_matched(filters, tallies.values(), "source", "language", "domain")
+    for file, tally in tallies.items():
+        if not (tally.named or tally.only_describes):
+            raise McnError(f"{file}: holds no concepts. {tally}{tally.values()}")
+    report = [f"{file} ({files[file]}): {tally}" for file, tally in tallies.items()]
+
+    whole = Tally(filters)
+    merged.merge(whole)
+    if not any(tally.named for tally in tallies.values()):
+        raise McnError(
+            f"{', '.join(map(str, files))}: only describes concepts. Add the file that names them."
+        )
+    check_matched(filters, [whole], "tui")
+    report.append(
+        f"Kept: {counted(merged.concepts, 'concept')} with "
+        f"{counted(merged.names, 'name')}. {whole.losses()}"
+    )
+    if merged.untyped and (filters.tui or "rrf" in files.values()):
+        hint = " UMLS has them in MRSTY.RRF." if merged.untyped == merged.concepts else ""
+        report.append(f"Kept with no TUI: {counted(merged.untyped, 'concept')}.{hint}")
+    sources = tuple(source for file in files for source in file.sources())
+    return Vocabulary(merged, sources, filters.options(), tuple(report))
 
 
-def _read(path: Path) -> Iterator[Concept]:
-    if not path.is_file():  # its checksum takes a second reading
-        raise McnError(f"{path}: is not a regular file. Save it as one.")
-    reader = read_obo if path.suffix.lower() == ".obo" else read_table
-    concept = None
-    try:
-        with path.open(encoding="utf-8-sig") as lines:
-            for concept in reader(lines):
-                yield concept
-    except UnicodeDecodeError:
-        raise McnError(f"{path}: is not UTF-8 text. Unpack it, or save it as UTF-8.") from None
-    except McnError as error:
-        raise McnError(f"{path}: {error}") from None
-    if concept is None:
-        raise McnError(f"{path}: holds no concepts.")
+def _files(paths: Sequence[Path], formats: Sequence[str]) -> dict[TextFile, str]:
+    """Each file with its format, once, though it be named and also found beside another."""
+    files: dict[Path, tuple[TextFile, str]] = {}
+    for path, format_ in zip(paths, formats, strict=True):
+        for file in locate(path):
+            with file.named_in_errors():
+                found = recognise(file) if format_ == AUTO else format_
+            files.setdefault(file.parts[0].resolve(), (file, found))
+    return dict(files.values())
 
 
-def _source(path: Path) -> Source:
-    with path.open("rb") as file:
-        return Source(path.name, hashlib.file_digest(file, "sha256").hexdigest())
+def _read(file: TextFile, format_: str, filters: Filters, merged: Merged) -> Tally:
+    tally, title = Tally(filters), f"Reading {file.parts[0].name}"
+    bar = progress(title, total=file.size, unit="B", unit_scale=True, delay=2, leave=False)
+    with bar, file.named_in_errors():
+        tally.named = merged.add(READERS[format_](file, file.lines(bar.update), tally))
+    return tally

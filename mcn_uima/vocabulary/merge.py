@@ -1,38 +1,130 @@
-"""One concept for each id, however many rows, terms and files speak of it."""
+"""One concept for each id, however many rows, terms and files speak of it.
 
-from collections import defaultdict
-from collections.abc import Iterable
-from itertools import chain
-from typing import TypeVar
+Entries wait and are sorted in a temporary database, so memory does not grow with the vocabulary.
+"""
+
+import marshal
+import sqlite3
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, groupby
+from operator import itemgetter
+from typing import Any, TypeVar
 
 from mcn_uima.records import Concept
+from mcn_uima.text import squeeze
+from mcn_uima.vocabulary.entry import Entry
+from mcn_uima.vocabulary.filters import Tally
 
 T = TypeVar("T")
 
+_SCHEMA = """
+PRAGMA journal_mode = OFF;
+PRAGMA temp_store = FILE;
+CREATE TABLE entries (id TEXT, file INTEGER, rank INTEGER, current INTEGER, entry BLOB);
+CREATE TABLE aliases (alias TEXT, id TEXT);
+CREATE TABLE moves (alias TEXT PRIMARY KEY, id TEXT) WITHOUT ROWID;
+CREATE TABLE concepts (id TEXT UNIQUE, concept BLOB);
+"""
+_PLAN_MOVES = """
+INSERT INTO moves SELECT alias, id FROM aliases
+WHERE alias != id AND alias NOT IN (SELECT id FROM entries WHERE current)
+GROUP BY alias HAVING count(DISTINCT id) = 1
+"""
+_MOVE = """
+UPDATE entries SET id = (SELECT id FROM moves WHERE alias = entries.id)
+WHERE id IN (SELECT alias FROM moves)
+"""
+_LONGEST_CHAIN = 8
+"""A successor may have been retired in its turn. The bound is for a file that holds a cycle."""
 
-def merge(entries: Iterable[Concept]) -> list[Concept]:
-    """Merge by id, and sort by it. The first entry of an id gives the preferred name."""
-    groups: dict[str, list[Concept]] = defaultdict(list)
-    for entry in entries:
-        groups[entry.id].append(entry)
 
-    concepts = []
-    for id_, group in sorted(groups.items()):
-        name, *synonyms = _distinct(entry.names for entry in group)
-        alternates = _distinct(entry.alternate_ids for entry in group)
-        concepts.append(
-            Concept(
-                id=id_,
-                name=name,
-                synonyms=tuple(synonyms),
-                tuis=_distinct(entry.tuis for entry in group),
-                codes=_distinct(entry.codes for entry in group),
-                # An id with a concept of its own means that concept, and no other.
-                alternate_ids=tuple(other for other in alternates if other not in groups),
+class Merged:
+    """`add` each file's entries and `merge` them. It then yields concepts, in order of id."""
+
+    def __init__(self) -> None:
+        # With no name, SQLite keeps it in a file that is gone when the process ends.
+        self._database = sqlite3.connect("", check_same_thread=False)
+        weakref.finalize(self, self._database.close)
+        self._database.executescript(_SCHEMA)
+        self._files = self.concepts = self.names = self.untyped = 0
+
+    def add(self, entries: Iterable[Entry]) -> int:
+        """Returns how many of them give names."""
+        self._files += 1
+        named, run = 0, self._database.execute
+        with _on_disk():
+            for entry in entries:
+                named += bool(entry.names)
+                row = (entry.id, self._files, entry.rank, entry.current, marshal.dumps(entry[:]))
+                run("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", row)
+                for alias in entry.aliases:
+                    run("INSERT INTO aliases VALUES (?, ?)", (alias, entry.id))
+        return named
+
+    def merge(self, tally: Tally) -> None:
+        run = self._database.execute
+        with _on_disk():
+            if run(_PLAN_MOVES).rowcount:
+                for _ in range(_LONGEST_CHAIN):
+                    if not run(_MOVE).rowcount:
+                        break
+            rows = run("SELECT id, entry FROM entries ORDER BY id, file, rank, rowid")
+            for id_, group in groupby(rows, itemgetter(0)):
+                entries = [Entry._make(marshal.loads(entry)) for _, entry in group]
+                if fields := self._fields(entries, tally):
+                    run("INSERT INTO concepts VALUES (?, ?)", (id_, marshal.dumps(fields)))
+
+    def _fields(self, entries: list[Entry], tally: Tally) -> tuple[Any, ...] | None:
+        given = list(filter(None, (squeeze(name) for e in entries for name in e.names)))
+        synonyms = list(filter(None, (squeeze(name) for e in entries for name in e.synonyms)))
+        if not given:
+            tally.dropped["synonyms of concepts that are not kept"] += len(synonyms)
+            tally.dropped["ids that have no name left"] += not synonyms
+            return None
+        tuis = _distinct(entry.tuis for entry in entries)
+        wanted = [tally.wants("tui", tui) for tui in tuis]
+        if not tally.keeps((bool(tuis) and not any(wanted), "concepts of other semantic types")):
+            return None
+        preferred = next(filter(None, (squeeze(entry.preferred) for entry in entries)), given[0])
+        names = _distinct([[preferred], given, synonyms])
+        tally.dropped["repeated names"] += len(given + synonyms) - len({*given, *synonyms})
+        self.concepts += 1
+        self.names += len(names)
+        self.untyped += not tuis
+        codes = _distinct(entry.codes for entry in entries)
+        return names, tuis, codes, _distinct(e.alternate_ids + e.aliases for e in entries)
+
+    def __iter__(self) -> Iterator[Concept]:
+        run = self._database.execute
+        for id_, fields in run("SELECT id, concept FROM concepts ORDER BY rowid"):
+            names, tuis, codes, alternates = marshal.loads(fields)
+            # An id with a concept of its own means that concept, and no other.
+            free = (
+                other
+                for other in alternates
+                if not run("SELECT 1 FROM concepts WHERE id = ?", (other,)).fetchone()
             )
-        )
-    return concepts
+            yield Concept(
+                id=id_,
+                name=names[0],
+                synonyms=names[1:],
+                tuis=tuis,
+                codes=codes,
+                alternate_ids=tuple(free),
+            )
 
 
 def _distinct(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:
     return tuple(dict.fromkeys(chain.from_iterable(groups)))
+
+
+@contextmanager
+def _on_disk() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise OSError(
+            f"The vocabulary cannot be sorted on disk: {error}. Set TMPDIR to a folder with room."
+        ) from error

@@ -1,17 +1,26 @@
-"""OBO ontologies, such as HPO, MONDO and the Disease Ontology."""
+"""OBO ontologies, such as HPO, MONDO and the Disease Ontology.
+
+obonet parses the lines. Its own loop over them gives no line numbers and builds the whole graph.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from mcn_uima.errors import McnError
-from mcn_uima.records import Concept, is_cui
+from mcn_uima.records import is_cui
 from mcn_uima.text import squeeze
+from mcn_uima.vocabulary.entry import Entry
+from mcn_uima.vocabulary.files import TextFile
+from mcn_uima.vocabulary.filters import Tally
 
 Term = dict[str, list[str]]
 
-_EXACT_SYNONYM = re.compile(r'"((?:[^"\\]|\\.)*)"\s+EXACT\b(?!\s+obsolete_synonym)')
+_STANZA = re.compile(r"\[(\w+)\]\s*(!.*)?")
+_QUOTED = re.compile(r'(synonym|def):\s*"((?:[^"\\]|\\.)*+)"(.*)')
+_EXACT = re.compile(r"\s+EXACT\b(?!\s+obsolete_synonym)")
 _XREF = re.compile(r"([^\s:]+):(\S+)")
+_NOT_EQUIVALENT = re.compile(r"MONDO:(relatedTo|mondoIs\w+ThanSource|directSiblingOf|otherHier)")
 _UMLS = re.compile(r"UMLS(_CUI)?")
 # The sources whose codes the cTAKES dictionary writes, and how ontologies spell them.
 _SCHEMES = {
@@ -20,49 +29,67 @@ _SCHEMES = {
 }
 
 
-def read_obo(lines: Iterable[str]) -> Iterator[Concept]:
-    concepts = map(_concept, _terms(lines))
-    # Of the terms that will merge, one that means this CUI alone should give the preferred name.
-    yield from sorted(concepts, key=lambda concept: any(map(is_cui, concept.alternate_ids)))
+def is_obo(name: str, head: list[str]) -> bool:
+    return name.endswith(".obo") or any(
+        line.startswith("format-version:") or line.strip() == "[Term]" for line in head
+    )
 
 
-def _terms(lines: Iterable[str]) -> Iterator[Term]:
-    for start, header, term in _stanzas(lines):
-        if header != "[Term]" or "true" in term["is_obsolete"]:
+def read_obo(_: TextFile, lines: Iterable[str], tally: Tally) -> Iterator[Entry]:
+    tally.unit = "term"
+    for start, kind, term, is_last in _stanzas(lines):
+        if kind != "Term":
             continue
-        for tag in ("id", "name"):
+        tally.read += 1
+        obsolete = "true" in term["is_obsolete"]
+        # A term that is only imported from another ontology may have no name.
+        for tag in ("id", "name") if term["name"] or (is_last and not obsolete) else ("id",):
             if len(term[tag]) != 1 or not _unescape(term[tag][0]):
                 raise McnError(f"line {start}: this term needs exactly one `{tag}`.")
-        yield term
+        if tally.keeps((obsolete, "obsolete"), (not term["name"], "with no name")):
+            tally.dropped["synonyms that are not EXACT"] += len(term["inexact synonym"])
+            yield _entry(term)
 
 
-def _stanzas(lines: Iterable[str]) -> Iterator[tuple[int, str, Term]]:
+def _stanzas(lines: Iterable[str]) -> Iterator[tuple[int, str, Term, bool]]:
+    start, kind, released = 1, "", False
+    tags: Term = defaultdict(list)
+    for number, raw in enumerate(lines, 1):
+        line = raw.strip()
+        # A typed file may end without a line break, but a published release does not.
+        released |= line.startswith("data-version:")
+        if released and line and not raw.endswith("\n"):
+            raise McnError(f"line {number}: is cut off. If it is whole, end it with a line break.")
+        if stanza := _STANZA.fullmatch(line):
+            yield start, kind, tags, False
+            start, kind, tags = number, stanza[1], defaultdict(list)
+        elif line and not line.startswith("!"):
+            tag, value = _clause(line, number)
+            tags[tag].append(value)
+    yield start, kind, tags, True
+
+
+def _clause(line: str, number: int) -> tuple[str, str]:
     from obonet.read import parse_tag_line  # slow: it imports networkx
 
-    start, header = 1, ""
-    tags: Term = defaultdict(list)
-    for number, line in enumerate(map(str.strip, lines), 1):
-        if line.startswith("["):
-            yield start, header, tags
-            start, header, tags = number, line.partition("!")[0].strip(), defaultdict(list)
-        elif line.startswith("synonym:"):
-            # obonet would take a `!` inside the quotes for the start of a comment.
-            tags["synonym"].append(line.removeprefix("synonym:").strip())
-        elif line and not line.startswith("!"):
-            try:
-                clause = parse_tag_line(line)
-            except ValueError:
-                raise McnError(f"line {number}: is not an OBO `tag: value` line.") from None
-            tags[clause.tag].append(clause.value or "")
-    yield start, header, tags
+    # obonet would take a `!` inside the quotes for the start of a comment.
+    if line.startswith(("synonym:", "def:")):
+        if not (quoted := _QUOTED.fullmatch(line)):
+            raise McnError(f"line {number}: is cut off, or its text is not in quotes.")
+        # Other scopes name something broader, narrower or merely related: another fact.
+        return quoted[1] if _EXACT.match(quoted[3]) else f"inexact {quoted[1]}", quoted[2]
+    try:
+        clause = parse_tag_line(line)
+    except ValueError:
+        raise McnError(f"line {number}: is not an OBO `tag: value` line.") from None
+    loose = clause.tag == "xref" and _NOT_EQUIVALENT.search(clause.trailing_modifier or "")
+    return "inexact xref" if loose else clause.tag, clause.value or ""
 
 
-def _concept(term: Term) -> Concept:
-    term_id = _unescape(term["id"][0])
+def _entry(term: Term) -> Entry:
+    term_id, name = _unescape(term["id"][0]), _unescape(term["name"][0])
     xrefs = [(m[1].upper(), m[2]) for m in map(_XREF.match, term["xref"]) if m]
     cuis = sorted({code for prefix, code in xrefs if _UMLS.fullmatch(prefix) and is_cui(code)})
-    # Other scopes name something broader, narrower or merely related: another fact.
-    synonyms = [_unescape(m[1]) for m in map(_EXACT_SYNONYM.match, term["synonym"]) if m]
 
     codes = [(term_id.partition(":")[0], term_id)] if ":" in term_id else []
     # With several CUIs, the file does not say which of them a code belongs to.
@@ -70,13 +97,14 @@ def _concept(term: Term) -> Concept:
         for scheme, spelling in _SCHEMES.items():
             codes += [(scheme, code) for prefix, code in xrefs if spelling.fullmatch(prefix)]
 
-    ids = (*cuis, term_id, *map(_unescape, term["alt_id"]))
-    return Concept(
-        id=ids[0],
-        name=_unescape(term["name"][0]),
-        synonyms=tuple(filter(None, synonyms)),
+    return Entry(
+        id=(*cuis, term_id)[0],
+        names=(name, *map(_unescape, term["synonym"])),
+        preferred=name,
+        rank=len(cuis) > 1,  # of the terms that merge, one that means this CUI alone names it
         codes=tuple(codes),
-        alternate_ids=ids[1:],
+        alternate_ids=(*cuis[1:], term_id, *map(_unescape, term["alt_id"])),
+        aliases=(term_id,),
     )
 
 

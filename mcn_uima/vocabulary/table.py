@@ -1,18 +1,18 @@
-"""A table of ids and names, as a script writes it or a spreadsheet saves it."""
+"""A site's own table of ids and names."""
 
-import csv
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
 
 from mcn_uima.errors import McnError
-from mcn_uima.records import Concept, is_cui
-from mcn_uima.text import squeeze
+from mcn_uima.records import is_cui, is_tui
+from mcn_uima.vocabulary.delimited import Header, find_header, heading, read_rows
+from mcn_uima.vocabulary.entry import Entry
+from mcn_uima.vocabulary.files import TextFile
+from mcn_uima.vocabulary.filters import Tally
 
 log = logging.getLogger(__name__)
 
-# Each column's headings, in lower case and without spaces or punctuation.
 _HEADINGS = {
     "id": ("id", "conceptid", "code"),
     "cui": ("cui",),
@@ -20,113 +20,91 @@ _HEADINGS = {
     "synonyms": ("synonyms", "synonym"),
     "alt_ids": ("altids", "altid", "alternateids"),
     "tuis": ("tuis", "tui"),
+    "scheme": ("codingscheme", "codesystem", "sab"),
 }
 _COLUMNS = {heading: column for column, headings in _HEADINGS.items() for heading in headings}
-_SEPARATORS = "\t,;|"
-_LINES_ABOVE_HEADER = 20
+_NAME_IF_NO_OTHER = ("preferredterm", "preferredtext", "label", "display", "str", "description")
+# Without a header, the digit tells an id from a heading that we do not know, or from a name.
 _ID_AND_NAME = re.compile(
-    r" *\S*[0-9]\S* *\t(?!\W*(name|term|text|label|description)\W*$)", re.IGNORECASE
+    r" *[^\s,;]*[0-9][^\s,;]* *([\t,;])(?!\W*(name|term|text|label|description)?\W*$)", re.I
 )
-_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
-def read_table(lines: Iterable[str]) -> Iterator[Concept]:
-    lines = iter(lines)
-    head = list(islice(lines, _LINES_ABOVE_HEADER + 1))
-    separator, columns, skipped = _layout(head)
-    for number, cells in _rows(chain(head[skipped:], lines), separator, skipped):
+def table_header(head: list[str]) -> Header | None:
+    def accepts(headings: list[str]) -> bool:
+        columns = set(_columns(headings))
+        return bool(columns & {"id", "cui"} and columns & {"name", "synonyms"})
+
+    if header := find_header(head, accepts):
+        return header
+    first = next((line for line in head if line.strip("\t,; \n")), None)
+    if first is None:
+        return Header("\t", ["id", "name"], 0)
+    bare = _ID_AND_NAME.match(first)
+    return Header(bare[1], ["id", "name"], 0) if bare else None
+
+
+def read_table(file: TextFile, lines: Iterable[str], tally: Tally) -> Iterator[Entry]:
+    header = table_header(file.head())
+    if header is None:
+        raise McnError(
+            "has no header with the columns `id` and `name`, and does not start with an id and a "
+            "name. If it is not a table, pass --format."
+        )
+    columns = _columns(list(map(heading, header.cells)))
+    _check_header(file, header, columns)
+    for number, cells in read_rows(lines, header):
+        row = dict(zip(columns, cells, strict=False))
         # Tables that were joined end to end repeat their header.
-        if not any(cells) or _columns(cells) == columns:
-            continue
-        if any(cells[len(columns) :]):
-            raise McnError(
-                f"line {number}: has more than {len(columns)} columns. Quote a name that holds "
-                "the separator, and name every column in a header."
-            )
-        yield _concept(dict(zip(columns, cells, strict=False)), number)
+        suspect = heading(row.get("cui") or row.get("id", "")) in _COLUMNS
+        if not (suspect and _columns(list(map(heading, cells))) == columns):
+            tally.read += 1
+            yield _entry(row, number)
 
 
-def _layout(head: list[str]) -> tuple[str, list[str], int]:
-    """Find the separator, the columns, and how many lines come before the data."""
-    for number, line in enumerate(head, 1):
-        for separator in _SEPARATORS:
-            cells = line.split(separator)
-            columns = _columns(cells)
-            if "name" in columns and ("id" in columns or "cui" in columns):
-                _check_header(cells, columns, number)
-                return separator, columns, number
-    # Without a header, the digit tells an id from a heading that we do not know, or from a name.
-    first = next((line for line in head if line.strip()), None)
-    if first is None or _ID_AND_NAME.match(first):
-        return "\t", ["id", "name"], 0
-    raise McnError(
-        "has no header with the columns `id` and `name`, and does not start with an id, a tab and "
-        "a name. An OBO file's name must end in .obo."
-    )
+def _columns(headings: list[str]) -> list[str]:
+    columns = [_COLUMNS.get(heading, "") for heading in headings]
+    stand_ins = [heading for heading in _NAME_IF_NO_OTHER if heading in headings]
+    if stand_ins and "name" not in columns:
+        columns[headings.index(stand_ins[0])] = "name"
+    return columns
 
 
-def _columns(cells: list[str]) -> list[str]:
-    return [_COLUMNS.get(re.sub(r"[\W_]", "", cell.lower()), "") for cell in cells]
-
-
-def _check_header(cells: list[str], columns: list[str], number: int) -> None:
+def _check_header(file: TextFile, header: Header, columns: list[str]) -> None:
     for column in _HEADINGS:
         if columns.count(column) > 1:
-            raise McnError(f"line {number}: several columns could be `{column}`. Rename one.")
-    others = [squeeze(cell) for cell, column in zip(cells, columns, strict=True) if not column]
+            raise McnError(f"line {header.line}: several columns could be `{column}`. Rename one.")
+    others = [cell for cell, column in zip(header.cells, columns, strict=True) if not column]
     if any(others):
-        log.warning("Columns that are not read: %s.", ", ".join(filter(None, others)))
+        log.warning("%s: columns that are not read: %s.", file, ", ".join(filter(None, others)))
 
 
-def _rows(lines: Iterable[str], separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
-    # Between tabs, a quote is mostly part of a name, and must not swallow the lines after it.
-    tabs = separator == "\t"
-    reader = csv.reader(
-        lines,
-        delimiter=separator,
-        quoting=csv.QUOTE_NONE if tabs else csv.QUOTE_MINIMAL,
-        skipinitialspace=True,
-        strict=True,
-    )
-    try:
-        for cells in reader:
-            yield skipped + reader.line_num, [squeeze(_unquote(c) if tabs else c) for c in cells]
-    except csv.Error as error:
-        raise McnError(f"line {skipped + reader.line_num}: {error}. Check the quotes.") from None
-
-
-def _unquote(cell: str) -> str:
-    match = _QUOTED.fullmatch(cell.strip())
-    return match[1].replace('""', '"') if match else cell
-
-
-def _concept(row: dict[str, str], number: int) -> Concept:
+def _entry(row: dict[str, str], number: int) -> Entry:
     def values(column: str, separators: str = r"[|]") -> list[str]:
         return list(filter(None, map(str.strip, re.split(separators, row.get(column, "")))))
 
     cui, own_id = _identifier(row.get("cui", "")), _identifier(row.get("id", ""))
-    tuis = [tui.upper() for tui in values("tuis", r"[|,; ]")]
-    if not (cui or own_id) or not row.get("name"):
+    name, scheme = row.get("name", ""), row.get("scheme")
+    names = tuple(filter(None, (name, *values("synonyms"))))
+    tuis = tuple(tui.upper() for tui in values("tuis", r"[|,; ]"))
+    if not (cui or own_id) or not names:
         raise McnError(f"line {number}: needs both an id and a name.")
     if "|" in own_id:
         raise McnError(f"line {number}: has several ids. Put all but one in `alt_ids`.")
     if cui and not is_cui(cui):
         raise McnError(f"line {number}: {cui!r} is not a CUI, which is C and seven digits.")
-    if re.fullmatch(r"[0-9][.,][0-9]+E\+[0-9]+", own_id):
+    if re.fullmatch(r"[0-9]([.,][0-9]+)?E\+[0-9]+", own_id):
         raise McnError(f"line {number}: a spreadsheet rounded the id to {own_id}. Save it as text.")
     for tui in tuis:
-        if not re.fullmatch(r"T[0-9]{3}", tui):
+        if not is_tui(tui):
             raise McnError(f"line {number}: {tui!r} is not a TUI, which is T and three digits.")
     id_, *alternates = filter(None, (cui, own_id, *map(_identifier, values("alt_ids"))))
-    return Concept(
-        id=id_,
-        name=row["name"],
-        synonyms=tuple(values("synonyms")),
-        tuis=tuple(tuis),
-        alternate_ids=tuple(alternates),
-    )
+    codes = ((scheme, own_id),) if scheme and own_id and not is_cui(own_id) else ()
+    return Entry(id_, names, name, tuis=tuis, codes=codes, alternate_ids=tuple(alternates))
 
 
 def _identifier(cell: str) -> str:
+    if cell.startswith('="') and cell.endswith('"'):  # how an export keeps leading zeros
+        cell = cell[2:-1]
     cui = cell.upper().removeprefix("UMLS:")
     return cui if is_cui(cui) else cell

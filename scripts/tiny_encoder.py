@@ -1,0 +1,36 @@
+"""An encoder made on the spot, for tests and benchmarks.
+
+Usage: .venv/bin/python scripts/tiny_encoder.py FOLDER
+"""
+
+import string
+import sys
+from pathlib import Path
+
+import torch
+import transformers
+
+
+def save_tiny_encoder(folder: Path) -> Path:
+    """A random BERT over letters. Equal texts have cosine 1, and others stay well below 0.99."""
+    letters = string.ascii_lowercase + string.digits
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.punctuation, *letters]
+    tokens += [f"##{letter}" for letter in letters]
+    config = transformers.BertConfig(
+        vocab_size=len(tokens),
+        hidden_size=64,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        intermediate_size=64,
+        max_position_embeddings=64,
+        initializer_range=0.2,
+    )
+    torch.manual_seed(0)
+    transformers.BertModel(config).save_pretrained(folder)
+    # vocab.txt and no tokenizer.json, like the paper's SapBERT checkpoint.
+    (folder / "vocab.txt").write_text("\n".join(tokens))
+    return folder
+
+
+if __name__ == "__main__":
+    save_tiny_encoder(Path(sys.argv[1]))
