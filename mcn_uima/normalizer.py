@@ -11,6 +11,8 @@ from mcn_uima.pipeline.rules import Cuiless, Existing, Result, Rules
 from mcn_uima.records import Link, Mention
 from mcn_uima.uima.cas_document import CasDocument
 from mcn_uima.uima.descriptors import read_types
+from mcn_uima.uima.document import Document
+from mcn_uima.uima.profile import Profile
 from mcn_uima.uima.xmi_document import XmiDocument
 
 if TYPE_CHECKING:
@@ -38,11 +40,27 @@ class Normalizer:
         existing: Existing = "revise",
         cuiless: Cuiless = "leave",
         typesystems: Iterable[str | os.PathLike[str]] = (),
+        mention_types: Iterable[str] = (),
+        concept_feature: str | None = None,
+        iri_prefix: str | None = None,
+        views: Iterable[str] = (),
+        standoff: bool = False,
+        top_k: int | None = None,
     ) -> None:
-        if isinstance(typesystems, str | os.PathLike):
-            raise TypeError("typesystems takes a list of paths")
+        lists = {"typesystems": typesystems, "mention_types": mention_types, "views": views}
+        for name, given in lists.items():
+            if isinstance(given, str | os.PathLike):
+                raise TypeError(f"{name} takes a list")
         self._rules = Rules(existing=existing, cuiless=cuiless)
-        self._types = read_types(typesystems)
+        self._profile = Profile(
+            types=read_types(typesystems),
+            mention_types=tuple(mention_types),
+            concept_feature=concept_feature,
+            iri_prefix=iri_prefix,
+            views=tuple(views),
+            standoff=standoff,
+            top_k=top_k,
+        )
         self._linker = load_linker(model, device, threshold)
 
     def link(self, mentions: Iterable[str | Mention], *, top_k: int = 5) -> list[Link]:
@@ -55,11 +73,14 @@ class Normalizer:
         """Annotate an uncompressed XMI document. Raises `DocumentError` if it is not one."""
         if not isinstance(xmi, bytes | bytearray):
             raise TypeError(f"annotate_xmi takes bytes, not {type(xmi).__name__}")
-        document = XmiDocument(bytes(xmi), self._types)
-        [results] = annotate([document], self._linker, self._rules)
+        document = XmiDocument(bytes(xmi), self._profile)
+        results = self._annotate(document)
         return Annotated(document.to_bytes(), results)
 
     def annotate_cas(self, cas: "Cas") -> list[Result]:
-        """Annotate every view of a cassis CAS in place."""
-        [results] = annotate([CasDocument(cas)], self._linker, self._rules)
+        """Annotate a cassis CAS in place."""
+        return self._annotate(CasDocument(cas, self._profile))
+
+    def _annotate(self, document: Document) -> list[Result]:
+        [results] = annotate([document], self._linker, self._rules, self._profile.candidates)
         return results

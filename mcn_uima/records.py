@@ -46,7 +46,7 @@ class Mention:
 
     text: str = field(repr=False)
     mention_class: str | None = None
-    """A cTAKES class such as `SignSymptomMention`, or the full name of a site's own type."""
+    """A cTAKES class such as `SignSymptomMention`, a CLAMP tag, or another type's full name."""
     document: str | None = field(default=None, repr=False)
     """The whole text that the mention comes from."""
 

@@ -69,6 +69,18 @@ def java(run_java):
 
 
 @pytest.fixture(scope="session")
+def java_annotations(run_java):
+    """Load a folder strictly, and return the features of each indexed annotation of a type."""
+
+    def read(folder, typesystem, type_name):
+        source = "tests/java/PrintAnnotations.java"
+        rows = run_java("uimaj-core.jar", source, typesystem, folder, type_name)
+        return [dict(cell.split("=", 1) for cell in row) for row in rows]
+
+    return read
+
+
+@pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
     return save_tiny_encoder(tmp_path_factory.mktemp("encoder"))
 

@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 CTAKES = "http:///org/apache/ctakes/typesystem/type/"
 ID = "{http://www.omg.org/XMI}id"
 ARRAY = "ontologyConceptArr"
+ANNOTATION, STRING = "uima.tcas.Annotation", "uima.cas.String"
 
 FEVER, COUGH, INFARCT, OLD_INFARCT = "C0015967", "C0010200", "C0027051", "C0155626"
 UNKNOWN = "C9999999"
@@ -73,6 +74,7 @@ def xmi(*parts, version="1.0"):
         f'<?xml version="{version}" encoding="UTF-8"?><xmi:XMI xmlns:xmi="http://www.omg.org/XMI" '
         f'xmlns:cas="http:///uima/cas.ecore" xmlns:textsem="{CTAKES}textsem.ecore" '
         f'xmlns:refsem="{CTAKES}refsem.ecore" xmlns:site="http:///org/site.ecore" '
+        f'xmlns:clamp="http:///edu/uth/clamp/nlp/typesystem.ecore" '
         f'xmi:version="2.0"><cas:NULL xmi:id="0"/>{"".join(parts)}</xmi:XMI>'
     ).encode()
 
@@ -82,6 +84,50 @@ def note(text, *cuis, tag="textsem:SignSymptomMention"):
     held = [concept(20 + i, cui, code=f"code{i}", tui="T000") for i, cui in enumerate(cuis)]
     ids = " ".join(str(20 + i) for i in range(len(cuis))) or None
     return xmi(mention(10, 0, len(text), ids, tag), *held, sofa(text), view("10"))
+
+
+def marked(tag, text, **features):
+    """A document whose whole text is annotation 10."""
+    return xmi(
+        element(tag, id=10, sofa=1, begin=0, end=len(text), **features), sofa(text), view(10)
+    )
+
+
+def descriptor(types, imports="", name=""):
+    """`types` maps a name to its supertype and its features' ranges."""
+
+    def described(name, supertype, features):
+        listed = "".join(
+            f"<featureDescription><name>{feature}</name><rangeTypeName>{kind}</rangeTypeName>"
+            "</featureDescription>"
+            for feature, kind in features.items()
+        )
+        return (
+            f"<typeDescription><name>{name}</name><supertypeName>{supertype}</supertypeName>"
+            f"<features>{listed}</features></typeDescription>"
+        )
+
+    return (
+        '<typeSystemDescription xmlns="http://uima.apache.org/resourceSpecifier">'
+        f"<name>{name}</name><imports>{imports}</imports>"
+        f"<types>{''.join(described(name, *rest) for name, rest in types.items())}</types>"
+        "</typeSystemDescription>"
+    )
+
+
+def features_of(data, id=10):
+    """An element's features, without its id and span."""
+    [found] = (e for e in ElementTree.fromstring(data) if e.get(ID) == str(id))
+    return {k: v for k, v in found.items() if k not in (ID, "sofa", "begin", "end")}
+
+
+def without(data, *features, package=None):
+    """Each element as expat reads it, less these features and the types of this package."""
+    return [
+        (e.tag, {k: v for k, v in e.items() if k not in features}, e.text, len(e))
+        for e in ElementTree.fromstring(data)
+        if not (package and package in e.tag)
+    ]
 
 
 def read(path):

@@ -34,6 +34,7 @@ def test_the_main_job_runs_when_installed(origin, missing, model, tmp_path):
     assert cuis_of((tmp_path / "out/a.xmi").read_bytes()) == [FEVER]
     assert str(site) in run(sys.executable, "-c", "import mcn_uima; print(mcn_uima.__file__)")
     assert (site / "mcn_uima/typesystems/ctakes.xml").is_file()
+    assert "mcnuima.type.ConceptLink" in run(site / "bin/mcn-uima", "typesystem")
 
 
 def test_scripts_run_passes_its_arguments_on_from_any_folder(missing, model, tmp_path):

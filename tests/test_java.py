@@ -1,5 +1,7 @@
 """Java UIMA loads what we write, strictly, in the cases where it is particular."""
 
+import hashlib
+
 import pytest
 from helpers import (
     COUGH,
@@ -42,6 +44,34 @@ def test_java_finds_each_kind_of_concept(java, model, tmp_path):
         ["undeclared", "fever", FEVER],
         ["xml-1.1", "fever", FEVER],
     ]
+
+
+@pytest.mark.parametrize(
+    ("version", "filler"),
+    [
+        ("1.1", "\f\x01\x92\x85\u2028\r\n\U0001f912"),
+        ("1.0", "Well. é\n" * 1_400_000),
+        ("1.1", "Page one.\f\x92" * 1_000_000),
+    ],
+    ids=["controls", "over 10 MB", "both"],
+)
+def test_javas_text_comes_back_to_java_whole(
+    cli, run_java, java_annotations, model, tmp_path, version, filler
+):
+    types, text = ROOT / "typesystems/ctakes.xml", f"{filler}fever".encode()
+    (tmp_path / "text").write_bytes(text)
+    files = (types, tmp_path / "text", tmp_path / "note.xmi")
+    run_java("uimaj-core.jar", "tests/java/WriteNote.java", *files, version)
+    written = files[2].read_bytes().decode()
+    assert f'version="{version}"' in written[:30]
+    # Java writes these two raw, and so would itself read them back as spaces.
+    files[2].write_bytes(written.translate({0x85: "&#133;", 0x2028: "&#8232;"}).encode())
+
+    cli("annotate", files[2], "-o", tmp_path / "out", "--model", model)
+    lab = "org.apache.ctakes.typesystem.type.textsem.LabMention"
+    [found] = java_annotations(tmp_path / "out", types, lab)
+    assert (found["text"], found["ontologyConceptArr.0.cui"]) == ("fever", FEVER)
+    assert found["document"] == hashlib.sha256(text).hexdigest()
 
 
 def test_a_site_may_keep_its_concept_arrays_apart(java, model, normalizer, tmp_path):

@@ -1,8 +1,9 @@
 """OMOP's tables, from Athena."""
 
 import pytest
+from helpers import concepts_of, note
 
-from mcn_uima import Concept, McnError
+from mcn_uima import Concept, McnError, Normalizer
 
 CONCEPT = """\
 concept_id|concept_name|domain_id|vocabulary_id|concept_class_id|standard_concept|concept_code|\
@@ -62,3 +63,14 @@ def test_a_real_export_with_commas_and_quotes(shared, vocabulary):
     concepts = {c.id: c for c in vocabulary({}, shared / "vocabularies/omop").concepts}
     assert (len(concepts), concepts["1749008"].codes[1]) == (245, ("RxNorm", "20489"))
     assert any(c.name.endswith(", porcine 5000 UNT/ML Injection") for c in concepts.values())
+
+
+def test_ctakes_is_told_that_the_code_is_omops(cli, vocabulary, encoder, tmp_path):
+    vocabulary(ATHENA)
+    cli("build", tmp_path / "athena", "-o", tmp_path / "m", "--encoder", encoder)
+    [concept] = concepts_of(Normalizer(tmp_path / "m").annotate_xmi(note("sodium")).xmi)
+    assert (concept["type"], concept["codingScheme"], concept["code"]) == (
+        "OntologyConcept",
+        "OMOP",
+        "12",
+    )

@@ -11,6 +11,7 @@ from mcn_uima.cli.annotate import annotate
 from mcn_uima.cli.build import build
 from mcn_uima.cli.info import info
 from mcn_uima.cli.link import link
+from mcn_uima.cli.typesystem import typesystem
 from mcn_uima.errors import McnError
 
 
@@ -39,7 +40,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[annotate, link, build, info],
+    commands=[annotate, link, build, info, typesystem],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
     epilog="Exit status: 0 all done, 1 could not run, 2 wrong usage, 3 some documents failed.",
 )

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import click
 from tqdm import tqdm
@@ -10,6 +10,7 @@ from mcn_uima.pipeline.corpus import annotate_corpus
 from mcn_uima.pipeline.plan import make_plan
 from mcn_uima.pipeline.rules import Cuiless, Existing, Rules
 from mcn_uima.uima.descriptors import read_types
+from mcn_uima.uima.profile import CANDIDATES, Profile
 
 SOME_DOCUMENTS_FAILED = 3
 
@@ -49,7 +50,34 @@ SOME_DOCUMENTS_FAILED = 3
     "typesystems",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A descriptor of a site's own mention subtypes. May be repeated.",
+    help="A descriptor of a site's own mention types. May be repeated.",
+)
+@click.option(
+    "--mention-type",
+    "mention_types",
+    multiple=True,
+    metavar="TYPE",
+    help="A type whose annotations are the mentions. May be repeated.  "
+    "[default: cTAKES's and CLAMP's]",
+)
+@click.option(
+    "--concept-feature", metavar="NAME", help="That type's string feature for the concept's id."
+)
+@click.option("--iri-prefix", metavar="IRI", help="What goes before the id in that feature.")
+@click.option(
+    "--standoff",
+    is_flag=True,
+    help="Leave the mentions as they are, and add an annotation with the concept and candidates.",
+)
+@click.option(
+    "--top-k", type=int, help=f"How many candidates --standoff lists.  [default: {CANDIDATES}]"
+)
+@click.option(
+    "--view",
+    "views",
+    multiple=True,
+    metavar="NAME",
+    help="A view to read. May be repeated.  [default: all]",
 )
 @options.threshold
 @options.device
@@ -66,14 +94,18 @@ def annotate(
     device: str,
     gunzip: bool,
     force: bool,
+    **choices: Any,
 ) -> None:
     """Link the mentions of XMI files or folder trees."""
+    try:
+        profile = Profile(types=read_types(typesystems), **choices)
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
     plan = make_plan(inputs, output, force=force, gunzip=gunzip)
-    types = read_types(typesystems)
     linker = load_linker(model, device, threshold)
     output.mkdir(parents=True, exist_ok=True)
     with tqdm(plan, desc="Annotating", unit=" documents", disable=None, leave=False) as paths:
-        summary = annotate_corpus(paths, linker, Rules(existing=existing, cuiless=cuiless), types)
+        summary = annotate_corpus(paths, linker, Rules(existing=existing, cuiless=cuiless), profile)
     summary.passed_over = plan.passed_over
     click.echo(summary)
     if summary.failed:

@@ -50,9 +50,10 @@ class Linker:
         self._cached_candidates = 0
         self._lock = threading.Lock()
 
-    def covers(self, mention: Mention) -> bool:
-        classes = self.manifest.mention_classes
-        return not classes or mention.mention_class in classes
+    def covers(self, classes: Sequence[str]) -> bool:
+        """Whether it is for a mention of one of these classes. With none, it is."""
+        own = self.manifest.mention_classes
+        return not (own and classes) or any(name in own for name in classes)
 
     def link(self, mentions: Sequence[Mention], top_k: int) -> list[Link]:
         if top_k < 1:

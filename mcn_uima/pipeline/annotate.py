@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from mcn_uima.model.linker import Linker
 
 
-def annotate(documents: Sequence[Document], linker: "Linker", rules: Rules) -> list[list[Result]]:
+def annotate(
+    documents: Sequence[Document], linker: "Linker", rules: Rules, top_k: int
+) -> list[list[Result]]:
     """Edit the documents in place, and return a result for each mention of each."""
     results = [[_left_alone(marked, linker, rules) for marked in d.mentions] for d in documents]
     pending = [
@@ -19,7 +21,7 @@ def annotate(documents: Sequence[Document], linker: "Linker", rules: Rules) -> l
         for index, result in enumerate(own)
         if result is None
     ]
-    links = linker.link([d.mentions[index].mention for d, _, index in pending], top_k=1)
+    links = linker.link([d.mentions[index].mention for d, _, index in pending], top_k)
     for (document, own, index), link in zip(pending, links, strict=True):
         marked = document.mentions[index]
         link = rules.settle_tie(marked, link)
@@ -34,7 +36,7 @@ def _left_alone(marked: Marked, linker: "Linker", rules: Rules) -> Result | None
     if marked.fault:
         fault = f"mention {marked.id} {marked.fault}"
         return Result(marked.id, marked.mention, Outcome.FAULTY, fault=fault)
-    if not linker.covers(marked.mention):
+    if not linker.covers(marked.classes):
         return Result(marked.id, marked.mention, Outcome.NOT_COVERED)
     if rules.protects(marked, linker.concepts.knows):
         return Result(marked.id, marked.mention, Outcome.KEPT)

@@ -11,8 +11,9 @@ from mcn_uima.pipeline.annotate import annotate
 from mcn_uima.pipeline.files import open_document, write_document
 from mcn_uima.pipeline.rules import Rules
 from mcn_uima.pipeline.summary import Summary
+from mcn_uima.pipeline.survey import Survey
 from mcn_uima.text import counted
-from mcn_uima.uima.ctakes import Types
+from mcn_uima.uima.profile import Profile
 from mcn_uima.uima.xmi_document import XmiDocument
 
 if TYPE_CHECKING:
@@ -33,15 +34,15 @@ class _Pool:
 
 
 def annotate_corpus(
-    paths: Iterable[tuple[Path, Path]], linker: "Linker", rules: Rules, types: Types
+    paths: Iterable[tuple[Path, Path]], linker: "Linker", rules: Rules, profile: Profile
 ) -> Summary:
     """Annotate each source into its target. A bad document is logged, and the run goes on."""
-    summary, pool = Summary(), _Pool()
+    summary, survey, pool = Summary(), Survey(profile), _Pool()
     for source, target in paths:
         try:
             with open_document(source) as file:
                 data = file.read()
-            pool.documents.append(XmiDocument(data, types))
+            pool.documents.append(XmiDocument(data, profile))
         except DocumentError as error:
             if stale := target.is_file():
                 target.unlink()  # an earlier run's output must not pass for this one's
@@ -50,30 +51,25 @@ def annotate_corpus(
             )
             summary.failed += 1
             continue
+        survey.add(pool.documents[-1])
         pool.paths.append((source, target))
         pool.size += len(data)
         if pool.size >= _POOL_BYTES or len(pool.documents) >= _POOL_DOCUMENTS:
-            _finish(pool, linker, rules, summary)
+            _finish(pool, linker, rules, profile, summary)
             pool = _Pool()
-    _finish(pool, linker, rules, summary)
-
-    if summary.written and not summary.outcomes:
-        seen = ", ".join(f"{name} ({n:,})" for name, n in summary.annotation_types.most_common())
-        log.warning(
-            "No cTAKES mention was found. If a site's own types are mentions, pass --typesystem. "
-            "Annotation types seen: %s.",
-            seen or "none",
-        )
+    _finish(pool, linker, rules, profile, summary)
+    for warning in survey.warnings():
+        log.warning("%s", warning)
     return summary
 
 
-def _finish(pool: _Pool, linker: "Linker", rules: Rules, summary: Summary) -> None:
-    done = annotate(pool.documents, linker, rules)
+def _finish(
+    pool: _Pool, linker: "Linker", rules: Rules, profile: Profile, summary: Summary
+) -> None:
+    done = annotate(pool.documents, linker, rules, profile.candidates)
     for (source, target), document, results in zip(pool.paths, pool.documents, done, strict=True):
         write_document(target, document.to_bytes())
         summary.add(results)
-        if not results:
-            summary.annotation_types += document.xmi.annotation_types()
         if faults := [result.fault for result in results if result.fault]:
             log.warning(
                 "%s: %s Left alone: %s.", source, faults[0], counted(len(faults), "mention")

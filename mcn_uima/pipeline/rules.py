@@ -71,25 +71,28 @@ class Rules:
 
     def decide(self, marked: Marked, link: Link, tolerance: float) -> tuple[Outcome, Edit | None]:
         if link.concept:
-            edit = _assign(marked, link.concept, link.probability, tolerance)
+            edit = _assign(marked, link, link.concept, tolerance)
             if edit is None or edit.keep:
                 return Outcome.CONFIRMED, edit
             return Outcome.CHANGED if marked.held else Outcome.LINKED, edit
         if self.cuiless == "label":
-            return Outcome.CUILESS, _assign(marked, CUILESS, link.probability, tolerance)
-        return Outcome.CUILESS, Edit() if self.cuiless == "clear" and marked.held else None
+            return Outcome.CUILESS, _assign(marked, link, CUILESS, tolerance)
+        return Outcome.CUILESS, Edit(link) if self.cuiless == "clear" and marked.held else None
 
 
-def _assign(marked: Marked, concept: Concept, score: float, tolerance: float) -> Edit | None:
+def _assign(marked: Marked, link: Link, concept: Concept, tolerance: float) -> Edit | None:
     """The edit that leaves the mention with this concept alone, or None if it is so already."""
     held_ids = {held.id for held in marked.held}
     # Of several ids for the one concept, one is kept: a second would be a second fact.
     match = next((id_ for id_ in concept.ids if id_ in held_ids), None)
     if match is None:
-        return Edit(score, concept=concept)
+        return Edit(link, concept)
     # A second run forms other batches, whose rounding must not rewrite the first run's scores.
     if all(
-        h.id == match and h.disambiguated and abs(h.score - score) <= tolerance for h in marked.held
+        h.id == match
+        and h.final
+        and (h.score is None or abs(h.score - link.probability) <= tolerance)
+        for h in marked.held
     ):
         return None
-    return Edit(score, keep=tuple(i for i, held in enumerate(marked.held) if held.id == match))
+    return Edit(link, concept, tuple(i for i, held in enumerate(marked.held) if held.id == match))

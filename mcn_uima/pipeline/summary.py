@@ -26,8 +26,6 @@ class Summary:
     passed_over: int = 0
     truncated: int = 0
     outcomes: Counter[Outcome] = field(default_factory=Counter)
-    annotation_types: Counter[str] = field(default_factory=Counter)
-    """Of the documents that have no mention."""
 
     def add(self, results: Sequence[Result]) -> None:
         self.written += 1

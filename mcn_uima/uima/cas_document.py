@@ -1,74 +1,83 @@
-"""The cTAKES mentions of a cassis `Cas`, edited in place."""
+"""The mentions of a cassis `Cas`, edited in place."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.records import Mention
-from mcn_uima.uima.ctakes import (
-    IDENTIFIED_ANNOTATION,
-    ONTOLOGY_CONCEPT,
-    UMLS_CONCEPT,
-    Types,
-    concept_shapes,
-    held_id,
+from mcn_uima.uima.cas_places import (
+    ConceptArrays,
+    Place,
+    StandoffLinks,
+    StringFeature,
+    concepts_of,
+    get_feature,
 )
-from mcn_uima.uima.document import Edit, Held, Marked, MentionFault, check_span, check_text
+from mcn_uima.uima.ctakes import IDENTIFIED_ANNOTATION, ONTOLOGY_CONCEPT, UMLS_CONCEPT, Types
+from mcn_uima.uima.document import Edit, Marked, MentionFault, check_span, check_text
+from mcn_uima.uima.profile import Kind, Profile, Recogniser
 
 if TYPE_CHECKING:
-    from cassis import Cas
+    from cassis import Cas, TypeSystem
 
 
 class CasDocument:
-    def __init__(self, cas: "Cas") -> None:
-        self._typesystem = cas.typesystem
-        supertypes = {t.name: t.supertype.name for t in cas.typesystem.get_types() if t.supertype}
-        for needed in (IDENTIFIED_ANNOTATION, ONTOLOGY_CONCEPT, UMLS_CONCEPT):
-            if needed not in supertypes:
-                raise DocumentError(f"is not a cTAKES CAS: its type system lacks {needed}.")
-        types = Types(supertypes)
-
+    def __init__(self, cas: "Cas", profile: Profile) -> None:
         self.mentions: list[Marked] = []
-        self._annotations: list[Any] = []
+        self._places: list[tuple[Any, Place]] = []
+
+        types = _types(cas.typesystem)
+        recogniser = Recogniser(profile, types, types.supertypes)
+        selected = _selected(recogniser, types)
+        arrays = ConceptArrays(cas.typesystem)
         for sofa in cas.sofas:
-            annotations = cas.get_view(sofa.sofaID).select(IDENTIFIED_ANNOTATION)
-            for annotation in sorted(annotations, key=lambda a: a.xmiID or 0):
-                carries = bool(_concepts(annotation))
-                if found := types.mention_class(annotation.type.name, carries_concepts=carries):
-                    self.mentions.append(_marked(annotation, found, sofa.sofaString or ""))
-                    self._annotations.append(annotation)
+            if not profile.reads(sofa.sofaID):
+                continue
+            view = cas.get_view(sofa.sofaID)
+            standoff = StandoffLinks(view) if profile.standoff else None
+            annotations = {id(a): a for name in selected for a in view.select(name)}
+            for annotation in sorted(annotations.values(), key=lambda a: a.xmiID or 0):
+                features, carries = partial(get_feature, annotation), bool(concepts_of(annotation))
+                if kind := recogniser.kind(
+                    annotation.type.name, features, carries_concepts=carries
+                ):
+                    own = StringFeature(kind.layer) if kind.layer else arrays
+                    self._read(annotation, kind, standoff or own, sofa.sofaString or "")
 
     def edit(self, index: int, edit: Edit) -> None:
-        annotation = self._annotations[index]
-        old = _concepts(annotation)
-        # Even a concept that is kept is copied, since others may share the old one.
-        new = [_copy(old[position]) for position in edit.keep]
-        if edit.concept:
-            shapes = concept_shapes(edit.concept)
-            new += [self._typesystem.get_type(name)(**features) for name, features in shapes]
-        for concept in new:
-            concept.score, concept.disambiguated = round(edit.score, 6), True
-        annotation.ontologyConceptArr = self._typesystem.get_type("uima.cas.FSArray")(elements=new)
+        mention, place = self._places[index]
+        place.write(mention, edit)
+
+    def _read(self, annotation: Any, kind: Kind, place: Place, document: str) -> None:
+        id_ = str(annotation.xmiID)
+        begin, end = (getattr(annotation, offset, None) or 0 for offset in ("begin", "end"))
+        try:
+            held = place.held(annotation)
+            check_span(begin, end, len(document))  # in memory, cassis counts code points
+            text = check_text(document[begin:end])
+            marked = Marked(id_, Mention(text, kind.mention_class, document), held, kind.classes)
+        except MentionFault as fault:
+            marked = Marked(id_, Mention("", kind.mention_class), fault=str(fault))
+        self.mentions.append(marked)
+        self._places.append((annotation, place))
 
 
-def _marked(annotation: Any, mention_class: str, document: str) -> Marked:
-    id_, begin, end = str(annotation.xmiID), annotation.begin or 0, annotation.end or 0
-    try:
-        check_span(begin, end, len(document))  # in memory, cassis counts code points
-        text = check_text(document[begin:end])
-    except MentionFault as fault:
-        return Marked(id_, Mention("", mention_class), fault=str(fault))
-    held = (
-        Held(held_id(getattr(c, "cui", None), c.code), c.score or 0.0, bool(c.disambiguated))
-        for c in _concepts(annotation)
+def _types(typesystem: "TypeSystem") -> Types:
+    declared = [t for t in typesystem.get_types() if t.supertype]
+    return Types(
+        supertypes={t.name: t.supertype.name for t in declared},
+        features={t.name: {f.name: f.rangeType.name for f in t.features} for t in declared},
     )
-    return Marked(id_, Mention(text, mention_class, document), tuple(held))
 
 
-def _concepts(annotation: Any) -> list[Any]:
-    array = annotation.ontologyConceptArr
-    elements = getattr(array, "elements", array) or []  # cassis also takes a plain list
-    return [concept for concept in elements if concept is not None]
-
-
-def _copy(concept: Any) -> Any:
-    return concept.type(**{f.name: getattr(concept, f.name) for f in concept.type.all_features})
+def _selected(recogniser: Recogniser, types: Types) -> list[str]:
+    """The types whose annotations may be mentions."""
+    needed = (IDENTIFIED_ANNOTATION, ONTOLOGY_CONCEPT, UMLS_CONCEPT)
+    lacking = [name for name in needed if name not in types.supertypes]
+    if recogniser.reads_ctakes and not lacking:
+        return [IDENTIFIED_ANNOTATION, *recogniser.layers]
+    if recogniser.layers:
+        return list(recogniser.layers)
+    if recogniser.reads_ctakes:
+        raise DocumentError(f"is not a cTAKES CAS or CLAMP's: its type system lacks {lacking[0]}.")
+    raise DocumentError("has none of the mention types in its type system.")

@@ -33,6 +33,8 @@ class Types:
     """cTAKES's types, and those that a site adds."""
 
     supertypes: Mapping[str, str] = field(default_factory=dict)
+    features: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """Each type's own features, with their ranges."""
     separate_arrays: bool = False
     """Whether the site declares `ontologyConceptArr` with `multipleReferencesAllowed`."""
 
@@ -69,7 +71,8 @@ def concept_shapes(concept: Concept) -> list[tuple[str, dict[str, str]]]:
     if concept.cui is None:
         # A UmlsConcept without a CUI crashes cTAKES's text writer.
         prefix, colon, _ = concept.id.partition(":")
-        scheme = {"codingScheme": prefix} if colon else {}
+        schemes = [scheme for scheme, code in concept.codes if code == concept.id]
+        scheme = {"codingScheme": (*schemes, prefix)[0]} if schemes or colon else {}
         return [(ONTOLOGY_CONCEPT, scheme | {"code": concept.id})]
     codes = [{"codingScheme": scheme, "code": code} for scheme, code in concept.codes] or [{}]
     tuis = [{"tui": tui} for tui in concept.tuis] or [{}]

@@ -18,36 +18,47 @@ from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, PACKAGE, Types
 
 log = logging.getLogger(__name__)
 
-_NAMESPACE = "{http://uima.apache.org/resourceSpecifier}"
+NAMESPACE = "http://uima.apache.org/resourceSpecifier"
 
 
 def is_descriptor(root_tag: str) -> bool:
-    return root_tag.startswith(_NAMESPACE) or root_tag == "typeSystemDescription"
+    return root_tag.startswith(f"{{{NAMESPACE}}}") or root_tag == "typeSystemDescription"
 
 
 def read_types(paths: Iterable[str | os.PathLike[str]]) -> Types:
-    """Read the descriptors, and those that they import by location."""
-    supertypes: dict[str, str] = {}
-    separate_arrays = False
-    queue = [Path(path).resolve() for path in paths]
-    for path in queue:
-        root = _read(path)
-        for description in root.iter("{*}typeDescription"):
-            supertypes[_value(description, "name")] = _value(description, "supertypeName")
-        separate_arrays |= any(
-            _value(feature, "name") == CONCEPTS_FEATURE
-            and _value(feature, "multipleReferencesAllowed").lower() == "true"
-            for feature in root.iter("{*}featureDescription")
-        )
-        for element in root.iterfind(".//{*}import[@location]"):
-            imported = (path.parent / unquote(element.attrib["location"])).resolve()
-            if imported not in queue:
-                queue.append(imported)
-
-    for name in sorted(set(supertypes.values()) - supertypes.keys()):
+    types = types_of(read_descriptors(paths).values())
+    for name in sorted(set(types.supertypes.values()) - types.supertypes.keys()):
         if not name.startswith((PACKAGE, "uima.")):
             log.warning("The supertype %s is not declared. Pass its descriptor too.", name)
-    return Types(supertypes, separate_arrays)
+    return types
+
+
+def read_descriptors(paths: Iterable[str | os.PathLike[str]]) -> dict[Path, etree._Element]:
+    """Read the descriptors, and those that they import by location."""
+    roots: dict[Path, etree._Element] = {}
+    queue = [Path(path).resolve() for path in paths]
+    for path in queue:
+        if path not in roots:
+            roots[path] = _read(path)
+            for element in roots[path].iterfind(".//{*}import[@location]"):
+                queue.append((path.parent / unquote(element.attrib["location"])).resolve())
+    return roots
+
+
+def types_of(roots: Iterable[etree._Element]) -> Types:
+    supertypes: dict[str, str] = {}
+    features: dict[str, dict[str, str]] = {}
+    separate_arrays = False
+    for description in (found for root in roots for found in root.iter("{*}typeDescription")):
+        name = value(description, "name")
+        supertypes[name] = value(description, "supertypeName")
+        for feature in description.iter("{*}featureDescription"):
+            features.setdefault(name, {})[value(feature, "name")] = value(feature, "rangeTypeName")
+            separate_arrays |= (
+                value(feature, "name") == CONCEPTS_FEATURE
+                and value(feature, "multipleReferencesAllowed").lower() == "true"
+            )
+    return Types(supertypes, features, separate_arrays)
 
 
 def _read(path: Path) -> etree._Element:
@@ -62,5 +73,5 @@ def _read(path: Path) -> etree._Element:
     return root
 
 
-def _value(element: etree._Element, child: str) -> str:
+def value(element: etree._Element, child: str) -> str:
     return element.findtext(f"{{*}}{child}", "").strip()

@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from mcn_uima.records import Concept, Mention
+from mcn_uima.records import Concept, Link, Mention
 from mcn_uima.text import counted, squeeze
 
 
 @dataclass(frozen=True, slots=True)
 class Held:
-    """One of the concept elements that a mention already has."""
+    """One of the concepts that a mention already has."""
 
     id: str
     """Its CUI, or else its code."""
-    score: float
-    disambiguated: bool
+    score: float | None = None
+    """None where the document has no place for one."""
+    final: bool = True
+    """Whether it is written as we write a winner."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,18 +27,20 @@ class Marked:
     id: str
     mention: Mention
     held: tuple[Held, ...] = ()
+    classes: tuple[str, ...] = ()
+    """A model must cover one of these. None are given where the user named the mention's type."""
     fault: str | None = None
     """Why it must be left alone: the rest of a sentence that starts "mention 412"."""
 
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """A mention's new concepts. With neither `keep` nor `concept`, it has none."""
+    """A mention's new concept, or none."""
 
-    score: float = 0.0
-    keep: tuple[int, ...] = ()
-    """Positions in `Marked.held`."""
+    link: Link
     concept: Concept | None = None
+    keep: tuple[int, ...] = ()
+    """Positions in `Marked.held` that are this concept already, and stay in its stead."""
 
 
 class Document(Protocol):

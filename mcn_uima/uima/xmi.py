@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from itertools import chain
 
@@ -32,7 +32,10 @@ class Xmi:
         views = self.root.findall(_VIEW)
         if any(_DELTA_FEATURES.intersection(view.keys()) for view in views):
             raise DocumentError("is a delta CAS, which means nothing without its base.")
-        self._members = {id_ for v in views for id_ in references(v, "members")} if views else None
+        self._has_views = bool(views)
+        self._view_of = {id_: view for view in views for id_ in references(view, "members")}
+        self._new_members: dict[Element, list[str]] = defaultdict(list)
+        self._discarded: set[Element] = set()
         self._texts: dict[str, tuple[str, bytes]] = {}
         self._by_id: dict[str | None, list[Element]] = defaultdict(list)
         for element in self.elements():
@@ -45,6 +48,11 @@ class Xmi:
         """Every element with this id: one, in a sound document."""
         return self._by_id.get(id_, [])
 
+    @cached_property
+    def view_names(self) -> dict[str | None, str]:
+        """By the id of each view's sofa."""
+        return {sofa.get(XMI_ID): get_feature(sofa, "sofaID") for sofa in self.root.findall(_SOFA)}
+
     def annotation_types(self) -> Counter[str]:
         return Counter(type_of(e) for e in self.root.iterfind("*[@sofa]") if e.tag != _VIEW)
 
@@ -55,7 +63,7 @@ class Xmi:
             raise MentionFault("has no id.")
         if len(self.find(id_)) > 1:
             raise MentionFault("shares its id with another element.")
-        if self._members is not None and id_ not in self._members:
+        if self._has_views and id_ not in self._view_of:
             raise MentionFault("is in no view, so Java pipelines do not see it.")
 
     def covered_text(self, annotation: Element) -> tuple[str, str]:
@@ -110,11 +118,25 @@ class Xmi:
         candidates = map(str, chain(range(highest + 1, _JAVA_INT_LIMIT), range(1, highest)))
         return (id_ for id_ in candidates if id_ not in taken)
 
-    def remove_if_unused(self, elements: set[Element]) -> None:
-        used = self._possible_references() if elements else set()
-        for element in elements:
+    def index(self, annotation: Element, *, beside: Element) -> None:
+        """Make a new annotation a member of the view that an old one is in."""
+        if (view := self._view_of.get(beside.attrib[XMI_ID])) is not None:
+            self._new_members[view].append(annotation.attrib[XMI_ID])
+
+    def discard(self, elements: Iterable[Element]) -> None:
+        """Each will go, if nothing refers to it in the end."""
+        self._discarded.update(elements)
+
+    def to_bytes(self) -> bytes:
+        while self._new_members:
+            view, ids = self._new_members.popitem()
+            set_feature(view, "members", " ".join(references(view, "members") + ids))
+        used = self._possible_references() if self._discarded else set()
+        while self._discarded:
+            element = self._discarded.pop()
             if element.get(XMI_ID) not in used and not (element.tail or "").strip():
                 self.root.remove(element)
+        return xml.serialize(self.root)
 
     def _possible_references(self) -> set[str]:
         """Without a type system, any value that looks like an id may be a reference."""
@@ -138,11 +160,20 @@ def references(element: Element, feature: str) -> list[str]:
     return [id_ for id_ in ids if id_ != "0"]
 
 
-def set_feature(element: Element, feature: str, value: str) -> None:
-    """Write it inline, in place of any child elements that held it."""
+def get_feature(element: Element, feature: str) -> str:
+    """A string feature, whether inline or a child element. Null is the empty string."""
+    text = element.get(feature) or element.findtext(feature, "")
+    return text if text.isascii() else xml.true_text(text, element)
+
+
+def set_feature(element: Element, feature: str, value: str | None) -> None:
+    """Write it inline, in place of any child elements that held it. None is null."""
     for child in element.findall(feature):
         element.remove(child)
-    element.set(feature, value)
+    if value is None:
+        element.attrib.pop(feature, "")
+    else:
+        element.set(feature, value)
 
 
 @lru_cache(maxsize=4_096)

@@ -1,102 +1,73 @@
-"""The cTAKES mentions of an XMI file, edited in place so that all else stays as it was."""
+"""The mentions of an XMI file, edited in place so that all else stays as it was."""
 
-import math
-from copy import deepcopy
+from functools import partial
 
+from mcn_uima.errors import DocumentError
 from mcn_uima.records import Mention
-from mcn_uima.uima import xml
-from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, PACKAGE, Types, concept_shapes, held_id
-from mcn_uima.uima.document import Edit, Held, Marked, MentionFault
-from mcn_uima.uima.xmi import FS_ARRAY, XMI_ID, Element, Xmi, references, set_feature, type_of
+from mcn_uima.uima.ctakes import CONCEPTS_FEATURE
+from mcn_uima.uima.document import Edit, Marked, MentionFault
+from mcn_uima.uima.profile import Kind, Profile, Recogniser
+from mcn_uima.uima.xmi import XMI_ID, Element, Xmi, get_feature, type_of
+from mcn_uima.uima.xmi_places import ConceptArrays, Place, StandoffLinks, StringFeature
 
 
 class XmiDocument:
-    def __init__(self, data: bytes, types: Types) -> None:
-        self.xmi = Xmi(data)
+    def __init__(self, data: bytes, profile: Profile) -> None:
+        self.xmi = xmi = Xmi(data)
         self.mentions: list[Marked] = []
-        self._types = types
-        self._separate_arrays = types.separate_arrays
+        self._places: list[tuple[Element, Place]] = []
         self._unedited: bytes | None = data
-        self._elements: list[tuple[Element, list[Element]]] = []
-        self._replaced: set[Element] = set()
 
+        samples = {element.tag: element for element in xmi.elements()}
+        names = {tag: type_of(element) for tag, element in samples.items()}
+        recogniser = Recogniser(profile, profile.types, set(names.values()))
+        arrays = ConceptArrays(xmi, profile.types)
+        standoff = StandoffLinks(xmi) if profile.standoff else None
         # Only elements of a mention's type, or with concepts, are worth a closer look.
-        tags = {element.tag: element for element in self.xmi.elements()}
-        always = {
+        likely = {
             tag
-            for tag, element in tags.items()
-            if types.mention_class(type_of(element), carries_concepts=False)
+            for tag, name in names.items()
+            if name in recogniser.layers
+            or profile.types.mention_class(name, carries_concepts=False)
         }
-        for element in self.xmi.elements():
-            if element.tag in always or element.get(CONCEPTS_FEATURE) or len(element):
-                self._read(element)
+        for element in xmi.elements():
+            if element.tag in likely or element.get(CONCEPTS_FEATURE) or len(element):
+                features, carries = partial(get_feature, element), arrays.carries(element)
+                kind = recogniser.kind(names[element.tag], features, carries_concepts=carries)
+                if kind and profile.reads(xmi.view_names.get(element.get("sofa"), "")):
+                    own = StringFeature(kind.layer) if kind.layer else arrays
+                    self._read(element, kind, standoff or own)
+        if profile.concept_feature:
+            self._check_spelling(profile.concept_feature)
 
     def edit(self, index: int, edit: Edit) -> None:
-        mention, old = self._elements[index]
-        # Even a concept that is kept becomes a new element, since others may share the old one.
-        new = [deepcopy(old[position]) for position in edit.keep]
-        if edit.concept:
-            new += [self.xmi.create(*shape) for shape in concept_shapes(edit.concept)]
-        for concept in new:
-            set_feature(concept, "score", f"{edit.score:.6f}")
-            set_feature(concept, "disambiguated", "true")
-        ids = [self.xmi.add(concept, before=mention) for concept in new]
-        if self._separate_arrays:
-            array = self.xmi.create(FS_ARRAY, {"elements": " ".join(ids)})
-            ids = [self.xmi.add(array, before=mention)]
-        set_feature(mention, CONCEPTS_FEATURE, " ".join(ids))
-        self._replaced.update(e for e in old if self._types.is_concept(type_of(e)))
+        mention, place = self._places[index]
+        place.write(mention, edit)
         self._unedited = None
 
     def to_bytes(self) -> bytes:
-        if self._unedited is not None:
-            return self._unedited
-        self.xmi.remove_if_unused(self._replaced)
-        self._replaced.clear()
-        return xml.serialize(self.xmi.root)
+        return self._unedited or self.xmi.to_bytes()
 
-    def _read(self, element: Element) -> None:
-        targets = self._concepts_of(element)
-        # Another producer's `ontologyConceptArr` points at types of its own, and cannot take ours.
-        type_name = type_of(element)
-        carries = any(
-            type_name.startswith(PACKAGE) or any(self._types.is_concept(type_of(e)) for e in found)
-            for found in targets
-        )
-        mention_class = self._types.mention_class(type_name, carries_concepts=carries)
-        if mention_class is None:
-            return
+    def features(self) -> set[str]:
+        """The names of the features that its mentions have set."""
+        names = (n for m, _ in self._places for n in (*m.keys(), *(str(c.tag) for c in m)))
+        return {name for name in names if name.isidentifier()} - {"sofa", "begin", "end"}
+
+    def _read(self, element: Element, kind: Kind, place: Place) -> None:
         id_ = element.get(XMI_ID, "?")
-        concepts = [found[0] for found in targets if found]
         try:
             self.xmi.check_reachable(element)
-            if any(len(found) != 1 or found[0].get("sofa") for found in targets):
-                raise MentionFault("refers to a concept that is missing or shares its id.")
+            held = place.held(element)
             text, document = self.xmi.covered_text(element)
-            marked = Marked(
-                id_, Mention(text, mention_class, document), tuple(map(_held, concepts))
-            )
+            marked = Marked(id_, Mention(text, kind.mention_class, document), held, kind.classes)
         except MentionFault as fault:
-            marked = Marked(id_, Mention("", mention_class), fault=str(fault))
+            marked = Marked(id_, Mention("", kind.mention_class), fault=str(fault))
         self.mentions.append(marked)
-        self._elements.append((element, concepts))
+        self._places.append((element, place))
 
-    def _concepts_of(self, mention: Element) -> list[list[Element]]:
-        """For each reference to a concept, the elements that have that id."""
-        targets = [self.xmi.find(id_) for id_ in references(mention, CONCEPTS_FEATURE)]
-        match targets:
-            case [[array]] if type_of(array) == FS_ARRAY:
-                self._separate_arrays = True
-                return [self.xmi.find(id_) for id_ in references(array, "elements")]
-        return targets
-
-
-def _held(concept: Element) -> Held:
-    def feature(name: str) -> str:
-        return concept.get(name) or concept.findtext(name, "")
-
-    try:
-        score = float(feature("score"))
-    except ValueError:
-        score = math.nan
-    return Held(held_id(feature("cui"), feature("code")), score, feature("disambiguated") == "true")
+    def _check_spelling(self, feature: str) -> None:
+        """Java would refuse the misspelt feature, and so the whole document."""
+        present = self.features()
+        alike = sorted(name for name in present if name.lower() == feature.lower())
+        if alike and feature not in present:
+            raise DocumentError(f"spells the feature `{feature}` as `{alike[0]}`.")

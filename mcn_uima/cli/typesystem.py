@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import click
+
+from mcn_uima import atomic
+from mcn_uima.errors import McnError
+from mcn_uima.uima import standoff
+from mcn_uima.uima.merge_descriptors import merge_descriptors
+
+
+@click.command()
+@click.argument(
+    "descriptors",
+    metavar="[DESCRIPTOR]...",
+    nargs=-1,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The file to write.  [default: standard output]",
+)
+@click.option("--force", is_flag=True, help="Overwrite the output file.")
+def typesystem(descriptors: tuple[Path, ...], output: Path | None, force: bool) -> None:
+    """Merge a producer's type system with the stand-off types."""
+    merged = merge_descriptors([*descriptors, standoff.descriptor()])
+    if output is None:
+        click.echo(merged, nl=False)
+    elif output.exists() and not force:
+        raise McnError(f"{output}: already exists. Pass --force to overwrite.")
+    else:
+        atomic.write_file(output, merged)

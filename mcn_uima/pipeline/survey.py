@@ -1,0 +1,58 @@
+"""What a run's documents hold, to say why an option found nothing in them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from mcn_uima.uima.profile import Profile, is_named
+from mcn_uima.uima.xmi_document import XmiDocument
+
+
+class Survey:
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        self._types: Counter[str] = Counter()
+        self._views: set[str] = set()
+        self._features: set[str] = set()
+        self._documents = self._mentions = 0
+
+    def add(self, document: XmiDocument) -> None:
+        """Before the document is edited."""
+        self._documents += 1
+        self._mentions += len(document.mentions)
+        self._views.update(document.xmi.view_names.values())
+        if self._profile.mention_types or not self._mentions:
+            self._types += document.xmi.annotation_types()
+        if self._profile.concept_feature:
+            self._features |= document.features()
+
+    def warnings(self) -> Iterator[str]:
+        if not self._documents:
+            return
+        profile = self._profile
+        if views := set(profile.views) - self._views:
+            yield f"No document has the view {_listed(views)}. Views seen: {_listed(self._views)}."
+
+        seen = ", ".join(f"{name} ({n:,})" for name, n in self._types.most_common()) or "none"
+        names = {name for found in self._types for name in profile.types.lineage(found)}
+        absent = [t for t in profile.mention_types if not any(is_named(n, t) for n in names)]
+        if absent:
+            yield f"No document has the type {_listed(absent)}. Annotation types seen: {seen}."
+        elif not (self._mentions or views or profile.mention_types):
+            yield (
+                "No cTAKES or CLAMP mention was found. Name another producer's with "
+                "--mention-type, or a site's subtypes with --typesystem. "
+                f"Annotation types seen: {seen}."
+            )
+
+        feature = profile.concept_feature
+        declared = any(feature in features for features in profile.types.features.values())
+        if feature and self._mentions and feature not in self._features and not declared:
+            yield (
+                f"No mention had the feature `{feature}` before. Java will refuse the output "
+                f"unless their type declares it, which --typesystem checks. Features seen: "
+                f"{_listed(self._features)}."
+            )
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(sorted(names)) or "none"

@@ -1,0 +1,89 @@
+"""The places in a cassis `Cas` where a mention's concept can go."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any, Protocol
+
+from mcn_uima.errors import DocumentError
+from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, concept_shapes, held_id
+from mcn_uima.uima.document import Edit, Held
+from mcn_uima.uima.layers import Layer
+from mcn_uima.uima.standoff import CANDIDATE, LINK, standoff_values
+
+if TYPE_CHECKING:
+    from cassis import Cas, TypeSystem
+
+
+class Place(Protocol):
+    def held(self, mention: Any) -> tuple[Held, ...]: ...
+
+    def write(self, mention: Any, edit: Edit) -> None: ...
+
+
+class ConceptArrays:
+    def __init__(self, typesystem: "TypeSystem") -> None:
+        self._type = typesystem.get_type
+
+    def held(self, mention: Any) -> tuple[Held, ...]:
+        return tuple(
+            Held(held_id(get_feature(c, "cui"), c.code), c.score or 0.0, bool(c.disambiguated))
+            for c in concepts_of(mention)
+        )
+
+    def write(self, mention: Any, edit: Edit) -> None:
+        old = concepts_of(mention)
+        # Even a concept that is kept is copied, since others may share the old one.
+        new = [_copy(old[position]) for position in edit.keep]
+        if edit.concept and not new:
+            new = [self._type(name)(**features) for name, features in concept_shapes(edit.concept)]
+        for concept in new:
+            concept.score, concept.disambiguated = round(edit.link.probability, 6), True
+        mention.ontologyConceptArr = self._type("uima.cas.FSArray")(elements=new)
+
+
+class StringFeature:
+    def __init__(self, layer: Layer) -> None:
+        self._layer = layer
+
+    def held(self, mention: Any) -> tuple[Held, ...]:
+        return self._layer.held(partial(get_feature, mention))
+
+    def write(self, mention: Any, edit: Edit) -> None:
+        for feature, value in self._layer.changes(partial(get_feature, mention), edit).items():
+            setattr(mention, feature, value)
+
+
+class StandoffLinks:
+    def __init__(self, view: "Cas") -> None:
+        if not view.typesystem.contains_type(LINK):
+            raise DocumentError(f"lacks the type {LINK}. `mcn-uima typesystem` adds it.")
+        self._view, self._type = view, view.typesystem.get_type
+        self._links = {id(link.mention): link for link in view.select(LINK)}
+
+    def held(self, mention: Any) -> tuple[Held, ...]:
+        link = self._links.get(id(mention))
+        return (Held(link.conceptId, link.probability or 0.0),) if link and link.conceptId else ()
+
+    def write(self, mention: Any, edit: Edit) -> None:
+        link = self._links.get(id(mention))
+        if link is None:
+            link = self._type(LINK)(begin=mention.begin or 0, end=mention.end, mention=mention)
+            self._view.add(link)
+        values, candidates = standoff_values(edit)
+        for feature, value in values.items():
+            setattr(link, feature, value)
+        elements = [self._type(CANDIDATE)(**candidate) for candidate in candidates]
+        link.candidates = self._type("uima.cas.FSArray")(elements=elements)
+
+
+def get_feature(structure: Any, feature: str) -> str:
+    return getattr(structure, feature, None) or ""
+
+
+def concepts_of(annotation: Any) -> list[Any]:
+    array = getattr(annotation, CONCEPTS_FEATURE, None)
+    elements = getattr(array, "elements", array) or []  # cassis also takes a plain list
+    return [concept for concept in elements if concept is not None]
+
+
+def _copy(concept: Any) -> Any:
+    return concept.type(**{f.name: getattr(concept, f.name) for f in concept.type.all_features})

@@ -1,0 +1,139 @@
+"""The places in an XMI file where a mention's concept can go."""
+
+import math
+from copy import deepcopy
+from functools import partial
+from typing import Protocol
+
+from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, PACKAGE, Types, concept_shapes, held_id
+from mcn_uima.uima.document import Edit, Held, MentionFault
+from mcn_uima.uima.layers import Layer
+from mcn_uima.uima.standoff import CANDIDATE, LINK, Values, standoff_values
+from mcn_uima.uima.xmi import (
+    FS_ARRAY,
+    XMI_ID,
+    Element,
+    Xmi,
+    get_feature,
+    references,
+    set_feature,
+    type_of,
+)
+
+
+class Place(Protocol):
+    def held(self, mention: Element) -> tuple[Held, ...]: ...
+
+    def write(self, mention: Element, edit: Edit) -> None: ...
+
+
+class ConceptArrays:
+    """cTAKES's `ontologyConceptArr`."""
+
+    def __init__(self, xmi: Xmi, types: Types) -> None:
+        self._xmi, self._types = xmi, types
+        self._separate = types.separate_arrays
+
+    def carries(self, annotation: Element) -> bool:
+        # Another producer's `ontologyConceptArr` points at types of its own, and cannot take ours.
+        return any(
+            type_of(annotation).startswith(PACKAGE) or any(map(self._is_concept, found))
+            for found in self._targets(annotation)
+        )
+
+    def held(self, mention: Element) -> tuple[Held, ...]:
+        targets = self._targets(mention)
+        if any(len(found) != 1 or found[0].get("sofa") for found in targets):
+            raise MentionFault("refers to a concept that is missing or shares its id.")
+        return tuple(
+            Held(
+                held_id(get_feature(concept, "cui"), get_feature(concept, "code")),
+                _number(get_feature(concept, "score")),
+                final=get_feature(concept, "disambiguated") == "true",
+            )
+            for [concept] in targets
+        )
+
+    def write(self, mention: Element, edit: Edit) -> None:
+        xmi, old = self._xmi, [concept for [concept] in self._targets(mention)]
+        # Even a concept that is kept becomes a new element, since others may share the old one.
+        new = [deepcopy(old[position]) for position in edit.keep]
+        if edit.concept and not new:
+            new = [xmi.create(*shape) for shape in concept_shapes(edit.concept)]
+        for concept in new:
+            set_feature(concept, "score", f"{edit.link.probability:.6f}")
+            set_feature(concept, "disambiguated", "true")
+        ids = [xmi.add(concept, before=mention) for concept in new]
+        if self._separate:
+            ids = [xmi.add(xmi.create(FS_ARRAY, {"elements": " ".join(ids)}), before=mention)]
+        set_feature(mention, CONCEPTS_FEATURE, " ".join(ids))
+        xmi.discard(filter(self._is_concept, old))
+
+    def _targets(self, mention: Element) -> list[list[Element]]:
+        """For each reference to a concept, the elements that have that id."""
+        targets = [self._xmi.find(id_) for id_ in references(mention, CONCEPTS_FEATURE)]
+        match targets:
+            case [[array]] if type_of(array) == FS_ARRAY:
+                self._separate = True
+                return [self._xmi.find(id_) for id_ in references(array, "elements")]
+        return targets
+
+    def _is_concept(self, element: Element) -> bool:
+        return self._types.is_concept(type_of(element))
+
+
+class StringFeature:
+    def __init__(self, layer: Layer) -> None:
+        self._layer = layer
+
+    def held(self, mention: Element) -> tuple[Held, ...]:
+        children = mention.findall(self._layer.feature)
+        if len(children) > 1 or any(child.get("href") for child in children):
+            raise MentionFault(f"has a list or a reference in `{self._layer.feature}`.")
+        return self._layer.held(partial(get_feature, mention))
+
+    def write(self, mention: Element, edit: Edit) -> None:
+        for feature, value in self._layer.changes(partial(get_feature, mention), edit).items():
+            set_feature(mention, feature, value)
+
+
+class StandoffLinks:
+    """An annotation of our own beside each mention. One from an earlier run is rewritten."""
+
+    def __init__(self, xmi: Xmi) -> None:
+        self._xmi = xmi
+        links = (element for element in xmi.elements() if type_of(element) == LINK)
+        self._links = {id_: link for link in links for id_ in references(link, "mention")}
+
+    def held(self, mention: Element) -> tuple[Held, ...]:
+        link = self._links.get(mention.attrib[XMI_ID])
+        if link is None or not (id_ := get_feature(link, "conceptId")):
+            return ()
+        return (Held(id_, _number(get_feature(link, "probability"))),)
+
+    def write(self, mention: Element, edit: Edit) -> None:
+        xmi, id_ = self._xmi, mention.attrib[XMI_ID]
+        link = self._links.get(id_)
+        if link is None:
+            span = {name: mention.get(name, "0") for name in ("sofa", "begin", "end")}
+            link = xmi.create(LINK, span | {"mention": id_})
+            xmi.add(link, before=mention)
+            xmi.index(link, beside=mention)
+        old = (element for ref in references(link, "candidates") for element in xmi.find(ref))
+        xmi.discard(element for element in old if type_of(element) == CANDIDATE)
+        values, candidates = standoff_values(edit)
+        ids = [xmi.add(_filled(xmi.create(CANDIDATE, {}), c), before=link) for c in candidates]
+        _filled(link, values | {"candidates": " ".join(ids)})
+
+
+def _filled(element: Element, values: Values) -> Element:
+    for feature, value in values.items():
+        set_feature(element, feature, f"{value:.6f}" if isinstance(value, float) else value)
+    return element
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
