@@ -17,6 +17,7 @@ from mcn_uima import Concept, McnError
         'sep=;\rCode;Description\rC0000001;"Pain, ""sharp"""\r"=""007""";NA\r',
         ',\nC0000001,"Pain, ""sharp"""\n007,NA\n',
         'id\tname\tnote\nC0000001\t"Pain,\n\n""sharp"""\t"a\nb"\n007\tNA\n',
+        'note\tid\tname\n\tC0000001\t"Pain,\t""sharp"""\n""\t007\tNA\n',
         'id,synonym\nC0000001,"Pain, ""sharp"""\nCode,Synonyms\n007,NA\n',
     ],
 )

@@ -11,7 +11,7 @@ from mcn_uima.text import squeeze
 
 _SEPARATORS = "\t,;|"
 _LINES_ABOVE_HEADER = 20
-_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_CELL = re.compile(r'(?:^|\t)(?: *"((?:[^"]|"")*+)" *(?=\t|$)|([^\t]*))')
 _OPENS_A_CELL = re.compile(r'"(?:[^"]|"")*+')
 _CLOSES_A_CELL = re.compile(r'(?:[^"\t]|"")*+"(?:\t|$)')
 
@@ -84,9 +84,5 @@ def _between_tabs(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
                 numbered = chain(ahead, source)
                 break
             row += "".join(text for _, text in ahead)
-        yield number, [_unquote(cell) if '"' in cell else cell for cell in row.split("\t")]
-
-
-def _unquote(cell: str) -> str:
-    match = _QUOTED.fullmatch(cell.strip())
-    return match[1].replace('""', '"') if match else cell
+        cells = _CELL.findall(row.rstrip("\n"))
+        yield number, [quoted.replace('""', '"') or bare for quoted, bare in cells]

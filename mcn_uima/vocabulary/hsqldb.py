@@ -31,7 +31,7 @@ def is_script(name: str, head: list[str]) -> bool:
 def read_script(file: TextFile, lines: Iterable[str], tally: Tally) -> Iterator[Entry]:
     # Each table that has a CUI, with its columns. A source's table is named for the source.
     tables = {_TERMS: ["CUI", "RINDEX", "TCOUNT", "TEXT", "RWORD"]}
-    others, filled, number = set(), set(), 0
+    others, filled, number = set(), set(), 1
     for number, line in enumerate(map(str.strip, lines), 1):
         if insert := _INSERT.fullmatch(line):
             table, values = insert[1], _VALUE.findall(insert[2])

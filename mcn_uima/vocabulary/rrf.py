@@ -46,7 +46,7 @@ def read_rrf(file: TextFile, lines: Iterable[str], tally: Tally) -> Iterator[Ent
 def _rows(lines: Iterable[str], table: str, tally: Tally) -> Rows:
     width = _COLUMNS[table]
     for number, line in enumerate(lines, 1):
-        fields = line.rstrip("\n").split("|")
+        fields = line.rstrip().split("|")
         if len(fields) < width or any(fields[width:]) or not _CUI.fullmatch(fields[0]):
             if not line.strip() or fields[0].upper() in ("CUI", "CUI1"):  # a database's header
                 continue
