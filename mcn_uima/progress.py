@@ -11,13 +11,13 @@ log = logging.getLogger(__name__)
 _FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt}{unit}, {remaining} left"
 
 
-def progress(description: str, **options: Any) -> "tqdm[NoReturn]":
+def progress(description: str, shown: bool = True, **options: Any) -> "tqdm[NoReturn]":
     """A bar on standard error, shown where the logger shows `INFO`."""
     return tqdm(
         desc=description,
         bar_format=_FORMAT,
         smoothing=0,  # the time left follows the average so far, not the latest step
-        disable=not log.isEnabledFor(logging.INFO),
+        disable=not (shown and log.isEnabledFor(logging.INFO)),
         mininterval=0.2 if sys.stderr.isatty() else 10,
         **options,
     )

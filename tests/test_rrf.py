@@ -63,9 +63,13 @@ def test_renamed_files_are_known_by_their_rows(vocabulary):
 
 def test_an_export_may_have_a_header_no_trailing_bar_and_any_order(vocabulary):
     rows = [row[:-1] for row in MRCONSO.splitlines()]
-    text = "\r\n".join(["\ufeffCUI|LAT|TS", *rows[2:6], rows[7], rows[1], rows[0], rows[6], "", ""])
-    files = RELEASE | {"META/MRCONSO.RRF": text}
-    assert list(vocabulary(files, "META", **PAPER).concepts) == SPACE
+    text = "\r\n".join(
+        ["\ufeffCUI|LAT|TS|STR", *rows[2:6], rows[7], rows[1], rows[0], rows[6], "", ""]
+    )
+    files = {"names.txt": text, "MRSTY.RRF": MRSTY, "MRCUI.RRF": MRCUI}
+    assert list(vocabulary(files, **PAPER).concepts) == SPACE
+    with pytest.raises(McnError, match=r"line 1: is not a row of MRCONSO.*between bars"):
+        vocabulary({"names.csv": text.replace("|", ",")})
 
 
 @pytest.mark.parametrize("named", ["META", "META/MRCONSO.RRF.ab"])

@@ -18,6 +18,8 @@ from mcn_uima import Concept, McnError
         ',\nC0000001,"Pain, ""sharp"""\n007,NA\n',
         'id\tname\tnote\nC0000001\t"Pain,\n\n""sharp"""\t"a\nb"\n007\tNA\n',
         'note\tid\tname\n\tC0000001\t"Pain,\t""sharp"""\n""\t007\tNA\n',
+        'id,"Owner, dept",name,"By\n(who, when)"\nC0000001,a,"Pain, ""sharp"""\n007,b,NA',
+        'id,cui,name,synonym,tui\n#N/A,C0000001,"Pain, ""sharp""",NULL,NA\n007,NA,NA,\\N,\n',
         'id,synonym\nC0000001,"Pain, ""sharp"""\nCode,Synonyms\n007,NA\n',
     ],
 )
@@ -55,6 +57,26 @@ def test_a_description_is_the_name_only_where_there_is_no_other(read):
     assert read("id,description,name\n1,Above 38,Fever\n") == [Concept(id="1", name="Fever")]
 
 
+def test_quotes_in_two_cells_of_a_full_row_do_not_join_them(read):
+    [needle] = read('id\tname\tsynonym\nL1\t"Big needle\tneedle 5"\n')
+    assert needle.names == ('"Big needle', 'needle 5"')
+
+
+def test_bars_need_no_header(read):
+    assert read("7|Fever\n", formats=["table"]) == [Concept(id="7", name="Fever")]
+
+
+def test_a_row_without_the_cui_joins_the_one_that_has_it(read):
+    [fever] = read("id,cui,name\nL1,C0015967,Fever\nL1,,Pyrexia\n")
+    assert (fever.names, fever.ids) == (("Fever", "Pyrexia"), ("C0015967", "L1"))
+    assert [c.id for c in read("id,cui,name\n1,C0015967,Fever\n1,,Cough\n")] == ["1", "C0015967"]
+
+
+def test_cells_under_no_heading_are_counted(vocabulary):
+    read = vocabulary({"a.csv": "id,name,,\nL1,Fever,Pyrexia,Hot\nL2,Cough,,\n"})
+    assert read.report[0].endswith("Dropped: cells under no heading (2).")
+
+
 def test_a_mesh_id_is_not_a_cui(read):
     assert [c.cui for c in read("C565588\ta\nC000657245\tb\n")] == [None, None]
 
@@ -77,7 +99,12 @@ def test_columns_that_are_not_read_are_named(read, caplog):
         ("id,name\n1,Pain, sharp\n", "line 2: has more than 2 columns"),
         ('id,name\n1,"Pain\n2,Fever\n', "line 2: .*Check the quotes"),
         ('Title\nid\tname\n1\t"a\nb"\n\tFever\n', "line 5: needs both"),
-        ("1|Fever\n", "no header.*--format"),
+        ("1|Fever\n", "--format bsv or --format table"),
+        ("icd10_code,icd10_description\nR50.9,Fever\n", "no header"),
+        ("id,name\n#N/A,Itch\n", "line 2: needs both"),
+        ("id,name\n3.38401e+15,Arthrotec\n", "line 2: a spreadsheet rounded"),
+        ("sab,code,name\nICD10CM,V10.0,a\nICD9CM,V10.0,b\n", "line 3: V10.0 is a code of both"),
+        ("id,name,tuis\n1,Fever,T184\n2,Myocardial inf", "line 3: is cut off"),
         ("id\tcode\tname\n1\t2\tFever\n", "several columns could be `id`"),
         ("id\tname\n3.38401E+15\tArthrotec\n", "line 2: a spreadsheet rounded"),
         ("cui\tname\n15967\tFever\n", "not a CUI"),

@@ -33,7 +33,7 @@ def test_format_overrides_once_or_for_each(cli, encoder, tmp_path):
     (tmp_path / "b.txt").write_text("7\tCough\n")
     command = ["build", tmp_path / "a.txt", tmp_path / "b.txt", "-o", tmp_path / "m"]
     command += ["--encoder", encoder]
-    assert "pass --format" in cli(*command, status=1).stderr
+    assert "Pass --format bsv" in cli(*command, status=1).stderr
     assert "b.txt: line 1: needs 2 to 4" in cli(*command, "--format=bsv", status=1).stderr
     cli(*command, *["--format=bsv"] * 3, status=2)
     cli(*command, "--source=", status=2)
@@ -70,6 +70,12 @@ def test_several_files_merge_and_the_first_preferred_name_wins(vocabulary):
     [fever] = read.concepts
     assert (fever.names, fever.tuis) == (("Fever", "temp up", "Hot"), ("T184",))
     assert [source.name for source in read.sources] == list(files)
+
+
+def test_the_report_tells_synonyms_from_new_concepts(vocabulary):
+    site = f"cui,synonym\n{FEVER},hot\nC0015976,mistyped\n"
+    report = vocabulary({"MRCONSO.RRF": SAMPLES["rrf"], "site.csv": site}).report
+    assert report[2].endswith("1 concept of earlier files, and brings 1 new, such as C0015976.")
 
 
 def test_an_empty_file_is_refused_beside_others_too(vocabulary):

@@ -14,6 +14,8 @@ from mcn_uima.vocabulary.formats import AUTO, READERS, recognise
 from mcn_uima.vocabulary.locate import locate
 from mcn_uima.vocabulary.merge import Merged
 
+_BYTES_WORTH_A_BAR = 10**7
+
 
 @dataclass(frozen=True)
 class Vocabulary:
@@ -45,6 +47,9 @@ def read_vocabulary(
             f"{', '.join(map(str, files))}: only describes concepts. Add the file that names them."
         )
     check_matched(filters, [whole], "tui")
+    # A local synonym under a mistyped id would otherwise become a concept unnoticed.
+    naming = [(number, file) for number, file in enumerate(files) if tallies[file].named]
+    report += [f"{file}: {merged.shares[number]}" for number, file in naming[1:]]
     report.append(
         f"Kept: {counted(merged.concepts, 'concept')} with "
         f"{counted(merged.names, 'name')}. {whole.losses()}"
@@ -69,7 +74,8 @@ def _files(paths: Sequence[Path], formats: Sequence[str]) -> dict[TextFile, str]
 
 def _read(file: TextFile, format_: str, filters: Filters, merged: Merged) -> Tally:
     tally, title = Tally(filters), f"Reading {file.parts[0].name}"
-    bar = progress(title, total=file.size, unit="B", unit_scale=True, delay=2, leave=False)
+    shown = file.size > _BYTES_WORTH_A_BAR
+    bar = progress(title, shown, total=file.size, unit="B", unit_scale=True, leave=False)
     with bar, file.named_in_errors():
         tally.named = merged.add(READERS[format_](file, file.lines(bar.update), tally))
     return tally

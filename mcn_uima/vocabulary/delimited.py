@@ -3,8 +3,9 @@
 import csv
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, product
 
 from mcn_uima.errors import McnError
 from mcn_uima.text import squeeze
@@ -14,6 +15,9 @@ _LINES_ABOVE_HEADER = 20
 _CELL = re.compile(r'(?:^|\t)(?: *"((?:[^"]|"")*+)" *(?=\t|$)|([^\t]*))')
 _OPENS_A_CELL = re.compile(r'"(?:[^"]|"")*+')
 _CLOSES_A_CELL = re.compile(r'(?:[^"\t]|"")*+"(?:\t|$)')
+
+Rows = Iterator[tuple[int, list[str]]]
+"""Each with the line that it starts on."""
 
 
 @dataclass(frozen=True)
@@ -30,48 +34,61 @@ def heading(cell: str) -> str:
 
 
 def find_header(head: list[str], accepts: Callable[[list[str]], bool]) -> Header | None:
-    """The first line whose headings are accepted, under any separator."""
-    for number, line in enumerate(head[: _LINES_ABOVE_HEADER + 1], 1):
-        for separator in _SEPARATORS:
-            cells = line.split(separator)
+    """The first row whose headings are accepted, under any separator."""
+    for above, separator in product(range(min(len(head), _LINES_ABOVE_HEADER + 1)), _SEPARATORS):
+        with suppress(McnError):
+            line, cells = next(_split(head, above, separator, 0))
             if accepts(list(map(heading, cells))):
-                return Header(separator, list(map(squeeze, cells)), number)
+                return Header(separator, list(map(squeeze, cells)), line)
     return None
 
 
-def read_rows(lines: Iterable[str], header: Header) -> Iterator[tuple[int, list[str]]]:
-    """The rows below the header that are not empty, each with its line."""
-    below = islice(lines, header.line, None)
-    rows = _between_tabs(below) if header.separator == "\t" else _as_csv(below, header)
-    for number, raw in rows:
+def read_rows(lines: Iterable[str], header: Header) -> Rows:
+    """The rows below the header that are not empty."""
+    width, last_line, ragged = len(header.cells), "", False
+
+    def watched() -> Iterator[str]:
+        nonlocal last_line
+        for last_line in lines:  # noqa: UP028
+            yield last_line
+
+    for number, raw in _split(watched(), max(header.line - 1, 0), header.separator, width):
         cells = list(map(squeeze, raw))
-        if any(cells[len(header.cells) :]):
+        if number == header.line or not any(cells):
+            continue
+        if any(cells[width:]):
             raise McnError(
-                f"line {header.line + number}: has more than {len(header.cells)} columns. Quote a "
-                "name that holds the separator, and name every column in a header."
+                f"line {number}: has more than {width} columns. Quote a name that holds the "
+                "separator, and name every column in a header."
             )
-        if any(cells):
-            yield header.line + number, cells
+        if len(cells) < width and not ragged and not last_line.endswith("\n"):
+            raise McnError(f"line {number}: is cut off. If it is whole, end it with a line break.")
+        ragged |= len(cells) < width
+        yield number, cells
 
 
-def _as_csv(lines: Iterable[str], header: Header) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
-    done = 0
+def _split(lines: Iterable[str], above: int, separator: str, width: int) -> Rows:
+    below = islice(lines, above, None)
+    if separator == "\t":
+        yield from _between_tabs(enumerate(below, above + 1), width)
+        return
+    reader = csv.reader(below, delimiter=separator, skipinitialspace=True, strict=True)
+    number = above + 1
     try:
         for cells in reader:
-            yield done + 1, cells
-            done = reader.line_num
+            yield number, cells
+            number = above + reader.line_num + 1
     except csv.Error as error:
-        raise McnError(f"line {header.line + done + 1}: {error}. Check the quotes.") from None
+        raise McnError(f"line {number}: {error}. Check the quotes.") from None
 
 
-def _between_tabs(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-    """Here a quote is mostly part of a name, and must not swallow the rows after it.
+def _between_tabs(source: Iterator[tuple[int, str]], width: int) -> Rows:
+    """Here a quote is mostly part of a name, and must not swallow the cells after it.
 
-    So a cell goes on over a line break only if it closes before the next tab.
+    So a cell goes on over a line break only if it closes before the next tab, and over a tab only
+    if the row has too many.
     """
-    numbered: Iterator[tuple[int, str]] = enumerate(lines, 1)
-    source = numbered
+    numbered = source
     while first := next(numbered, None):
         number, row = first
         while _OPENS_A_CELL.fullmatch(row.rpartition("\t")[2]):
@@ -84,5 +101,9 @@ def _between_tabs(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
                 numbered = chain(ahead, source)
                 break
             row += "".join(text for _, text in ahead)
-        cells = _CELL.findall(row.rstrip("\n"))
-        yield number, [quoted.replace('""', '"') or bare for quoted, bare in cells]
+        cells = row.rstrip("\n").split("\t")
+        if '"' in row:
+            pieces = cells if len(cells) <= width else ["\t".join(cells)]
+            found = chain.from_iterable(map(_CELL.findall, pieces))
+            cells = [quoted.replace('""', '"') or bare for quoted, bare in found]
+        yield number, cells

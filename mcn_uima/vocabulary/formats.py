@@ -1,7 +1,9 @@
 """The formats, and how each is recognised."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 
+from mcn_uima.errors import McnError
 from mcn_uima.vocabulary.bsv import is_bsv, read_bsv
 from mcn_uima.vocabulary.entry import Entry
 from mcn_uima.vocabulary.files import TextFile
@@ -34,4 +36,6 @@ def recognise(file: TextFile) -> str:
         return "hsqldb"
     if is_bsv(name, head):
         return "bsv"
+    if re.match(r"[Cc]?[0-9]+ *\|[^\t]*$", next(filter(str.strip, head), "")):
+        raise McnError("has numbers that may be CUIs, or not. Pass --format bsv or --format table.")
     return "omop" if omop_header(head) else "table"

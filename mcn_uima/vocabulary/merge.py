@@ -8,12 +8,13 @@ import sqlite3
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any, TypeVar
 
 from mcn_uima.records import Concept
-from mcn_uima.text import squeeze
+from mcn_uima.text import counted, squeeze
 from mcn_uima.vocabulary.entry import Entry
 from mcn_uima.vocabulary.filters import Tally
 
@@ -40,6 +41,22 @@ _LONGEST_CHAIN = 8
 """A successor may have been retired in its turn. The bound is for a file that holds a cycle."""
 
 
+@dataclass
+class Share:
+    """What one file gives to the kept concepts."""
+
+    extended: int = 0
+    new: int = 0
+    example: str = ""
+
+    def __str__(self) -> str:
+        example = f", such as {self.example}" if self.new else ""
+        return (
+            f"adds names to {counted(self.extended, 'concept')} of earlier files, and brings "
+            f"{self.new:,} new{example}."
+        )
+
+
 class Merged:
     """`add` each file's entries and `merge` them. It then yields concepts, in order of id."""
 
@@ -48,16 +65,18 @@ class Merged:
         self._database = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, self._database.close)
         self._database.executescript(_SCHEMA)
-        self._files = self.concepts = self.names = self.untyped = 0
+        self.shares: list[Share] = []
+        """Of each file, in the order of `add`."""
+        self.concepts = self.names = self.untyped = 0
 
     def add(self, entries: Iterable[Entry]) -> int:
         """Returns how many of them give names."""
-        self._files += 1
-        named, run = 0, self._database.execute
+        file, named, run = len(self.shares), 0, self._database.execute
+        self.shares.append(Share())
         with _on_disk():
             for entry in entries:
                 named += bool(entry.names)
-                row = (entry.id, self._files, entry.rank, entry.current, marshal.dumps(entry[:]))
+                row = (entry.id, file, entry.rank, entry.current, marshal.dumps(entry[:]))
                 run("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", row)
                 for alias in entry.aliases:
                     run("INSERT INTO aliases VALUES (?, ?)", (alias, entry.id))
@@ -70,11 +89,18 @@ class Merged:
                 for _ in range(_LONGEST_CHAIN):
                     if not run(_MOVE).rowcount:
                         break
-            rows = run("SELECT id, entry FROM entries ORDER BY id, file, rank, rowid")
+            rows = run("SELECT id, file, entry FROM entries ORDER BY id, file, rank, rowid")
             for id_, group in groupby(rows, itemgetter(0)):
-                entries = [Entry._make(marshal.loads(entry)) for _, entry in group]
-                if fields := self._fields(entries, tally):
+                entries = [(file, Entry._make(marshal.loads(entry))) for _, file, entry in group]
+                if fields := self._fields([entry for _, entry in entries], tally):
+                    self._credit(id_, {file for file, entry in entries if entry.names})
                     run("INSERT INTO concepts VALUES (?, ?)", (id_, marshal.dumps(fields)))
+
+    def _credit(self, id_: str, files: set[int]) -> None:
+        first, *later = (self.shares[file] for file in sorted(files))
+        first.new, first.example = first.new + 1, first.example or id_
+        for share in later:
+            share.extended += 1
 
     def _fields(self, entries: list[Entry], tally: Tally) -> tuple[Any, ...] | None:
         given = list(filter(None, (squeeze(name) for e in entries for name in e.names)))

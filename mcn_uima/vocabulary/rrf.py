@@ -16,10 +16,11 @@ log = logging.getLogger(__name__)
 
 _COLUMNS = {"MRCONSO": 18, "MRSTY": 6, "MRCUI": 7}
 _CUI = re.compile(r"C[0-9L][0-9]{6,7}")  # the NCI Metathesaurus adds ids that start with CL
+# Or the header, in an export from a database.
 _FIRST_ROWS = {
-    "MRCONSO": re.compile(rf"{_CUI.pattern}(\|[^|]*){{17}}\|?"),
-    "MRSTY": re.compile(rf"{_CUI.pattern}\|T[0-9]{{3}}(\|[^|]*){{4}}\|?"),
-    "MRCUI": re.compile(rf"{_CUI.pattern}\|[0-9]{{4}}A[A-Z](\|[^|]*){{5}}\|?"),
+    "MRCONSO": rf"{_CUI.pattern}(\|[^|]*){{17}}\|?|\W*CUI\W+LAT\W+TS\W.*",
+    "MRSTY": rf"{_CUI.pattern}\|T[0-9]{{3}}(\|[^|]*){{4}}\|?|\W*CUI\W+TUI\W+STN\W.*",
+    "MRCUI": rf"{_CUI.pattern}\|[0-9]{{4}}A[A-Z](\|[^|]*){{5}}\|?|\W*CUI1\W+VER\W.*",
 }
 
 Rows = Iterator[tuple[int, list[str]]]
@@ -29,7 +30,7 @@ def rrf_table(name: str, head: list[str]) -> str | None:
     """Which of the three tables a file is, by its name or else its first row."""
     first = next(filter(None, map(str.strip, head)), "")
     named = (table for table in _COLUMNS if name.startswith(f"{table.lower()}.rrf"))
-    shaped = (table for table, row in _FIRST_ROWS.items() if row.fullmatch(first))
+    shaped = (table for table, row in _FIRST_ROWS.items() if re.fullmatch(row, first, re.I))
     return next(named, None) or next(shaped, None)
 
 

@@ -26,8 +26,16 @@ _COLUMNS = {heading: column for column, headings in _HEADINGS.items() for headin
 _NAME_IF_NO_OTHER = ("preferredterm", "preferredtext", "label", "display", "str", "description")
 # Without a header, the digit tells an id from a heading that we do not know, or from a name.
 _ID_AND_NAME = re.compile(
-    r" *[^\s,;]*[0-9][^\s,;]* *([\t,;])(?!\W*(name|term|text|label|description)?\W*$)", re.I
+    r" *[^\s,;]*[0-9][^\s,;]*(?<!code)(?<!id) *([\t,;|])"
+    r"(?!\W*(name|term|text|label|description)?\W*$)",
+    re.IGNORECASE,
 )
+# How spreadsheets, databases and R write a missing value, except where that may be a real one.
+_MISSING: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(["#N/A", "#REF!", "#VALUE!", "#NAME?", "\\N"], ()),
+    "NULL": ("name",),
+    "NA": ("id", "name", "synonyms"),
+}
 
 
 def table_header(head: list[str]) -> Header | None:
@@ -53,13 +61,25 @@ def read_table(file: TextFile, lines: Iterable[str], tally: Tally) -> Iterator[E
         )
     columns = _columns(list(map(heading, header.cells)))
     _check_header(file, header, columns)
+    unheaded = [index for index, cell in enumerate(header.cells) if not cell]
+    schemes: dict[str, str] = {}
     for number, cells in read_rows(lines, header):
-        row = dict(zip(columns, cells, strict=False))
+        pairs = zip(columns, cells, strict=False)
+        row = {column: cell for column, cell in pairs if column in _MISSING.get(cell, [column])}
         # Tables that were joined end to end repeat their header.
         suspect = heading(row.get("cui") or row.get("id", "")) in _COLUMNS
-        if not (suspect and _columns(list(map(heading, cells))) == columns):
-            tally.read += 1
-            yield _entry(row, number)
+        if suspect and _columns(list(map(heading, cells))) == columns:
+            continue
+        tally.read += 1
+        tally.dropped["cells under no heading"] += sum(any(cells[i : i + 1]) for i in unheaded)
+        entry = _entry(row, number)
+        for scheme, code in entry.codes:
+            if code == entry.id and schemes.setdefault(code, scheme).lower() != scheme.lower():
+                raise McnError(
+                    f"line {number}: {code} is a code of both {schemes[code]} and {scheme}. Give "
+                    "each id its scheme as a prefix."
+                )
+        yield entry
 
 
 def _columns(headings: list[str]) -> list[str]:
@@ -93,14 +113,18 @@ def _entry(row: dict[str, str], number: int) -> Entry:
         raise McnError(f"line {number}: has several ids. Put all but one in `alt_ids`.")
     if cui and not is_cui(cui):
         raise McnError(f"line {number}: {cui!r} is not a CUI, which is C and seven digits.")
-    if re.fullmatch(r"[0-9]([.,][0-9]+)?E\+[0-9]+", own_id):
+    if re.fullmatch(r"[0-9]([.,][0-9]+)?[Ee]\+[0-9]+", own_id):
         raise McnError(f"line {number}: a spreadsheet rounded the id to {own_id}. Save it as text.")
     for tui in tuis:
         if not is_tui(tui):
             raise McnError(f"line {number}: {tui!r} is not a TUI, which is T and three digits.")
     id_, *alternates = filter(None, (cui, own_id, *map(_identifier, values("alt_ids"))))
     codes = ((scheme, own_id),) if scheme and own_id and not is_cui(own_id) else ()
-    return Entry(id_, names, name, tuis=tuis, codes=codes, alternate_ids=tuple(alternates))
+    # A plain number may be a row's, and mean something else in another file.
+    aliases = (own_id,) if cui and own_id and not (is_cui(own_id) or own_id.isdecimal()) else ()
+    return Entry(
+        id_, names, name, tuis=tuis, codes=codes, alternate_ids=(*alternates,), aliases=aliases
+    )
 
 
 def _identifier(cell: str) -> str:
