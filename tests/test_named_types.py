@@ -13,8 +13,10 @@ from helpers import (
     ROOT,
     STRING,
     UNKNOWN,
+    build,
     cuis_of,
     descriptor,
+    element,
     features_of,
     marked,
     mention,
@@ -25,9 +27,10 @@ from helpers import (
     xmi,
 )
 
-from mcn_uima import DocumentError, Normalizer
+from mcn_uima import Concept, DocumentError, Normalizer
 
 IRI = "https://example.org/umls/"
+OBO = "http://purl.obolibrary.org/obo/"
 LAYER = {"mention_types": ["org.site.Entity"], "concept_feature": "code"}
 TYPES = descriptor(
     {
@@ -60,6 +63,10 @@ def annotate(cli, model, tmp_path):
         ("fever", COUGH, {}, "changed", FEVER),
         ("fever", f"{COUGH} {FEVER}", {}, "confirmed", FEVER),
         ("fever", UNKNOWN, {}, "kept", UNKNOWN),
+        ("fever", f"{COUGH}|HP:9", {}, "kept", f"{COUGH}|HP:9"),
+        ("fever", f"{FEVER};SITE:7", {}, "confirmed", FEVER),
+        ("wobbly gait", None, {"iri_prefix": OBO}, "linked", OBO + "SITE_7"),
+        ("fever", OBO + "SITE_7", {"iri_prefix": IRI}, "kept", OBO + "SITE_7"),
         ("fever", COUGH, {"existing": "skip"}, "kept", COUGH),
         ("heart attack", OLD_INFARCT, {}, "confirmed", OLD_INFARCT),
         ("wobbly gait", "", {}, "linked", "SITE:7"),
@@ -82,6 +89,33 @@ def test_a_string_feature_in_xmi_and_in_a_cas(model, text, before, options, outc
     cas = cassis.load_cas_from_xmi(io.BytesIO(source), cassis.load_typesystem(TYPES))
     assert normalizer.annotate_cas(cas) == done.results
     assert [entity.code for entity in cas.select("org.site.Entity")] == [after]
+
+
+def test_an_obo_iri_has_the_terms_id_even_where_that_took_a_cui(encoder, tmp_path):
+    fever = Concept(id=FEVER, name="fever", alternate_ids=(UNKNOWN, "HP:0001945"))
+    model = build([fever], tmp_path / "m", encoder)
+    done = Normalizer(model, **LAYER, iri_prefix=OBO).annotate_xmi(marked("site:Entity", "fever"))
+    assert features_of(done.xmi) == {"code": OBO + "HP_0001945"}
+
+
+@pytest.mark.filterwarnings("ignore:Trying to add feature")
+def test_a_feature_that_cassis_renames(model):
+    cas = cassis.Cas(cassis.load_typesystem(TYPES.replace("code", "type")), sofa_string="fever")
+    cas.add(entity := cas.typesystem.get_type("org.site.Entity")(begin=0, end=5))
+    Normalizer(model, **LAYER | {"concept_feature": "type"}).annotate_cas(cas)
+    assert entity.type_ == FEVER
+
+
+def test_each_type_must_be_known_to_have_the_feature(annotate, types):
+    entity = element("site:Entity", id=10, sofa=1, end=5, code=COUGH)
+    source = xmi(
+        entity,
+        *(mention(11 + n, 0, 5, tag=f"site:{t}") for n, t in enumerate(["Event", "Drug"])),
+        sofa("fever"),
+    )
+    options = ["--mention-type=Entity", "--mention-type=Event", "--concept-feature=code"]
+    [_, warning] = annotate(source, *options, "--typesystem", types).splitlines()
+    assert warning.startswith("No org.site.Event had the feature `code`")
 
 
 def test_a_feature_in_a_child_element_is_read_and_a_list_is_not_overwritten(model):

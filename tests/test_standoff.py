@@ -114,6 +114,21 @@ def test_a_second_run_rewrites_the_link_and_never_doubles_it(model, encoder, tmp
     assert cleared.keys().isdisjoint({"conceptId", "cui", "preferredText"})
 
 
+@pytest.mark.parametrize(("span", "top_k"), [((6, 11), 1), ((0, 5), 3)])
+def test_a_link_follows_a_moved_mention_and_a_new_top_k(model, merged, span, top_k):
+    source = xmi(mention(10, 0, 5), sofa("fever fever"), view(10))
+    first = Normalizer(model, standoff=True, top_k=1).annotate_xmi(source).xmi
+    moved = first.replace(
+        b'id="10" sofa="1" begin="0" end="5"', b'id="10" sofa="1" begin="%d" end="%d"' % span
+    )
+    again = Normalizer(model, standoff=True, top_k=top_k)
+    cas = cassis.load_cas_from_xmi(io.BytesIO(moved), cassis.load_typesystem(merged(CTAKES_TYPES)))
+    again.annotate_cas(cas)
+    for data in (again.annotate_xmi(moved).xmi, cas.to_xmi()):
+        [link] = links(data)
+        assert (int(link["begin"]), int(link["end"]), len(link["candidates"])) == (*span, top_k)
+
+
 def test_a_cas_gets_what_its_xmi_gets(model, merged):
     normalizer, source = Normalizer(model, standoff=True), note("heart attack", COUGH)
     cas = cassis.load_cas_from_xmi(io.BytesIO(source), cassis.load_typesystem(merged(CTAKES_TYPES)))
@@ -198,6 +213,13 @@ def test_declarations_that_disagree_are_refused(cli, tmp_path, second, message):
     (tmp_path / "b.xml").write_text(descriptor({"a.A": second}))
     stderr = cli("typesystem", tmp_path / "a.xml", tmp_path / "b.xml", status=1).stderr
     assert message in stderr
+
+
+def test_types_that_java_would_miss_are_named(cli, tmp_path):
+    (tmp_path / "a.xml").write_text(descriptor({"a.A": ("a.Base", {"x": "a.Range", "y": STRING})}))
+    imports = f'<import location="{(tmp_path / "a.xml").as_uri()}"/>'
+    (tmp_path / "b.xml").write_text(descriptor({}, imports))
+    assert cli("typesystem", tmp_path / "b.xml").stderr.endswith(": a.Base, a.Range.\n")
 
 
 def test_a_file_is_overwritten_only_with_force(cli, merged):

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from mcn_uima.records import Concept, Link, Mention
 from mcn_uima.uima.ctakes import CUILESS
-from mcn_uima.uima.document import Edit, Marked
+from mcn_uima.uima.document import Edit, Held, Marked
 
 Existing = Literal["revise", "replace", "skip"]
 Cuiless = Literal["leave", "clear", "label"]
@@ -87,12 +87,12 @@ def _assign(marked: Marked, link: Link, concept: Concept, tolerance: float) -> E
     match = next((id_ for id_ in concept.ids if id_ in held_ids), None)
     if match is None:
         return Edit(link, concept)
-    # A second run forms other batches, whose rounding must not rewrite the first run's scores.
-    if all(
-        h.id == match
-        and h.final
-        and (h.score is None or abs(h.score - link.probability) <= tolerance)
-        for h in marked.held
-    ):
+    if all(held.id == match and _is_current(held, link, tolerance) for held in marked.held):
         return None
     return Edit(link, concept, tuple(i for i, held in enumerate(marked.held) if held.id == match))
+
+
+def _is_current(held: Held, link: Link, tolerance: float) -> bool:
+    # A second run forms other batches, whose rounding must not rewrite the first run's scores.
+    same_score = held.score is None or abs(held.score - link.probability) <= tolerance
+    return held.final and same_score and held.candidates in (None, len(link.candidates))

@@ -12,7 +12,7 @@ class Survey:
         self._profile = profile
         self._types: Counter[str] = Counter()
         self._views: set[str] = set()
-        self._features: set[str] = set()
+        self._features: dict[str, set[str]] = {}
         self._documents = self._mentions = 0
 
     def add(self, document: XmiDocument) -> None:
@@ -23,7 +23,8 @@ class Survey:
         if self._profile.mention_types or not self._mentions:
             self._types += document.xmi.annotation_types()
         if self._profile.concept_feature:
-            self._features |= document.features()
+            for name, features in document.features().items():
+                self._features.setdefault(name, set()).update(features)
 
     def warnings(self) -> Iterator[str]:
         if not self._documents:
@@ -44,14 +45,13 @@ class Survey:
                 f"Annotation types seen: {seen}."
             )
 
-        feature = profile.concept_feature
-        declared = any(feature in features for features in profile.types.features.values())
-        if feature and self._mentions and feature not in self._features and not declared:
-            yield (
-                f"No mention had the feature `{feature}` before. Java will refuse the output "
-                f"unless their type declares it, which --typesystem checks. Features seen: "
-                f"{_listed(self._features)}."
-            )
+        for name, features in sorted(self._features.items()):
+            if profile.concept_feature not in {*features, *profile.types.features_of(name)}:
+                yield (
+                    f"No {name} had the feature `{profile.concept_feature}` before, and no "
+                    "--typesystem declares it. If that type lacks it, Java will refuse the output. "
+                    f"Features seen: {_listed(features)}."
+                )
 
 
 def _listed(names: Iterable[str]) -> str:

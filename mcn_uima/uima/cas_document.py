@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from mcn_uima.errors import DocumentError
 from mcn_uima.records import Mention
 from mcn_uima.uima.cas_places import (
+    RENAMED,
     ConceptArrays,
     Place,
     StandoffLinks,
@@ -64,9 +65,13 @@ class CasDocument:
 
 def _types(typesystem: "TypeSystem") -> Types:
     declared = [t for t in typesystem.get_types() if t.supertype]
+    true_names = {renamed: name for name, renamed in RENAMED.items()}
     return Types(
         supertypes={t.name: t.supertype.name for t in declared},
-        features={t.name: {f.name: f.rangeType.name for f in t.features} for t in declared},
+        features={
+            t.name: {true_names.get(f.name, f.name): f.rangeType.name for f in t.features}
+            for t in declared
+        },
     )
 
 

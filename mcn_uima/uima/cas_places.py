@@ -12,6 +12,9 @@ from mcn_uima.uima.standoff import CANDIDATE, LINK, standoff_values
 if TYPE_CHECKING:
     from cassis import Cas, TypeSystem
 
+RENAMED = {"type": "type_", "self": "self_"}
+"""Features that cassis knows by another name."""
+
 
 class Place(Protocol):
     def held(self, mention: Any) -> tuple[Held, ...]: ...
@@ -49,7 +52,7 @@ class StringFeature:
 
     def write(self, mention: Any, edit: Edit) -> None:
         for feature, value in self._layer.changes(partial(get_feature, mention), edit).items():
-            setattr(mention, feature, value)
+            setattr(mention, RENAMED.get(feature, feature), value)
 
 
 class StandoffLinks:
@@ -61,13 +64,20 @@ class StandoffLinks:
 
     def held(self, mention: Any) -> tuple[Held, ...]:
         link = self._links.get(id(mention))
-        return (Held(link.conceptId, link.probability or 0.0),) if link and link.conceptId else ()
+        if link is None or not link.conceptId:
+            return ()
+        in_place = (link.begin or 0, link.end) == (mention.begin or 0, mention.end)
+        listed = _elements(link.candidates)
+        return (Held(link.conceptId, link.probability or 0.0, in_place, len(listed)),)
 
     def write(self, mention: Any, edit: Edit) -> None:
         link = self._links.get(id(mention))
         if link is None:
-            link = self._type(LINK)(begin=mention.begin or 0, end=mention.end, mention=mention)
-            self._view.add(link)
+            link = self._type(LINK)(mention=mention)
+        else:
+            self._view.remove(link)  # the index sorts by span
+        link.begin, link.end = mention.begin or 0, mention.end
+        self._view.add(link)
         values, candidates = standoff_values(edit)
         for feature, value in values.items():
             setattr(link, feature, value)
@@ -76,13 +86,16 @@ class StandoffLinks:
 
 
 def get_feature(structure: Any, feature: str) -> str:
-    return getattr(structure, feature, None) or ""
+    return getattr(structure, RENAMED.get(feature, feature), None) or ""
 
 
 def concepts_of(annotation: Any) -> list[Any]:
-    array = getattr(annotation, CONCEPTS_FEATURE, None)
+    return _elements(getattr(annotation, CONCEPTS_FEATURE, None))
+
+
+def _elements(array: Any) -> list[Any]:
     elements = getattr(array, "elements", array) or []  # cassis also takes a plain list
-    return [concept for concept in elements if concept is not None]
+    return [element for element in elements if element is not None]
 
 
 def _copy(concept: Any) -> Any:

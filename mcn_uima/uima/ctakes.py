@@ -51,6 +51,11 @@ class Types:
     def is_concept(self, type_name: str) -> bool:
         return not {ONTOLOGY_CONCEPT, UMLS_CONCEPT}.isdisjoint(self.lineage(type_name))
 
+    def features_of(self, type_name: str) -> dict[str, str]:
+        """Its known features, inherited ones too, with their ranges."""
+        declared = (self.features.get(name, {}) for name in self.lineage(type_name))
+        return {feature: kind for own in declared for feature, kind in own.items()}
+
     def lineage(self, type_name: str) -> Iterator[str]:
         """The type and its known supertypes, nearest first."""
         name: str | None = type_name

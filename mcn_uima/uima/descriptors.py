@@ -8,7 +8,7 @@ import logging
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from lxml import etree
 
@@ -41,7 +41,8 @@ def read_descriptors(paths: Iterable[str | os.PathLike[str]]) -> dict[Path, etre
         if path not in roots:
             roots[path] = _read(path)
             for element in roots[path].iterfind(".//{*}import[@location]"):
-                queue.append((path.parent / unquote(element.attrib["location"])).resolve())
+                location = unquote(urlsplit(element.attrib["location"]).path)
+                queue.append((path.parent / location).resolve())
     return roots
 
 

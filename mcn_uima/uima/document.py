@@ -18,6 +18,8 @@ class Held:
     """None where the document has no place for one."""
     final: bool = True
     """Whether it is written as we write a winner."""
+    candidates: int | None = None
+    """How many it lists. None where the document has no place for them."""
 
 
 @dataclass(frozen=True, slots=True)

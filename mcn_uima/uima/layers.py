@@ -14,6 +14,7 @@ from mcn_uima.uima.document import Edit, Held, MentionFault
 Features = Callable[[str], str]
 """An annotation's string features by name, with null as the empty string."""
 
+_OBO_PREFIX = "http://purl.obolibrary.org/obo/"
 _IRI_PUNCTUATION = "/:@!$&'()*+,;="
 
 
@@ -26,6 +27,8 @@ class Layer:
     """What makes an IRI of an id."""
     no_concept: str | None = None
     """The producer's value for that."""
+    codes: re.Pattern[str] | None = None
+    """The source codes that the producer may write after a CUI."""
     name_at: tuple[str, str] | None = None
     """A feature that holds a JSON object, and the key in it for the concept's name."""
     tag_feature: str | None = None
@@ -37,10 +40,11 @@ class Layer:
         self._details(features)  # a name that could not be rewritten is a fault
         value = features(self.feature).strip()
         if self.prefix and value.startswith(self.prefix):
-            return (Held(unquote(value.removeprefix(self.prefix))),)
-        # Some list several CUIs, and CLAMP may add codes: "C0004057, RxNorm=[1191]".
-        words = re.split(r"[\s,;|]+", value)
-        ids = filter(is_cui, words) if is_cui(words[0]) else filter(None, [value])
+            id_ = unquote(value.removeprefix(self.prefix))
+            return (Held(id_.replace("_", ":", 1) if self.prefix == _OBO_PREFIX else id_),)
+        # Some list several CUIs. Whatever else is in such a list counts as an unknown concept.
+        words = re.findall(r"[^\s,;|]+", self.codes.sub("", value) if self.codes else value)
+        ids = words if any(map(is_cui, words)) else filter(None, [value])
         return tuple(Held(id_, final=not self.prefix or id_ == CUILESS.id) for id_ in ids)
 
     def changes(self, features: Features, edit: Edit) -> dict[str, str | None]:
@@ -51,6 +55,8 @@ class Layer:
         if concept == CUILESS:
             return {self.feature: concept.id} | self._naming(features, None)
         id_ = self.held(features)[edit.keep[0]].id if edit.keep else concept.id
+        if self.prefix == _OBO_PREFIX:  # it has no IRIs for CUIs
+            id_ = next((i for i in (id_, *concept.ids) if ":" in i), id_).replace(":", "_", 1)
         value = self.prefix + quote(id_, _IRI_PUNCTUATION) if self.prefix else id_
         return {self.feature: value} | self._naming(features, concept)
 
@@ -80,6 +86,7 @@ CLAMP_ENTITY = "edu.uth.clamp.nlp.typesystem.ClampNameEntityUIMA"
 CLAMP = Layer(
     feature="cui",
     no_concept="",
+    codes=re.compile(r"[\w.-]+=?\[[^\]]*\]"),  # as in "C0004057, RxNorm=[1191]"
     name_at=("attribute", "umlsCuiDesc"),
     tag_feature="semanticTag",
     tags={

@@ -18,21 +18,26 @@ log = logging.getLogger(__name__)
 def merge_descriptors(paths: Iterable[Path]) -> bytes:
     """As in UIMA, a type that is declared twice gets the features of both declarations."""
     descriptors = read_descriptors(paths)
-    lineage = types_of(descriptors.values()).lineage
+    types = types_of(descriptors.values())
     declared: dict[str, Element] = {}
     for path, root in descriptors.items():
         for description in root.iter("{*}typeDescription"):
             name = value(description, "name")
             first = declared.setdefault(name, deepcopy(description))
             old, new = (value(d, "supertypeName") for d in (first, description))
-            if old != new and old in lineage(new):
+            if old != new and old in types.lineage(new):
                 next(first.iterchildren("{*}supertypeName")).text = new
-            elif new not in lineage(old):
+            elif new not in types.lineage(old):
                 raise McnError(f"{path}: derives {name} from {new}, and another from {old}.")
             _add_features(first, description, path)
 
     merged = etree.Element(f"{{{NAMESPACE}}}typeSystemDescription", nsmap={None: NAMESPACE})
-    for name in _imports_by_name(descriptors.values()):
+    imports = _imports_by_name(descriptors.values())
+    used = {kind for own in types.features.values() for kind in own.values()}
+    lacking = used.union(types.supertypes.values()) - declared.keys()
+    if not imports and (lacking := {name for name in lacking if not name.startswith("uima.")}):
+        log.warning("Java will need the descriptors of these too: %s.", ", ".join(sorted(lacking)))
+    for name in imports:
         log.warning("%s is imported by name. Pass it too, or have it on Java's classpath.", name)
         etree.SubElement(_child(merged, "imports"), f"{{{NAMESPACE}}}import", name=name)
     _child(merged, "types").extend(declared.values())

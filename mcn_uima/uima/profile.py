@@ -126,10 +126,10 @@ def _resolve(wanted: str, names: Collection[str]) -> list[str]:
 
 def _check_feature(types: Types, type_name: str, feature: str) -> None:
     """An undeclared feature would fail the whole document in Java."""
-    *own, top = lineage = list(types.lineage(type_name))
+    *own, top = types.lineage(type_name)
     if not (feature and own and top.startswith("uima.")):
         return  # not all of its features are known
-    ranges = {f: kind for name in lineage for f, kind in types.features.get(name, {}).items()}
+    ranges = types.features_of(type_name)
     strings = [f for f, kind in ranges.items() if "uima.cas.String" in types.lineage(kind)]
     if feature not in strings:
         raise DocumentError(

@@ -10,6 +10,8 @@ from mcn_uima.uima.profile import Kind, Profile, Recogniser
 from mcn_uima.uima.xmi import XMI_ID, Element, Xmi, get_feature, type_of
 from mcn_uima.uima.xmi_places import ConceptArrays, Place, StandoffLinks, StringFeature
 
+_EVERY_MENTIONS = {"sofa", "begin", "end"}
+
 
 class XmiDocument:
     def __init__(self, data: bytes, profile: Profile) -> None:
@@ -48,10 +50,13 @@ class XmiDocument:
     def to_bytes(self) -> bytes:
         return self._unedited or self.xmi.to_bytes()
 
-    def features(self) -> set[str]:
-        """The names of the features that its mentions have set."""
-        names = (n for m, _ in self._places for n in (*m.keys(), *(str(c.tag) for c in m)))
-        return {name for name in names if name.isidentifier()} - {"sofa", "begin", "end"}
+    def features(self) -> dict[str, set[str]]:
+        """For each type of its mentions, the features that any of them has set."""
+        found: dict[str, set[str]] = {}
+        for mention, _ in self._places:
+            names = {*mention.keys(), *(str(child.tag) for child in mention)} - _EVERY_MENTIONS
+            found.setdefault(type_of(mention), set()).update(filter(str.isidentifier, names))
+        return found
 
     def _read(self, element: Element, kind: Kind, place: Place) -> None:
         id_ = element.get(XMI_ID, "?")
@@ -67,7 +72,7 @@ class XmiDocument:
 
     def _check_spelling(self, feature: str) -> None:
         """Java would refuse the misspelt feature, and so the whole document."""
-        present = self.features()
-        alike = sorted(name for name in present if name.lower() == feature.lower())
-        if alike and feature not in present:
-            raise DocumentError(f"spells the feature `{feature}` as `{alike[0]}`.")
+        for present in self.features().values():
+            alike = sorted(name for name in present if name.lower() == feature.lower())
+            if alike and feature not in present:
+                raise DocumentError(f"spells the feature `{feature}` as `{alike[0]}`.")

@@ -109,21 +109,25 @@ class StandoffLinks:
         link = self._links.get(mention.attrib[XMI_ID])
         if link is None or not (id_ := get_feature(link, "conceptId")):
             return ()
-        return (Held(id_, _number(get_feature(link, "probability"))),)
+        score, listed = _number(get_feature(link, "probability")), references(link, "candidates")
+        return (Held(id_, score, _span(link) == _span(mention), len(listed)),)
 
     def write(self, mention: Element, edit: Edit) -> None:
         xmi, id_ = self._xmi, mention.attrib[XMI_ID]
         link = self._links.get(id_)
         if link is None:
-            span = {name: mention.get(name, "0") for name in ("sofa", "begin", "end")}
-            link = xmi.create(LINK, span | {"mention": id_})
+            link = xmi.create(LINK, {"mention": id_})
             xmi.add(link, before=mention)
             xmi.index(link, beside=mention)
         old = (element for ref in references(link, "candidates") for element in xmi.find(ref))
         xmi.discard(element for element in old if type_of(element) == CANDIDATE)
         values, candidates = standoff_values(edit)
         ids = [xmi.add(_filled(xmi.create(CANDIDATE, {}), c), before=link) for c in candidates]
-        _filled(link, values | {"candidates": " ".join(ids)})
+        _filled(link, {**_span(mention), **values, "candidates": " ".join(ids)})
+
+
+def _span(annotation: Element) -> dict[str, str]:
+    return {name: annotation.get(name, "0") for name in ("sofa", "begin", "end")}
 
 
 def _filled(element: Element, values: Values) -> Element:
