@@ -34,6 +34,13 @@ def test_a_download(vocabulary, paths):
     assert (sodium.names, fever.id) == (("NA", "sodium"), "15")
 
 
+def test_a_sites_table_of_that_name_is_read_alone(vocabulary):
+    files = ATHENA | {"athena/CONCEPT.csv": "id,name\n11,Fever\n"}
+    assert list(vocabulary(files, "athena/CONCEPT.csv").concepts) == [
+        Concept(id="11", name="Fever")
+    ]
+
+
 def test_the_filters(vocabulary):
     def names(**filters):
         return {c.id: c.names for c in vocabulary(ATHENA, "athena", **filters).concepts}

@@ -69,6 +69,8 @@ def _files(paths: Sequence[Path], formats: Sequence[str]) -> dict[TextFile, str]
             with file.named_in_errors():
                 found = recognise(file) if format_ == AUTO else format_
             files.setdefault(file.parts[0].resolve(), (file, found))
+            if found not in ("rrf", "omop"):
+                break  # a site's own concept.csv has no companions
     return dict(files.values())
 
 

@@ -118,12 +118,12 @@ def _entry(row: dict[str, str], number: int) -> Entry:
     for tui in tuis:
         if not is_tui(tui):
             raise McnError(f"line {number}: {tui!r} is not a TUI, which is T and three digits.")
-    id_, *alternates = filter(None, (cui, own_id, *map(_identifier, values("alt_ids"))))
+    ids = tuple(filter(None, (cui, own_id, *map(_identifier, values("alt_ids")))))
     codes = ((scheme, own_id),) if scheme and own_id and not is_cui(own_id) else ()
     # A plain number may be a row's, and mean something else in another file.
     aliases = (own_id,) if cui and own_id and not (is_cui(own_id) or own_id.isdecimal()) else ()
     return Entry(
-        id_, names, name, tuis=tuis, codes=codes, alternate_ids=(*alternates,), aliases=aliases
+        ids[0], names, name, tuis=tuis, codes=codes, alternate_ids=ids[1:], aliases=aliases
     )
 
 
