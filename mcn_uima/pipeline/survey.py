@@ -1,8 +1,9 @@
 """What a run's documents hold, to say why an option found nothing in them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
+from mcn_uima.text import listed
 from mcn_uima.uima.profile import Profile, is_named
 from mcn_uima.uima.xmi_document import XmiDocument
 
@@ -23,7 +24,7 @@ class Survey:
         if self._profile.mention_types or not self._mentions:
             self._types += document.xmi.annotation_types()
         if self._profile.concept_feature:
-            for name, features in document.features().items():
+            for name, features in document.features.items():
                 self._features.setdefault(name, set()).update(features)
 
     def warnings(self) -> Iterator[str]:
@@ -31,13 +32,13 @@ class Survey:
             return
         profile = self._profile
         if views := set(profile.views) - self._views:
-            yield f"No document has the view {_listed(views)}. Views seen: {_listed(self._views)}."
+            yield f"No document has the view {listed(views)}. Views seen: {listed(self._views)}."
 
         seen = ", ".join(f"{name} ({n:,})" for name, n in self._types.most_common()) or "none"
         names = {name for found in self._types for name in profile.types.lineage(found)}
         absent = [t for t in profile.mention_types if not any(is_named(n, t) for n in names)]
         if absent:
-            yield f"No document has the type {_listed(absent)}. Annotation types seen: {seen}."
+            yield f"No document has the type {listed(absent)}. Annotation types seen: {seen}."
         elif not (self._mentions or views or profile.mention_types):
             yield (
                 "No cTAKES or CLAMP mention was found. Name another producer's with "
@@ -50,9 +51,5 @@ class Survey:
                 yield (
                     f"No {name} had the feature `{profile.concept_feature}` before, and no "
                     "--typesystem declares it. If that type lacks it, Java will refuse the output. "
-                    f"Features seen: {_listed(features)}."
+                    f"Features seen: {listed(features)}."
                 )
-
-
-def _listed(names: Iterable[str]) -> str:
-    return ", ".join(sorted(names)) or "none"

@@ -8,14 +8,13 @@ from mcn_uima.records import Mention
 from mcn_uima.uima.cas_places import (
     RENAMED,
     ConceptArrays,
-    Place,
     StandoffLinks,
     StringFeature,
     concepts_of,
     get_feature,
 )
 from mcn_uima.uima.ctakes import IDENTIFIED_ANNOTATION, ONTOLOGY_CONCEPT, UMLS_CONCEPT, Types
-from mcn_uima.uima.document import Edit, Marked, MentionFault, check_span, check_text
+from mcn_uima.uima.document import Edit, Marked, MentionFault, Place, check_span, check_text
 from mcn_uima.uima.profile import Kind, Profile, Recogniser
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """The places in a cassis `Cas` where a mention's concept can go."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, concept_shapes, held_id
@@ -14,12 +14,6 @@ if TYPE_CHECKING:
 
 RENAMED = {"type": "type_", "self": "self_"}
 """Features that cassis knows by another name."""
-
-
-class Place(Protocol):
-    def held(self, mention: Any) -> tuple[Held, ...]: ...
-
-    def write(self, mention: Any, edit: Edit) -> None: ...
 
 
 class ConceptArrays:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from mcn_uima.records import Concept, Link, Mention
 from mcn_uima.text import counted, squeeze
@@ -43,6 +43,14 @@ class Edit:
     concept: Concept | None = None
     keep: tuple[int, ...] = ()
     """Positions in `Marked.held` that are this concept already, and stay in its stead."""
+
+
+class Place(Protocol):
+    """Where a mention's concept goes. A mention is an XML element or a cassis annotation."""
+
+    def held(self, mention: Any) -> tuple[Held, ...]: ...
+
+    def write(self, mention: Any, edit: Edit) -> None: ...
 
 
 class Document(Protocol):

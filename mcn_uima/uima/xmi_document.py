@@ -1,14 +1,14 @@
 """The mentions of an XMI file, edited in place so that all else stays as it was."""
 
-from functools import partial
+from functools import cached_property, partial
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.records import Mention
 from mcn_uima.uima.ctakes import CONCEPTS_FEATURE
-from mcn_uima.uima.document import Edit, Marked, MentionFault
+from mcn_uima.uima.document import Edit, Marked, MentionFault, Place
 from mcn_uima.uima.profile import Kind, Profile, Recogniser
 from mcn_uima.uima.xmi import XMI_ID, Element, Xmi, get_feature, type_of
-from mcn_uima.uima.xmi_places import ConceptArrays, Place, StandoffLinks, StringFeature
+from mcn_uima.uima.xmi_places import ConceptArrays, StandoffLinks, StringFeature
 
 _EVERY_MENTIONS = {"sofa", "begin", "end"}
 
@@ -50,8 +50,9 @@ class XmiDocument:
     def to_bytes(self) -> bytes:
         return self._unedited or self.xmi.to_bytes()
 
+    @cached_property
     def features(self) -> dict[str, set[str]]:
-        """For each type of its mentions, the features that any of them has set."""
+        """For each type of its mentions, the features that any of them had set when first asked."""
         found: dict[str, set[str]] = {}
         for mention, _ in self._places:
             names = {*mention.keys(), *(str(child.tag) for child in mention)} - _EVERY_MENTIONS
@@ -72,7 +73,7 @@ class XmiDocument:
 
     def _check_spelling(self, feature: str) -> None:
         """Java would refuse the misspelt feature, and so the whole document."""
-        for present in self.features().values():
+        for present in self.features.values():
             alike = sorted(name for name in present if name.lower() == feature.lower())
             if alike and feature not in present:
                 raise DocumentError(f"spells the feature `{feature}` as `{alike[0]}`.")

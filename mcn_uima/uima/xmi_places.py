@@ -3,7 +3,6 @@
 import math
 from copy import deepcopy
 from functools import partial
-from typing import Protocol
 
 from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, PACKAGE, Types, concept_shapes, held_id
 from mcn_uima.uima.document import Edit, Held, MentionFault
@@ -19,12 +18,6 @@ from mcn_uima.uima.xmi import (
     set_feature,
     type_of,
 )
-
-
-class Place(Protocol):
-    def held(self, mention: Element) -> tuple[Held, ...]: ...
-
-    def write(self, mention: Element, edit: Edit) -> None: ...
 
 
 class ConceptArrays:

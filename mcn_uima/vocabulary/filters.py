@@ -1,11 +1,11 @@
 """Which rows a build keeps, and the count of those that it does not."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
 from mcn_uima.errors import McnError
-from mcn_uima.text import counted
+from mcn_uima.text import counted, listed
 
 ENGLISH = "ENG"
 ALL_LANGUAGES = "ALL"
@@ -78,7 +78,7 @@ class Tally:
 
     def values(self) -> str:
         """What the file has for a filter to choose from."""
-        return "".join(f" Its {name}s: {_listed(seen)}." for name, seen in self.seen.items())
+        return "".join(f" Its {name}s: {listed(seen)}." for name, seen in self.seen.items())
 
 
 def check_matched(filters: Filters, tallies: Collection[Tally], *options: str) -> None:
@@ -89,11 +89,7 @@ def check_matched(filters: Filters, tallies: Collection[Tally], *options: str) -
         if option == "language":
             known |= {ENGLISH, ALL_LANGUAGES}  # a file that the default empties says so itself
         if unmatched := [value for value in getattr(filters, option) if value not in known]:
-            choice = f"The values that exist: {_listed(seen)}." if seen else _SILENT[option]
+            choice = f"The values that exist: {listed(seen)}." if seen else _SILENT[option]
             raise McnError(f"--{option} {','.join(unmatched)} matches nothing. {choice}")
         if option == "domain" and filters.standard and not seen:
             raise McnError("--standard matches nothing. Only OMOP's CONCEPT marks such concepts.")
-
-
-def _listed(values: Iterable[str]) -> str:
-    return ", ".join(sorted(values))

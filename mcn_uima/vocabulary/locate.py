@@ -16,13 +16,13 @@ _RELEASES = {
 }
 """The file that has a release's concepts, and those that are read with it."""
 
-_PART = re.compile(r"(.*\.rrf)\.[a-z]{2}(?:\.gz)?", re.IGNORECASE)
+_PART = re.compile(r"(.*\.rrf)\.(?!gz)[a-z]{2}(?:\.gz)?", re.IGNORECASE)
 
 
 def locate(path: Path) -> Iterator[TextFile]:
     if path.is_dir():
         path = _main_file(path)
-    part = _PART.fullmatch(path.name.removesuffix(".gz").removesuffix(".GZ"))
+    part = _PART.fullmatch(path.name)
     name = part[1] if part else path.name
     yield (part and _in_parts(path.parent, name)) or TextFile((path,))
     for main, companions in _RELEASES.items():

@@ -8,6 +8,7 @@ from operator import itemgetter
 
 from mcn_uima.errors import McnError
 from mcn_uima.records import is_tui
+from mcn_uima.vocabulary.delimited import Rows
 from mcn_uima.vocabulary.entry import Entry
 from mcn_uima.vocabulary.files import TextFile
 from mcn_uima.vocabulary.filters import ENGLISH, Tally
@@ -22,8 +23,6 @@ _FIRST_ROWS = {
     "MRSTY": rf"{_CUI.pattern}\|T[0-9]{{3}}(\|[^|]*){{4}}\|?|\W*CUI\W+TUI\W+STN\W.*",
     "MRCUI": rf"{_CUI.pattern}\|[0-9]{{4}}A[A-Z](\|[^|]*){{5}}\|?|\W*CUI1\W+VER\W.*",
 }
-
-Rows = Iterator[tuple[int, list[str]]]
 
 
 def rrf_table(name: str, head: list[str]) -> str | None:
