@@ -44,6 +44,7 @@ def test_a_script_that_ends_between_tables_gets_a_warning(read, caplog):
         (TERM + "INSERT INTO TUI VALUES(1,'Sign')", "line 2: 'Sign' is not a TUI"),
         ("SET SCHEMA PUBLIC\n", "line 1: ends with no row of CUI_TERMS"),
         ("CREATE CACHED TABLE PUBLIC.TUI(CUI BIGINT,TUI INTEGER)\n", "line 1: TUI is a CACHED"),
+        ("CREATE TEXT TABLE PUBLIC.TUI(CUI BIGINT,TUI INTEGER)\n", "line 1: TUI is a TEXT"),
     ],
 )
 def test_a_bad_script_is_named_with_its_line(read, text, message):

@@ -46,10 +46,12 @@ def read_script(file: TextFile, lines: Iterable[str], tally: Tally) -> Iterator[
             storage, table = create[1], create[2]
             columns = re.findall(r'(?:^|,) ?"?([^\s",()]+)"? [A-Z]', create[3])
             if "CUI" in columns and ("TEXT" in columns if table == _TERMS else len(columns) == 2):
-                if storage in ("CACHED", "TEXT"):
+                if storage == "TEXT":
+                    raise McnError(f"line {number}: {table} is a TEXT table, kept in another file.")
+                if storage == "CACHED":
                     raise McnError(
-                        f"line {number}: {table} is a {storage} table, whose rows are not in the "
-                        "script. Have HSQLDB's SCRIPT command write them all to a file."
+                        f"line {number}: {table} is a CACHED table, whose rows are not in the "
+                        f"script. In a copy, run SET TABLE {table} TYPE MEMORY and SHUTDOWN."
                     )
                 tables[table] = columns
             else:
