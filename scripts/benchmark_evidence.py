@@ -26,6 +26,7 @@ from mcn_uima.model.concepts import write_concepts
 from mcn_uima.model.device import choose_device
 from mcn_uima.model.linker import Linker
 from mcn_uima.model.manifest import Layout, Manifest
+from mcn_uima.model.model import Model
 from mcn_uima.model.recipe import Recipe
 from mcn_uima.model.rows import RowWriter, write_label_counts, write_owners
 from mcn_uima.training.evidence import starting_weights
@@ -71,7 +72,7 @@ def write_model(folder: Path, encoder: str, texts: list[str]) -> Manifest:
 
 def rate(folder: Path, manifest: Manifest, texts: list[str]) -> float:
     manifest.write(folder)
-    linker = Linker(folder, choose_device("auto"))
+    linker = Linker(Model(folder), choose_device("auto"))
     mentions = [Mention(text, "SignSymptomMention") for text in texts[: WARM_UP + LINKED]]
     linker.link(mentions[:WARM_UP], 1)
     start = time.perf_counter()

@@ -246,8 +246,8 @@ def test_a_folder_of_format_1_opens_and_can_be_fitted(fit, encoder, tmp_path):
     old = build(TERMINOLOGY, tmp_path / "old", encoder, weights={})
     new = Normalizer(old, device="cpu").link(["cold", "colds"])
     fields = json.loads((old / "manifest.json").read_text())
-    for added in ("weights", "labels", "calibrated_temperature", "training", "dev"):
+    for added in ("weights", "labels", "calibrated_temperature", "training", "dev", "checksums"):
         del fields[added]
     (old / "manifest.json").write_text(json.dumps(fields | {"format_version": 1}))
     assert Normalizer(old, device="cpu").link(["cold", "colds"]) == new
-    assert "(format 2)" in fit(start=old).stdout
+    assert "(format 3)" in fit(start=old).stdout

@@ -8,12 +8,16 @@ import socket
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import transformers
 from helpers import CONCEPTS, FEVER, build, files
 
 from mcn_uima import McnError, Normalizer
+from mcn_uima.model import checksums
 from mcn_uima.model.checkpoint import default_pooling
+from mcn_uima.model.load import open_model, start_linker
+from mcn_uima.model.manifest import model_id
 
 
 @pytest.fixture
@@ -30,8 +34,10 @@ def test_info_tells_what_build_was_given(cli, encoder, table, tmp_path):
     assert "Encoding: 100%" in built.stderr
     assert cli("info", "--model", tmp_path / "m").stdout == built.stdout
     assert "0.5, not fitted" in built.stdout
-    assert json.loads(cli("info", "--model", tmp_path / "m", "--json").stdout) == {
-        "format_version": 2,
+    manifest = json.loads(cli("info", "--model", tmp_path / "m", "--json").stdout)
+    assert {*manifest.pop("checksums"), "manifest.json"} == files(tmp_path / "m").keys()
+    assert manifest == {
+        "format_version": 3,
         "encoder": {"name": str(encoder), "revision": None, "pooling": "cls", "max_tokens": 16},
         "layout": "concepts",
         "matrices": {"concepts": {"dtype": "float32", "rows": 2, "dimensions": 64}},
@@ -159,7 +165,7 @@ def test_other_architectures(encoder, tmp_path, config):
     assert Normalizer(model).link(["pyrexia"])[0].concept.id == FEVER
 
 
-@pytest.mark.parametrize("damage", ["delete", "cut"])
+@pytest.mark.parametrize("damage", ["delete", "cut", "zero"])
 @pytest.mark.parametrize(
     "name",
     [
@@ -174,12 +180,47 @@ def test_other_architectures(encoder, tmp_path, config):
 )
 def test_a_damaged_model_is_refused_by_name(model, tmp_path, name, damage):
     path = shutil.copytree(model, tmp_path / "damaged") / name
-    path.unlink() if damage == "delete" else os.truncate(path, path.stat().st_size // 2)
+    half = path.stat().st_size // 2
+    path.unlink() if damage == "delete" else os.truncate(path, half)
+    if damage == "zero":  # as a copy leaves it that reserves the space first
+        os.truncate(path, 2 * half + 1)
     with pytest.raises(McnError, match="damaged: "):
         Normalizer(tmp_path / "damaged")
 
 
+def test_a_large_file_is_checked_from_end_to_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(checksums, "_PIECE", 4)
+    monkeypatch.setattr(checksums, "_PIECES", 11)
+    found = set()
+    for hole in (0, 40, 500, 984):
+        (tmp_path / "rows").write_bytes(
+            (b"x" * hole).ljust(hole + 100, b"\0").ljust(999, b"x")[:999]
+        )
+        found.add(checksums.checksums_of(tmp_path, "rows")["rows"])
+    assert len(found) == 4
+
+
+def test_a_folder_of_format_2_opens_and_has_an_id_of_its_content(model, normalizer, tmp_path):
+    old = shutil.copytree(model, tmp_path / "old")
+    assert model_id(old) == model_id(model)
+    fields = json.loads((old / "manifest.json").read_text())
+    del fields["checksums"]
+    (old / "manifest.json").write_text(json.dumps(fields | {"format_version": 2}))
+    assert Normalizer(old, device="cpu").link(["fevers"]) == normalizer.link(["fevers"])
+    before = model_id(old)
+    np.save(old / "rows/names.npy", -np.load(old / "rows/names.npy"))
+    assert model_id(old) != before
+
+
+def test_a_model_that_is_replaced_while_it_loads_is_refused(model, encoder, tmp_path):
+    opened = open_model(shutil.copytree(model, tmp_path / "m"))
+    shutil.rmtree(tmp_path / "m")
+    build(CONCEPTS[::-1], tmp_path / "m", encoder, threshold=0.99)
+    with pytest.raises(McnError, match="replaced"):
+        start_linker(opened, "cpu")
+
+
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "manifest.json").write_text('{"format_version": 3}')
-    with pytest.raises(McnError, match=r"format 3.*format 2"):
+    (tmp_path / "manifest.json").write_text('{"format_version": 4}')
+    with pytest.raises(McnError, match=r"format 4.*format 3"):
         Normalizer(tmp_path)

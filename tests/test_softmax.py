@@ -12,6 +12,7 @@ from helpers import build
 from mcn_uima import Concept, Mention, Normalizer
 from mcn_uima.model import linker, softmax
 from mcn_uima.model.device import Device, choose_device
+from mcn_uima.model.model import Model
 from mcn_uima.model.rows import Rows
 
 CPU = choose_device("cpu")
@@ -134,8 +135,8 @@ def test_half_precision_agrees_with_float32(encoder, tmp_path, place, layout):
     reference = build(concepts, tmp_path / "reference", encoder, layout=layout, weights={})
     mentions = [Mention(text) for text in words(100, seed=3000) + [c.name for c in concepts]]
 
-    expected = linker.Linker(reference, CPU).link(mentions, 2)
-    actual = linker.Linker(built_here, half).link(mentions, 2)
+    expected = linker.Linker(Model(reference), CPU).link(mentions, 2)
+    actual = linker.Linker(Model(built_here), half).link(mentions, 2)
 
     clear = 0
     for one, other in zip(expected, actual, strict=True):
@@ -147,7 +148,7 @@ def test_half_precision_agrees_with_float32(encoder, tmp_path, place, layout):
             assert other.probability == pytest.approx(one.probability, abs=half.tolerance)
     assert clear > len(mentions) / 2
     weighing = build(concepts, tmp_path / "weighing", encoder, place, layout=layout)
-    names = linker.Linker(weighing, half).link(mentions[100:], 2)
+    names = linker.Linker(Model(weighing), half).link(mentions[100:], 2)
     assert all(m.text in link.concept.names for m, link in zip(mentions[100:], names, strict=True))
     weights = "encoder/model.safetensors"
     assert (built_here / weights).read_bytes() == (reference / weights).read_bytes()

@@ -87,7 +87,7 @@ def evaluate(
     plain = "\n".join(f"{label + ':':<20}{value}" for label, value in lines)
     click.echo(json.dumps(record, indent=2) if as_json else plain)
     if errors:
-        write_misses(errors, answers, linker.threshold, linker.concepts)
+        write_misses(errors, answers, linker.threshold, linker.model.concepts)
         log.info("%s holds the mentions' text. Keep it as confidential as the corpus.", errors)
     if plot:
         from mcn_uima.evaluation.plot import plot_coverage  # slow: it imports matplotlib

@@ -4,7 +4,8 @@ from pathlib import Path
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.model.manifest import Manifest
+from mcn_uima.model.manifest import Manifest, model_id
+from mcn_uima.model.model import Model
 from mcn_uima.model.starter import model_folder
 from mcn_uima.text import counted
 
@@ -15,7 +16,7 @@ from mcn_uima.text import counted
 def info(model: str, as_json: bool) -> None:
     """Say what a model is made of."""
     folder = model_folder(model)
-    manifest = Manifest.read(folder)
+    manifest = Model(folder).manifest
     click.echo(manifest.to_json() if as_json else describe(folder, manifest))
 
 
@@ -26,6 +27,7 @@ def describe(folder: Path, manifest: Manifest) -> str:
     weights = ", ".join(f"{name} {weight:g}" for name, weight in manifest.weights.items() if weight)
     lines = [
         ("Model", f"{folder} (format {manifest.format_version})"),
+        ("Id", model_id(folder)),
         ("Encoder", encoder.name + (f", revision {encoder.revision}" if encoder.revision else "")),
         ("Pooling", f"{encoder.pooling}, over at most {encoder.max_tokens} tokens"),
         ("Concepts", f"{manifest.concepts:,}"),

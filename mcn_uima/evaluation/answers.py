@@ -75,7 +75,7 @@ def answer_all(golds: Sequence[Gold], linker: "Linker") -> list[Answer]:
             batch = golds[start : start + _MENTIONS_AT_ONCE]
             links = linker.link([gold.labelled.mention for gold in batch], CANDIDATES)
             for gold, link in zip(batch, links, strict=True):
-                positions = [linker.concepts.named(c.concept.id)[0] for c in link.candidates]
+                positions = [linker.model.concepts.named(c.concept.id)[0] for c in link.candidates]
                 scores = [candidate.similarity for candidate in link.candidates]
                 decided = link.overridden or link.like_cuiless or not positions
                 verdict = bool(link.concept) if decided else None

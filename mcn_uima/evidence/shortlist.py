@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,16 +14,15 @@ import torch
 from numpy.typing import NDArray
 
 from mcn_uima.evidence.labels import Labels
-from mcn_uima.evidence.skeletons import Skeletons
-from mcn_uima.evidence.spelling import Spelling, fold, key, likenesses, skeleton
-from mcn_uima.model.concepts import ConceptTable
+from mcn_uima.evidence.spelling import Spelling, fold, key, likenesses
 from mcn_uima.model.device import Device
-from mcn_uima.model.manifest import TERMS, Manifest
+from mcn_uima.model.manifest import TERMS
+from mcn_uima.model.model import Model
+from mcn_uima.model.ranking import Ranking
 from mcn_uima.model.rows import Vectors, open_rows
-from mcn_uima.model.softmax import Ranking
 
 NEAREST = 16
-"""Concepts by the model's own rows, by labelled mentions, and by skeleton: up to this many each."""
+"""Concepts by the model's own rows, and by labelled mentions: up to this many each."""
 
 _VOTES_OF_A_NAME = 0.5
 """So that one label outweighs the vocabulary."""
@@ -59,13 +57,13 @@ class _Texts(NamedTuple):
 
 
 class Shortlister:
-    def __init__(
-        self, folder: Path, manifest: Manifest, concepts: ConceptTable, device: Device
-    ) -> None:
-        self._concepts, self._cuiless = concepts, manifest.concepts
+    def __init__(self, model: Model, device: Device) -> None:
+        assert model.skeletons
+        folder, manifest = model.folder, model.manifest
+        self._concepts, self._cuiless = model.concepts, manifest.concepts
         self._by_names = manifest.layout == "names"
         self._matrices = {name: open_rows(folder, manifest, name) for name in manifest.matrices}
-        self._labels, self._skeletons = Labels(folder, manifest, device), Skeletons(folder)
+        self._labels, self._skeletons = Labels(folder, manifest, device), model.skeletons
         self._texts = lru_cache(maxsize=_CACHED_CONCEPTS)(self._read_texts)
 
     def shortlists(
@@ -80,14 +78,10 @@ class Shortlister:
         for text, likely, unit, ranking, near in zip(
             texts, tuis, units, rankings, labelled, strict=True
         ):
-            alike = self._skeletons.owners(skeleton(text))[:NEAREST]
+            alike = self._skeletons.owners(text)
             votes = self._labels.votes(text, likely)
             found = sorted({*ranking.positions, *ranking.tied, *near, *alike, *votes})
             yield self._shortlist(text, likely, unit, found, alike, votes)
-
-    def is_name(self, text: str) -> bool:
-        folded, owners = fold(text), self._skeletons.owners(skeleton(text))[:NEAREST]
-        return any(folded in map(fold, self._texts(position).names) for position in owners)
 
     def _shortlist(
         self,

@@ -10,6 +10,7 @@ from mcn_uima.model.manifest import ROWS
 from mcn_uima.records import Concept
 
 _SKELETONS = "skeletons.npy"
+_MOST_OWNERS = 16
 _LOW_HALF = 2**32 - 1
 """An entry is a skeleton in the high half, and a concept's position in the low."""
 
@@ -26,12 +27,13 @@ def write_skeletons(folder: Path, concepts: Iterable[Concept]) -> None:
 
 
 class Skeletons:
-    """Finds the concepts that have a name with a given skeleton."""
+    """Finds the concepts that have a name with a text's skeleton."""
 
     def __init__(self, folder: Path) -> None:
         self._index = np.load(folder / ROWS / _SKELETONS, mmap_mode="r").view(np.ndarray)
 
-    def owners(self, hashed: int) -> list[int]:
+    def owners(self, text: str) -> list[int]:
+        hashed = skeleton(text)
         bounds = np.array([hashed << 32, hashed << 32 | _LOW_HALF], np.uint64)
-        entries = self._index[slice(*self._index.searchsorted(bounds))]
+        entries = self._index[slice(*self._index.searchsorted(bounds))][:_MOST_OWNERS]
         return [entry & _LOW_HALF for entry in entries.tolist()]

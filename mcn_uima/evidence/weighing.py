@@ -8,7 +8,8 @@ import torch
 
 from mcn_uima.evidence.shortlist import Shortlist
 from mcn_uima.model.manifest import TERMS
-from mcn_uima.model.softmax import Ranking, in_order
+from mcn_uima.model.ranking import Ranking
+from mcn_uima.model.softmax import in_order
 from mcn_uima.records import Parts
 
 

@@ -4,6 +4,7 @@ import logging
 from typing import TYPE_CHECKING
 
 from mcn_uima.model.manifest import Manifest
+from mcn_uima.model.model import Model
 from mcn_uima.model.starter import model_folder
 from mcn_uima.site import File, read_site
 
@@ -13,6 +14,27 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+def open_model(
+    model: File,
+    threshold: float | None = None,
+    abbreviations: File | None = None,
+    overrides: File | None = None,
+) -> Model:
+    opened = Model(model_folder(model), threshold)
+    opened.site = read_site(opened.folder, abbreviations, overrides)
+    if threshold is None:
+        warn_of_threshold(opened.manifest)
+    return opened
+
+
+def start_linker(model: Model, device: str) -> "Linker":
+    # torch takes seconds to import, which neither `--help` nor a wrong path should wait for.
+    from mcn_uima.model.device import choose_device
+    from mcn_uima.model.linker import Linker
+
+    return Linker(model, choose_device(device))
+
+
 def load_linker(
     model: File,
     device: str,
@@ -20,18 +42,7 @@ def load_linker(
     abbreviations: File | None = None,
     overrides: File | None = None,
 ) -> "Linker":
-    folder = model_folder(model)
-    manifest = Manifest.read(folder)
-    site = read_site(folder, abbreviations, overrides)
-
-    # torch takes seconds to import, which neither `--help` nor a wrong path should wait for.
-    from mcn_uima.model.device import choose_device
-    from mcn_uima.model.linker import Linker
-
-    linker = Linker(folder, choose_device(device), threshold, site)
-    if threshold is None:
-        warn_of_threshold(manifest)
-    return linker
+    return start_linker(open_model(model, threshold, abbreviations, overrides), device)
 
 
 def warn_of_threshold(manifest: Manifest) -> None:

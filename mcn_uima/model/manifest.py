@@ -1,18 +1,20 @@
 """What a model folder says about itself. docs/models.md describes the format."""
 
+import hashlib
 import json
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
 from mcn_uima.errors import McnError
+from mcn_uima.model.checksums import checksums_of
 from mcn_uima.vocabulary.files import Source
 
-FORMAT_VERSION = 2
-"""Format 1 is the same without evidence or training."""
+FORMAT_VERSION = 3
+"""Format 2 is the same without checksums, and format 1 also without evidence or training."""
 
 MANIFEST = "manifest.json"
 ENCODER = "encoder"
@@ -104,6 +106,7 @@ class Manifest:
     calibrated_temperature: float | None = None
     training: Training | None = None
     dev: Dev | None = None
+    checksums: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
@@ -116,6 +119,10 @@ class Manifest:
         if self.layout not in get_args(Layout) or self.layout not in self.matrices:
             raise ValueError(f"no matrix for the layout {self.layout!r}")
 
+    @property
+    def has_terms(self) -> bool:
+        return any(self.weights.get(term) for term in TERMS)
+
     def covers(self, classes: Sequence[str]) -> bool:
         """Whether the model is for a mention of one of these classes. With none, it is."""
         own = self.mention_classes
@@ -125,7 +132,9 @@ class Manifest:
         return json.dumps(asdict(self), indent=2)
 
     def write(self, folder: Path) -> None:
-        (folder / MANIFEST).write_text(self.to_json() + "\n", encoding="utf-8")
+        """After the model's other files, since it adds their checksums."""
+        whole = replace(self, checksums=checksums_of(folder, CONCEPTS, ENCODER, ROWS))
+        (folder / MANIFEST).write_text(whole.to_json() + "\n", encoding="utf-8")
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -154,6 +163,14 @@ class Manifest:
             if dev := fields.get("dev"):
                 fields["dev"] = Dev(**dev)
             return cls(**fields)
+
+
+def model_id(folder: Path) -> str:
+    """The same for every copy of a model, and in every release."""
+    fields = json.loads((folder / MANIFEST).read_bytes())
+    if not fields.get("checksums"):
+        fields["checksums"] = checksums_of(folder, CONCEPTS, ENCODER, ROWS)
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def check_threshold(threshold: float) -> float:

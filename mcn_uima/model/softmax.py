@@ -5,50 +5,21 @@ With s_i the cosine between a mention and concept i, and the constant s_0 for CU
     P(i | mention) = exp(s_i / temperature) / sum over j = 0..n of exp(s_j / temperature)
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from mcn_uima.model.device import Device
+from mcn_uima.model.ranking import TIE_MARGIN, Ranking
 from mcn_uima.model.rows import Rows
-from mcn_uima.records import Parts
-
-TIE_MARGIN = 1e-6
-"""Cosines this close are equal but for rounding, and the earlier concept ranks first."""
 
 _SPARE_RANKS = 32
 """Ranks kept beyond those asked for, so that all sides of a tie are there to choose from."""
 
 # Concepts and mentions in one matrix product.
 _BLOCK = {"cpu": (2_048, 512), "cuda": (16_384, 2_048)}
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """One mention's best concepts, best first."""
-
-    positions: list[int]
-    similarities: list[float]
-    probabilities: list[float]
-    cuiless_probability: float
-    tied: list[int]
-    """The positions that tie with the first, even beyond the ranks asked for."""
-    rival: float = -1.0
-    """The score of the mentions that a site labelled CUI-less."""
-    evidence: Sequence[Parts] = ()
-
-    @property
-    def like_cuiless(self) -> bool:
-        return self.rival >= self.similarities[0]
-
-    def is_linked(self, threshold: float) -> bool:
-        return self.similarities[0] > threshold and not self.like_cuiless
-
-    def probability(self, threshold: float) -> float:
-        """Of the answer, be it the best concept or CUI-less."""
-        return self.probabilities[0] if self.is_linked(threshold) else self.cuiless_probability
 
 
 @dataclass(frozen=True)

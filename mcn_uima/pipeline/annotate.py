@@ -36,10 +36,10 @@ def _left_alone(marked: Marked, linker: "Linker", rules: Rules) -> Result | None
     if marked.fault:
         fault = f"mention {marked.id} {marked.fault}"
         return Result(marked.id, marked.mention, Outcome.FAULTY, fault=fault)
-    if linker.site.override(marked.mention):
+    if linker.model.site.override(marked.mention):
         return None
     if not linker.manifest.covers(marked.classes):
         return Result(marked.id, marked.mention, Outcome.NOT_COVERED)
-    if rules.protects(marked, linker.concepts.knows):
+    if rules.protects(marked, linker.model.concepts.knows):
         return Result(marked.id, marked.mention, Outcome.KEPT)
     return None

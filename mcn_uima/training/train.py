@@ -18,6 +18,7 @@ from mcn_uima.model.encoder import Encoder
 from mcn_uima.model.linker import Linker
 from mcn_uima.model.load import warn_of_threshold
 from mcn_uima.model.manifest import CONCEPTS, ENCODER, FORMAT_VERSION, ROWS, Dev, Manifest
+from mcn_uima.model.model import Model
 from mcn_uima.model.workshop import COPY, Workshop, open_workshop
 from mcn_uima.records import Mention
 from mcn_uima.site import Site
@@ -48,7 +49,7 @@ class Job:
 
 
 def train_model(job: Job, folder: Path, *, force: bool = False) -> Manifest:
-    old = Manifest.read(job.start)
+    old = Model(job.start).manifest  # damage must not get checksums of its own
     _report(job, old.concepts)
     blank = replace(
         old,
@@ -132,7 +133,7 @@ def _with_labels(job: Job, golds: Sequence[Gold], manifest: Manifest, draft: Pat
 
 
 def _tuned(job: Job, draft: Path, before: float) -> Manifest:
-    linker = Linker(draft, job.device, site=job.site)
+    linker = Linker(Model(draft, site=job.site), job.device)
     if job.evidence:
         manifest, answers = weigh(linker, job.dev, job.precision)
     else:
@@ -174,7 +175,7 @@ def _report(job: Job, concepts: int) -> None:
 
 def _accuracy_before(job: Job) -> float:
     """At its best threshold, as the new model is scored."""
-    linker = Linker(job.start, job.device, site=job.site)
+    linker = Linker(Model(job.start, site=job.site), job.device)
     point = best_threshold(answer_all(job.dev, linker), near=linker.threshold)
     log.info("Before: dev accuracy %.1f%% at threshold %s.", point.accuracy * 100, point.threshold)
     return point.accuracy

@@ -11,6 +11,7 @@ from mcn_uima.evaluation.answers import answer_all
 from mcn_uima.evaluation.scores import score
 from mcn_uima.model.linker import Linker
 from mcn_uima.model.manifest import Manifest
+from mcn_uima.model.model import Model
 from mcn_uima.training.settings import Settings
 from mcn_uima.training.train import Job, train_model
 from reproduction import layers, ncbi
@@ -79,7 +80,7 @@ def measure(bench: Bench, corpus: Corpus) -> Result:
         return folder
 
     def scored(model: Path, threshold: float | None) -> Result:
-        linker = Linker(model, bench.device, threshold)
+        linker = Linker(Model(model, threshold), bench.device)
         return asdict(score(answer_all(test, linker), linker.threshold, ()))
 
     fitted = fit(built, train, dev)

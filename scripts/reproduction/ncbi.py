@@ -10,6 +10,7 @@ from mcn_uima.evaluation.plot import plot_coverage
 from mcn_uima.evaluation.scores import score
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.linker import Linker
+from mcn_uima.model.model import Model
 from mcn_uima.model.rows import seen_concepts
 from mcn_uima.training.layer import NtLayer
 from mcn_uima.training.settings import Settings
@@ -33,12 +34,14 @@ FINAL_EPOCHS = 2
 def report(bench: Bench, out: Path) -> dict[str, str]:
     """The tables by name. The plot goes into `out`."""
     medic, trials, paper = bench.model(MEDIC), _trials(bench), papers_model(bench)
-    trained = Linker(paper, bench.device)
+    trained = Linker(Model(paper), bench.device)
 
     test = bench.golds(medic, TEST)
     systems = {
         "Exact name, in any letter case": exact_answers(test, ConceptTable(medic)),
-        "Nearest name, untrained": answer_all(test, Linker(weighing(medic, {}), bench.device)),
+        "Nearest name, untrained": answer_all(
+            test, Linker(Model(weighing(medic, {})), bench.device)
+        ),
         "The paper's model": (answers := answer_all(test, trained)),
     }
     plot_coverage(out / "coverage.png", answers, trained.threshold)
