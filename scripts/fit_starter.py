@@ -19,7 +19,8 @@ def gold_mentions(folder: Path) -> Iterator[tuple[str, str]]:
         xmi = Xmi(path.read_bytes())
         for element in xmi.elements():
             if type_of(element) == "webanno.custom.CLINENTITY":
-                yield xmi.covered_text(element)[0], element.attrib["entityID"]
+                span = (int(element.attrib[name]) for name in ("begin", "end"))
+                yield xmi.covered_text(element, *span)[0], element.attrib["entityID"]
 
 
 def main(folder: Path) -> None:

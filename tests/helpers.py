@@ -155,7 +155,9 @@ def write(folder, files):
 
 
 def files(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+    """All but the resume state."""
+    own = (p for p in folder.rglob("*") if p.is_file() and ".mcn-uima" not in p.parts)
+    return {str(p.relative_to(folder)): p.read_bytes() for p in own}
 
 
 def concepts_of(data, id=10):

@@ -10,7 +10,7 @@ import pytest
 from helpers import COUGH, FEVER, ROOT, UNKNOWN, cuis_of, files, mention, note, read, sofa, xmi
 
 from mcn_uima.model.linker import Linker
-from mcn_uima.pipeline import corpus
+from mcn_uima.pipeline import pool
 
 FEVERISH = note("fever")
 
@@ -109,7 +109,7 @@ def test_bad_documents_get_a_line_each_and_the_rest_is_done(annotate):
         "in/plain.xmi.gz: is named .g",
         "in/xcas.xml: is XCAS, not XM",
     ]
-    assert os.listdir("out") == ["good.xmi"]
+    assert list(files(Path("out"))) == ["good.xmi"]
     assert "1 written, 5 failed" in result.stdout
 
 
@@ -124,7 +124,7 @@ def test_nothing_is_overwritten_without_force(annotate):
 def test_a_document_that_now_fails_loses_its_old_output(annotate):
     put({"in/a.xmi": b"", "out/a.xmi": FEVERISH})
     assert "earlier output was removed" in annotate("in -o out --force", status=3).stderr
-    assert os.listdir("out") == []
+    assert files(Path("out")) == {}
 
 
 @pytest.mark.parametrize(
@@ -176,21 +176,21 @@ def test_a_failed_write_leaves_the_old_file_whole(annotate, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("limit", "value"), [("_POOL_DOCUMENTS", 3), ("_POOL_BYTES", 3 * len(FEVERISH))]
+    ("limit", "value"), [("POOL_DOCUMENTS", 3), ("POOL_BYTES", 3 * len(FEVERISH))]
 )
 def test_mentions_are_pooled_across_a_bounded_number_of_documents(
     annotate, monkeypatch, limit, value
 ):
-    calls, link = [], Linker.link
+    calls, rank = [], Linker.rank
 
-    def watched(self, mentions, top_k):
-        calls.append((len(mentions), len(os.listdir("out"))))
-        return link(self, mentions, top_k)
+    def watched(self, queries):
+        calls.append((len(queries), len(files(Path("out")))))
+        return rank(self, queries)
 
-    monkeypatch.setattr(Linker, "link", watched)
-    monkeypatch.setattr(corpus, limit, value)
-    put({f"in/{number}.xmi": FEVERISH for number in range(7)})
-    annotate("in -o out")
+    monkeypatch.setattr(Linker, "rank", watched)
+    monkeypatch.setattr(pool, limit, value)
+    put({f"in/{number}.xmi": note(f"feve{number}") for number in range(7)})
+    annotate("in -o out --workers 1")
     assert calls == [(3, 0), (3, 3), (1, 6)]
 
 

@@ -1,15 +1,17 @@
+import logging
 from pathlib import Path
 from typing import Any, get_args
 
 import click
-from tqdm import tqdm
 
-from mcn_uima.cli import options
-from mcn_uima.model.load import load_linker
-from mcn_uima.pipeline.corpus import annotate_corpus
-from mcn_uima.pipeline.plan import make_plan
+from mcn_uima.cli import options, run_options
+from mcn_uima.cli.stopping import stoppable
+from mcn_uima.model.load import open_model
 from mcn_uima.pipeline.rules import Cuiless, Existing, Rules
+from mcn_uima.runs.run import Run
 from mcn_uima.uima.profile import CANDIDATES
+
+log = logging.getLogger(__name__)
 
 SOME_DOCUMENTS_FAILED = 3
 
@@ -19,7 +21,6 @@ SOME_DOCUMENTS_FAILED = 3
     "inputs",
     metavar="INPUT...",
     nargs=-1,
-    required=True,
     type=click.Path(exists=True, readable=False, path_type=Path),
 )
 @click.option(
@@ -51,35 +52,36 @@ SOME_DOCUMENTS_FAILED = 3
     help="Leave the mentions as they are, and add an annotation with the concept and candidates.",
 )
 @click.option(
-    "--top-k", type=int, help=f"How many candidates --standoff lists.  [default: {CANDIDATES}]"
+    "--top-k",
+    type=int,
+    help=f"How many candidates --standoff and --table list.  [default: {CANDIDATES}]",
 )
 @options.site
 @options.threshold
 @options.device
-@click.option("--gunzip", is_flag=True, help="Write gzipped input as plain XMI, for cTAKES.")
-@click.option("--force", is_flag=True, help="Overwrite files in the output folder.")
+@run_options.run
 def annotate(
-    inputs: tuple[Path, ...],
-    output: Path,
     model: str,
     existing: Existing,
     cuiless: Cuiless,
     abbreviations: Path | None,
     overrides: Path | None,
     threshold: float | None,
-    device: str,
-    gunzip: bool,
-    force: bool,
     **choices: Any,
 ) -> None:
-    """Link the mentions of XMI files or folder trees."""
+    """Link the mentions of XMI files or folder trees.
+
+    The same command again finishes an interrupted run, and redoes only what has changed.
+    """
     profile = options.take_profile(choices)
-    plan = make_plan(inputs, output, force=force, gunzip=gunzip)
-    linker = load_linker(model, device, threshold, abbreviations, overrides)
-    output.mkdir(parents=True, exist_ok=True)
-    with tqdm(plan, desc="Annotating", unit=" documents", disable=None, leave=False) as paths:
-        summary = annotate_corpus(paths, linker, Rules(existing=existing, cuiless=cuiless), profile)
-    summary.passed_over = plan.passed_over
+    run_options.check_run(run := Run(**choices))
+    if profile.top_k and not (profile.standoff or run.table):
+        raise click.UsageError("--top-k needs --standoff or --table, the places for runners-up.")
+    with stoppable():
+        opened = open_model(model, threshold, abbreviations, overrides)
+        summary = run.start(opened, Rules(existing=existing, cuiless=cuiless), profile)
+    if run.with_text:
+        log.warning("%s holds text from the notes.", run.table)
     click.echo(summary)
     if summary.failed:
         raise click.exceptions.Exit(SOME_DOCUMENTS_FAILED)

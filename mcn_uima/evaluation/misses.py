@@ -9,7 +9,7 @@ from mcn_uima import atomic
 from mcn_uima.corpus.gold import Kind
 from mcn_uima.evaluation.answers import CANDIDATES, Answer
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.text import squeeze
+from mcn_uima.text import as_cell, squeeze
 from mcn_uima.uima.ctakes import CUILESS
 
 _HEADER = [
@@ -52,8 +52,4 @@ def _cause(answer: Answer) -> str:
 
 
 def _as_text(cell: str | float) -> str | float:
-    """So that no spreadsheet runs it as a formula."""
-    if not isinstance(cell, str):
-        return cell
-    text = squeeze(cell)
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+    return as_cell(squeeze(cell)) if isinstance(cell, str) else cell

@@ -86,11 +86,15 @@ class Rules:
         return Outcome.CUILESS, Edit(link) if self.cuiless == "clear" and marked.held else None
 
 
+def held_match(marked: Marked, concept: Concept) -> str | None:
+    """Of several ids for the one concept, one is kept: a second would be a second fact."""
+    held_ids = {held.id for held in marked.held}
+    return next((id_ for id_ in concept.ids if id_ in held_ids), None)
+
+
 def _assign(marked: Marked, link: Link, concept: Concept, tolerance: float) -> Edit | None:
     """The edit that leaves the mention with this concept alone, or None if it is so already."""
-    held_ids = {held.id for held in marked.held}
-    # Of several ids for the one concept, one is kept: a second would be a second fact.
-    match = next((id_ for id_ in concept.ids if id_ in held_ids), None)
+    match = held_match(marked, concept)
     if match is None:
         return Edit(link, concept)
     if all(held.id == match and _is_current(held, link, tolerance) for held in marked.held):

@@ -27,6 +27,14 @@ class Survey:
             for name, features in document.features.items():
                 self._features.setdefault(name, set()).update(features)
 
+    def merge(self, other: "Survey") -> None:
+        self._documents += other._documents
+        self._mentions += other._mentions
+        self._views |= other._views
+        self._types += other._types
+        for name, features in other._features.items():
+            self._features.setdefault(name, set()).update(features)
+
     def warnings(self, *, writes: bool = True) -> Iterator[str]:
         if not self._documents:
             return

@@ -3,6 +3,7 @@
 import os
 from collections import ChainMap
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from mcn_uima.site.overrides import Case, case_of, read_overrides
 from mcn_uima.text import squeeze
 
 File = str | os.PathLike[str]
+
+
+_in_capitals = lru_cache(maxsize=16)(str.isupper)  # once for a document, not for each mention
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Site:
         if not self.overrides:
             return None
         text, mention_class = case_of(mention)
-        in_capitals = mention.document and mention.document.isupper()
+        in_capitals = mention.document and _in_capitals(mention.document)
         cases = product([text, text.casefold()] if in_capitals else [text], [mention_class, ""])
         return next(filter(None, map(self.overrides.get, cases)), None)
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from mcn_uima.records import Concept, Link, Mention
 from mcn_uima.text import counted, squeeze
+from mcn_uima.uima.assertion import Assertion
+
+LONGEST_MENTION = 2_000
+"""In characters. The longest in public corpora have a few hundred."""
 
 
-@dataclass(frozen=True, slots=True)
-class Held:
+class Held(NamedTuple):
     """One of the concepts that a mention already has."""
 
     id: str
@@ -20,10 +23,12 @@ class Held:
     """Whether it is written as we write a winner."""
     candidates: int | None = None
     """How many it lists. None where the document has no place for them."""
+    tui: str = ""
+    scheme: str = ""
+    code: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Marked:
+class Marked(NamedTuple):
     """A mention as its document marks it."""
 
     id: str
@@ -33,6 +38,12 @@ class Marked:
     """A model must cover one of these. None are given where the user named the mention's type."""
     fault: str | None = None
     """Why it must be left alone: the rest of a sentence that starts "mention 412"."""
+    view: str | None = None
+    begin: int | None = None
+    end: int | None = None
+    assertion: Assertion = Assertion()
+    producers: tuple[Held, ...] | None = None
+    """The producer's concepts, where `held` has our stand-off ones."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +83,8 @@ def check_span(begin: int, end: int, length: int) -> None:
             f"ends at {end:,}, but its text has {counted(length, 'character')}. "
             "Was the text changed after annotation?"
         )
+    if end - begin > LONGEST_MENTION:
+        raise MentionFault(f"has {end - begin:,} characters. The limit is {LONGEST_MENTION:,}.")
 
 
 def check_text(text: str) -> str:

@@ -45,9 +45,6 @@ class Profile:
             "--iri-prefix is the start of an IRI, with no white space.": (
                 prefix is not None and (not prefix or squeeze(prefix).replace(" ", "") != prefix)
             ),
-            "--top-k needs --standoff, the only place for runners-up.": (
-                self.top_k is not None and not self.standoff
-            ),
             "--top-k must be at least 1.": self.top_k is not None and self.top_k < 1,
         }
         if fault := next((message for message, holds in faults.items() if holds), None):
@@ -59,7 +56,7 @@ class Profile:
 
     @property
     def candidates(self) -> int:
-        return self.top_k or (CANDIDATES if self.standoff else 1)
+        return self.top_k or CANDIDATES
 
     def reads(self, view: str) -> bool:
         return not self.views or view in self.views

@@ -23,6 +23,7 @@ _SOFA, _VIEW = "{http:///uima/cas.ecore}Sofa", "{http:///uima/cas.ecore}View"
 _DELTA_FEATURES = {"added_members", "deleted_members", "reindexed_members"}
 _NEVER_REFERENCES = {XMI_ID, "begin", "end", "sofaString"}
 _JAVA_INT_LIMIT = 2**31
+_INTEGER = re.compile(r"[-+]?[0-9]{1,10}")
 
 
 class Xmi:
@@ -66,15 +67,12 @@ class Xmi:
         if self._has_views and id_ not in self._view_of:
             raise MentionFault("is in no view, so Java pipelines do not see it.")
 
-    def covered_text(self, annotation: Element) -> tuple[str, str]:
+    def covered_text(self, annotation: Element, begin: int, end: int) -> tuple[str, str]:
         """The annotation's text, and all the text of its sofa."""
         whole, units = self._sofa_text(annotation.get("sofa", ""))
-        begin, end = annotation.get("begin", "0"), annotation.get("end", "0")
-        if not all(re.fullmatch(r"[-+]?[0-9]{1,10}", offset) for offset in (begin, end)):
-            raise MentionFault("has offsets that are not integers.")
-        check_span(int(begin), int(end), len(units) // 2)
+        check_span(begin, end, len(units) // 2)
         try:
-            return check_text(units[2 * int(begin) : 2 * int(end)].decode("utf-16-le")), whole
+            return check_text(units[2 * begin : 2 * end].decode("utf-16-le")), whole
         except UnicodeDecodeError:
             raise MentionFault("splits a character. Do its offsets count UTF-16 units?") from None
 
@@ -150,6 +148,12 @@ class Xmi:
 
 def type_of(element: Element) -> str:
     return _type_name(str(element.tag))
+
+
+def offset(annotation: Element, feature: str) -> int | None:
+    """None unless it is a Java integer."""
+    text = annotation.get(feature, "0")
+    return int(text) if _INTEGER.fullmatch(text) and abs(int(text)) < _JAVA_INT_LIMIT else None
 
 
 def references(element: Element, feature: str) -> list[str]:

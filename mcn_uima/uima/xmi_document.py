@@ -4,10 +4,11 @@ from functools import cached_property, partial
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.records import Mention
+from mcn_uima.uima.assertion import read_assertion
 from mcn_uima.uima.ctakes import CONCEPTS_FEATURE
-from mcn_uima.uima.document import Edit, Marked, MentionFault, Place
+from mcn_uima.uima.document import Edit, Held, Marked, MentionFault, Place
 from mcn_uima.uima.profile import Kind, Profile, Recogniser
-from mcn_uima.uima.xmi import XMI_ID, Element, Xmi, get_feature, type_of
+from mcn_uima.uima.xmi import XMI_ID, Element, Xmi, get_feature, offset, type_of
 from mcn_uima.uima.xmi_places import ConceptArrays, StandoffLinks, StringFeature
 
 _EVERY_MENTIONS = {"sofa", "begin", "end"}
@@ -38,7 +39,7 @@ class XmiDocument:
                 kind = recogniser.kind(names[element.tag], features, carries_concepts=carries)
                 if kind and profile.reads(xmi.view_names.get(element.get("sofa"), "")):
                     own = StringFeature(kind.layer) if kind.layer else arrays
-                    self._read(element, kind, standoff or own)
+                    self._read(element, kind, own, standoff)
         if profile.concept_feature:
             self._check_spelling(profile.concept_feature)
 
@@ -59,15 +60,32 @@ class XmiDocument:
             found.setdefault(type_of(mention), set()).update(filter(str.isidentifier, names))
         return found
 
-    def _read(self, element: Element, kind: Kind, place: Place) -> None:
-        id_ = element.get(XMI_ID, "?")
+    def texts(self) -> dict[str, str]:
+        return {marked.id: marked.mention.text for marked in self.mentions}
+
+    def _read(self, element: Element, kind: Kind, own: Place, standoff: Place | None) -> None:
+        place, begin, end = standoff or own, offset(element, "begin"), offset(element, "end")
+        held: tuple[Held, ...] = ()
         try:
             self.xmi.check_reachable(element)
             held = place.held(element)
-            text, document = self.xmi.covered_text(element)
-            marked = Marked(id_, Mention(text, kind.mention_class, document), held, kind.classes)
-        except MentionFault as fault:
-            marked = Marked(id_, Mention("", kind.mention_class), fault=str(fault))
+            if begin is None or end is None:
+                raise MentionFault("has offsets that are not integers.")
+            (text, document), fault = self.xmi.covered_text(element, begin, end), None
+        except MentionFault as error:
+            text, document, fault = "", None, str(error)
+        marked = Marked(
+            element.get(XMI_ID, "?"),
+            Mention(text, kind.mention_class, document),
+            held,
+            kind.classes,
+            fault,
+            view=self.xmi.view_names.get(element.get("sofa")),
+            begin=begin,
+            end=end,
+            assertion=read_assertion(element.get),
+            producers=_producers(element, kind, own) if standoff else None,
+        )
         self.mentions.append(marked)
         self._places.append((element, place))
 
@@ -77,3 +95,10 @@ class XmiDocument:
             alike = sorted(name for name in present if name.lower() == feature.lower())
             if alike and feature not in present:
                 raise DocumentError(f"spells the feature `{feature}` as `{alike[0]}`.")
+
+
+def _producers(element: Element, kind: Kind, own: Place) -> tuple[Held, ...]:
+    try:
+        return () if kind.layer and not kind.layer.feature else own.held(element)
+    except MentionFault:
+        return ()

@@ -43,6 +43,9 @@ class ConceptArrays:
                 held_id(get_feature(concept, "cui"), get_feature(concept, "code")),
                 _number(get_feature(concept, "score")),
                 final=get_feature(concept, "disambiguated") == "true",
+                tui=get_feature(concept, "tui"),
+                scheme=get_feature(concept, "codingScheme"),
+                code=get_feature(concept, "code"),
             )
             for [concept] in targets
         )

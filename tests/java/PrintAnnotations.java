@@ -25,6 +25,9 @@ public class PrintAnnotations {
     var types = UIMAFramework.getXMLParser().parseTypeSystemDescription(new XMLInputSource(args[0]));
     CAS cas = CasCreationUtils.createCas(types, null, null);
     for (Path file : Files.list(Path.of(args[1])).sorted().toArray(Path[]::new)) {
+      if (file.getFileName().toString().startsWith(".")) {
+        continue;
+      }
       cas.reset();
       try (var xmi = Files.newInputStream(file)) {
         XmiCasDeserializer.deserialize(xmi, cas, /* lenient= */ false);

@@ -1,0 +1,65 @@
+"""XMI documents that are linked together, and of which each fails alone."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from mcn_uima.errors import DocumentError, McnError
+from mcn_uima.model.model import Model
+from mcn_uima.model.ranking import Query, Ranking
+from mcn_uima.pipeline.annotate import Batch
+from mcn_uima.pipeline.rules import Rules
+from mcn_uima.tables.findings import Finding, finding_of
+from mcn_uima.uima.profile import Profile
+from mcn_uima.uima.xmi_document import XmiDocument
+
+POOL_BYTES, POOL_DOCUMENTS = 8 * 2**20, 256
+"""A pool is linked once it reaches either. Parsed, XMI takes many times its size."""
+
+
+class Edited(NamedTuple):
+    xmi: bytes
+    findings: list[Finding]
+
+
+class Pool:
+    def __init__(self, model: Model, rules: Rules, profile: Profile) -> None:
+        self._model, self._rules, self._profile = model, rules, profile
+        self._documents: list[XmiDocument] = []
+
+    def add(self, xmi: bytes) -> XmiDocument:
+        with _failing_alone():
+            self._documents.append(XmiDocument(xmi, self._profile))
+        return self._documents[-1]
+
+    def ask(self) -> list[Query]:
+        """Once all documents are added."""
+        self._batch = Batch(self._documents, self._model, self._rules, self._profile.candidates)
+        return self._batch.queries
+
+    def finish(
+        self, rankings: Mapping[Query, Ranking], tolerance: float
+    ) -> Iterator[Edited | DocumentError]:
+        """For each document that was added, in order."""
+        for number, links in enumerate(self._batch.links(rankings)):
+            document = self._documents[number]
+            try:
+                with _failing_alone():
+                    results = self._batch.apply(number, links, tolerance)
+                    findings = list(map(finding_of, document.mentions, results))
+                    edited = Edited(document.to_bytes(), findings)
+            except DocumentError as error:
+                yield error
+            else:
+                yield edited
+
+
+@contextmanager
+def _failing_alone() -> Iterator[None]:
+    """One odd document must not stop a million. A library's own message could quote it."""
+    try:
+        yield
+    except McnError:
+        raise
+    except Exception as error:
+        raise DocumentError(f"could not be processed: {type(error).__name__}.") from None

@@ -1,0 +1,1 @@
+"""Runs over many files, which survive interruption. See docs/runs.md."""

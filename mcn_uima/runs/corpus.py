@@ -1,0 +1,82 @@
+"""A run over many files, a pool of documents at a time."""
+
+import logging
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from mcn_uima.pipeline import pool
+from mcn_uima.pipeline.files import is_gzipped
+from mcn_uima.pipeline.survey import Survey
+from mcn_uima.runs.desk import Done, Job, Step
+from mcn_uima.runs.plan import Task
+from mcn_uima.runs.workers import Here, Worker
+from mcn_uima.text import counted
+
+if TYPE_CHECKING:
+    from mcn_uima.model.linker import Linker
+
+log = logging.getLogger(__name__)
+
+_GZIP_RATIO = 10
+"""About what cTAKES's XMI has."""
+
+
+def annotate_corpus(
+    tasks: Iterable[Task], job: Job, load: Callable[[], "Linker"], workers: int
+) -> Generator[Done, None, None]:
+    """Yields each document when it is done, in order. A bad one is logged, and the run goes on.
+
+    Pools are linked in order too, so the number of workers changes no byte.
+    """
+    pools, survey = _pools(tasks), Survey(job.profile)
+    first = list(islice(pools, workers))
+    desks: list[Here | Worker] = []
+    try:
+        desks.extend(Worker(job) if len(first) > 1 else Here(job) for _ in first)
+        for desk, own in zip(desks, first, strict=True):
+            desk.send(Step({}, 0, own))
+        linker = load()  # while the workers read
+        turns = deque((desk, True) for desk in desks)
+        while turns:
+            desk, has_pool = turns.popleft()
+            reply = desk.receive()
+            survey.merge(reply.survey)
+            yield from map(_logged, reply.done)
+            if has_pool:
+                following = next(pools, [])
+                desk.send(Step(linker.rank(reply.queries), linker.device.tolerance, following))
+                turns.append((desk, bool(following)))
+    finally:
+        for desk in desks:
+            desk.stop()
+        for desk in desks:
+            desk.wait()
+    for warning in survey.warnings():
+        log.warning("%s", warning)
+
+
+def _pools(tasks: Iterable[Task]) -> Iterator[list[Task]]:
+    waiting: list[Task] = []
+    size = 0
+    for task in tasks:
+        waiting.append(task)
+        with suppress(OSError):  # it is reported when its turn comes
+            size += os.stat(task.source).st_size * (_GZIP_RATIO if is_gzipped(task.source) else 1)
+        if size >= pool.POOL_BYTES or len(waiting) >= pool.POOL_DOCUMENTS:
+            yield waiting
+            waiting, size = [], 0
+    if waiting:
+        yield waiting
+
+
+def _logged(done: Done) -> Done:
+    if done.failure:
+        log.error("%s: %s", done.task.source, done.failure)
+    elif not done.earlier and (faults := [one.fault for one in done.findings if one.fault]):
+        count = counted(len(faults), "mention")
+        log.warning("%s: %s Left alone: %s.", done.task.source, faults[0], count)
+    return done

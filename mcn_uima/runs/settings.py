@@ -1,0 +1,30 @@
+"""All that a document's output depends on beside its input."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from typing import Any
+
+from mcn_uima.model.manifest import model_id
+from mcn_uima.model.model import Model
+from mcn_uima.pipeline.rules import Rules
+from mcn_uima.uima.profile import Profile
+
+
+def settings_hash(model: Model, rules: Rules, profile: Profile) -> str:
+    """The device, workers and shard change only rounding, and are not in it."""
+    overrides = model.site.overrides.items()
+    settings: dict[str, Any] = {
+        "model": model_id(model.folder),
+        "threshold": model.threshold,
+        "abbreviations": model.site.abbreviations,
+        "overrides": sorted((*case, link.concept and link.concept.id) for case, link in overrides),
+        **asdict(rules),
+        **asdict(profile),
+        "mention_types": sorted(set(profile.mention_types)),
+        "views": sorted(set(profile.views)),
+        "top_k": profile.candidates,
+    }
+    # Without what is not set, so that a later release's new option does not undo a finished run.
+    chosen = {name: value for name, value in settings.items() if value}
+    return hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:32]

@@ -1,0 +1,120 @@
+"""The counts of a run."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from mcn_uima.errors import McnError
+from mcn_uima.pipeline.rules import Outcome
+from mcn_uima.runs.desk import Done
+from mcn_uima.runs.shard import Shard
+from mcn_uima.text import printable
+
+Status = Literal["running", "stopped", "finished"]
+
+_DONE = {
+    Outcome.LINKED: ("linked", "had no concept"),
+    Outcome.CONFIRMED: ("confirmed", "already had the winning concept"),
+    Outcome.CHANGED: ("changed", "had other concepts"),
+    Outcome.CUILESS: ("CUI-less", "no concept passed the threshold"),
+}
+_LEFT_ALONE = {
+    Outcome.NOT_COVERED: "of a class that the model does not cover",
+    Outcome.KEPT: "with concepts that --existing protects",
+    Outcome.FAULTY: "faulty",
+}
+
+
+@dataclass
+class Summary:
+    model_id: str
+    shard: Shard
+    planned: int = 0
+    passed_over: int = 0
+    written: int = 0
+    earlier: int = 0
+    truncated: int = 0
+    outcomes: Counter[str] = field(default_factory=Counter)
+    failed: list[dict[str, str]] = field(default_factory=list)
+    without_mentions: list[str] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)
+    started: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @contextmanager
+    def timing(self, part: str) -> Iterator[None]:
+        start = time.monotonic()
+        yield
+        self.seconds[part] = self.seconds.get(part, 0) + time.monotonic() - start
+
+    def add(self, done: Done) -> None:
+        source, name = map(printable, done.task)
+        if done.failure:
+            self.failed.append({"document": name, "input": source, "cause": done.failure})
+            return
+        self.earlier += done.earlier
+        self.written += not done.earlier
+        self.outcomes.update(finding.outcome for finding in done.findings)
+        self.truncated += sum(finding.truncated for finding in done.findings)
+        if not done.findings:
+            self.without_mentions.append(name)
+
+    def to_json(self, status: Status, error: str | None = None) -> bytes:
+        total = (datetime.now(UTC) - self.started).total_seconds()
+        seconds = self.seconds | {"annotating": total - sum(self.seconds.values()), "total": total}
+        fields = {
+            "status": status,
+            "error": error,
+            "model_id": self.model_id,
+            "shard": str(self.shard),
+            "started": self.started.isoformat(timespec="seconds"),
+            "seconds": {part: round(taken, 3) for part, taken in seconds.items()},
+            "documents": {
+                "total": self.planned,
+                "written": self.written,
+                "done_earlier": self.earlier,
+                "failed": len(self.failed),
+                "passed_over": self.passed_over,
+            },
+            "mentions": {
+                "total": self.outcomes.total(),
+                **{outcome.value: self.outcomes[outcome] for outcome in Outcome},
+                "truncated": self.truncated,
+            },
+            "failed": self.failed,
+            "without_mentions": self.without_mentions,
+        }
+        return json.dumps(fields, indent=2).encode() + b"\n"
+
+    def __str__(self) -> str:
+        counts = self.outcomes
+        reasons = ", ".join(f"{counts[o]:,} {why}" for o, why in _LEFT_ALONE.items() if counts[o])
+        rows = [(label, counts[outcome], why) for outcome, (label, why) in _DONE.items()]
+        if overridden := counts[Outcome.OVERRIDDEN]:
+            rows.append(("overridden", overridden, "by the site's table"))
+        rows.append(("left alone", sum(counts[outcome] for outcome in _LEFT_ALONE), reasons))
+        width = len(f"{counts.total():,}")
+
+        lines = [f"Documents: {self.written:,} written, {len(self.failed):,} failed"]
+        if self.earlier:
+            lines.append(f"Done earlier, and counted below: {self.earlier:,}")
+        if self.passed_over:
+            lines.append(f"Other files passed over: {self.passed_over:,}")
+        lines.append(f"Mentions: {counts.total():,}")
+        lines += [f"  {n:>{width},} {label:<11} {why}".rstrip() for label, n, why in rows]
+        if self.truncated:
+            lines.append(f"Mentions cut at the model's token limit: {self.truncated:,}")
+        return "\n".join(lines)
+
+
+def read_summary(path: Path) -> dict[str, Any]:
+    with suppress(ValueError):
+        fields = json.loads(path.read_bytes())
+        if isinstance(fields, dict) and {"status", "failed", "without_mentions"} <= fields.keys():
+            return fields
+    raise McnError(f"{path}: is not a summary that `annotate --summary` wrote.")

@@ -1,0 +1,1 @@
+"""A row for each mention. See docs/tables.md."""
