@@ -77,7 +77,7 @@ def annotate(
     run_options.check_run(run := Run(**choices))
     if profile.top_k and not (profile.standoff or run.table):
         raise click.UsageError("--top-k needs --standoff or --table, the places for runners-up.")
-    with stoppable():
+    with stoppable("The same command continues the run."):
         opened = open_model(model, threshold, abbreviations, overrides)
         summary = run.start(opened, Rules(existing=existing, cuiless=cuiless), profile)
     if run.with_text:

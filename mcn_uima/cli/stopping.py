@@ -15,7 +15,7 @@ class Terminated(KeyboardInterrupt):
 
 
 @contextmanager
-def stoppable() -> Iterator[None]:
+def stoppable(remark: str) -> Iterator[None]:
     """Both unwind the work, so that it cleans up. The exit status is a shell's for the signal."""
 
     def terminate(*_: object) -> None:
@@ -28,5 +28,5 @@ def stoppable() -> Iterator[None]:
             yield
         except KeyboardInterrupt as stop:
             number = signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT
-            log.error("Stopped by %s. The same command continues the run.", number.name)
+            log.error("Stopped by %s. %s", number.name, remark)
             raise click.exceptions.Exit(128 + number) from None

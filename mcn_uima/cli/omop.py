@@ -1,0 +1,113 @@
+import logging
+import re
+from datetime import date, datetime
+from pathlib import Path
+
+import click
+
+from mcn_uima.cli.options import FILE
+from mcn_uima.cli.stopping import stoppable
+from mcn_uima.errors import McnError
+from mcn_uima.omop.export import Export
+from mcn_uima.omop.note_ids import LARGEST_ID, NoteIds
+from mcn_uima.omop.write import notes_path, write_csv, write_sql
+from mcn_uima.pipeline.files import real_path
+from mcn_uima.tables.read import table_files
+
+log = logging.getLogger(__name__)
+
+
+def _pattern(_: click.Context, __: click.Parameter, text: str | None) -> re.Pattern[str] | None:
+    try:
+        pattern = None if text is None else re.compile(text)
+    except re.error as error:
+        raise click.BadParameter(f"{error}.") from None
+    if pattern and pattern.groups != 1:
+        raise click.BadParameter("it needs one group, in brackets, around the id.")
+    return pattern
+
+
+@click.command()
+@click.argument(
+    "tables",
+    metavar="TABLE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, path_type=Path),
+)
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A .sql script that loads the rows with psql, or a .csv file of them.",
+)
+@click.option(
+    "--athena",
+    required=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The folder with the site's CONCEPT.csv and CONCEPT_RELATIONSHIP.csv.",
+)
+@click.option(
+    "--summary",
+    "summaries",
+    multiple=True,
+    type=FILE,
+    help="The run's summary, so that notes that now have no rows lose their old ones. "
+    "May be repeated.",
+)
+@click.option(
+    "--note-id-pattern",
+    metavar="REGEX",
+    callback=_pattern,
+    help="Its one group is the note_id, in a document's path.  [default: the file's name]",
+)
+@click.option("--note-ids", type=FILE, help="A table of document and note_id.")
+@click.option(
+    "--first-id",
+    type=click.IntRange(1, LARGEST_ID),
+    help="The first note_nlp_id of a .csv file.  [default: 1]",
+)
+@click.option(
+    "--date", "day", type=click.DateTime(["%Y-%m-%d"]), help="nlp_date.  [default: today]"
+)
+@click.option("--force", is_flag=True, help="Overwrite the output.")
+def omop(
+    tables: tuple[Path, ...],
+    output: Path,
+    athena: Path,
+    summaries: tuple[Path, ...],
+    note_id_pattern: re.Pattern[str] | None,
+    note_ids: Path | None,
+    first_id: int | None,
+    day: datetime | None,
+    force: bool,
+) -> None:
+    """Turn tables from `annotate --table --with-text` into rows for OMOP's NOTE_NLP.
+
+    A folder stands for the tables in it.
+    """
+    suffix = output.suffix.lower()
+    if suffix not in (".sql", ".csv"):
+        raise click.UsageError("--output takes a name that ends in .sql or .csv.")
+    if note_id_pattern and note_ids:
+        raise click.UsageError("Pass --note-id-pattern or --note-ids, not both.")
+    if first_id and suffix == ".sql":
+        raise click.UsageError("--first-id is for .csv. The script takes the next free ids.")
+    files = table_files(tables)
+    read = {real_path(path) for path in (*files, *athena.iterdir(), note_ids) if path}
+    for path in [output] if suffix == ".sql" else [output, notes_path(output)]:
+        if real_path(path) in read:
+            raise McnError(f"{path}: is one of the inputs. Name another output.")
+        if path.exists() and not force:
+            raise McnError(f"{path}: already exists. Pass --force to overwrite.")
+    with stoppable("Nothing was written."):
+        export = Export(files, summaries, NoteIds(note_ids, note_id_pattern))
+        rows = export.rows(athena, first_id or 1, day.date() if day else date.today())
+        (write_sql if suffix == ".sql" else write_csv)(output, export.notes, rows)
+    if not summaries:
+        log.warning(
+            "Without --summary, a note that now fails or has no mention keeps its old rows."
+        )
+    log.warning("%s holds text from the notes.", output)
+    click.echo(export)
