@@ -10,7 +10,6 @@ from mcn_uima.pipeline.annotate import annotate
 from mcn_uima.pipeline.rules import Cuiless, Existing, Result, Rules
 from mcn_uima.records import Link, Mention
 from mcn_uima.uima.cas_document import CasDocument
-from mcn_uima.uima.descriptors import read_types
 from mcn_uima.uima.document import Document
 from mcn_uima.uima.profile import Profile
 from mcn_uima.uima.xmi_document import XmiDocument
@@ -49,17 +48,13 @@ class Normalizer:
         abbreviations: str | os.PathLike[str] | None = None,
         overrides: str | os.PathLike[str] | None = None,
     ) -> None:
-        lists = {"typesystems": typesystems, "mention_types": mention_types, "views": views}
-        for name, given in lists.items():
-            if isinstance(given, str | os.PathLike):
-                raise TypeError(f"{name} takes a list")
         self._rules = Rules(existing=existing, cuiless=cuiless)
-        self._profile = Profile(
-            types=read_types(typesystems),
-            mention_types=tuple(mention_types),
+        self._profile = Profile.of(
+            typesystems=typesystems,
+            mention_types=mention_types,
             concept_feature=concept_feature,
             iri_prefix=iri_prefix,
-            views=tuple(views),
+            views=views,
             standoff=standoff,
             top_k=top_k,
         )

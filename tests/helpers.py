@@ -1,9 +1,13 @@
 """A small vocabulary, and ways to write and inspect XMI that share no code with the product."""
 
 import gzip
+import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.sax.saxutils import quoteattr
+
+import pytest
 
 from mcn_uima import Concept, Mention
 from mcn_uima.corpus.gold import Gold, Kind
@@ -154,10 +158,29 @@ def write(folder, files):
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+def put(files):
+    write(Path(), files)
+
+
 def files(folder):
     """All but the resume state."""
     own = (p for p in folder.rglob("*") if p.is_file() and ".mcn-uima" not in p.parts)
     return {str(p.relative_to(folder)): p.read_bytes() for p in own}
+
+
+def same_rows(rows, others):
+    """Equal but for rounding, which the batch may change."""
+    return _same_text(json.dumps(rows), json.dumps(others))
+
+
+def same_xmi(data, other):
+    return _same_text(data.decode(), other.decode())
+
+
+def _same_text(*texts):
+    one, other = (re.split(r"([0-9]+\.[0-9]+|[0-9.]+e-[0-9]+)", text) for text in texts)
+    numbers = [list(map(float, parts[1::2])) for parts in (one, other)]
+    return one[::2] == other[::2] and numbers[0] == pytest.approx(numbers[1], abs=1e-4)
 
 
 def concepts_of(data, id=10):

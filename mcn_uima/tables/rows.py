@@ -55,7 +55,9 @@ def arrow_type(kind: Any) -> "pyarrow.DataType":
         return pa.list_(arrow_type(kind[0]))
     if isinstance(kind, dict):
         return pa.struct({name: arrow_type(own) for name, own in kind.items()})
-    return {str: pa.string(), int: pa.int32(), float: pa.float64(), bool: pa.bool_()}[kind]
+    return {str: pa.string, bytes: pa.binary, int: pa.int32, float: pa.float64, bool: pa.bool_}[
+        kind
+    ]()
 
 
 class RowMaker:

@@ -1,13 +1,15 @@
 """Which annotations are mentions, and where their concepts go."""
 
+import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.text import squeeze
 from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, Types
+from mcn_uima.uima.descriptors import read_types
 from mcn_uima.uima.layers import CLAMP, CLAMP_ENTITY, Features, Layer
 
 CANDIDATES = 5
@@ -53,6 +55,22 @@ class Profile:
             Recogniser(self, self.types, self.types.supertypes)
         except DocumentError as error:
             raise ValueError(f"The type system {error}") from None
+
+    @classmethod
+    def of(
+        cls,
+        typesystems: Iterable[str | os.PathLike[str]] = (),
+        mention_types: Iterable[str] = (),
+        views: Iterable[str] = (),
+        **others: Any,
+    ) -> Self:
+        """From the arguments of the Python API."""
+        lists = {"typesystems": typesystems, "mention_types": mention_types, "views": views}
+        for name, given in lists.items():
+            if isinstance(given, str | os.PathLike):
+                raise TypeError(f"{name} takes a list")
+        types = read_types(typesystems)
+        return cls(types=types, mention_types=tuple(mention_types), views=tuple(views), **others)
 
     @property
     def candidates(self) -> int:
