@@ -26,7 +26,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--require-all",
         action="store_true",
-        help="fail, rather than skip, without Java, the reference data or the starter's encoder",
+        help="fail, rather than skip, where a test lacks anything but a GPU",
     )
 
 
@@ -135,3 +135,14 @@ def cli(monkeypatch):
         return result
 
     return run
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def annotate(cli, model, scratch):
+    """Run `annotate` with the arguments in a line, in a scratch folder."""
+    return lambda line, **options: cli("annotate", "--model", model, *line.split(), **options)

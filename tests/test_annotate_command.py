@@ -7,28 +7,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import COUGH, FEVER, ROOT, UNKNOWN, cuis_of, files, mention, note, read, sofa, xmi
+from helpers import COUGH, FEVER, ROOT, UNKNOWN, cuis_of, files, mention, note, put, read, sofa, xmi
 
 from mcn_uima.model.linker import Linker
 from mcn_uima.pipeline import pool
 
 FEVERISH = note("fever")
-
-
-@pytest.fixture(autouse=True)
-def _in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def annotate(cli, model):
-    return lambda line, status=0: cli("annotate", "--model", model, *line.split(), status=status)
-
-
-def put(tree):
-    for name, data in tree.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_bytes(data)
 
 
 def test_the_output_mirrors_the_tree_and_holds_only_documents(annotate):

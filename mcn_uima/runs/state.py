@@ -59,6 +59,7 @@ class State:
             return None
         try:
             lines = self._path(task.name).read_bytes().splitlines()
+            self._remove_draft(task.name)  # of a run that was killed while it wrote the same bytes
             return [Finding(*fields) for fields in json.loads(lines[1])]
         except (OSError, LookupError, ValueError, TypeError):
             return None
@@ -81,9 +82,12 @@ class State:
         with atomic.writing(target):
             if present := target.is_file():
                 target.unlink()
-            atomic.draft_of(target, self.writer).unlink(missing_ok=True)
+            self._remove_draft(name)
             self._path(name).unlink(missing_ok=True)
         return present
+
+    def _remove_draft(self, name: str) -> None:
+        atomic.draft_of(self.folder / name, self.writer).unlink(missing_ok=True)
 
     def _why_not(self, task: Task) -> str | None:
         target = self.folder / task.name

@@ -1,0 +1,98 @@
+"""Limits, and what must never leave a run: a connection, or a note's text."""
+
+import gzip
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import FEVER, cuis_of, files, mention, note, put, sofa, view, xmi
+
+from mcn_uima.pipeline import annotate as step
+from mcn_uima.pipeline import pool
+
+WATCH = """
+import os, sys
+
+def watch(event, details):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"):
+        os.write(2, b"NETWORK")
+        os._exit(99)
+
+sys.addaudithook(watch)
+os.close(os.open(f"watched-{os.getpid()}", os.O_CREAT))
+"""
+
+
+def test_a_document_past_the_limit_fails_alone(annotate):
+    large = note("fever") + b" " * 2**20
+    put({"in/a.xmi": large, "in/b.xmi.gz": gzip.compress(large), "in/c.xmi": note("fever")})
+    put({"in/sparse.xmi": b""})
+    os.truncate("in/sparse.xmi", 2**38)
+    assert annotate("in -o out --max-document-mib 1", status=3).stderr.count("more than 1 MiB") == 3
+    assert "sparse.xmi: has more than 256 MiB" in annotate("in -o out", status=3).stderr
+    assert len(files(Path("out"))) == 3
+
+
+def test_a_mention_past_the_limit_is_left_alone(annotate):
+    mentions = [mention(10, 0, 2_000), mention(11, 0, 2_001)]
+    put({"in/a.xmi": xmi(*mentions, sofa("fever".ljust(3_000)), view("10 11"))})
+    assert "mention 11 has 2,001 characters. The limit is 2,000." in annotate("in -o out").stderr
+    assert [cuis_of(Path("out/a.xmi").read_bytes(), id_) for id_ in (10, 11)] == [[FEVER], []]
+
+
+def test_no_process_of_a_run_opens_a_connection(model, scratch):
+    put({f"in/{n}.xmi": note("fever") for n in range(pool.POOL_DOCUMENTS + 1)})
+    put({"site/sitecustomize.py": WATCH})
+    online = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+    command = [sys.executable, "-m", "mcn_uima", "annotate", "in", "-o", "out", "--model", model]
+    command += ["--workers", "2", "--table", "t.parquet"]
+    done = subprocess.run(command, env=online | {"PYTHONPATH": "site"}, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert len(list(Path().glob("watched-*"))) >= 3
+
+
+def test_no_note_text_reaches_a_message_or_the_summary(annotate):
+    sound = note("Secret " * 9)
+    documents = [sound[:end] for end in range(sound.index(b"Secret"), len(sound), 9)]
+    faults = [
+        b"&Secret;",
+        b"<Secret",
+        b"\xffSecret",
+        b"&#1;Secret",
+        b'" Secret="',
+        b'"/><Secret x="',
+    ]
+    documents += [sound.replace(b"Secret", fault, 1) for fault in faults]
+    documents += [b"Secret note", b"<Secret/>", b"<!DOCTYPE Secret><x/>", sound]
+    documents += [
+        xmi(mention(10, *span), sofa("Secret")) for span in [(0, 9), ("Secret", 1), (4, 2)]
+    ]
+    put({f"in/{number}.xmi": data for number, data in enumerate(documents)})
+    put({"in/plain.xmi.gz": b"Secret"})
+    result = annotate("in -o out --summary s.json --table t.csv", status=3)
+    assert len(result.stderr.splitlines()) > 20
+    assert (
+        "secret"
+        not in (result.output + Path("s.json").read_text() + Path("t.csv").read_text()).lower()
+    )
+
+
+@pytest.mark.parametrize("stage", ["reading", "writing"])
+def test_an_unforeseen_error_fails_one_document_and_is_not_quoted(annotate, monkeypatch, stage):
+    read, results = pool.XmiDocument, step.Result
+
+    def reading(data, profile):
+        return int(data) if b"Secret" in data else read(data, profile)
+
+    def writing(id_, mention, *others):
+        return int(mention.text) if "Secret" in mention.text else results(id_, mention, *others)
+
+    monkeypatch.setattr(
+        *((pool, "XmiDocument", reading) if stage == "reading" else (step, "Result", writing))
+    )
+    put({"in/a.xmi": note("Secret"), "in/b.xmi": note("fever")})
+    result = annotate("in -o out", status=3)
+    assert result.stderr.splitlines()[-1] == "in/a.xmi: could not be processed: ValueError."
+    assert list(files(Path("out"))) == ["b.xmi"]
