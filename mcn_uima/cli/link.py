@@ -10,8 +10,9 @@ import click
 from mcn_uima.cli import options
 from mcn_uima.errors import McnError
 from mcn_uima.evidence.classes import likely_tuis
+from mcn_uima.link_json import link_json
 from mcn_uima.model.load import load_linker
-from mcn_uima.records import Candidate, Link, Mention
+from mcn_uima.records import Mention
 from mcn_uima.text import squeeze
 from mcn_uima.vocabulary.files import TextFile
 
@@ -62,8 +63,9 @@ def link(
         mentions = [Mention(text, mention_class, whole) for text in batch]
         links = linker.link(mentions, top_k or 1, explain=explain)
         for mention, answer in zip(mentions, links, strict=True):
-            record = {"text": mention.text, **_fields(answer)}
-            record["candidates"] = list(map(_fields, answer.candidates)) if top_k else []
+            record = link_json(mention.text, answer)
+            if not top_k:
+                record["candidates"] = []
             if overrides:
                 record["overridden"] = answer.overridden
             if explain:
@@ -85,17 +87,6 @@ def _standard_input() -> Iterator[list[str]]:
                 yield batch
         except UnicodeDecodeError:
             raise McnError("Standard input is not UTF-8 text.") from None
-
-
-def _fields(answer: Link | Candidate) -> dict[str, Any]:
-    concept = answer.concept
-    return {
-        "id": concept.id if concept else None,
-        "cui": concept.cui if concept else None,
-        "name": concept.name if concept else None,
-        "similarity": answer.similarity,
-        "probability": answer.probability,
-    }
 
 
 def _plain(record: dict[str, Any]) -> Iterator[str]:
