@@ -1,0 +1,1 @@
+"""A loaded model behind HTTP. It needs the extra `serve`."""

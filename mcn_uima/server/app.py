@@ -1,0 +1,88 @@
+"""The routes."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from fastapi import FastAPI, Request, Response, Security
+from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPBearer
+
+from mcn_uima.errors import DocumentError
+from mcn_uima.link_json import link_json
+from mcn_uima.pipeline.rules import Rules
+from mcn_uima.records import Link, Mention
+from mcn_uima.server import shapes
+from mcn_uima.server.batcher import Batcher
+from mcn_uima.server.guard import Guard, Limits
+from mcn_uima.server.refusals import refuse_document, refuse_json
+from mcn_uima.server.work import Annotating, Linking
+from mcn_uima.uima.ctakes import CUILESS
+from mcn_uima.uima.profile import Profile
+
+if TYPE_CHECKING:
+    from mcn_uima.model.linker import Linker
+
+_XML = "application/xml"
+_XMI_BODY = {"content": {_XML: {"schema": {"type": "string"}}}}
+
+
+def make_app(linker: "Linker", rules: Rules, profile: Profile, limits: Limits) -> FastAPI:
+    app = FastAPI(
+        title="mcn-uima",
+        version="1",
+        # Both pages load their scripts from the internet.
+        docs_url=None,
+        redoc_url=None,
+        # Where the host has OpenTelemetry, these would export addresses and errors' messages.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        strict_content_type=False,  # a client of the paper's server may state none
+        exception_handlers={RequestValidationError: refuse_json, DocumentError: refuse_document},
+        responses={"default": {"model": shapes.Refusal, "description": "A refusal"}},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.add_middleware(Guard, limits)
+    # This only describes the token. The guard checks it, before any body is read.
+    secured = [Security(HTTPBearer(auto_error=False))] if limits.token else []
+    batcher, annotating = Batcher(), Annotating(linker, rules, profile)
+
+    async def links_of(mentions: list[Mention], top_k: int) -> list[Link]:
+        size = sum(len(mention.text) for mention in mentions)
+        return await batcher.submit(Linking(linker, top_k), mentions, size)
+
+    @app.post("/link", response_model=shapes.Links, dependencies=secured)
+    async def link(body: shapes.Texts) -> dict[str, Any]:
+        """Link each text, as `mcn-uima link --json` does."""
+        mentions = [Mention(text, body.mention_class, body.document) for text in body.texts]
+        pairs = zip(body.texts, await links_of(mentions, body.top_k), strict=True)
+        return {"links": [link_json(t, one) | {"overridden": one.overridden} for t, one in pairs]}
+
+    @app.post(
+        "/annotate",
+        response_class=Response,
+        responses={200: _XMI_BODY},
+        openapi_extra={"requestBody": {"required": True, **_XMI_BODY}},
+        dependencies=secured,
+    )
+    async def annotate(request: Request) -> Response:
+        """Annotate one XMI document, as `mcn-uima annotate` does."""
+        data = await request.body()
+        return Response(await batcher.submit(annotating, data, len(data)), media_type=_XML)
+
+    @app.post("/concept_norm/process", dependencies=secured)
+    async def concept_norm(body: shapes.Entity) -> shapes.Statuses:
+        """Link one text, in the shape of Xu and Miller's server."""
+        [answer] = await links_of([Mention(body.entity_text)], 1)
+        return shapes.Statuses(statuses=[(answer.concept or CUILESS).id])
+
+    @app.get("/model", dependencies=secured)
+    async def model() -> shapes.Model:
+        """Say what the model is made of."""
+        manifest = json.loads(linker.manifest.to_json())
+        return shapes.Model(manifest=manifest, threshold=linker.threshold)
+
+    @app.get("/health")
+    async def health() -> shapes.Health:
+        """Answer once the model is loaded, however busy it is."""
+        return shapes.Health(status="ok")
+
+    return app

@@ -1,0 +1,129 @@
+"""The server while its model is busy. The test decides when a batch may end."""
+
+import asyncio
+import threading
+
+import httpx
+import pytest
+from helpers import COUGH, FEVER, cuis_of, note
+
+from mcn_uima.model.load import load_linker
+from mcn_uima.pipeline.rules import Rules
+from mcn_uima.server import batcher, guard
+from mcn_uima.server.app import make_app
+from mcn_uima.server.guard import Limits
+from mcn_uima.uima.profile import Profile
+
+pytestmark = pytest.mark.anyio
+
+NAME = "Zebediah"
+QUEUE = 6
+
+
+class Busy:
+    """A client of a server whose model is held up in a first request, and crashes on a name."""
+
+    def __init__(self, linker):
+        self.batches, self._requests = [], []
+        self._started, self._released = threading.Event(), threading.Event()
+        self._link, linker.link = linker.link, self._held_link
+        app = make_app(linker, Rules(), Profile(), Limits(token=None, body_mib=1, queue=QUEUE))
+        self.client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://test")
+
+    def _held_link(self, mentions, top_k):
+        self._started.set()
+        self._released.wait()
+        self.batches.append(texts := [mention.text for mention in mentions])
+        if NAME in texts:
+            raise ValueError(f"cannot encode {NAME}")
+        return self._link(mentions, top_k)
+
+    async def start(self):
+        await self.link("first")
+        await asyncio.to_thread(self._started.wait)
+
+    async def link(self, *texts, **fields):
+        await self.post("/link", json={"texts": texts, **fields})
+
+    async def post(self, route, **body):
+        self._requests.append(asyncio.create_task(self.client.post(route, **body)))
+        for _ in range(100):  # turns of the loop, in which it gets as far as the queue
+            await asyncio.sleep(0)
+
+    async def finish(self):
+        """The replies to all but the first."""
+        self._released.set()
+        return (await asyncio.gather(*self._requests))[1:]
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+async def busy(model):
+    server = Busy(load_linker(model, "cpu", 0.99))
+    await server.start()
+    yield server
+    await server.finish()
+
+
+def ids(reply):
+    return [link["id"] for link in reply.json()["links"]]
+
+
+async def test_waiting_requests_share_a_batch(busy):
+    await busy.link("fever", "cough")
+    await busy.post("/annotate", content=note("pyrexia"))
+    await busy.link("parking", top_k=2)
+    await busy.link("cough")
+    await busy.post("/annotate", content=note("cough"))
+    two, pyrexia, other, one, cough = await busy.finish()
+    assert busy.batches[1:] == [["fever", "cough", "cough"], ["pyrexia", "cough"], ["parking"]]
+    assert (ids(two), ids(other), ids(one)) == ([FEVER, COUGH], [None], [COUGH])
+    assert (cuis_of(pyrexia.content), cuis_of(cough.content)) == ([FEVER], [COUGH])
+
+
+async def test_a_batch_has_a_size(busy, monkeypatch):
+    monkeypatch.setattr(batcher, "_BATCH_BYTES", 2 * len(note("fever")))
+    for _ in range(3):
+        await busy.post("/annotate", content=note("fever"))
+    await busy.finish()
+    assert busy.batches[1:] == [["fever", "fever"], ["fever"]]
+
+
+async def test_a_bad_request_or_a_crash_fails_alone_and_tells_no_text(busy, caplog):
+    await busy.post("/annotate", content=note("cough"))
+    await busy.post("/annotate", content=b"not XML")
+    await busy.post("/annotate", content=note(NAME))
+    await busy.link(NAME)
+    await busy.link("fever")
+    replies = await busy.finish()
+    assert [reply.status_code for reply in replies] == [200, 422, 500, 500, 200]
+    assert [NAME, "fever"] in busy.batches
+    assert (cuis_of(replies[0].content), ids(replies[4])) == ([COUGH], [FEVER])
+    assert "ValueError at tests/test_serve_queue.py:" in caplog.text
+    assert NAME not in caplog.text + "".join(reply.text for reply in replies)
+
+
+async def test_a_full_queue_refuses_at_once_and_health_still_answers(busy):
+    for _ in range(QUEUE - 1):
+        await busy.link("fever")
+    refused = await busy.client.post("/link", json={"texts": ["fever"]})
+    assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
+    assert (await busy.client.get("/health")).json() == {"status": "ok"}
+    assert (await busy.client.get("/model")).status_code == 200
+
+    assert list(map(ids, await busy.finish())) == [[FEVER]] * (QUEUE - 1)
+    assert ids(await busy.client.post("/link", json={"texts": ["fever"]})) == [FEVER]
+
+
+async def test_a_stalled_body_gives_up_its_place(busy, monkeypatch):
+    async def stalled():
+        yield b"<"
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(guard, "_SILENT_SECONDS", 0.001)
+    for _ in range(QUEUE):
+        assert (await busy.client.post("/annotate", content=stalled())).status_code == 408
