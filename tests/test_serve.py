@@ -147,7 +147,6 @@ BAD = {
     "not XML": ("/annotate", NAME, 422, "The document is not XML"),
     "empty": ("/annotate", "", 422, "The document is empty"),
     "cut-off XMI": ("/annotate", note(NAME)[:-60], 422, "cut off"),
-    "long mention": ("/annotate", note(NAME * 251), 422, "10, of more than 2,000 characters"),
     "address": (f"/{NAME}?text={NAME}", "", 404, "Not Found"),
 }
 
@@ -230,11 +229,16 @@ def test_a_java_pipeline_gets_the_concepts_in_place(pipeline):
         view(15, 2),
         version="1.1",
     ).replace(b"|", b"&#12;")
-    documents = {"long": note(NAME * 251), "nul": note("nul"), "views": views, "last": note("hot")}
+    documents = {
+        "long": note(NAME * 2**17),
+        "nul": note("nul"),
+        "views": views,
+        "last": note("hot"),
+    }
     long, nul, *rows = pipeline(documents)
     assert long[1] == nul[1] == "failed"
-    assert "answered 422" in long[2]
-    assert "more than 2,000 characters" in long[2]
+    assert "answered 413" in long[2]
+    assert "--max-body" in long[2]
     assert "cannot be written as XML" in nul[2]
     assert rows == [
         ["views", "3", FEVER],

@@ -94,5 +94,6 @@ def test_an_unforeseen_error_fails_one_document_and_is_not_quoted(annotate, monk
     )
     put({"in/a.xmi": note("Secret"), "in/b.xmi": note("fever")})
     result = annotate("in -o out", status=3)
-    assert result.stderr.splitlines()[-1] == "in/a.xmi: could not be processed: ValueError."
+    assert "in/a.xmi: could not be processed: ValueError at " in result.stderr
+    assert "Secret" not in result.output
     assert list(files(Path("out"))) == ["b.xmi"]

@@ -13,6 +13,7 @@ from mcn_uima.cli.evaluate import evaluate
 from mcn_uima.cli.info import info
 from mcn_uima.cli.link import link
 from mcn_uima.cli.omop import omop
+from mcn_uima.cli.serve import serve
 from mcn_uima.cli.train import train
 from mcn_uima.cli.typesystem import typesystem
 from mcn_uima.errors import McnError
@@ -43,7 +44,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[annotate, omop, link, build, train, evaluate, info, typesystem],
+    commands=[annotate, omop, link, build, train, evaluate, info, serve, typesystem],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
     epilog="Exit status: 0 all done, 1 could not run, 2 wrong usage, 3 some documents failed.",
 )

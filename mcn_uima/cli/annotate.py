@@ -1,6 +1,6 @@
 import logging
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 
@@ -9,7 +9,6 @@ from mcn_uima.cli.stopping import stoppable
 from mcn_uima.model.load import open_model
 from mcn_uima.pipeline.rules import Cuiless, Existing, Rules
 from mcn_uima.runs.run import Run
-from mcn_uima.uima.profile import CANDIDATES
 
 log = logging.getLogger(__name__)
 
@@ -31,31 +30,7 @@ SOME_DOCUMENTS_FAILED = 3
     help="The folder to write to, apart from the input.",
 )
 @options.model
-@click.option(
-    "--existing",
-    type=click.Choice(get_args(Existing), case_sensitive=False),
-    default=Rules.existing,
-    help="For a mention that has concepts: replace them if the model knows them all (revise), "
-    "always (replace), or never (skip).",
-)
-@click.option(
-    "--cuiless",
-    type=click.Choice(get_args(Cuiless), case_sensitive=False),
-    default=Rules.cuiless,
-    help="For a CUI-less mention: change nothing (leave), empty its concepts (clear), or write "
-    "the literal CUI-less (label).",
-)
-@options.profile
-@click.option(
-    "--standoff",
-    is_flag=True,
-    help="Leave the mentions as they are, and add an annotation with the concept and candidates.",
-)
-@click.option(
-    "--top-k",
-    type=int,
-    help=f"How many candidates --standoff and --table list.  [default: {CANDIDATES}]",
-)
+@options.writing
 @options.site
 @options.threshold
 @options.device

@@ -6,14 +6,15 @@ from collections.abc import Callable
 from dataclasses import fields
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from mcn_uima.errors import McnError
 from mcn_uima.model.manifest import check_threshold
+from mcn_uima.pipeline.rules import Cuiless, Existing, Rules
 from mcn_uima.uima.descriptors import read_types
-from mcn_uima.uima.profile import Profile
+from mcn_uima.uima.profile import CANDIDATES, Profile
 
 Decorator = Callable[[Any], Any]
 
@@ -141,6 +142,34 @@ profile = together(
         help="A view to read. May be repeated.  [default: all]",
     ),
 )
+writing = together(
+    click.option(
+        "--existing",
+        type=click.Choice(get_args(Existing), case_sensitive=False),
+        default=Rules.existing,
+        help="For a mention that has concepts: replace them if the model knows them all (revise), "
+        "always (replace), or never (skip).",
+    ),
+    click.option(
+        "--cuiless",
+        type=click.Choice(get_args(Cuiless), case_sensitive=False),
+        default=Rules.cuiless,
+        help="For a CUI-less mention: change nothing (leave), empty its concepts (clear), or write "
+        "the literal CUI-less (label).",
+    ),
+    profile,
+    click.option(
+        "--standoff",
+        is_flag=True,
+        help="Leave the mentions alone, and add an annotation with the concept and candidates.",
+    ),
+    click.option(
+        "--top-k",
+        type=int,
+        help=f"How many candidates are listed.  [default: {CANDIDATES}]",
+    ),
+)
+"""What to read and write in a document."""
 
 
 def take_profile(choices: dict[str, Any]) -> Profile:

@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.cli.annotate import annotate
 from mcn_uima.errors import McnError
 from mcn_uima.model.load import load_linker
 from mcn_uima.pipeline.rules import Rules
@@ -17,7 +16,6 @@ from mcn_uima.pipeline.rules import Rules
 log = logging.getLogger(__name__)
 
 TOKEN = "MCN_UIMA_TOKEN"
-_OF_ANNOTATE = ("existing", "cuiless", "standoff", "top_k")
 
 
 def _check_host(_: click.Context, __: click.Parameter, value: str) -> str:
@@ -27,10 +25,9 @@ def _check_host(_: click.Context, __: click.Parameter, value: str) -> str:
 
 
 @click.command(
-    params=[option for option in annotate.params if option.name in _OF_ANNOTATE],
     epilog=f"If {TOKEN} is set, clients must send it as a bearer token.",
 )
-@options.profile
+@options.writing
 @options.model
 @options.site
 @options.threshold

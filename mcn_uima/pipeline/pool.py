@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from mcn_uima.crash import describe_crash
 from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.model.model import Model
 from mcn_uima.model.ranking import Query, Ranking
@@ -56,10 +57,10 @@ class Pool:
 
 @contextmanager
 def _failing_alone() -> Iterator[None]:
-    """One odd document must not stop a million. A library's own message could quote it."""
+    """One odd document must not stop a million."""
     try:
         yield
     except McnError:
         raise
     except Exception as error:
-        raise DocumentError(f"could not be processed: {type(error).__name__}.") from None
+        raise DocumentError(f"could not be processed: {describe_crash(error)}") from None

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-LONGEST_MENTION = 2_000
+from mcn_uima.uima.document import LONGEST_MENTION
 
 Text = Annotated[str, Field(max_length=LONGEST_MENTION)]
 

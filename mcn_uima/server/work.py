@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
-from mcn_uima.errors import DocumentError
 from mcn_uima.pipeline.annotate import annotate
 from mcn_uima.pipeline.rules import Rules
 from mcn_uima.records import Link, Mention
-from mcn_uima.server.shapes import LONGEST_MENTION
 from mcn_uima.text import counted
 from mcn_uima.uima.profile import Profile
 from mcn_uima.uima.xmi_document import XmiDocument
@@ -39,18 +37,9 @@ class Annotating:
     profile: Profile
 
     def __call__(self, requests: list[bytes]) -> list[bytes]:
-        documents = list(map(self._read, requests))
+        documents = [XmiDocument(data, self.profile) for data in requests]
         for results in annotate(documents, self.linker, self.rules, self.profile.candidates):
             if faults := [result.fault for result in results if result.fault]:
                 left = counted(len(faults), "mention")
                 log.warning("A document's %s Left alone: %s.", faults[0], left)
         return [document.to_bytes() for document in documents]
-
-    def _read(self, data: bytes) -> XmiDocument:
-        document = XmiDocument(data, self.profile)
-        for marked in document.mentions:
-            if len(marked.mention.text) > LONGEST_MENTION:
-                raise DocumentError(
-                    f"has a mention, {marked.id}, of more than {LONGEST_MENTION:,} characters."
-                )
-        return document
