@@ -7,6 +7,7 @@ from contextlib import suppress
 from mcn_uima.corpus.labelled import ID, Labelled, digest_of, gold_ids
 from mcn_uima.errors import McnError
 from mcn_uima.records import Mention
+from mcn_uima.text import from_cell
 from mcn_uima.uima.ctakes import CUILESS
 from mcn_uima.vocabulary.delimited import Header, find_header, heading, read_rows
 from mcn_uima.vocabulary.files import TextFile
@@ -74,7 +75,7 @@ def read_table(file: TextFile) -> Iterator[Labelled]:
     for number, cells in read_rows(file.lines(), header):
         if list(map(heading, cells)) == headings:
             continue  # tables that were joined end to end repeat their header
-        row = {column: "".join(cells[index : index + 1]) for column, index in columns.items()}
+        row = {column: from_cell("".join(cells[i : i + 1])) for column, i in columns.items()}
         if not row["mention"]:
             raise McnError(f"line {number}: has no mention.")
         mention = Mention(row["mention"], row.get("class") or None)

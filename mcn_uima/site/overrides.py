@@ -11,6 +11,7 @@ from mcn_uima.evidence.classes import likely_tuis, short_class
 from mcn_uima.evidence.spelling import key
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.records import Candidate, Concept, Link, Mention, is_cui
+from mcn_uima.text import squeeze
 from mcn_uima.vocabulary.files import TextFile
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,7 @@ Case = tuple[str, str]
 
 
 def case_of(mention: Mention) -> Case:
-    return key(mention.text), short_class(mention.mention_class)
+    return key(squeeze(mention.text)), short_class(mention.mention_class)
 
 
 def read_overrides(path: Path, concepts: ConceptTable) -> dict[Case, Link]:
