@@ -1,0 +1,1 @@
+"""The page on which people review a run's links. See docs/report.md."""
