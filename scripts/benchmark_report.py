@@ -1,0 +1,128 @@
+"""Measure `report` and its page on a generated run, with Playwright and the `chromium` on PATH.
+
+Usage: .venv/bin/python scripts/benchmark_report.py [MENTIONS]
+
+The default is a million. Texts follow Zipf's law, and the documents hold nothing but mentions.
+"""
+
+import multiprocessing
+import os
+import random
+import shutil
+import string
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+from playwright.sync_api import sync_playwright
+
+from mcn_uima.tables.rows import COLUMNS, Row
+from mcn_uima.tables.write import new_table
+
+TEXTS, CONCEPTS, IN_A_NOTE = 400_000, 60_000, 100
+CLASSES = ["DiseaseDisorder", "SignSymptom", "Procedure", "Medication", "AnatomicalSite", "Lab"]
+OUTCOMES = {"confirmed": 45, "linked": 15, "changed": 15, "cuiless": 15, "kept": 10}
+XMI = (
+    '<?xml version="1.0" encoding="UTF-8"?><xmi:XMI xmlns:xmi="http://www.omg.org/XMI" '
+    'xmlns:cas="http:///uima/cas.ecore" '
+    'xmlns:textsem="http:///org/apache/ctakes/typesystem/type/textsem.ecore">{mentions}'
+    '<cas:Sofa xmi:id="1" sofaID="_InitialView" sofaString="{text}"/></xmi:XMI>'
+)
+SEARCH = """async (input, word) => {
+  const start = performance.now();
+  input.value = word;
+  input.dispatchEvent(new Event("input"));
+  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  return performance.now() - start;
+}"""
+
+
+def answer(number: int, words: list[str], names: list[str]) -> Row:
+    """What the run makes of one of the texts, wherever it stands."""
+    rng = random.Random(number)
+    [outcome] = rng.choices(list(OUTCOMES), list(OUTCOMES.values()))
+    probability = rng.betavariate(5, 1.5)
+    concepts: list[dict[str, Any]] = [
+        {"id": f"C{n:07}", "name": names[n], "similarity": 0.9 - rank / 50}
+        | {"probability": (1 - probability) / 2**rank if rank else probability}
+        for rank, n in enumerate(rng.sample(range(CONCEPTS), 5))
+    ]
+    best, before = concepts[0], concepts[outcome != "confirmed"]["id"]
+    row = dict.fromkeys(COLUMNS) | {
+        "text": " ".join(rng.choices(words, k=rng.randint(1, 4))),
+        "mention_class": f"{rng.choice(CLASSES)}Mention",
+        "outcome": outcome,
+        "concepts_before": [] if outcome == "linked" else [before],
+        "runners_up": [] if outcome == "kept" else concepts[outcome != "cuiless" :],
+    }
+    if outcome != "kept":
+        row |= {"similarity": best["similarity"], "probability": probability}
+    if outcome not in ("kept", "cuiless"):
+        row |= {"concept_id": best["id"], "name": best["name"]}
+    return row
+
+
+def write_run(folder: Path, mentions: int) -> None:
+    rng = random.Random(0)
+    letters = string.ascii_lowercase
+    words = ["".join(rng.choices(letters, k=rng.randint(3, 11))) for _ in range(30_000)]
+    names = [" ".join(rng.choices(words, k=rng.randint(1, 5))) for _ in range(CONCEPTS)]
+    zipf, distinct = list(accumulate(1 / rank for rank in range(1, TEXTS + 1))), set[int]()
+    (folder / "out").mkdir()
+    with new_table(folder / "run.parquet", COLUMNS) as add:
+        for note in range(mentions // IN_A_NOTE):
+            name, text, elements = f"note-{note}.txt.xmi", "", []
+            for id_, number in enumerate(rng.choices(range(TEXTS), cum_weights=zipf, k=IN_A_NOTE)):
+                row = answer(number, words, names)
+                text += f" {' '.join(rng.choices(words, k=4))} "
+                begin, text = len(text), text + row["text"]
+                elements.append(
+                    f'<textsem:{row["mention_class"]} xmi:id="{id_ + 2}" sofa="1" '
+                    f'begin="{begin}" end="{len(text)}"/>'
+                )
+                place = {"document": name, "view": "_InitialView", "mention_id": str(id_ + 2)}
+                add([row | place | {"begin": begin, "end": len(text), "model_id": "generated"}])
+                distinct.add(number)
+            (folder / "out" / name).write_text(XMI.format(mentions="".join(elements), text=text))
+    print(f"{mentions:,} mentions of {len(distinct):,} texts", file=sys.stderr)
+
+
+def make_report(folder: Path) -> str:
+    arguments = ["report", "run.parquet", "--documents", "out", "-o", "report.html"]
+    start = time.perf_counter()
+    maker = subprocess.Popen([sys.executable, "-m", "mcn_uima", *arguments], cwd=folder, stdout=2)
+    _, status, usage = os.wait4(maker.pid, 0)
+    seconds = time.perf_counter() - start
+    if status:
+        sys.exit("The report failed.")
+    size = (folder / "report.html").stat().st_size / 1e6
+    return f"| {size:.1f} MB | {seconds:.0f} s | {usage.ru_maxrss / 1024:,.0f} MiB |"
+
+
+def use_page(file: Path) -> str:
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(file.as_uri())
+        load = page.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart")
+        page.get_by_role("button", name="Uncertain").click()
+        search = page.get_by_role("searchbox")
+        slowest = max(search.evaluate(SEARCH, word) for word in ("a", "ab", "abc", "c001", ""))
+    return f" {load:.0f} ms | {slowest:.0f} ms |"
+
+
+def main(mentions: int) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        # In a process of its own, or this one's memory would count towards the report's peak.
+        with multiprocessing.Pool(1) as pool:
+            pool.apply(write_run, (folder := Path(scratch), mentions))
+        row = make_report(folder) + use_page(folder / "report.html")
+    header = "| Size | Time | Peak memory | Page load | Slowest of 5 searches |"
+    print(header, "|---|---|---|---|---|", row, sep="\n")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 1_000_000)
