@@ -26,17 +26,17 @@ class Busy:
     def __init__(self, linker):
         self.batches, self._requests = [], []
         self._started, self._released = threading.Event(), threading.Event()
-        self._link, linker.link = linker.link, self._held_link
+        self._ask, linker.model.ask = linker.model.ask, self._held_ask
         app = make_app(linker, Rules(), Profile(), Limits(token=None, body_mib=1, queue=QUEUE))
         self.client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://test")
 
-    def _held_link(self, mentions, top_k):
+    def _held_ask(self, mentions, top_k, **options):
         self._started.set()
         self._released.wait()
         self.batches.append(texts := [mention.text for mention in mentions])
         if NAME in texts:
             raise ValueError(f"cannot encode {NAME}")
-        return self._link(mentions, top_k)
+        return self._ask(mentions, top_k, **options)
 
     async def start(self):
         await self.link("first")

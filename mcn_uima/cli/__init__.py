@@ -13,6 +13,7 @@ from mcn_uima.cli.evaluate import evaluate
 from mcn_uima.cli.info import info
 from mcn_uima.cli.link import link
 from mcn_uima.cli.omop import omop
+from mcn_uima.cli.report import report
 from mcn_uima.cli.serve import serve
 from mcn_uima.cli.train import train
 from mcn_uima.cli.typesystem import typesystem
@@ -44,7 +45,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[annotate, omop, link, build, train, evaluate, info, serve, typesystem],
+    commands=[annotate, omop, link, build, train, evaluate, info, report, serve, typesystem],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
     epilog="Exit status: 0 all done, 1 could not run, 2 wrong usage, 3 some documents failed.",
 )
