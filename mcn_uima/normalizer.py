@@ -47,6 +47,7 @@ class Normalizer:
         top_k: int | None = None,
         abbreviations: str | os.PathLike[str] | None = None,
         overrides: str | os.PathLike[str] | None = None,
+        exact: bool = False,
     ) -> None:
         self._rules = Rules(existing=existing, cuiless=cuiless)
         self._profile = Profile.of(
@@ -58,7 +59,7 @@ class Normalizer:
             standoff=standoff,
             top_k=top_k,
         )
-        self._linker = load_linker(model, device, threshold, abbreviations, overrides)
+        self._linker = load_linker(model, device, threshold, abbreviations, overrides, exact)
 
     def link(
         self, mentions: Iterable[str | Mention], *, top_k: int = 5, explain: bool = False

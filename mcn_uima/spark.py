@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.model.load import open_model, start_linker
@@ -26,13 +26,11 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         'mcn_uima.spark needs `pip install ".[spark]"`, in a clone.'
     ) from error
-
-if TYPE_CHECKING:
-    from mcn_uima.model.linker import Linker
+from mcn_uima.model.linker import Linker
 
 __all__ = ["annotate"]
 
-_loaded: dict[tuple[str, str], "Linker"] = {}
+_loaded: dict[tuple[str, str], Linker] = {}
 """Spark keeps a Python worker from task to task, and with it this one model."""
 
 
@@ -45,6 +43,7 @@ def annotate(
     with_text: bool = False,
     max_document_mib: int = MAX_MIB,
     device: str | None = None,
+    exact: bool = False,
     threshold: float | None = None,
     existing: Existing = "revise",
     cuiless: Cuiless = "leave",
@@ -67,6 +66,7 @@ def annotate(
         with_text,
         max_document_mib * 2**20,
         device,
+        exact,
     )
     chosen = documents.select(documents[path_column], documents[content_column])
     return chosen.mapInArrow(task, from_arrow_schema(task.schema))
@@ -80,6 +80,7 @@ class _Task:
     with_text: bool
     max_bytes: int
     device: str | None
+    exact: bool
 
     @property
     def schema(self) -> pa.Schema:
@@ -107,19 +108,19 @@ class _Task:
                 rows, size, open_pool = [], 0, self._new_pool(linker)
         yield self._finish(rows, open_pool, linker, maker)
 
-    def _load(self) -> "Linker":
+    def _load(self) -> Linker:
         model, device = self.open_model(), self.device or _assigned_device()
-        key = (settings_hash(model, self.rules, self.profile), device)
+        key = (settings_hash(model, self.rules, self.profile, self.exact), device)
         if key not in _loaded:
             _loaded.clear()
-            _loaded[key] = start_linker(model, device)
+            _loaded[key] = start_linker(model, device, self.exact)
         return _loaded[key]
 
-    def _new_pool(self, linker: "Linker") -> pool.Pool:
+    def _new_pool(self, linker: Linker) -> pool.Pool:
         return pool.Pool(linker.model, self.rules, self.profile)
 
     def _finish(
-        self, rows: list[Row], open_pool: pool.Pool, linker: "Linker", maker: RowMaker
+        self, rows: list[Row], open_pool: pool.Pool, linker: Linker, maker: RowMaker
     ) -> pa.RecordBatch:
         finished = open_pool.finish(linker.rank(open_pool.ask()), linker.device.tolerance)
         for row, edited in zip([row for row in rows if "error" not in row], finished, strict=True):

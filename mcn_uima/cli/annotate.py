@@ -34,6 +34,7 @@ SOME_DOCUMENTS_FAILED = 3
 @options.site
 @options.threshold
 @options.device
+@options.exact
 @run_options.run
 def annotate(
     model: str,

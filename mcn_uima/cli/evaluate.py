@@ -41,6 +41,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @options.site
 @options.threshold
 @options.device
+@options.exact
 @click.option("--force", is_flag=True, help="Overwrite the files of --errors and --plot.")
 def evaluate(
     corpora: tuple[Path, ...],
@@ -53,6 +54,7 @@ def evaluate(
     overrides: Path | None,
     threshold: float | None,
     device: str,
+    exact: bool,
     force: bool,
     **choices: Any,
 ) -> None:
@@ -75,7 +77,7 @@ def evaluate(
     for phrase in unmatchable(corpus.golds):
         log.warning("Counted as wrong: %s.", phrase)
 
-    linker = load_linker(folder, device, threshold, abbreviations, overrides)
+    linker = load_linker(folder, device, threshold, abbreviations, overrides, exact)
     answers = answer_all(corpus.golds, linker)
     scores = score(answers, linker.threshold, seen_concepts(folder, linker.manifest))
     record = asdict(scores) | {"unlabelled": corpus.unlabelled, "not_covered": corpus.not_covered}

@@ -36,6 +36,7 @@ _LINES_AT_ONCE = 4_096
 @options.site
 @options.threshold
 @options.device
+@options.exact
 def link(
     texts: tuple[str, ...],
     model: str,
@@ -48,6 +49,7 @@ def link(
     overrides: Path | None,
     threshold: float | None,
     device: str,
+    exact: bool,
 ) -> None:
     """Link texts, or the lines of standard input."""
     whole = None
@@ -56,7 +58,7 @@ def link(
             whole = "".join(file.lines())
     if mention_class and not likely_tuis(mention_class):
         log.warning("The class %s says nothing of semantic types.", mention_class)
-    linker = load_linker(model, device, threshold, abbreviations, overrides)
+    linker = load_linker(model, device, threshold, abbreviations, overrides, exact)
     top_k = top_k or (5 if as_json else 3 if explain else None)
     truncated = 0
     for batch in [list(texts)] if texts else _standard_input():

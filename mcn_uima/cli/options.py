@@ -87,6 +87,9 @@ device = click.option(
     callback=_check_device,
     help="Where to compute. A GPU works in half precision.",
 )
+exact = click.option(
+    "--exact", is_flag=True, help="Run the slower reference, which scores every row in float32."
+)
 threshold = click.option(
     "--threshold",
     type=float,

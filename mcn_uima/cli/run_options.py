@@ -1,19 +1,19 @@
 """The options of `annotate` that say which files it reads and writes."""
 
-import os
 from pathlib import Path
 from typing import TextIO
 
 import click
 
 from mcn_uima.cli.options import together
+from mcn_uima.cores import cores
 from mcn_uima.pipeline.files import MAX_MIB, real_path
 from mcn_uima.runs.inputs import read_list
 from mcn_uima.runs.run import Run
 from mcn_uima.runs.shard import Shard
 from mcn_uima.tables.write import FORMATS
 
-_MOST_WORKERS = 8
+_MOST_WORKERS = 16
 _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -26,11 +26,6 @@ def _shard(_: click.Context, __: click.Parameter, text: str | None) -> Shard:
 
 def _listed(_: click.Context, __: click.Parameter, file: TextIO | None) -> list[str] | None:
     return None if file is None else read_list(file)
-
-
-def _cores() -> int:
-    own = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(own or 1, _MOST_WORKERS)
 
 
 run = together(
@@ -62,7 +57,7 @@ run = together(
     click.option(
         "--workers",
         type=click.IntRange(min=1),
-        default=_cores,
+        default=lambda: min(cores(), _MOST_WORKERS),
         show_default=f"the cores, up to {_MOST_WORKERS}",
         help="How many processes read and write documents.",
     ),

@@ -32,6 +32,7 @@ def _check_host(_: click.Context, __: click.Parameter, value: str) -> str:
 @options.site
 @options.threshold
 @options.device
+@options.exact
 @click.option("--host", default="127.0.0.1", callback=_check_host, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65_535), default=8000, help="0 takes a free one.")
 @click.option(
@@ -49,6 +50,7 @@ def serve(
     overrides: Path | None,
     threshold: float | None,
     device: str,
+    exact: bool,
     host: str,
     port: int,
     max_body: int,
@@ -70,7 +72,7 @@ def serve(
     with listen(host, port) as listener:
         if not (token or ip_address(listener.getsockname()[0]).is_loopback):
             log.warning("Anyone who reaches this address can use the server. Set %s.", TOKEN)
-        linker = load_linker(model, device, threshold, abbreviations, overrides)
+        linker = load_linker(model, device, threshold, abbreviations, overrides, exact)
         limits = Limits(token=token, body_mib=max_body, queue=max_queue)
         server = make_server(make_app(linker, rules, profile, limits))
         log.info("Serving on %s", url_of(listener))

@@ -4,16 +4,14 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mcn_uima.corpus.gold import Gold, Kind
 from mcn_uima.errors import McnError
+from mcn_uima.model.linker import Linker
 from mcn_uima.progress import progress
-
-if TYPE_CHECKING:
-    from mcn_uima.model.linker import Linker
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +64,7 @@ class Answer:
         return any(p in self.gold.positions for p, own in ranks if own == self.similarities[0])
 
 
-def answer_all(golds: Sequence[Gold], linker: "Linker") -> list[Answer]:
+def answer_all(golds: Sequence[Gold], linker: Linker) -> list[Answer]:
     answers = []
     with progress(
         "Linking", len(golds) > _MENTIONS_AT_ONCE, total=len(golds), unit=" mentions"

@@ -7,14 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
+from mcn_uima.engines.search import Search
 from mcn_uima.evidence.classes import likely_tuis
 from mcn_uima.evidence.spelling import key
-from mcn_uima.model.device import Device
 from mcn_uima.model.manifest import ROWS, Manifest
 from mcn_uima.model.rows import Rows, Vectors, read_label_counts
-from mcn_uima.model.softmax import NtSoftmax
 
 _TEXTS, _VECTORS = "labels.json", "labels.npy"
 
@@ -36,7 +34,7 @@ def write_labels(folder: Path, labels: Sequence[Label], unit_vectors: Vectors) -
 
 
 class Labels:
-    def __init__(self, folder: Path, manifest: Manifest, device: Device) -> None:
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
         self._labels: list[Label] = []
         self._vectors = np.empty((0, manifest.matrices[manifest.layout].dimensions), np.float32)
         if manifest.labels:
@@ -49,7 +47,7 @@ class Labels:
         self._positions = np.array([label.position for label in self._labels], np.int64)
         self._labelled, owners = np.unique(self._positions, return_inverse=True)
         rows = Rows(self._vectors, len(self._labelled), owners.astype(np.int32))
-        self._layer = NtSoftmax(rows, manifest.temperature, manifest.threshold, device)
+        self._search = Search(rows)
         self._by_text: dict[str, list[Label]] = defaultdict(list)
         for label in self._labels:
             self._by_text[key(label.text)].append(label)
@@ -69,8 +67,8 @@ class Labels:
                 votes[label.position] += label.documents
         return votes
 
-    def nearest(self, vectors: torch.Tensor, count: int) -> list[list[int]]:
+    def nearest(self, units: Vectors, count: int) -> list[list[int]]:
         """For each mention, the positions with the nearest labelled texts."""
         if not self._labels:
-            return [[] for _ in vectors]
-        return [self._labelled[one.positions].tolist() for one in self._layer.rank(vectors, count)]
+            return [[] for _ in units]
+        return [self._labelled[one.positions].tolist() for one in self._search.rank(units, count)]

@@ -10,13 +10,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from mcn_uima.evidence.labels import Labels
 from mcn_uima.evidence.spelling import Spelling, fold, key, likenesses
-from mcn_uima.model.device import Device
-from mcn_uima.model.manifest import TERMS
+from mcn_uima.model.manifest import SKETCH, TERMS
 from mcn_uima.model.model import Model
 from mcn_uima.model.ranking import Ranking
 from mcn_uima.model.rows import Vectors, open_rows
@@ -57,24 +55,24 @@ class _Texts(NamedTuple):
 
 
 class Shortlister:
-    def __init__(self, model: Model, device: Device) -> None:
+    def __init__(self, model: Model) -> None:
         assert model.skeletons
         folder, manifest = model.folder, model.manifest
         self._concepts, self._cuiless = model.concepts, manifest.concepts
         self._by_names = manifest.layout == "names"
-        self._matrices = {name: open_rows(folder, manifest, name) for name in manifest.matrices}
-        self._labels, self._skeletons = Labels(folder, manifest, device), model.skeletons
+        whole = manifest.matrices.keys() - {SKETCH}
+        self._matrices = {name: open_rows(folder, manifest, name) for name in whole}
+        self._labels, self._skeletons = Labels(folder, manifest), model.skeletons
         self._texts = lru_cache(maxsize=_CACHED_CONCEPTS)(self._read_texts)
 
     def shortlists(
         self,
         texts: Sequence[str],
         tuis: Sequence[frozenset[str]],
-        vectors: torch.Tensor,
+        units: Vectors,
         rankings: Sequence[Ranking],
     ) -> Iterator[Shortlist]:
-        units = torch.nn.functional.normalize(vectors).cpu().numpy()
-        labelled = self._labels.nearest(vectors, NEAREST)
+        labelled = self._labels.nearest(units, NEAREST)
         for text, likely, unit, ranking, near in zip(
             texts, tuis, units, rankings, labelled, strict=True
         ):

@@ -4,12 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from mcn_uima.evidence.shortlist import Shortlist
 from mcn_uima.model.manifest import TERMS
-from mcn_uima.model.ranking import Ranking
-from mcn_uima.model.softmax import in_order
+from mcn_uima.model.ranking import Ranking, in_order
 from mcn_uima.records import Parts
 
 
@@ -34,8 +32,8 @@ class Scales:
         positions, rival = shortlist.positions, -1.0
         if positions[-1] == self.cuiless:
             positions, scores, rival = positions[:-1], scores[:-1], float(scores[-1])
-        best, order = in_order(torch.from_numpy(scores)[None], torch.tensor([positions]))
-        scores, positions = best[0].numpy(), order[0].tolist()
+        best, order = in_order(scores[None], np.array([positions]))
+        scores, positions = best[0], order[0].tolist()
         logits = np.append(scores, max(self.threshold, rival)) / self.temperature
         probabilities = np.exp(logits - np.logaddexp.reduce(logits))
         return Ranking(

@@ -17,6 +17,7 @@ from mcn_uima.model.encoder import Encoder
 from mcn_uima.model.manifest import ENCODER, EncoderSpec, Layout, Manifest, Matrix
 from mcn_uima.model.recipe import Recipe
 from mcn_uima.model.rows import RowWriter, write_owners
+from mcn_uima.model.sketch import with_sketch
 from mcn_uima.model.workshop import open_workshop
 from mcn_uima.progress import progress
 from mcn_uima.records import Concept
@@ -24,6 +25,7 @@ from mcn_uima.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
 
+MOST_NAME_ROWS = 5_000_000
 _CONCEPTS_AT_ONCE = 1_024
 
 Sizes = NDArray[np.int32]
@@ -50,6 +52,8 @@ def build_model(
 
         settings = (spec.max_tokens, layout, device.dtype, _CONCEPTS_AT_ONCE)
         fingerprint, sizes = survey(concepts, saved, settings)
+        if layout == "names" and (names := int(sizes.sum())) > MOST_NAME_ROWS:
+            _warn_of_size(names, len(sizes), encoder.dimensions)
         draft = workshop.draft(fingerprint)
         saved.rename(draft / ENCODER)
         write_concepts(draft, concepts)
@@ -70,9 +74,21 @@ def build_model(
             filters=vocabulary.filters,
             weights=dict(recipe.weights),
         )
+        manifest = with_sketch(draft, manifest)
         manifest.write(draft)
         workshop.publish(draft)
     return manifest
+
+
+def _warn_of_size(names: int, concepts: int, dimensions: int) -> None:
+    log.warning(
+        "%s names are too many for a row each: the model would take %.0f GB, and every mention is "
+        "compared with all of them. Stop, and pass --rows concepts for %s rows, or choose fewer "
+        "names with --source or --tui.",
+        f"{names:,}",
+        names * dimensions * 4.5 / 1e9,
+        f"{concepts:,}",
+    )
 
 
 def survey(concepts: Iterable[Concept], encoder: Path, settings: object) -> tuple[str, Sizes]:

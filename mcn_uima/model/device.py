@@ -1,33 +1,59 @@
-"""Where the arithmetic runs, and in which number type."""
+"""Where the arithmetic runs, and in which number type. A CPU is chosen without importing torch."""
 
+import ctypes
+import os
 import re
 from dataclasses import dataclass
-
-import torch
+from typing import TYPE_CHECKING
 
 from mcn_uima.errors import McnError
+
+if TYPE_CHECKING:
+    import torch
 
 
 @dataclass(frozen=True)
 class Device:
-    place: torch.device
-    dtype: torch.dtype
+    name: str
+    half: bool = False
+
+    @property
+    def place(self) -> "torch.device":
+        import torch
+
+        return torch.device(self.name)
+
+    @property
+    def dtype(self) -> "torch.dtype":
+        import torch
+
+        return torch.float16 if self.half else torch.float32
 
     @property
     def tolerance(self) -> float:
         """How far rounding may move a probability when the batch changes."""
-        return 0.02 if self.dtype == torch.float16 else 1e-4
+        return 0.02 if self.half else 1e-4
 
 
 def choose_device(name: str) -> Device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name == "cpu":
-        return Device(torch.device("cpu"), torch.float32)
-    match = re.fullmatch(r"cuda(?::([0-9]+))?", name)
+    if name == "cpu" or (name == "auto" and not _has_gpu_driver()):
+        return Device("cpu")
+    match = re.fullmatch(r"auto|cuda(?::([0-9]+))?", name)
     if not match:
         raise McnError(f"The device is auto, cpu, cuda or cuda:N, not {name!r}.")
+    import torch
+
+    if name == "auto" and not torch.cuda.is_available():
+        return Device("cpu")
     index, present = int(match[1] or 0), torch.cuda.device_count()
     if index >= present:
         raise McnError(f"There is no device {name}: torch sees {present} GPUs. Use --device cpu.")
-    return Device(torch.device("cuda", index), torch.float16)
+    return Device(f"cuda:{index}", half=True)
+
+
+def _has_gpu_driver() -> bool:
+    try:
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return os.path.exists("/dev/kfd")  # AMD's, whose GPUs torch also calls cuda
+    return True

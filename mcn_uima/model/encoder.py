@@ -10,6 +10,7 @@ from mcn_uima.errors import McnError
 from mcn_uima.model.checkpoint import Checkpoint
 from mcn_uima.model.device import Device
 from mcn_uima.model.manifest import EncoderSpec
+from mcn_uima.model.memory import Room
 
 _BATCH_TOKENS = {"cpu": 2_048, "cuda": 32_768}
 
@@ -38,6 +39,7 @@ class Encoder:
             network = network.get_encoder()
         self.network = network.to(device.place, device.dtype)
         self._spec, self._device = spec, device
+        self._room = Room(_BATCH_TOKENS[device.place.type])
         self.dimensions: int = config.hidden_size
 
     @torch.inference_mode()
@@ -51,14 +53,27 @@ class Encoder:
                 [tokens[index]] = self.tokenize([texts[index]])
 
         vectors = torch.zeros(len(texts), self.dimensions, device=place)
-        for batch in _batches(tokens, _BATCH_TOKENS[place.type]):
-            vectors[batch] = self.embed([tokens[index] for index in batch])
+
+        def fill(size: int) -> None:
+            for batch in _batches(tokens, size):
+                vectors[batch] = self.embed([tokens[index] for index in batch])
+
+        self._room.run(fill)
+        self.check_finite(vectors)
+        return Encoded(vectors, truncated)
+
+    def encode_distinct(self, texts: Sequence[str]) -> tuple[Encoded, list[int]]:
+        """With each text's place. One that comes in several classes is encoded once."""
+        seen: dict[str, int] = {}
+        places = [seen.setdefault(text, len(seen)) for text in texts]
+        return self.encode(list(seen)), places
+
+    def check_finite(self, vectors: torch.Tensor) -> None:
         if not vectors.isfinite().all():
             raise McnError(
                 f"{self._spec.name} gave vectors that are not finite, in {self._device.dtype}. "
-                "If it overflows in half precision, use --device cpu."
+                "If it overflows in half precision, use --exact or --device cpu."
             )
-        return Encoded(vectors, truncated)
 
     def embed(self, tokens: Sequence[list[int]]) -> torch.Tensor:
         """One pass through the network, which gradients can follow."""

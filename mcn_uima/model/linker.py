@@ -3,43 +3,29 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
-import torch
-
+from mcn_uima.engines import Nearest, load_engine
 from mcn_uima.evidence.shortlist import NEAREST, Shortlist, Shortlister
 from mcn_uima.evidence.weighing import Scales
-from mcn_uima.model.checkpoint import model_checkpoint
 from mcn_uima.model.device import Device
-from mcn_uima.model.encoder import Encoder
 from mcn_uima.model.manifest import reading
 from mcn_uima.model.model import Model, queries_of
 from mcn_uima.model.ranking import Query, Ranking
-from mcn_uima.model.rows import open_rows
-from mcn_uima.model.softmax import NtSoftmax
 from mcn_uima.records import Link, Mention
 
 _CACHED_CANDIDATES = 250_000
 _TEXTS_AT_ONCE = 8_192
 
 
-class Nearest(NamedTuple):
-    vector: torch.Tensor
-    ranking: Ranking
-    truncated: bool
-
-
 class Linker:
-    def __init__(self, model: Model, device: Device) -> None:
-        self.model, self.device = model, device
+    def __init__(self, model: Model, device: Device, *, exact: bool = False) -> None:
+        self.model, self.device = model, Device(device.name) if exact else device
         self.manifest, self.threshold = manifest, threshold = model.manifest, model.threshold
         with reading(model.folder):
-            rows = open_rows(model.folder, manifest, manifest.layout)
-            self._shortlister = Shortlister(model, device) if manifest.has_terms else None
-        self._encoder = Encoder(model_checkpoint(model.folder), manifest.encoder, device)
+            self._shortlister = Shortlister(model) if manifest.has_terms else None
+        self._engine = load_engine(model, self.device, exact=exact)
         model.check_unchanged()
         temperature = manifest.calibrated_temperature or manifest.temperature
-        self._layer = NtSoftmax(rows, manifest.temperature, threshold, device)
         self._scales = Scales(manifest.weights, temperature, threshold, manifest.concepts)
         self._cache: OrderedDict[Query, Ranking] = OrderedDict()
         self._cached_candidates = 0
@@ -66,31 +52,26 @@ class Linker:
             found.update(zip(batch, self._shortlists(batch, self._nearest(batch)), strict=True))
         return [found[query] for query in queries]
 
-    def _nearest(self, queries: Sequence[Query]) -> list[Nearest]:
-        """By the model's rows alone. A text that comes in several classes is scored once."""
-        texts = list(dict.fromkeys(query.text for query in queries))
-        encoded, top_k = self._encoder.encode(texts), queries[0].top_k
+    def _nearest(self, queries: Sequence[Query]) -> Nearest:
+        """By the model's rows alone."""
+        top_k = queries[0].top_k
         count = max(NEAREST, top_k) if self._shortlister else top_k
-        rankings = self._layer.rank(encoded.vectors, count)
-        each = map(Nearest, encoded.vectors, rankings, encoded.truncated)
-        found = dict(zip(texts, each, strict=True))
-        return [found[query.text] for query in queries]
+        return self._engine.nearest([query.text for query in queries], count)
 
-    def _shortlists(self, queries: Sequence[Query], nearest: list[Nearest]) -> Iterator[Shortlist]:
+    def _shortlists(self, queries: Sequence[Query], nearest: Nearest) -> Iterator[Shortlist]:
         assert self._shortlister
         texts, tuis, *_ = zip(*queries, strict=True)
-        vectors, rankings, _ = zip(*nearest, strict=True)
-        return self._shortlister.shortlists(texts, tuis, torch.stack(vectors), rankings)
+        return self._shortlister.shortlists(texts, tuis, nearest.units, nearest.rankings)
 
     def _score(self, queries: Sequence[Query]) -> list[Ranking]:
         nearest = self._nearest(queries)
-        rankings = [one.ranking for one in nearest]
+        rankings = nearest.rankings
         if self._shortlister:
             lists = self._shortlists(queries, nearest)
             top_k, explain = queries[0].top_k, queries[0].explain
             rankings = [self._scales.rank(one, top_k, explain=explain) for one in lists]
-        both = zip(rankings, nearest, strict=True)
-        return [ranking._replace(truncated=one.truncated) for ranking, one in both]
+        both = zip(rankings, nearest.truncated, strict=True)
+        return [ranking._replace(truncated=True) if cut else ranking for ranking, cut in both]
 
     def _remember(self, rankings: dict[Query, Ranking]) -> None:
         """Keep the most recently used, up to a total of candidates."""

@@ -1,15 +1,13 @@
 """From a user's choice of model, device and threshold to a loaded model."""
 
 import logging
-from typing import TYPE_CHECKING
 
+from mcn_uima.model.device import choose_device
+from mcn_uima.model.linker import Linker
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.model.model import Model
 from mcn_uima.model.starter import model_folder
 from mcn_uima.site import File, read_site
-
-if TYPE_CHECKING:
-    from mcn_uima.model.linker import Linker
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +25,8 @@ def open_model(
     return opened
 
 
-def start_linker(model: Model, device: str) -> "Linker":
-    # torch takes seconds to import, which neither `--help` nor a wrong path should wait for.
-    from mcn_uima.model.device import choose_device
-    from mcn_uima.model.linker import Linker
-
-    return Linker(model, choose_device(device))
+def start_linker(model: Model, device: str, exact: bool = False) -> Linker:
+    return Linker(model, choose_device(device), exact=exact)
 
 
 def load_linker(
@@ -41,8 +35,9 @@ def load_linker(
     threshold: float | None,
     abbreviations: File | None = None,
     overrides: File | None = None,
-) -> "Linker":
-    return start_linker(open_model(model, threshold, abbreviations, overrides), device)
+    exact: bool = False,
+) -> Linker:
+    return start_linker(open_model(model, threshold, abbreviations, overrides), device, exact)
 
 
 def warn_of_threshold(manifest: Manifest) -> None:

@@ -14,12 +14,13 @@ from mcn_uima.model.checksums import checksums_of
 from mcn_uima.vocabulary.files import Source
 
 FORMAT_VERSION = 3
-"""Format 2 is the same without checksums, and format 1 also without evidence or training."""
+"""Format 2 lacks checksums and the sketch, and format 1 also evidence and training."""
 
 MANIFEST = "manifest.json"
 ENCODER = "encoder"
 CONCEPTS = "concepts.sqlite"
 ROWS = "rows"
+SKETCH = "sketch"
 
 Pooling = Literal["mean", "cls"]
 Layout = Literal["names", "concepts"]

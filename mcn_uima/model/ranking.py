@@ -1,12 +1,17 @@
 """What goes to the arithmetic, and what comes back. Both are small, to pass between processes."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from mcn_uima.records import Parts
 
 TIE_MARGIN = 1e-6
 """Cosines this close are equal but for rounding, and the earlier concept ranks first."""
+SPARE_RANKS = 32
+"""Ranks kept beyond those asked for, so that all sides of a tie are there to choose from."""
 
 
 class Query(NamedTuple):
@@ -44,3 +49,32 @@ class Ranking(NamedTuple):
     def probability(self, threshold: float) -> float:
         """Of the answer, be it the best concept or CUI-less."""
         return self.probabilities[0] if self.is_linked(threshold) else self.cuiless_probability
+
+
+def rankings_of(
+    scores: NDArray[Any],
+    positions: NDArray[Any],
+    log_sum: NDArray[Any],
+    top_k: int,
+    temperature: float,
+    threshold: float,
+) -> list[Ranking]:
+    """From each mention's best cosines, and the log of all concepts' sum of exponentials."""
+    scores, positions = in_order(scores.clip(-1, 1).astype(float), positions)
+    log_total = np.logaddexp(log_sum, threshold / temperature)
+    ties = (scores == scores[:, :1]).sum(axis=1).tolist()
+    tied = [positions[row, 1:n].tolist() if n > 1 else list[int]() for row, n in enumerate(ties)]
+    scores, positions = scores[:, :top_k], positions[:, :top_k]
+    probabilities = np.exp((scores / temperature - log_total[:, None]).clip(max=0))
+    none = np.exp(threshold / temperature - log_total)
+    return list(map(Ranking, *(a.tolist() for a in (positions, scores, probabilities, none)), tied))
+
+
+def in_order(scores: NDArray[Any], positions: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Sort each row by score. Tied concepts get one score, and go by position."""
+    rows, by_score = np.arange(len(scores))[:, None], np.argsort(-scores, axis=1)
+    scores, positions = scores[rows, by_score], positions[rows, by_score]
+    leads = np.zeros(scores.shape, np.int64)
+    leads[:, 1:] = (scores[:, :-1] - scores[:, 1:] > TIE_MARGIN) * np.arange(1, scores.shape[1])
+    leader = np.maximum.accumulate(leads, axis=1)
+    return scores[rows, leader], positions[rows, np.argsort(leader << 32 | positions, axis=1)]

@@ -1,7 +1,7 @@
 """The matrix of the NT-softmax layer: unit vectors, in the order of the concepts."""
 
 import os
-from dataclasses import dataclass
+import weakref
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +16,52 @@ _OWNERS = "name-owners.npy"
 _LABEL_COUNTS = "label-counts.npy"
 
 
-@dataclass(frozen=True)
 class Rows:
-    vectors: Vectors
-    concepts: int
-    owners: NDArray[np.int32] | None = None
-    """Each row's concept, ascending. None where row i is concept i."""
+    def __init__(
+        self, vectors: Vectors, concepts: int, owners: NDArray[np.int32] | None = None
+    ) -> None:
+        """`owners` has each row's concept, ascending. It is None where row i is concept i."""
+        self.vectors, self.concepts, self.owners = vectors, concepts, owners
+        positions = np.arange(concepts + 1, dtype=np.int32)
+        self.starts = positions if owners is None else owners.searchsorted(positions)
+        """Each concept's first row, and then the number of rows."""
+
+    def read(self, start: int, stop: int) -> Vectors:
+        return self.vectors[start:stop]
 
     def of(self, position: int) -> Vectors:
-        bounds = np.array([position, position + 1], np.int32)
-        return self.vectors[
-            slice(*(bounds if self.owners is None else self.owners.searchsorted(bounds)))
-        ]
+        return self.read(*self.starts[position : position + 2].tolist())
+
+    def cosines(self, positions: NDArray[np.int64], unit: Vectors) -> Vectors:
+        """Each of these concepts' best."""
+        starts, stops = self.starts[positions], self.starts[positions + 1]
+        rows = np.concatenate(list(map(self.read, starts.tolist(), stops.tolist())))
+        sizes = stops - starts
+        # Not a matrix product, which would wake threads for so little.
+        return np.maximum.reduceat(np.einsum("rd,d", rows, unit), np.cumsum(sizes) - sizes)
+
+
+class _FileRows(Rows):
+    """It reads a few rows past the map, whose pages would stay in the process, by the gigabyte."""
+
+    def __init__(self, path: Path, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._file = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._file)
+        self._width, self._row_bytes = self.vectors.shape[1], self.vectors.strides[0]
+        self._header = np.load(path, mmap_mode="r").offset
+
+    def read(self, start: int, stop: int) -> Vectors:
+        rows = np.empty((stop - start, self._width), np.float32)
+        offset = self._header + int(start) * self._row_bytes
+        if os.preadv(self._file, [rows.data], offset) < rows.nbytes:
+            return self.vectors[start:stop]  # one call reads at most 2 GB
+        return rows
+
+
+def normalized(vectors: Vectors) -> Vectors:
+    units: Vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
+    return units
 
 
 class RowWriter:
@@ -53,10 +87,9 @@ class RowWriter:
         return sound
 
     def append(self, block: Vectors) -> None:
-        norms = np.linalg.norm(block, axis=1, keepdims=True).clip(min=1e-12)
         # Plain writes, since a full disk kills a process that writes through a memory map.
         with self._path.open("ab") as file:
-            file.write((block / norms).astype(self._dtype).tobytes())
+            file.write(normalized(block).astype(self._dtype).tobytes())
             file.flush()
             os.fsync(file.fileno())
 
@@ -75,7 +108,7 @@ def read_label_counts(folder: Path, manifest: Manifest) -> NDArray[np.int32]:
     if not (manifest.training or manifest.labels):
         return np.zeros(manifest.concepts + 1, np.int32)
     with reading(folder):
-        return _mapped(folder / ROWS / _LABEL_COUNTS, "int32", manifest.concepts + 1)
+        return mapped(folder / ROWS / _LABEL_COUNTS, "int32", manifest.concepts + 1)
 
 
 def seen_concepts(folder: Path, manifest: Manifest) -> set[int]:
@@ -85,12 +118,14 @@ def seen_concepts(folder: Path, manifest: Manifest) -> set[int]:
 def open_rows(folder: Path, manifest: Manifest, name: str) -> Rows:
     matrix = manifest.matrices[name]
     count = matrix.rows if name == "names" else manifest.concepts
-    vectors = _mapped(folder / ROWS / f"{name}.npy", "float32", count, matrix.dimensions)
-    owners = _mapped(folder / ROWS / _OWNERS, "int32", count) if name == "names" else None
-    return Rows(vectors, manifest.concepts, owners)
+    path = folder / ROWS / f"{name}.npy"
+    vectors = mapped(path, "float32", count, matrix.dimensions)
+    owners = mapped(folder / ROWS / _OWNERS, "int32", count) if name == "names" else None
+    parts = (vectors, manifest.concepts, owners)
+    return _FileRows(path, *parts) if hasattr(os, "preadv") else Rows(*parts)
 
 
-def _mapped(path: Path, dtype: str, *shape: int) -> NDArray[Any]:
+def mapped(path: Path, dtype: str, *shape: int) -> NDArray[Any]:
     # Copy-on-write, because torch wants a writable array. Nothing writes to it.
     array = np.asarray(np.load(path, mmap_mode="c"))
     if (str(array.dtype), array.shape) != (dtype, shape):

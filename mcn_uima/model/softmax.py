@@ -1,4 +1,4 @@
-"""The NT-softmax layer of Xu and Miller (2022), scored in blocks.
+"""The NT-softmax layer of Xu and Miller (2022) on torch, scored in blocks.
 
 With s_i the cosine between a mention and concept i, and the constant s_0 for CUI-less:
 
@@ -8,18 +8,17 @@ With s_i the cosine between a mention and concept i, and the constant s_0 for CU
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 
+from mcn_uima.errors import McnError
 from mcn_uima.model.device import Device
-from mcn_uima.model.ranking import TIE_MARGIN, Ranking
+from mcn_uima.model.memory import FULL, Room
+from mcn_uima.model.ranking import SPARE_RANKS, TIE_MARGIN, Ranking, rankings_of
 from mcn_uima.model.rows import Rows
 
-_SPARE_RANKS = 32
-"""Ranks kept beyond those asked for, so that all sides of a tie are there to choose from."""
-
 # Concepts and mentions in one matrix product.
-_BLOCK = {"cpu": (2_048, 512), "cuda": (16_384, 2_048)}
+_BLOCK = {"cpu": (2_048, 512), "cuda": (65_536, 2_048)}
+_GROUP = 32
 
 
 @dataclass(frozen=True)
@@ -31,78 +30,85 @@ class _Block:
 
     def cosines(self, mentions: torch.Tensor) -> torch.Tensor:
         """A matrix of mentions by concepts. A concept with several rows scores as its best."""
-        scores = (self.vectors @ mentions.T).float()
-        if self.owners is not None:
-            index = (self.owners.long() - self.first)[:, None].expand_as(scores)
-            best = scores.new_full((self.concepts, len(mentions)), -1)
-            scores = best.scatter_reduce_(0, index, scores, "amax")
-        return scores.T.contiguous().clamp_(-1, 1)
+        if self.owners is None:
+            return mentions @ self.vectors.T
+        scores = self.vectors @ mentions.T
+        index = (self.owners.long() - self.first)[:, None].expand_as(scores)
+        best = scores.new_full((self.concepts, len(mentions)), -1)
+        return best.scatter_reduce_(0, index, scores, "amax").T.contiguous()
 
 
 class NtSoftmax:
     def __init__(self, rows: Rows, temperature: float, threshold: float, device: Device) -> None:
         self._temperature, self._threshold, self._dtype = temperature, threshold, device.dtype
-        concepts, self._batch = _BLOCK[device.place.type]
-        self._blocks = list(_blocks(rows, concepts, device))
+        concepts, mentions = _BLOCK[device.place.type]
+        self._room = Room(mentions)
+        try:
+            self._blocks = list(_blocks(rows, concepts, device))
+        except torch.OutOfMemoryError:
+            raise McnError(FULL) from None
 
     @torch.inference_mode()
     def rank(self, vectors: torch.Tensor, top_k: int) -> list[Ranking]:
         mentions = torch.nn.functional.normalize(vectors, dim=1).to(self._dtype)
-        return [one for batch in mentions.split(self._batch) for one in self._rank(batch, top_k)]
+        keep = top_k + SPARE_RANKS
+        found = self._room.run(lambda size: [self._best(one, keep) for one in mentions.split(size)])
+        # Only now does anything wait for a GPU.
+        best, positions, log_sum = (torch.cat(p).cpu().numpy() for p in zip(*found, strict=True))
+        return rankings_of(best, positions, log_sum, top_k, self._temperature, self._threshold)
 
-    def _rank(self, mentions: torch.Tensor, top_k: int) -> Iterator[Ranking]:
-        cuiless = self._threshold / self._temperature
-        log_total = mentions.new_full((len(mentions), 1), cuiless, dtype=torch.float64)
+    def _best(self, mentions: torch.Tensor, keep: int) -> tuple[torch.Tensor, ...]:
+        """The best cosines, their positions, and the log of the concepts' sum of exponentials."""
+        log_sum = mentions.new_full((len(mentions),), -torch.inf, dtype=torch.float64)
         best = mentions.new_empty((len(mentions), 0), dtype=torch.float32)
         positions = best.long()
-        keep = top_k + _SPARE_RANKS
         for block in self._blocks:
             scores = block.cosines(mentions)
-            peak = scores.amax(dim=1, keepdim=True)
-            columns = _best_columns(scores, peak, keep)
-            best = torch.cat([best, scores.gather(1, columns)], dim=1)
+            columns = _likely_columns(scores, keep)
+            found = scores.gather(1, columns).float()
+            best = torch.cat([best, found], dim=1)
             positions = torch.cat([positions, columns + block.first], dim=1)
-            best, positions = (ranks[:, :keep] for ranks in in_order(best, positions))
-            log_total = torch.logaddexp(log_total, self._log_sum(scores, peak))
-
-        ties = (best == best[:, :1]).sum(dim=1).tolist()
-        tied = [row[1:count] for row, count in zip(positions.tolist(), ties, strict=True)]
-        best, positions = best[:, :top_k], positions[:, :top_k]
-        probabilities = (best.double() / self._temperature - log_total).exp().clamp_(max=1)
-        none = (cuiless - log_total[:, 0]).exp()
-        return map(Ranking, *(t.tolist() for t in (positions, best, probabilities, none)), tied)
+            kept = _best_columns(best, keep)
+            best, positions = best.gather(1, kept), positions.gather(1, kept)
+            log_sum = torch.logaddexp(log_sum, self._log_sum(scores, found.amax(1, keepdim=True)))
+        return best, positions, log_sum
 
     def _log_sum(self, scores: torch.Tensor, peak: torch.Tensor) -> torch.Tensor:
-        # The clamp keeps exp() from denormal numbers, which are slow and add nothing.
-        terms = scores.sub_(peak).div_(self._temperature).clamp_(min=-80).exp_()
-        return terms.sum(dim=1, keepdim=True).double().log() + peak.double() / self._temperature
+        terms = scores.sub_(peak.to(scores.dtype)).div_(self._temperature)
+        if not terms.is_cuda:
+            terms.clamp_(min=-80)  # denormal numbers are slow there, and add nothing
+        sums = terms.exp_().sum(dim=1, dtype=torch.float32)
+        return sums.double().log() + peak[:, 0].double() / self._temperature
 
 
-def _best_columns(scores: torch.Tensor, peak: torch.Tensor, count: int) -> torch.Tensor:
-    """Like `topk`, but of more ties for first place than fit, it takes the earliest."""
-    width = scores.shape[1]
+def _likely_columns(scores: torch.Tensor, count: int) -> torch.Tensor:
+    """The best columns lie in the groups with the best peaks, which one quick pass finds."""
+    height, width = scores.shape
+    whole = width - width % _GROUP
+    steps = torch.arange(_GROUP, device=scores.device)
+    rest = (steps[: width - whole] + whole).expand(height, -1)
+    if not whole:
+        return rest
+    groups = _best_columns(scores[:, :whole].unflatten(1, (-1, _GROUP)).amax(2).float(), count)
+    return torch.cat([(groups[..., None] * _GROUP + steps).flatten(1), rest], dim=1)
+
+
+def _best_columns(scores: torch.Tensor, count: int) -> torch.Tensor:
+    """Like `topk`, but ascending. Of more ties for first place than fit, it takes the earliest."""
+    width, peak = scores.shape[1], scores.amax(dim=1, keepdim=True)
     above_any_cosine = torch.arange(width + 1, 1, -1, device=scores.device, dtype=scores.dtype)
     keys = torch.where(scores >= peak - TIE_MARGIN, above_any_cosine, scores)
-    return keys.topk(min(count, width), sorted=False).indices
-
-
-def in_order(best: torch.Tensor, positions: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """Sort by score. Tied concepts get one score, and go by position."""
-    best, by_score = best.sort(dim=1, descending=True)
-    positions = positions.gather(1, by_score)
-    leads = best.diff(prepend=best[:, :1] + 1) < -TIE_MARGIN
-    leader = (leads * torch.arange(best.shape[1], device=best.device)).cummax(dim=1).values
-    order = (leader * 2**32 + positions).argsort(dim=1)
-    return best.gather(1, leader), positions.gather(1, order)
+    return keys.topk(min(count, width), sorted=False).indices.sort().values
 
 
 def _blocks(rows: Rows, size: int, device: Device) -> Iterator[_Block]:
     """Cut between concepts. On a CPU the blocks are views of the mapped file."""
     for first in range(0, rows.concepts, size):
         last = min(first + size, rows.concepts)
-        span, owners = slice(first, last), None
-        if rows.owners is not None:
-            span = slice(*rows.owners.searchsorted(np.array([first, last], np.int32)))
-            owners = torch.from_numpy(rows.owners[span]).to(device.place)
-        vectors = torch.from_numpy(rows.vectors[span]).to(device.place, device.dtype)
-        yield _Block(first, last - first, vectors, owners)
+        start, stop = rows.starts[first], rows.starts[last]
+        owners = None if rows.owners is None else torch.from_numpy(rows.owners[start:stop])
+        own = rows.vectors[start:stop] if device == Device("cpu") else rows.read(start, stop)
+        vectors = torch.from_numpy(own).to(device.place, device.dtype)
+        yield _Block(
+            first, last - first, vectors, None if owners is None else owners.to(device.place)
+        )

@@ -2,20 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
 
+from mcn_uima.model.linker import Linker
 from mcn_uima.model.model import Model, queries_of
 from mcn_uima.model.ranking import Query, Ranking
 from mcn_uima.pipeline.rules import Outcome, Result, Rules
 from mcn_uima.records import Link
 from mcn_uima.uima.document import Document, Marked
 
-if TYPE_CHECKING:
-    from mcn_uima.model.linker import Linker
-
 
 def annotate(
-    documents: Sequence[Document], linker: "Linker", rules: Rules, top_k: int
+    documents: Sequence[Document], linker: Linker, rules: Rules, top_k: int
 ) -> list[list[Result]]:
     """Edit the documents in place, and return a result for each mention of each."""
     batch = Batch(documents, linker.model, rules, top_k)

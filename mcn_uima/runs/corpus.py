@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import TYPE_CHECKING
 
+from mcn_uima.model.linker import Linker
 from mcn_uima.pipeline import pool
 from mcn_uima.pipeline.files import is_gzipped
 from mcn_uima.pipeline.survey import Survey
@@ -16,9 +16,6 @@ from mcn_uima.runs.plan import Task
 from mcn_uima.runs.workers import Here, Worker
 from mcn_uima.text import counted
 
-if TYPE_CHECKING:
-    from mcn_uima.model.linker import Linker
-
 log = logging.getLogger(__name__)
 
 _GZIP_RATIO = 10
@@ -26,7 +23,7 @@ _GZIP_RATIO = 10
 
 
 def annotate_corpus(
-    tasks: Iterable[Task], job: Job, load: Callable[[], "Linker"], workers: int
+    tasks: Iterable[Task], job: Job, load: Callable[[], Linker], workers: int
 ) -> Generator[Done, None, None]:
     """Yields each document when it is done, in order. A bad one is logged, and the run goes on.
 

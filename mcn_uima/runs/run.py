@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
 from mcn_uima import atomic
 from mcn_uima.errors import McnError
+from mcn_uima.model.linker import Linker
 from mcn_uima.model.load import start_linker
 from mcn_uima.model.manifest import model_id
 from mcn_uima.model.model import Model
@@ -27,9 +27,6 @@ from mcn_uima.tables.write import new_table
 from mcn_uima.text import printable
 from mcn_uima.uima.profile import Profile
 
-if TYPE_CHECKING:
-    from mcn_uima.model.linker import Linker
-
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
@@ -43,6 +40,7 @@ class Run:
     with_text: bool
     summary: Path | None
     device: str
+    exact: bool
     workers: int
     max_document_mib: int
 
@@ -60,7 +58,7 @@ class Run:
                 model=model,
                 rules=rules,
                 profile=profile,
-                state=State(self.output, settings_hash(model, rules, profile), writer),
+                state=State(self.output, settings_hash(model, rules, profile, self.exact), writer),
                 max_bytes=self.max_document_mib * 2**20,
                 force=self.force,
                 with_text=self.with_text,
@@ -81,9 +79,9 @@ class Run:
         return summary
 
     def _annotate(self, plan: Plan, job: Job, summary: Summary) -> None:
-        def load() -> "Linker":
+        def load() -> Linker:
             with summary.timing("loading"):
-                return start_linker(job.model, self.device)
+                return start_linker(job.model, self.device, self.exact)
 
         with ExitStack() as stack:
             if self.table:

@@ -11,11 +11,12 @@ from mcn_uima.pipeline.rules import Rules
 from mcn_uima.uima.profile import Profile
 
 
-def settings_hash(model: Model, rules: Rules, profile: Profile) -> str:
+def settings_hash(model: Model, rules: Rules, profile: Profile, exact: bool = False) -> str:
     """The device, workers and shard change only rounding, and are not in it."""
     overrides = model.site.overrides.items()
     settings: dict[str, Any] = {
         "model": model_id(model.folder),
+        "exact": exact,
         "threshold": model.threshold,
         "abbreviations": model.site.abbreviations,
         "overrides": sorted((*case, link.concept and link.concept.id) for case, link in overrides),

@@ -1,7 +1,7 @@
 """The routes."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastapi import FastAPI, Request, Response, Security
 from fastapi.exceptions import RequestValidationError
@@ -9,6 +9,7 @@ from fastapi.security import HTTPBearer
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.link_json import link_json
+from mcn_uima.model.linker import Linker
 from mcn_uima.pipeline.rules import Rules
 from mcn_uima.records import Link, Mention
 from mcn_uima.server import shapes
@@ -19,14 +20,11 @@ from mcn_uima.server.work import Annotating, Linking
 from mcn_uima.uima.ctakes import CUILESS
 from mcn_uima.uima.profile import Profile
 
-if TYPE_CHECKING:
-    from mcn_uima.model.linker import Linker
-
 _XML = "application/xml"
 _XMI_BODY = {"content": {_XML: {"schema": {"type": "string"}}}}
 
 
-def make_app(linker: "Linker", rules: Rules, profile: Profile, limits: Limits) -> FastAPI:
+def make_app(linker: Linker, rules: Rules, profile: Profile, limits: Limits) -> FastAPI:
     app = FastAPI(
         title="mcn-uima",
         version="1",

@@ -3,17 +3,14 @@
 import logging
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import TYPE_CHECKING
 
+from mcn_uima.model.linker import Linker
 from mcn_uima.pipeline.annotate import annotate
 from mcn_uima.pipeline.rules import Rules
 from mcn_uima.records import Link, Mention
 from mcn_uima.text import counted
 from mcn_uima.uima.profile import Profile
 from mcn_uima.uima.xmi_document import XmiDocument
-
-if TYPE_CHECKING:
-    from mcn_uima.model.linker import Linker
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +19,7 @@ log = logging.getLogger(__name__)
 class Linking:
     """`top_k` can widen the shortlist, so only requests that agree on it share a batch."""
 
-    linker: "Linker"
+    linker: Linker
     top_k: int
 
     def __call__(self, requests: list[list[Mention]]) -> list[list[Link]]:
@@ -32,7 +29,7 @@ class Linking:
 
 @dataclass(frozen=True)
 class Annotating:
-    linker: "Linker"
+    linker: Linker
     rules: Rules
     profile: Profile
 

@@ -19,6 +19,7 @@ from mcn_uima.model.linker import Linker
 from mcn_uima.model.load import warn_of_threshold
 from mcn_uima.model.manifest import CONCEPTS, ENCODER, FORMAT_VERSION, ROWS, Dev, Manifest
 from mcn_uima.model.model import Model
+from mcn_uima.model.sketch import with_sketch
 from mcn_uima.model.workshop import COPY, Workshop, open_workshop
 from mcn_uima.records import Mention
 from mcn_uima.site import Site
@@ -121,7 +122,7 @@ def _trained(job: Job, manifest: Manifest, workshop: Workshop) -> tuple[Path, Ma
     if "names" in manifest.matrices:
         names = write_rows(draft, concepts, sizes, _encoder(job, trained, draft), "names")
         trained = replace(trained, matrices=trained.matrices | {"names": names})
-    return draft, trained
+    return draft, with_sketch(draft, trained)
 
 
 def _encoder(job: Job, manifest: Manifest, draft: Path) -> Encoder:

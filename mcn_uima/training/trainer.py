@@ -25,7 +25,7 @@ Batch = tuple[list[list[int]], list[int]]
 
 def trainable_encoder(model: Path, spec: EncoderSpec, device: Device) -> Encoder:
     """Its weights are in float32. Where the device works in half precision, only the steps do."""
-    return Encoder(model_checkpoint(model), spec, Device(device.place, torch.float32))
+    return Encoder(model_checkpoint(model), spec, Device(device.name))
 
 
 class Trainer:
