@@ -184,6 +184,7 @@ def test_a_second_run_of_the_same_shard_is_refused_but_not_another_shard(stuck, 
     stuck("--workers 1")
     assert "another run is already writing" in annotate(RUN, status=1).stderr
     assert json.loads(Path("s.json").read_text())["status"] == "running"
+    assert "t.parquet: another run" in annotate(f"{RUN} --shard 1/2", status=1).stderr
     annotate("in -o out --shard 1/2")
     annotate("in -o out --files-from -", input="p0/00.xmi")
 

@@ -174,7 +174,11 @@ def test_a_new_load_replaces_only_our_rows_of_notes_that_changed(export, psql):
     os.remove("in/5.xmi")
     changed = {"2.xmi": note("cough"), "3.xmi": xmi(sofa("No mention")), "4.xmi": b"", "x.xmi": b""}
     export(changed, annotated=3)
-    assert load() == [(50, 2, "theirs"), (51, 1, "fever"), (55, 5, "fever"), (56, 2, "cough")]
+    assert load() == [
+        (50, 2, "theirs"),
+        *((50 + n, n, "fever") for n in (1, 4, 5)),
+        (56, 2, "cough"),
+    ]
 
 
 def test_a_load_that_fails_changes_nothing_and_quotes_no_row(export, psql):
@@ -276,7 +280,7 @@ def test_note_ids_by_a_pattern_or_a_table(rows, options):
         (["12.5.xmi"], "", "no note_id"),
         (["2147483648.xmi"], "", "no note_id"),
         (["a/7.xmi", "b/007.xmi"], "", "would both be note 7"),
-        (["7.xmi"], "t.parquet", "as an earlier file does"),
+        (["7.xmi"], "t.parquet", "a second time"),
         (["7.xmi", "8.xmi"], "--first-id 2147483647", "note_nlp_id would pass"),
         (["7.xmi"], "--athena in", "no CONCEPT.csv"),
         (["7.xmi"], "athena/CONCEPT.csv", "not a table that"),
@@ -287,6 +291,18 @@ def test_what_could_give_wrong_rows_is_refused(export, names, options, cause):
     notes = dict.fromkeys(names, note("fever"))
     assert cause in export(notes, f"-o rows.csv {options}", status=1).stderr
     assert not list(Path().glob("*rows*"))
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"), [([0, 1], "count 2"), ([0, 1, 2, 0, 1], "second time")]
+)
+def test_a_cut_or_doubled_table_is_refused(export, annotate, cli, lines, cause):
+    assert "No concept maps" in export({"1.xmi": note("fever"), "2.xmi": note("cough")}).stderr
+    annotate("in -o out --table t.csv --with-text")
+    whole = Path("t.csv").read_text().splitlines(keepends=True)
+    put({"t.csv": "".join(whole[line] for line in lines)})
+    command = ["omop", "t.csv", "--athena", "athena", "--summary", "s.json", "-o", "a.sql"]
+    assert cause in cli(*command, status=1).stderr
 
 
 def test_a_table_without_text_and_an_unfinished_run_are_refused(export, annotate, cli):

@@ -187,6 +187,8 @@ def test_the_summary_has_counts_timings_and_failures(annotate, model):
     assert summary["without_mentions"] == ["b.xmi"]
     *parts, total = summary["seconds"].values()
     assert (len(parts), sum(parts)) == (3, pytest.approx(total, abs=0.01))
+    annotate("in -o out --summary s.json --model nowhere", status=1)
+    assert not Path("s.json").exists()
 
 
 @pytest.mark.parametrize(

@@ -96,6 +96,7 @@ def test_untouched_files_are_not_read_again(redone, monkeypatch):
         "--existing skip",
         "--cuiless clear",
         "--standoff",
+        "--exact",
         "--view other",
         "--table t.csv --top-k 2",
         "--abbreviations short.csv",
@@ -127,6 +128,12 @@ def test_another_patients_note_of_the_same_name_does_not_replace_one(redone, ann
     put({"other/a.xmi": note("cough")})
     assert "was made from" in annotate("other -o out", status=1).stderr
     assert cuis_of(Path("out/a.xmi").read_bytes()) == [FEVER]
+
+
+def test_a_mistyped_path_does_not_remove_another_inputs_output(redone, annotate):
+    os.remove("in/a.xmi")
+    annotate("-o out --files-from -", input="typo/a.xmi", status=3)
+    assert Path("out/a.xmi").exists()
 
 
 def test_a_document_that_now_fails_loses_its_output_and_is_tried_again(redone, annotate):

@@ -52,6 +52,8 @@ def test_shards_cannot_overwrite_each_others_table(annotate):
     first = documents("t.csv")
     assert "shard 1/2" in annotate("in -o out --shard 2/2 --table t.csv --force", status=1).stderr
     assert documents("t.csv") == first
+    os.remove("t.csv")
+    annotate("in -o out --shard 2/2 --table t.csv")
 
 
 @pytest.mark.parametrize("options", ["--shard 3/2", "--shard 0/0", "--shard 1", "--workers 0"])

@@ -1,4 +1,5 @@
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,8 +55,8 @@ def annotate(
     if profile.top_k and not (profile.standoff or run.table):
         raise click.UsageError("--top-k needs --standoff or --table, the places for runners-up.")
     with stoppable("The same command continues the run."):
-        opened = open_model(model, threshold, abbreviations, overrides)
-        summary = run.start(opened, Rules(existing=existing, cuiless=cuiless), profile)
+        opener = partial(open_model, model, threshold, abbreviations, overrides)
+        summary = run.start(opener, Rules(existing=existing, cuiless=cuiless), profile)
     if run.with_text:
         log.warning("%s holds text from the notes.", run.table)
     click.echo(summary)

@@ -53,7 +53,7 @@ def _pattern(_: click.Context, __: click.Parameter, text: str | None) -> re.Patt
     "summaries",
     multiple=True,
     type=FILE,
-    help="The run's summary, so that notes that now have no rows lose their old ones. "
+    help="The run's summary, to check the tables and to clear notes that now have no mention. "
     "May be repeated.",
 )
 @click.option(
@@ -106,8 +106,6 @@ def omop(
         rows = export.rows(athena, first_id or 1, day.date() if day else date.today())
         (write_sql if suffix == ".sql" else write_csv)(output, export.notes, rows)
     if not summaries:
-        log.warning(
-            "Without --summary, a note that now fails or has no mention keeps its old rows."
-        )
+        log.warning("Without --summary, a note that now has no mention keeps its old rows.")
     log.warning("%s holds text from the notes.", output)
     click.echo(export)

@@ -90,6 +90,8 @@ class Athena:
         ids = {str(source.id) for source in self._sources.values() if not source.standard}
         rows = _select(relationships, _RELATIONSHIP, "concept_id_1", ids)
         pairs = {(a, b) for a, b, kind, invalid in rows if kind == "Maps to" and invalid in _NULLS}
+        if ids and not pairs:
+            log.warning("%s maps none of the concepts that are not standard.", relationships)
         # A download can lack the vocabulary of a target, which would then break a foreign key.
         found = _select(concepts, _CONCEPT, "concept_id", {target for _, target in pairs})
         standard = {row[0] for row in found if row[3] == "S"}

@@ -16,6 +16,7 @@ from mcn_uima.pipeline.rules import Outcome
 from mcn_uima.runs.summary import read_summary
 from mcn_uima.tables.read import read_table
 from mcn_uima.tables.rows import TEXT
+from mcn_uima.text import counted
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +37,11 @@ class Export:
         """Each note's document, by its id."""
         self._codes: set[Code] = set()
         self._counts: Counter[str] = Counter()
+        self._by_model: Counter[str] = Counter()
         self._asserted = False
         for path in tables:
             self._survey(path)
-        for path in summaries:
-            self._add_rowless(path)
+        self._check(summaries)
         if self.notes and not self._asserted:
             log.warning("No mention says whether it is negated, so none is taken to be.")
 
@@ -61,6 +62,10 @@ class Export:
                 "standard" if any(mapped.standard) else "unmapped" if concept else "none"
             ] += 1
             yield from rows_of(row, ids, notes[row["document"]], mapped, release, day)
+        if self._counts["unmapped"] and not self._counts["standard"]:
+            log.warning(
+                "No concept maps to a standard one. Check %s, and the model's codes.", athena_folder
+            )
         if next(ids) - 1 > LARGEST_ID:
             raise McnError(f"note_nlp_id would pass {LARGEST_ID:,}. Lower --first-id.")
 
@@ -70,33 +75,43 @@ class Export:
         return "\n".join([f"Notes: {len(self.notes):,}", f"Mentions: {total}", *counts])
 
     def _survey(self, path: Path) -> None:
-        own: set[str] = set()
+        document = None
         for row in read_table(path):
             if not row.get(TEXT) and row["outcome"] != Outcome.FAULTY:
                 raise McnError(
                     f"{path}: lacks the mentions' text, which NOTE_NLP requires. Run the same "
                     "`annotate` command with --with-text. It redoes no document."
                 )
-            if (document := row["document"]) not in own:
-                own.add(document)
+            if row["document"] != document:
+                document = row["document"]
                 self._add(self._ids.of(document), document, path)
             self._codes.update(concept_of(row)[1])
+            self._by_model[row["model_id"]] += 1
             self._asserted |= row["negated"] is not None
 
-    def _add_rowless(self, path: Path) -> None:
-        summary = read_summary(path)
-        if summary["status"] != "finished":
+    def _check(self, summaries: Sequence[Path]) -> None:
+        """And take in the notes that have no mention."""
+        expected: Counter[str] = Counter()
+        for path in summaries:
+            summary = read_summary(path)
+            if summary["status"] != "finished":
+                raise McnError(f"{path}: is of a run that did not finish, so its table is older.")
+            expected[summary["model_id"]] += summary["mentions"]["total"]
+            for document in summary["without_mentions"]:
+                if (id_ := self._ids.find(document)) is not None:  # or else it never had rows
+                    self._add(id_, document, path)
+            if failed := len(summary["failed"]):
+                log.warning("%s: %s failed. Any earlier rows stay.", path, counted(failed, "note"))
+        if summaries and expected != self._by_model:
             raise McnError(
-                f"{path}: is of a run that did not finish, so its table is an older one."
+                f"The tables have {self._by_model.total():,} mentions, and the summaries count "
+                f"{expected.total():,}, or name another model. Pass each table with its summary."
             )
-        failed = (one["document"] for one in summary["failed"])
-        for document in (*failed, *summary["without_mentions"]):
-            # One without an id never had rows.
-            if (id_ := self._ids.find(document)) is not None:
-                self._add(id_, document, path)
 
     def _add(self, id_: int, document: str, path: Path) -> None:
         if self.notes.get(id_) == document:
-            raise McnError(f"{path}: has {document}, as an earlier file does. Are they of one run?")
+            raise McnError(
+                f"{path}: has {document} a second time. Keep the tables as they were written."
+            )
         if self.notes.setdefault(id_, document) != document:
             raise McnError(f"{self.notes[id_]} and {document} would both be note {id_}.")

@@ -8,13 +8,16 @@ from mcn_uima import atomic
 from mcn_uima.omop.note_nlp import NoteNlp
 from mcn_uima.tables.write import csv_lines
 
+_WRITER = "omop"
+"""One name, so that a killed export's draft, with its text, goes with the next."""
+
 
 def notes_path(path: Path) -> Path:
     return path.with_suffix(".notes.csv")
 
 
 def write_csv(path: Path, notes: Iterable[int], rows: Iterable[NoteNlp]) -> None:
-    with atomic.writing(path), atomic.new_file(path) as file:
+    with atomic.writing(path), atomic.new_file(path, _WRITER) as file:
         file.write(csv_lines([NoteNlp._fields]))
         file.writelines(csv_lines([row]) for row in rows)
         atomic.write_file(notes_path(path), csv_lines([("note_id",), *zip(notes)]))
@@ -23,7 +26,7 @@ def write_csv(path: Path, notes: Iterable[int], rows: Iterable[NoteNlp]) -> None
 def write_sql(path: Path, notes: Iterable[int], rows: Iterable[NoteNlp]) -> None:
     """The notes' text is only ever data of a COPY, and never part of a statement."""
     *parts, end = (files(__package__) / "load.sql").read_bytes().split(b"\\.")
-    with atomic.writing(path), atomic.new_file(path) as file:
+    with atomic.writing(path), atomic.new_file(path, _WRITER) as file:
         for part, data in zip(parts, (zip(notes), rows), strict=True):
             file.write(part)
             file.writelines(("\t".join(map(_copy_cell, row)) + "\n").encode() for row in data)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
 
-from mcn_uima.errors import DocumentError
+from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.uima import xml
 from mcn_uima.uima.descriptors import is_descriptor
 
@@ -40,7 +40,11 @@ def walk(
     if real in above or folder.name == STATE:
         return
     check(folder)
-    for name in sorted(os.listdir(folder)):
+    try:
+        names = sorted(os.listdir(folder))
+    except OSError as error:
+        raise McnError(f"{folder}: this folder cannot be read: {error.strerror}.") from None
+    for name in names:
         if (path := folder / name).is_dir():
             yield from walk(path, check, (*above, real))
         else:

@@ -17,20 +17,34 @@ from mcn_uima.tables.read import read_table
 
 @contextmanager
 def lock_shard(output: Path, shard: Shard, listed: Sequence[str] | None) -> Iterator[str]:
-    """Yields a name that no other run has. The system frees the lock when the process dies."""
-    import filelock  # it imports asyncio, which `--help` need not wait for
-
+    """Yields a name that no other run has."""
     writer = _digest(json.dumps([str(shard), listed and sorted(listed)]))
-    with atomic.writing(output):
-        (output / STATE).mkdir(parents=True, exist_ok=True)
-        try:
-            lock = filelock.FileLock(output / STATE / f".lock-{writer}").acquire(blocking=False)
-        except filelock.Timeout:
-            share = "" if shard == Shard() else f" shard {shard} of"
-            what = "this folder" if listed is None else "this list"
-            raise McnError(f"{output}: another run is already writing{share} {what}.") from None
-    with lock:
+    share = "" if shard == Shard() else f" shard {shard} of"
+    what = "this folder" if listed is None else "this list"
+    with _lock(output, writer, f"{output}: another run is already writing{share} {what}."):
         yield writer
+
+
+@contextmanager
+def claim(path: Path, output: Path, shard: Shard) -> Iterator[None]:
+    """Runs that were given one name for their tables would leave only the last one's rows."""
+    name, remedy = _digest(str(real_path(path))), "Give each run a name of its own."
+    with _lock(output, name, f"{path}: another run is writing it. {remedy}"):
+        place = output / STATE / f".claim-{name}"
+        owner = place.read_text() if place.exists() and path.exists() else ""
+        if owner != str(shard) and owner.endswith(f"/{shard.count}"):
+            raise McnError(f"{path}: was written by shard {owner}. {remedy}")
+        with atomic.writing(place):
+            place.write_text(str(shard))
+        yield
+
+
+def withdraw(summary: Path, shard: Shard) -> None:
+    """However early this run ends, the last one's summary must not pass for its own."""
+    with suppress(McnError, OSError):
+        last = read_summary(summary)
+        if (last["status"], last.get("shard")) == ("finished", str(shard)):
+            summary.unlink()
 
 
 def check_replaceable(table: Path | None, summary: Path | None) -> None:
@@ -45,15 +59,19 @@ def check_replaceable(table: Path | None, summary: Path | None) -> None:
                 ) from None
 
 
-def claim(path: Path, output: Path, shard: Shard) -> None:
-    """Shards that were given one name for their tables would leave only the last one's rows."""
-    if shard.count == 1:
-        return
-    place = output / STATE / f".claim-{_digest(f'{shard.count} {real_path(path)}')}"
-    with atomic.writing(place), suppress(FileExistsError), place.open("x") as file:
-        file.write(str(shard))
-    if (owner := place.read_text()) not in ("", str(shard)):
-        raise McnError(f"{path}: is written by shard {owner}. Give each shard a name of its own.")
+@contextmanager
+def _lock(output: Path, name: str, refusal: str) -> Iterator[None]:
+    """The system frees it when the process dies."""
+    import filelock  # it imports asyncio, which `--help` need not wait for
+
+    with atomic.writing(output):
+        (output / STATE).mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(output / STATE / f".lock-{name}").acquire(blocking=False)
+        except filelock.Timeout:
+            raise McnError(refusal) from None
+    with lock:
+        yield
 
 
 def _digest(text: str) -> str:

@@ -105,7 +105,7 @@ class Desk:
                 else:
                     state.write(task, entry.read, pack(task.name, edited.xmi), edited.findings)
                     entry = Done(task, edited.findings, entry.texts)
-            if entry.failure and state.remove(task.name):
+            if entry.failure and state.remove(task):
                 entry = Done(task, failure=f"{entry.failure} Its earlier output was removed.")
             done.append(entry)
         return done

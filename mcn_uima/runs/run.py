@@ -1,6 +1,6 @@
 """One `annotate` command, from its lock to its table and summary."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,14 +44,18 @@ class Run:
     workers: int
     max_document_mib: int
 
-    def start(self, model: Model, rules: Rules, profile: Profile) -> Summary:
+    def start(self, open_model: Callable[[], Model], rules: Rules, profile: Profile) -> Summary:
+        if self.summary:
+            claims.withdraw(self.summary, self.shard)
+        model = open_model()
         summary = Summary(model_id(model.folder), self.shard)
         with summary.timing("planning"):
             plan = make_plan(self.inputs, self.listed, self.output, self.shard, self.gunzip)
         summary.planned, summary.passed_over = len(plan), plan.passed_over
-        with claims.lock_shard(self.output, self.shard, self.listed) as writer:
+        with ExitStack() as held:
+            writer = held.enter_context(claims.lock_shard(self.output, self.shard, self.listed))
             for path in filter(None, (self.table, self.summary)):
-                claims.claim(path, self.output, self.shard)
+                held.enter_context(claims.claim(path, self.output, self.shard))
             if not self.force:
                 claims.check_replaceable(self.table, self.summary)
             job = Job(
@@ -63,7 +67,6 @@ class Run:
                 force=self.force,
                 with_text=self.with_text,
             )
-            # So that after kill -9, an earlier run's summary does not pass for this one's.
             self._report(summary.to_json("running"), writer)
             try:
                 if not self.force:

@@ -76,9 +76,12 @@ class State:
             with atomic.new_file(self._path(task.name), self.writer, sync=False) as own:
                 own.writelines(json.dumps(x, separators=(",", ":")).encode() + b"\n" for x in lines)
 
-    def remove(self, name: str) -> bool:
+    def remove(self, task: Task) -> bool:
         """An earlier run's output must not pass for this one's. Returns whether there was one."""
-        target = self.folder / name
+        name, target, record = task.name, self.folder / task.name, self._record(task.name)
+        elsewhere = record and record.source != os.path.abspath(task.source)
+        if elsewhere and not os.path.lexists(task.source):
+            return False  # a mistyped path, and another input's output
         with atomic.writing(target):
             if present := target.is_file():
                 target.unlink()

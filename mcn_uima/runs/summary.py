@@ -29,6 +29,7 @@ _LEFT_ALONE = {
     Outcome.KEPT: "with concepts that --existing protects",
     Outcome.FAULTY: "faulty",
 }
+_KEYS = {"status", "model_id", "mentions", "failed", "without_mentions"}
 
 
 @dataclass
@@ -115,6 +116,6 @@ class Summary:
 def read_summary(path: Path) -> dict[str, Any]:
     with suppress(ValueError):
         fields = json.loads(path.read_bytes())
-        if isinstance(fields, dict) and {"status", "failed", "without_mentions"} <= fields.keys():
+        if isinstance(fields, dict) and fields.keys() >= _KEYS:
             return fields
     raise McnError(f"{path}: is not a summary that `annotate --summary` wrote.")
