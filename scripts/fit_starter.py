@@ -17,7 +17,7 @@ WANTED_PRECISION = 0.8
 def gold_mentions(folder: Path) -> Iterator[tuple[str, str]]:
     for path in sorted(folder.glob("*.xml")):
         xmi = Xmi(path.read_bytes())
-        for element in xmi.elements():
+        for element in xmi.elements:
             if type_of(element) == "webanno.custom.CLINENTITY":
                 span = (int(element.attrib[name]) for name in ("begin", "end"))
                 yield xmi.covered_text(element, *span)[0], element.attrib["entityID"]

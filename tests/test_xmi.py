@@ -1,5 +1,7 @@
 """The ways in which XMI can be written, damaged or wrong."""
 
+import re
+
 import pytest
 from helpers import (
     COUGH,
@@ -77,7 +79,7 @@ def test_comments_around_the_root_stay(normalizer):
 def test_a_new_id_is_a_java_int_that_nothing_dangles_at(normalizer):
     assert b'ontologyConceptArr="13"' in normalizer.annotate_xmi(xmi(M, S, view("10 11 12"))).xmi
     last = element("site:Last", id=2**31 - 1)
-    assert b'ontologyConceptArr="2"' in normalizer.annotate_xmi(xmi(M, last, S, V)).xmi
+    assert b'ontologyConceptArr="3"' in normalizer.annotate_xmi(xmi(M, last, S, V)).xmi
 
 
 @pytest.mark.parametrize(
@@ -86,6 +88,7 @@ def test_a_new_id_is_a_java_int_that_nothing_dangles_at(normalizer):
         element("refsem:Event", id=30, ontologyConcept=20),
         element("site:Thing", id=30, anything="7 20"),
         '<site:Thing xmi:id="30"><anything href="#20"/></site:Thing>',
+        '<site:Thing xmi:id="30" anything="2&#48;"/>',
         view("20"),
     ],
 )
@@ -94,6 +97,15 @@ def test_a_concept_stays_while_anything_may_refer_to_it(normalizer, referrer):
     done = normalizer.annotate_xmi(source).xmi
     assert concept(20, FEVER).encode() in done
     assert concepts_of(done)[0]["disambiguated"] == "true"
+
+
+@pytest.mark.parametrize("encoding", ["UTF-8", "UTF-16"])
+@pytest.mark.parametrize("text", ["fever", "fever 20"])
+def test_a_concept_that_only_edited_mentions_had_goes(normalizer, text, encoding):
+    mentions = (mention(id_, 0, 5, "20") for id_ in (10, 11))
+    source = xmi(*mentions, concept(20, FEVER), sofa(text), view("10 11 21")).decode()
+    done = normalizer.annotate_xmi(source.replace("UTF-8", encoding).encode(encoding)).xmi
+    assert re.findall(rb'Concept xmi:id="(\d+)"', done) == [b"22", b"23"]
 
 
 @pytest.mark.parametrize(

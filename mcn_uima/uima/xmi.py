@@ -34,20 +34,26 @@ class Xmi:
         if any(_DELTA_FEATURES.intersection(view.keys()) for view in views):
             raise DocumentError("is a delta CAS, which means nothing without its base.")
         self._has_views = bool(views)
-        self._view_of = {id_: view for view in views for id_ in references(view, "members")}
+        self._view_of: dict[str, Element] = {}
+        for view in views:
+            self._view_of |= dict.fromkeys(references(view, "members"), view)
+        self._data = data
         self._new_members: dict[Element, list[str]] = defaultdict(list)
-        self._discarded: set[Element] = set()
+        self._discarded: Counter[Element] = Counter()
         self._texts: dict[str, tuple[str, bytes]] = {}
-        self._by_id: dict[str | None, list[Element]] = defaultdict(list)
-        for element in self.elements():
-            self._by_id[element.get(XMI_ID)].append(element)
-
-    def elements(self) -> Iterator[Element]:
-        return self.root.iterchildren(etree.Element)
+        self.elements = list(self.root.iterchildren(etree.Element))
+        """As they were read."""
+        ids = [element.get(XMI_ID) for element in self.elements]
+        self._by_id = dict(zip(ids, self.elements, strict=True))
+        self._sharing: dict[str | None, list[Element]] = {}
+        if len(ids) - max(ids.count(None) - 1, 0) > len(self._by_id):
+            for id_, element in zip(ids, self.elements, strict=True):
+                self._sharing.setdefault(id_, []).append(element)
 
     def find(self, id_: str) -> list[Element]:
         """Every element with this id: one, in a sound document."""
-        return self._by_id.get(id_, [])
+        found = self._by_id.get(id_)
+        return [] if found is None else self._sharing.get(id_) or [found]
 
     @cached_property
     def view_names(self) -> dict[str | None, str]:
@@ -108,13 +114,17 @@ class Xmi:
         return id_
 
     @cached_property
+    def _numbers(self) -> Counter[bytes]:
+        """How often each run of digits came in the file. This is far quicker than a walk."""
+        return Counter(xml.digit_runs(self._data))
+
+    @cached_property
     def _free_ids(self) -> Iterator[str]:
-        # A dangling reference must not start to point at something new.
-        taken = self._by_id.keys() | self._possible_references()
-        numbers = (int(id_) for id_ in self._by_id if id_ and re.fullmatch(r"[0-9]{1,10}", id_))
+        numbers = (int(id_) for id_ in self._by_id if id_ and id_.isdecimal() and len(id_) <= 10)
         highest = min(max(numbers, default=0), _JAVA_INT_LIMIT)
         candidates = map(str, chain(range(highest + 1, _JAVA_INT_LIMIT), range(1, highest)))
-        return (id_ for id_ in candidates if id_ not in taken)
+        # A dangling reference must not start to point at something new.
+        return (id_ for id_ in candidates if id_.encode() not in self._numbers)
 
     def index(self, annotation: Element, *, beside: Element) -> None:
         """Make a new annotation a member of the view that an old one is in."""
@@ -122,16 +132,21 @@ class Xmi:
             self._new_members[view].append(annotation.attrib[XMI_ID])
 
     def discard(self, elements: Iterable[Element]) -> None:
-        """Each will go, if nothing refers to it in the end."""
+        """One reference to each was just removed. It will go, if no other is left in the end."""
         self._discarded.update(elements)
 
     def to_bytes(self) -> bytes:
         while self._new_members:
             view, ids = self._new_members.popitem()
             set_feature(view, "members", " ".join(references(view, "members") + ids))
-        used = self._possible_references() if self._discarded else set()
+        # Mostly an id came only as itself and in the references that were removed.
+        in_doubt = any(
+            self._numbers[element.get(XMI_ID, "").encode()] != 1 + removed
+            for element, removed in self._discarded.items()
+        )
+        used = self._possible_references() if in_doubt else set()
         while self._discarded:
-            element = self._discarded.pop()
+            element, _ = self._discarded.popitem()
             if element.get(XMI_ID) not in used and not (element.tail or "").strip():
                 self.root.remove(element)
         return xml.serialize(self.root)
@@ -159,20 +174,20 @@ def offset(annotation: Element, feature: str) -> int | None:
 def references(element: Element, feature: str) -> list[str]:
     """The ids in a feature, whether listed inline or as child elements. 0 is null."""
     ids = element.get(feature, "").split()
-    for child in element.iterchildren(feature):
+    for child in element.iterchildren(feature) if len(element) else ():
         ids += child.get("href", child.text or "").removeprefix("#").split()
     return [id_ for id_ in ids if id_ != "0"]
 
 
 def get_feature(element: Element, feature: str) -> str:
     """A string feature, whether inline or a child element. Null is the empty string."""
-    text = element.get(feature) or element.findtext(feature, "")
+    text = element.get(feature) or (element.findtext(feature, "") if len(element) else "")
     return text if text.isascii() else xml.true_text(text, element)
 
 
 def set_feature(element: Element, feature: str, value: str | None) -> None:
     """Write it inline, in place of any child elements that held it. None is null."""
-    for child in element.findall(feature):
+    for child in element.findall(feature) if len(element) else ():
         element.remove(child)
     if value is None:
         element.attrib.pop(feature, "")

@@ -21,7 +21,8 @@ class XmiDocument:
         self._places: list[tuple[Element, Place]] = []
         self._unedited: bytes | None = data
 
-        samples = {element.tag: element for element in xmi.elements()}
+        tags = [element.tag for element in xmi.elements]
+        samples = dict(zip(tags, xmi.elements, strict=True))
         names = {tag: type_of(element) for tag, element in samples.items()}
         recogniser = Recogniser(profile, profile.types, set(names.values()))
         arrays = ConceptArrays(xmi, profile.types)
@@ -33,10 +34,10 @@ class XmiDocument:
             if name in recogniser.layers
             or profile.types.mention_class(name, carries_concepts=False)
         }
-        for element in xmi.elements():
-            if element.tag in likely or element.get(CONCEPTS_FEATURE) or len(element):
+        for tag, element in zip(tags, xmi.elements, strict=True):
+            if tag in likely or element.get(CONCEPTS_FEATURE) or len(element):
                 features, carries = partial(get_feature, element), arrays.carries(element)
-                kind = recogniser.kind(names[element.tag], features, carries_concepts=carries)
+                kind = recogniser.kind(names[tag], features, carries_concepts=carries)
                 if kind and profile.reads(xmi.view_names.get(element.get("sofa"), "")):
                     own = StringFeature(kind.layer) if kind.layer else arrays
                     self._read(element, kind, own, standoff)

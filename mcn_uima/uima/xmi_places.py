@@ -2,7 +2,7 @@
 
 import math
 from copy import deepcopy
-from functools import partial
+from functools import cache, partial
 
 from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, PACKAGE, Types, concept_shapes, held_id
 from mcn_uima.uima.document import Edit, Held, MentionFault
@@ -24,15 +24,14 @@ class ConceptArrays:
     """cTAKES's `ontologyConceptArr`."""
 
     def __init__(self, xmi: Xmi, types: Types) -> None:
-        self._xmi, self._types = xmi, types
+        self._xmi = xmi
         self._separate = types.separate_arrays
+        self._is_concept_type = cache(types.is_concept)
 
     def carries(self, annotation: Element) -> bool:
         # Another producer's `ontologyConceptArr` points at types of its own, and cannot take ours.
-        return any(
-            type_of(annotation).startswith(PACKAGE) or any(map(self._is_concept, found))
-            for found in self._targets(annotation)
-        )
+        is_own, targets = type_of(annotation).startswith(PACKAGE), self._targets(annotation)
+        return any(is_own or any(map(self._is_concept, found)) for found in targets)
 
     def held(self, mention: Element) -> tuple[Held, ...]:
         targets = self._targets(mention)
@@ -40,12 +39,12 @@ class ConceptArrays:
             raise MentionFault("refers to a concept that is missing or shares its id.")
         return tuple(
             Held(
-                held_id(get_feature(concept, "cui"), get_feature(concept, "code")),
+                held_id(get_feature(concept, "cui"), code := get_feature(concept, "code")),
                 _number(get_feature(concept, "score")),
                 final=get_feature(concept, "disambiguated") == "true",
                 tui=get_feature(concept, "tui"),
                 scheme=get_feature(concept, "codingScheme"),
-                code=get_feature(concept, "code"),
+                code=code,
             )
             for [concept] in targets
         )
@@ -62,8 +61,9 @@ class ConceptArrays:
         ids = [xmi.add(concept, before=mention) for concept in new]
         if self._separate:
             ids = [xmi.add(xmi.create(FS_ARRAY, {"elements": " ".join(ids)}), before=mention)]
+        own = set(references(mention, CONCEPTS_FEATURE))  # those of a separate array stay in it
         set_feature(mention, CONCEPTS_FEATURE, " ".join(ids))
-        xmi.discard(filter(self._is_concept, old))
+        xmi.discard(c for c in old if c.get(XMI_ID) in own and self._is_concept(c))
 
     def _targets(self, mention: Element) -> list[list[Element]]:
         """For each reference to a concept, the elements that have that id."""
@@ -75,7 +75,7 @@ class ConceptArrays:
         return targets
 
     def _is_concept(self, element: Element) -> bool:
-        return self._types.is_concept(type_of(element))
+        return self._is_concept_type(type_of(element))
 
 
 class StringFeature:
@@ -98,7 +98,7 @@ class StandoffLinks:
 
     def __init__(self, xmi: Xmi) -> None:
         self._xmi = xmi
-        links = (element for element in xmi.elements() if type_of(element) == LINK)
+        links = (element for element in xmi.elements if type_of(element) == LINK)
         self._links = {id_: link for link in links for id_ in references(link, "mention")}
 
     def held(self, mention: Element) -> tuple[Held, ...]:

@@ -24,6 +24,9 @@ _RAW_STAND_IN = re.compile(rb"\xef\xb7[\x90-\xaf]")
 _CONTROLS = {_STAND_IN + code: code for code in range(32)}
 _NONCHARACTER = "is XML 1.1 with a noncharacter from U+FDD0 to U+FDEF, which is not supported."
 
+_HIDDEN_DIGIT = re.compile(rb"&#(?:0*(?:4[89]|5[0-7])|x0*3[0-9]);")
+_ONLY_DIGITS = bytes(code if code in b"0123456789" else 32 for code in range(256))
+
 _OPTIONS = {"resolve_entities": False, "no_network": True, "huge_tree": True}
 
 
@@ -58,7 +61,7 @@ def root_tag(chunks: Iterable[bytes]) -> str:
 
 
 def parse(data: bytes) -> etree._Element:
-    if not data.strip():
+    if not data or data.isspace():
         raise DocumentError("is empty.")
     started = root_tag(data[start : start + 4096] for start in range(0, len(data), 4096))
     parser = etree.XMLParser(strip_cdata=False, **_OPTIONS)  # type: ignore[call-overload]
@@ -88,6 +91,13 @@ def serialize(root: etree._Element) -> bytes:
     if tree.docinfo.xml_version == "1.1":
         body = _NEEDS_REFERENCE.sub(_as_reference, body.decode()).encode()
     return declaration.encode() + b"\n" + body + b"\n"
+
+
+def digit_runs(data: bytes) -> list[bytes]:
+    """Of a sound document, wherever they stand."""
+    if _HIDDEN_DIGIT.search(data) or b"\0" in data[:4]:  # as a reference, or in UTF-16
+        data = etree.tostring(parse(data), encoding="UTF-8")
+    return data.translate(_ONLY_DIGITS).split()
 
 
 def true_text(text: str, element: etree._Element) -> str:
