@@ -91,11 +91,15 @@ class Shortlister:
         votes: Counter[int],
     ) -> Shortlist:
         each, labelled = list(map(self._texts, positions)), np.array([votes[p] for p in positions])
-        spelling = np.array(likenesses(Spelling.of(text), [own.spellings for own in each]))
+        spelling = likenesses(Spelling.of(text), [own.spellings for own in each])
         # An encoder's word pieces make nothing of a misspelling, which is not against the name.
-        floor = np.where(np.isin(positions, alike), spelling.clip(max=_BEST_MISSPELLING), -1)
-        name = np.maximum([max((v @ unit).max() for v in own.vectors) for own in each], floor)
-        row = np.maximum([(own.row @ unit).max() for own in each], floor)
+        floor = np.where(
+            [position in alike for position in positions], spelling.clip(max=_BEST_MISSPELLING), -1
+        )
+        name = np.maximum(
+            [max(max((v @ unit).tolist()) for v in own.vectors) for own in each], floor
+        )
+        row = np.maximum([max((own.row @ unit).tolist()) for own in each], floor)
         exact = labelled + _VOTES_OF_A_NAME * _has_as_name(each, text)
         if exact.any():
             exact /= exact.max()

@@ -3,7 +3,11 @@
 import re
 import unicodedata
 import zlib
+from itertools import chain
 from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 # Signs that change a meaning, as in "HER2-", "↓K", "MI?" and ".5 mg", are words.
 _WORD = re.compile(r"[^\W_]+|[+<>=%±≤≥↑↓#?]|(?<=[\w(])-(?!\w)|^-|(?<!\w)\.(?=\d)")
@@ -58,17 +62,23 @@ class Spelling(NamedTuple):
         short = (w for w in words if w in _ROMAN or not w.isalpha() or (len(w) == 1 and w != "s"))
         return cls(folded, frozenset(_ROMAN.get(word, word) for word in short))
 
-    def pairs(self) -> set[tuple[str, str]]:
-        return set(zip(f" {self.folded}", f"{self.folded} ", strict=True))
 
-
-def likenesses(text: Spelling, concepts: list[tuple[Spelling, ...]]) -> list[float]:
+def likenesses(text: Spelling, concepts: list[tuple[Spelling, ...]]) -> NDArray[np.float64]:
     """For each concept, the best cosine between the text's pairs of letters and a name's."""
-    own = text.pairs()
+    names = [text, *chain.from_iterable(concepts)]
+    owners, pairs = _pairs([name.folded for name in names])
+    sizes = np.bincount(owners)
+    own = pairs[: sizes[0]]
+    shared = np.bincount(owners, own[own.searchsorted(pairs).clip(max=len(own) - 1)] == pairs)
+    weights = np.where([name.marks == text.marks for name in names], 1, _IF_MARKS_DIFFER)
+    cosines = shared / np.sqrt(sizes * sizes[0]) * weights
+    return np.maximum.reduceat(cosines, np.cumsum([1, *map(len, concepts[:-1])]))
 
-    def likeness(name: Spelling) -> float:
-        other = name.pairs()
-        cosine: float = len(own & other) / (len(own) * len(other)) ** 0.5
-        return cosine if name.marks == text.marks else cosine * _IF_MARKS_DIFFER
 
-    return [max(map(likeness, names)) for names in concepts]
+def _pairs(texts: list[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Each text's distinct pairs, a space before and after it included: whose, and as a number."""
+    letters = np.frombuffer(f" {' '.join(texts)} ".encode("utf-32-le"), np.uint32).astype(np.int64)
+    owners = np.arange(len(texts)).repeat([len(text) + 1 for text in texts])
+    keys = np.sort(owners << 42 | letters[:-1] << 21 | letters[1:])
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    return keys >> 42, keys & (2**42 - 1)
