@@ -1,0 +1,54 @@
+"""Models of any size at once: their rows are random, which takes as long to search."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mcn_uima import Concept
+from mcn_uima.evidence.skeletons import write_skeletons
+from mcn_uima.model.build import build_model
+from mcn_uima.model.concepts import write_concepts
+from mcn_uima.model.device import choose_device
+from mcn_uima.model.manifest import CONCEPTS, Layout
+from mcn_uima.model.recipe import Recipe
+from mcn_uima.model.rows import RowWriter, write_owners
+from mcn_uima.model.sketch import with_sketch
+from mcn_uima.vocabulary import Vocabulary
+
+_AT_ONCE = 50_000
+
+
+def write_model(
+    folder: Path, encoder: str, count: int, names: int | None, evidence: bool, texts: list[str]
+) -> None:
+    """With `names` it has a row for each, and else one for each concept. Names are of `texts`."""
+    layout: Layout = "names" if names else "concepts"
+    sizes = np.diff(np.arange(count + 1) * (names or count) // count).astype(np.int32)
+
+    def concepts() -> Iterator[Concept]:
+        draw = random.Random(0)
+        for position, size in enumerate(sizes.tolist()):
+            name, *others = (" ".join(draw.choices(texts, k=2)) for _ in range(size))
+            yield Concept(id=f"C{position:07}", name=name, synonyms=tuple(others), tuis=("T047",))
+
+    recipe = Recipe(encoder=encoder, pooling="mean", layout=layout)
+    vocabulary = Vocabulary([Concept(id="1", name="x")], ())
+    small = build_model(vocabulary, folder, recipe, choose_device("cpu"))
+    (folder / CONCEPTS).unlink()
+    write_concepts(folder, concepts())
+    if evidence:
+        write_skeletons(folder, concepts())
+    if names:
+        write_owners(folder, sizes)
+    matrix, draw = replace(small.matrices[layout], rows=names or count), np.random.default_rng(0)
+    writer = RowWriter(folder, layout, matrix)
+    writer.resume(np.empty(0, np.int32))
+    for start in range(0, matrix.rows, _AT_ONCE):
+        shape = (min(_AT_ONCE, matrix.rows - start), matrix.dimensions)
+        writer.append(draw.random(shape, np.float32) - 0.5)
+    weights = small.weights if evidence else {}
+    whole = replace(small, concepts=count, matrices={layout: matrix}, weights=weights)
+    with_sketch(folder, whole).write(folder)

@@ -1,0 +1,166 @@
+"""The measurements. Each yields the lines of Markdown tables."""
+
+import json
+import statistics
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from benchmarking import material
+from benchmarking.bench import ALL_OF_UMLS, CONCEPTS, NAMES, Bench, Lacking
+
+Lines = Iterator[str]
+
+_BACKENDS = ("torch", "onnx", "openvino", "onnx-int8")
+_REWRITE_ALL = ("--existing", "replace", "--threshold", "-1")
+_ROOT = Path(__file__).parents[2]
+
+
+def row(*cells: object) -> str:
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def header(*cells: str) -> str:
+    return f"\n{row(*cells)}\n{'|---' * len(cells)}|"
+
+
+def _count(bench: Bench) -> int:
+    return 2_000 if bench.device == "cpu" else 200_000
+
+
+def mentions(bench: Bench) -> Lines:
+    model, texts = bench.model(CONCEPTS), bench.mentions(_count(bench))
+    ours = bench.ours("rate", model, texts).figures
+    yield header("Linking", "Distinct mentions a second", "mcn-uima is faster by")
+    yield row("mcn-uima", f"{ours['distinct']:,.1f}", "")
+    exact = bench.ours("rate", model, texts, "exact").figures["distinct"]
+    yield row("mcn-uima `--exact`", f"{exact:,.1f}", f"{ours['distinct'] / exact:.2f}")
+    for backend in (*_BACKENDS[: None if bench.device == "cpu" else 1], None):
+        name = f"The tuned peer, {backend}" if backend else "The usual script"
+        own = (texts, backend) if backend else (bench.mentions(_count(bench) // 4),)
+        try:
+            rate = bench.peer("rate", model, *own).figures
+            yield row(name, f"{rate:,.1f}", f"{ours['distinct'] / rate:.2f}")
+        except Lacking as error:
+            yield row(name, f"not run: {error}", "")
+    yield f"\nRepeated mentions a second: {ours['repeated']:,.0f}"
+
+
+def models(bench: Bench) -> Lines:
+    texts = bench.mentions(_count(bench))
+    yield header("Rows", "Evidence", "Distinct mentions a second", "Peak memory")
+    kinds = [(CONCEPTS, 0, False), (CONCEPTS, NAMES, False), (CONCEPTS, NAMES, True)]
+    for concepts, names, evidence in [*kinds, (ALL_OF_UMLS, 0, False)]:
+        ran = bench.ours("rate", bench.model(concepts, names, evidence), texts)
+        rows = f"{bench.scaled(names or concepts):,} {'names' if names else 'concepts'}"
+        rate = f"{ran.figures['distinct']:,.1f}"
+        yield row(rows, "All" if evidence else "None", rate, f"{ran.peak_mb:,.0f} MB")
+
+
+def profile(bench: Bench) -> Lines:
+    texts, rate = bench.mentions(_count(bench)), bench.ours("machine").figures["flops"]
+    stages = ("Encoder", "Search", "Evidence", "The rest")
+    yield header("ms a distinct mention", *stages, "Encoder's share of the matrix rate", "Overall")
+    for name, names in (("Concept rows", 0), ("`build`'s default", NAMES)):
+        found = bench.ours(
+            "rate", bench.model(CONCEPTS, names, bool(names)), texts, "profile"
+        ).figures
+        seconds, encoder = found["seconds"], found["encoder_flop"]
+        search = 2 * found["encoded"] * bench.scaled(names or CONCEPTS) * found["dimensions"]
+        shares = (encoder / seconds["encoder"], (encoder + search) / sum(seconds.values()))
+        times = (f"{1_000 * taken / found['mentions']:.3g}" for taken in seconds.values())
+        yield row(name, *times, *(f"{share / rate:.0%}" for share in shares))
+    yield (
+        f"\nThe matrix rate is {rate / 1e9:,.0f} GFLOP/s. The {found['mentions']:,} mentions are "
+        f"{found['encoded']:,} to BERT, of {found['tokens'] / found['encoded']:.1f} tokens."
+    )
+
+
+def commands(bench: Bench) -> Lines:
+    model, notes = bench.model(CONCEPTS), material.write_notes(bench.fresh("notes"), bench.data, 1)
+    types = _ROOT / "typesystems/ctakes.xml"
+    if bench.data:
+        types = bench.data / "typesystems/ctakes-4.0.0.xml"
+    yield header("Whole command", "mcn-uima", "The usual script", "Faster by")
+
+    def compared(
+        name: str, ours: Callable[[], float], usual: Callable[[], float], runs: int
+    ) -> str:
+        own = statistics.median(ours() for _ in range(3))
+        try:
+            other = statistics.median(usual() for _ in range(runs))
+        except Lacking as error:
+            return row(name, f"{own:.1f} s", f"not run: {error}", "")
+        return row(name, f"{own:.1f} s", f"{other:.1f} s", f"{other / own:.1f}")
+
+    yield compared(
+        "The first answer",
+        lambda: bench.command("link", "heart attack", "--model", model).seconds,
+        lambda: bench.peer("first", model).seconds,
+        runs=3,
+    )
+    options = ("--model", model, *_REWRITE_ALL)
+    yield compared(
+        "30 notes",
+        lambda: bench.command("annotate", notes, "-o", bench.fresh("out"), *options).seconds,
+        lambda: bench.peer("annotate", model, types, notes, bench.fresh("out")).seconds,
+        runs=1,
+    )
+
+
+def _annotate(bench: Bench, notes: Path, *options: object, cores: int = 1) -> tuple[float, float]:
+    """With a model so small that its time does not count. The seconds leave out the start."""
+    model, summary = bench.model(1_000, small=True), bench.work / "summary.json"
+    options = ("--model", model, "--summary", summary, *_REWRITE_ALL, *options)
+    ran = bench.command("annotate", notes, "-o", bench.fresh("out"), *options, cores=cores)
+    return json.loads(summary.read_bytes())["seconds"]["annotating"], ran.peak_mb
+
+
+def documents(bench: Bench) -> Lines:
+    copies = bench.scaled(20)
+    notes = material.write_notes(bench.fresh("notes"), bench.data, copies)
+    bare = bench.peer("bare", notes, bench.fresh("out"), cores=1).figures
+    yield header("Known mentions", "Documents a second", "Time, to lxml's")
+    yield row("lxml's parse and write, 1 core", f"{30 * copies / bare:,.1f}", "")
+    for cores in (1, 2) if bench.device == "cpu" else (1, 2, 16):
+        seconds, _ = _annotate(bench, notes, cores=cores)
+        name = f"mcn-uima, {cores} core{'s' * (cores > 1)}"
+        yield row(name, f"{30 * copies / seconds:,.1f}", f"{seconds / bare:.2f}")
+
+
+def growth(bench: Bench) -> Lines:
+    yield header("Input", "Time", "Peak memory")
+    small, large = bench.scaled(10_000), bench.scaled(100_000)
+    for count, each in ((1, small), (1, large), (small, 5), (large, 5)):
+        (notes := bench.fresh("notes")).mkdir()
+        texts = material.invented(count * each)
+        for number in range(count):
+            own = texts[number * each : (number + 1) * each]
+            (notes / f"{number}.xmi").write_bytes(material.note(own))
+        del texts
+        seconds, peak = _annotate(bench, notes, "--table", bench.work / "table.parquet")
+        name = f"{count:,} document{'s' * (count > 1)} of {each:,} mentions"
+        yield row(name, f"{seconds:.1f} s", f"{peak:,.0f} MB")
+
+
+def agreement(bench: Bench) -> Lines:
+    if bench.data is None:
+        return
+    yield header(
+        *("MEDIC", "Mentions", "Same concept", "Accuracy", "With `--exact`"),
+        *("Largest change in probability", "One at a time: same concept, and largest change"),
+    )
+    for name, option in (("`build`'s default", "--evidence"), ("No evidence", "--no-evidence")):
+        if not (model := bench.work / f"medic{option}").exists():
+            encoder = ("--encoder", "sentence-transformers/all-MiniLM-L6-v2")
+            vocabulary = bench.data / "vocabularies/medic-2012.tsv"
+            bench.command("build", vocabulary, "-o", model, option, *encoder)
+        found = bench.ours("agreement", model, bench.data / "corpora/ncbi-disease", 0.6).figures
+        yield row(
+            *(name, f"{found['mentions']:,}", f"{found['same']:.2%}"),
+            *(f"{accuracy:.2%}" for accuracy in found["accuracies"]),
+            f"{found['probability']:.1g}",
+            f"{found['same_alone']:.2%}, {found['probability_alone']:.1g}",
+        )
+
+
+PARTS = {p.__name__: p for p in (mentions, models, profile, commands, documents, growth, agreement)}
