@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import random
 import re
+import string
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.sax.saxutils import quoteattr
@@ -39,6 +41,18 @@ CONCEPTS = [
     Concept(id="C565588", name="blistering"),
     Concept(id="SITE:7", name="wobbly gait"),
 ]
+
+
+def words(count, seed):
+    rng = random.Random(seed)
+    return [
+        "".join(rng.choices(string.ascii_lowercase, k=rng.randint(2, 14))) for _ in range(count)
+    ]
+
+
+def random_concepts(count):
+    names = (words(1 + i % 4, seed=i) for i in range(count))
+    return [Concept(id=f"C{i:07}", name=n[0], synonyms=tuple(n[1:])) for i, n in enumerate(names)]
 
 
 def build(concepts, folder, encoder, device="cpu", **recipe):

@@ -22,11 +22,9 @@ RUN = "in -o out --table t.parquet --with-text --summary s.json"
 
 @pytest.fixture
 def start(model, scratch):
-    """The processes are forked from one that has imported the libraries, which takes seconds."""
+    """The processes are forked from one that has imported the libraries."""
     context, started = multiprocessing.get_context("forkserver"), []
-    context.set_forkserver_preload(
-        ["mcn_uima.model.linker", "transformers.models.bert.modeling_bert"]
-    )
+    context.set_forkserver_preload(["mcn_uima.cli", "mcn_uima.engines.cpu", "pyarrow.parquet"])
 
     def start(line, **fate):
         arguments = ["annotate", "--model", str(model), *line.split()]

@@ -13,9 +13,9 @@ from mcn_uima.model.device import choose_device
 
 @pytest.fixture
 def watched(model):
-    """A fresh normalizer, and the batches of token ids that its network gets."""
-    normalizer, batches = Normalizer(model, device="cpu"), []
-    normalizer._linker._encoder.network.register_forward_pre_hook(
+    """A fresh normalizer on the reference, and the batches of token ids that its network gets."""
+    normalizer, batches = Normalizer(model, device="cpu", exact=True), []
+    normalizer._linker._engine._encoder.network.register_forward_pre_hook(
         lambda _, __, inputs: batches.append(inputs["input_ids"]), with_kwargs=True
     )
     return normalizer, batches
@@ -70,11 +70,13 @@ def test_threads_can_share_a_normalizer(normalizer):
     assert {link.concept.id for link in links} == {FEVER}
 
 
-def test_an_overflow_is_an_error_and_not_a_link(watched):
-    normalizer, _ = watched
-    normalizer._linker._encoder.network.embeddings.LayerNorm.weight.data.fill_(torch.inf)
-    with pytest.raises(McnError, match="not finite"):
-        normalizer.link(["fever"])
+def test_an_overflow_is_an_error_and_not_a_link(watched, model):
+    (exact, _), fast = watched, Normalizer(model, device="cpu")
+    exact._linker._engine._encoder.network.embeddings.LayerNorm.weight.data.fill_(torch.inf)
+    fast._linker._engine._bert._words.fill(torch.inf)
+    for normalizer in (exact, fast):
+        with pytest.raises(McnError, match="not finite"):
+            normalizer.link(["fever"])
 
 
 def test_wrong_arguments_are_named(model, normalizer):

@@ -1,15 +1,13 @@
 """The scores, against the paper's formula computed directly in float64."""
 
-import random
-import string
-
 import numpy as np
 import pytest
 import torch
 import transformers
-from helpers import build
+from helpers import build, random_concepts, words
 
 from mcn_uima import Concept, Mention, Normalizer
+from mcn_uima.engines import search
 from mcn_uima.model import linker, softmax
 from mcn_uima.model.device import Device, choose_device
 from mcn_uima.model.model import Model
@@ -18,16 +16,24 @@ from mcn_uima.model.rows import Rows
 CPU = choose_device("cpu")
 
 
-def words(count, seed):
-    rng = random.Random(seed)
-    return [
-        "".join(rng.choices(string.ascii_lowercase, k=rng.randint(2, 14))) for _ in range(count)
-    ]
+@pytest.fixture(params=["reference", "fast"])
+def exact(request):
+    if request.param == "fast":
+        pytest.importorskip("onnxruntime")
+    return request.param == "reference"
 
 
-def vocabulary(count):
-    names = (words(1 + i % 4, seed=i) for i in range(count))
-    return [Concept(id=f"C{i:07}", name=n[0], synonyms=tuple(n[1:])) for i, n in enumerate(names)]
+@pytest.fixture
+def rank(exact):
+    def run(rows, temperature, vector, top_k):
+        rows, units = Rows(rows, len(rows)), np.array([vector], np.float32)
+        if exact:
+            return softmax.NtSoftmax(rows, temperature, 0.5, CPU).rank(torch.tensor(units), top_k)[
+                0
+            ]
+        return search.Search(rows, softmax=(temperature, 0.5)).rank(units, top_k)[0]
+
+    return run
 
 
 def direct_cosines(encoder, concepts, texts, layout, pooling):
@@ -49,9 +55,9 @@ def direct_cosines(encoder, concepts, texts, layout, pooling):
 
 @pytest.mark.parametrize("pooling", ["mean", "cls"])
 @pytest.mark.parametrize("layout", ["names", "concepts"])
-def test_probabilities_follow_the_paper(encoder, tmp_path, monkeypatch, layout, pooling):
+def test_probabilities_follow_the_paper(encoder, tmp_path, monkeypatch, layout, pooling, exact):
     monkeypatch.setitem(softmax._BLOCK, "cpu", (7, 5))
-    concepts, texts, tau = vocabulary(60), words(24, seed=1000), 0.05
+    concepts, texts, tau = random_concepts(60), words(24, seed=1000), 0.05
     cosines = direct_cosines(encoder, concepts, texts, layout, pooling)
     s0 = float(np.median(cosines.max(axis=1)))
     weights = np.exp(np.c_[np.full(len(texts), s0), cosines] / tau)
@@ -59,7 +65,7 @@ def test_probabilities_follow_the_paper(encoder, tmp_path, monkeypatch, layout, 
 
     recipe = {"layout": layout, "pooling": pooling, "temperature": tau, "threshold": s0}
     model = build(concepts, tmp_path / "model", encoder, weights={}, **recipe)
-    links = Normalizer(model, device="cpu").link(texts, top_k=10)
+    links = Normalizer(model, device="cpu", exact=exact).link(texts, top_k=10)
 
     assert sum(link.concept is None for link in links) == len(texts) / 2
     for link, s, p in zip(links, cosines, expected, strict=True):
@@ -72,46 +78,44 @@ def test_probabilities_follow_the_paper(encoder, tmp_path, monkeypatch, layout, 
         assert link.probability == pytest.approx(p.max(), rel=1e-4)
 
 
-def test_threshold_overrides_the_models(model, normalizer):
-    [own] = normalizer.link(["feverish"])
-    [lowered] = Normalizer(model, threshold=0).link(["feverish"])
+def test_threshold_overrides_the_models(model, exact):
+    [own] = Normalizer(model, exact=exact).link(["feverish"])
+    [lowered] = Normalizer(model, threshold=0, exact=exact).link(["feverish"])
     assert own.concept is None
     assert lowered.concept == own.candidates[0].concept
     assert lowered.probability > own.candidates[0].probability
 
 
-def test_a_cosine_must_exceed_the_threshold(model):
-    assert Normalizer(model, threshold=1).link(["fever"])[0].concept is None
+def test_a_cosine_must_exceed_the_threshold(model, exact):
+    assert Normalizer(model, threshold=1, exact=exact).link(["fever"])[0].concept is None
 
 
-def test_a_tiny_temperature_does_not_overflow():
-    layer = softmax.NtSoftmax(Rows(np.eye(3, dtype=np.float32), 3), 1e-4, 0.5, CPU)
-    [ranking] = layer.rank(torch.tensor([[0.0, 2.0, 0.0]]), top_k=1)
+def test_a_tiny_temperature_does_not_overflow(rank):
+    ranking = rank(np.eye(3, dtype=np.float32), 1e-4, [0, 1, 0], top_k=1)
     assert (ranking.positions, ranking.probabilities) == ([1], [pytest.approx(1)])
 
 
-def test_concepts_that_share_a_name_rank_by_id(encoder, tmp_path, monkeypatch):
+def test_concepts_that_share_a_name_rank_by_id(encoder, tmp_path, monkeypatch, exact):
     monkeypatch.setitem(softmax._BLOCK, "cpu", (7, 5))
-    concepts = vocabulary(60)
+    concepts = random_concepts(60)
     for i in range(3, 60, 4):
         concepts[i] = Concept(id=concepts[i].id, name=f"name {i}", synonyms=("cold",))
-    normalizer = Normalizer(build(concepts, tmp_path / "model", encoder), device="cpu")
+    normalizer = Normalizer(build(concepts, tmp_path / "model", encoder), device="cpu", exact=exact)
     for link in normalizer.link(["cold", "COLD"], top_k=3):
         assert [c.concept.id for c in link.candidates] == ["C0000003", "C0000007", "C0000011"]
         assert len({c.probability for c in link.candidates}) == 1
 
 
-def test_rounding_does_not_break_a_tie():
+def test_rounding_does_not_break_a_tie(rank):
     rows = np.array([[0.5, 0], [0.9, 0], [0.9 + 3e-7, 0], [0.9 + 1e-4, 0]], np.float32)
-    layer = softmax.NtSoftmax(Rows(rows, 4), 0.03, 0.5, CPU)
-    assert layer.rank(torch.tensor([[1.0, 0.0]]), top_k=4)[0].positions == [3, 1, 2, 0]
+    assert rank(rows, 0.03, [1, 0], top_k=4).positions == [3, 1, 2, 0]
 
 
-def test_the_batch_changes_nothing_beyond_the_tolerance(encoder, tmp_path):
-    model = build(vocabulary(60), tmp_path / "model", encoder, threshold=0.8)
+def test_the_batch_changes_nothing_beyond_the_tolerance(encoder, tmp_path, exact):
+    model = build(random_concepts(60), tmp_path / "model", encoder, threshold=0.8)
     texts = words(80, seed=2000)
-    together = Normalizer(model, device="cpu").link(texts)
-    alone = Normalizer(model, device="cpu")
+    together = Normalizer(model, device="cpu", exact=exact).link(texts)
+    alone = Normalizer(model, device="cpu", exact=exact)
     for text, link in zip(texts, together, strict=True):
         [single] = alone.link([text])
         assert single.concept == link.concept
@@ -129,13 +133,13 @@ def test_the_batch_changes_nothing_beyond_the_tolerance(encoder, tmp_path):
     ],
 )
 def test_half_precision_agrees_with_float32(encoder, tmp_path, place, layout):
-    half = choose_device("cuda") if place == "cuda" else Device(CPU.place, torch.float16)
-    concepts = vocabulary(200)
+    half = choose_device("cuda") if place == "cuda" else Device("cpu", half=True)
+    concepts = random_concepts(200)
     built_here = build(concepts, tmp_path / "here", encoder, place, layout=layout, weights={})
     reference = build(concepts, tmp_path / "reference", encoder, layout=layout, weights={})
     mentions = [Mention(text) for text in words(100, seed=3000) + [c.name for c in concepts]]
 
-    expected = linker.Linker(Model(reference), CPU).link(mentions, 2)
+    expected = linker.Linker(Model(reference), CPU, exact=True).link(mentions, 2)
     actual = linker.Linker(Model(built_here), half).link(mentions, 2)
 
     clear = 0
@@ -155,10 +159,10 @@ def test_half_precision_agrees_with_float32(encoder, tmp_path, place, layout):
 
 
 @pytest.mark.parametrize("block", [7, 2_048])
-def test_the_first_of_very_many_tied_concepts_wins(monkeypatch, block):
+def test_the_first_of_very_many_tied_concepts_wins(monkeypatch, block, rank):
+    monkeypatch.setattr(search, "_ROWS_AT_ONCE", block)
     monkeypatch.setitem(softmax._BLOCK, "cpu", (block, 5))
     rows = np.tile(np.eye(3, dtype=np.float32), (200, 1))
-    layer = softmax.NtSoftmax(Rows(rows, 600), 0.03, 0.5, CPU)
     for top_k in (1, 5, 100):
-        [ranking] = layer.rank(torch.tensor([[0.0, 1.0, 0.0]]), top_k)
+        ranking = rank(rows, 0.03, [0, 1, 0], top_k)
         assert ranking.positions == list(range(1, 600, 3))[:top_k]

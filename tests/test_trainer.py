@@ -89,7 +89,7 @@ def test_the_encoder_learns_and_the_rows_do_unless_frozen(model, frozen):
 
 @pytest.mark.parametrize("place", ["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
 def test_mixed_precision_learns_with_weights_in_float32(model, place):
-    half = choose_device("cuda") if place == "cuda" else Device(CPU.place, torch.float16)
+    half = choose_device("cuda") if place == "cuda" else Device("cpu", half=True)
     trainer = trained(model, half, epochs=15)
     assert {weights.dtype for weights in trainer.weights.parameters()} == {torch.float32}
     best = trainer.layer(trainer.encoder.encode(["hot", "car park"]).vectors).max(dim=1)

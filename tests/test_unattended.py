@@ -2,6 +2,8 @@
 
 import gzip
 import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,18 +13,6 @@ from helpers import FEVER, cuis_of, files, mention, note, put, sofa, view, xmi
 
 from mcn_uima.pipeline import annotate as step
 from mcn_uima.pipeline import pool
-
-WATCH = """
-import os, sys
-
-def watch(event, details):
-    if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"):
-        os.write(2, b"NETWORK")
-        os._exit(99)
-
-sys.addaudithook(watch)
-os.close(os.open(f"watched-{os.getpid()}", os.O_CREAT))
-"""
 
 
 def test_a_document_past_the_limit_fails_alone(annotate):
@@ -42,15 +32,24 @@ def test_a_mention_past_the_limit_is_left_alone(annotate):
     assert [cuis_of(Path("out/a.xmi").read_bytes(), id_) for id_ in (10, 11)] == [[FEVER], []]
 
 
-def test_no_process_of_a_run_opens_a_connection(model, scratch):
+@pytest.mark.parametrize("options", [[], ["--exact"]])
+def test_no_process_of_a_run_opens_a_connection(model, scratch, missing, options):
+    """By its system calls, since compiled libraries, such as ONNX Runtime, have their own."""
+    if not shutil.which("strace"):
+        missing("needs strace")
     put({f"in/{n}.xmi": note("fever") for n in range(pool.POOL_DOCUMENTS + 1)})
-    put({"site/sitecustomize.py": WATCH})
-    online = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
-    command = [sys.executable, "-m", "mcn_uima", "annotate", "in", "-o", "out", "--model", model]
-    command += ["--workers", "2", "--table", "t.parquet"]
-    done = subprocess.run(command, env=online | {"PYTHONPATH": "site"}, capture_output=True)
-    assert done.returncode == 0, done.stderr
-    assert len(list(Path().glob("watched-*"))) >= 3
+    Path("home").mkdir()
+    environment = {"PATH": os.environ["PATH"], "HOME": str(Path("home").absolute())}
+    command = ["strace", "-f", "--seccomp-bpf", "-o", "calls", "-e", "trace=execve,%network"]
+    command += [sys.executable, "-m", "mcn_uima", "annotate", "in", "-o", "out", "--model", model]
+    subprocess.run(
+        [*command, "--workers=2", "--table=t.parquet", *options], env=environment, check=True
+    )
+    calls = Path("calls").read_text().splitlines()
+    assert sum("mcn_uima.runs.workers" in call for call in calls) == 2
+    assert not [call for call in calls if "AF_INET" in call and re.search("connect|send", call)]
+    # Its telemetry sends later, but writes an identifier there at once.
+    assert not list(Path("home").rglob("*"))
 
 
 def test_no_note_text_reaches_a_message_or_the_summary(annotate):

@@ -1,0 +1,203 @@
+"""Each fast path against the reference. The half-precision one is in test_softmax.py."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from helpers import build, random_concepts, words
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mcn_uima import McnError, Normalizer
+from mcn_uima.engines import search
+from mcn_uima.engines.packing import packs
+from mcn_uima.engines.tensors import TensorEngine
+from mcn_uima.model import build as building
+from mcn_uima.model import sketch, softmax
+from mcn_uima.model.device import Device
+from mcn_uima.model.manifest import Manifest
+from mcn_uima.model.model import Model
+from mcn_uima.model.rows import Rows, normalized
+
+CPU = Device("cpu")
+TEXTS = [*words(150, seed=5000), "a", "x" * 90, "[SEP] \xe9 \U0001f600", "Fever", "FEVER"]
+
+
+@given(st.lists(st.integers(0, 40), min_size=1, max_size=60), st.integers(1, 300))
+def test_packs_hold_each_text_once_and_whole(lengths, size):
+    tokens = [[100 * text + step for step in range(n)] for text, n in enumerate(lengths)]
+    found = {}
+    for pack in packs(tokens, size):
+        assert (pack.owners < len(pack.texts)).sum() == pack.lengths.sum()
+        for place, (text, start, length) in enumerate(
+            zip(pack.texts, pack.starts, pack.lengths, strict=True)
+        ):
+            row, first = divmod(start, pack.ids.shape[1])
+            span = (row, slice(first, first + length))
+            assert found.setdefault(text, own := pack.ids[span].tolist()) is own
+            assert pack.positions[span].tolist() == list(range(length))
+            assert set(pack.owners[span]) == {place}
+    assert found == {text: own for text, own in enumerate(tokens) if own}
+
+
+def test_next_to_nothing_is_padding():
+    lengths = np.random.default_rng(0).geometric(0.25, 2_000).clip(max=30) + 2
+    slots = sum(pack.ids.size for pack in packs([[1] * n for n in lengths], 1_024))
+    assert slots < 1.03 * lengths.sum()
+
+
+@pytest.mark.parametrize("pooling", ["mean", "cls"])
+def test_packed_berts_give_the_references_vectors(encoder, tmp_path, pooling):
+    pytest.importorskip("onnxruntime")
+    from mcn_uima.engines.cpu import CpuEngine
+
+    model = Model(build(random_concepts(9), tmp_path / "m", encoder, pooling=pooling))
+    expected = TensorEngine(model, CPU, packed=False).nearest(TEXTS, 1)
+    for engine in (CpuEngine(model), TensorEngine(model, CPU, packed=True)):
+        found = engine.nearest(TEXTS, 1)
+        assert found.units == pytest.approx(expected.units, abs=5e-6)
+        assert found.truncated == expected.truncated
+        assert engine.nearest(["a"], 1).units == pytest.approx(expected.units[[150]], abs=5e-6)
+    assert sum(expected.truncated) == 1
+
+
+def test_the_real_encoder_gives_the_references_answers(starter):
+    texts = [
+        "heart attack",
+        "Trouble swallowing",
+        "parking garage",
+        "na\xefve T-cell \u2193",
+        "of " * 40,
+    ]
+    pairs = zip(
+        starter.link(texts),
+        Normalizer("starter", device="cpu", exact=True).link(texts),
+        strict=True,
+    )
+    for fast, exact in pairs:
+        assert (fast.concept, fast.truncated) == (exact.concept, exact.truncated)
+        assert fast.similarity == pytest.approx(exact.similarity, abs=5e-6)
+
+
+@pytest.mark.parametrize("most_names", [1, 9])
+@pytest.mark.parametrize("top_k", [1, 40, 999])
+def test_the_search_in_blocks_equals_the_reference(monkeypatch, most_names, top_k):
+    monkeypatch.setattr(search, "_ROWS_AT_ONCE", 64)
+    monkeypatch.setitem(softmax._BLOCK, "cpu", (100, 7))
+    draw = np.random.default_rng(0)
+    owners = np.arange(700, dtype=np.int32).repeat(draw.integers(1, most_names + 1, 700))
+    vectors, units = (normalized(draw.normal(size=(n, 8)).astype("f")) for n in (len(owners), 20))
+    rows = Rows(vectors, 700, owners if most_names > 1 else None)
+    expected = softmax.NtSoftmax(rows, 0.1, 0.8, CPU).rank(torch.from_numpy(units), top_k)
+    direct = np.maximum.reduceat(vectors @ units.T, rows.starts[:-1]).T
+    found = search.Search(rows, softmax=(0.1, 0.8)).rank(units, top_k)
+    for one, other, cosines in zip(found, expected, direct, strict=True):
+        for ranking in (one, other):
+            assert cosines[ranking.positions] == pytest.approx(
+                np.sort(cosines)[::-1][:top_k], abs=3e-6
+            )
+        assert one.probabilities == pytest.approx(other.probabilities, rel=1e-4)
+        assert one.cuiless_probability == pytest.approx(other.cuiless_probability, rel=1e-4)
+
+
+@pytest.fixture
+def sketched(encoder, tmp_path, monkeypatch):
+    pytest.importorskip("onnxruntime")
+    monkeypatch.setattr(sketch, "FEWEST_ROWS", 100)
+    monkeypatch.setattr(search, "_ROWS_AT_ONCE", 128)
+    concepts = random_concepts(900)
+    for position in range(7, 900, 9):
+        concepts[position] = replace(concepts[position], synonyms=("cold",))
+    return lambda **recipe: build(concepts, tmp_path / "m", encoder, threshold=0.9, **recipe)
+
+
+@pytest.mark.parametrize("recipe", [{}, {"weights": {}}, {"weights": {}, "layout": "concepts"}])
+def test_a_sketch_finds_the_references_concept_and_scores_it_exactly(sketched, recipe):
+    model = sketched(**recipe)
+    assert Manifest.read(model).matrices["sketch"].dimensions == 32
+    fast, exact = (
+        Normalizer(model, device="cpu", exact=e).link([*TEXTS, "cold"]) for e in (False, True)
+    )
+    for one, other in zip(fast, exact, strict=True):
+        assert one.candidates[0].concept == other.candidates[0].concept
+        assert one.similarity == pytest.approx(other.similarity, abs=5e-6)
+        assert one.probability == pytest.approx(other.probability, abs=0.02)
+
+
+def test_neither_the_batch_nor_the_threads_change_a_sketchs_answer(sketched, monkeypatch):
+    model = sketched(weights={})
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    together = Normalizer(model, device="cpu").link(TEXTS)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    alone = Normalizer(model, device="cpu")
+    for text, link in zip(TEXTS, together, strict=True):
+        [single] = alone.link([text])
+        assert [c.concept for c in single.candidates] == [c.concept for c in link.candidates]
+        assert single.probability == pytest.approx(link.probability, abs=1e-3)
+
+
+def test_training_writes_the_sketch_of_its_new_rows(sketched, cli, tmp_path):
+    (tmp_path / "gold.csv").write_text("text,id\nchilly,C0000007\nwarm,C0000001\n")
+    cli(
+        "train",
+        tmp_path / "gold.csv",
+        "--model",
+        sketched(),
+        "-o",
+        tmp_path / "new",
+        "--epochs",
+        "1",
+    )
+    assert Manifest.read(tmp_path / "new").matrices["sketch"].rows == 900
+    fast, exact = (
+        Normalizer(tmp_path / "new", device="cpu", exact=e).link(TEXTS[:20]) for e in (False, True)
+    )
+    assert [link.candidates[0].concept for link in fast] == [
+        link.candidates[0].concept for link in exact
+    ]
+
+
+def test_batches_are_halved_until_they_fit(model, monkeypatch):
+    """As if the memory held 100 tokens, and the scores of 10 mentions."""
+    engine = TensorEngine(Model(model), CPU, packed=True)
+    expected = engine.nearest(TEXTS, 3).rankings
+    room = {"tokens": 100, "mentions": 10}
+
+    def within(work, kind, size):
+        def run(*arguments):
+            if size(arguments[-1]) > room[kind]:
+                raise torch.OutOfMemoryError
+            return work(*arguments)
+
+        return run
+
+    monkeypatch.setattr(
+        engine, "_embed", within(engine._embed, "tokens", lambda pack: pack.ids.size)
+    )
+    monkeypatch.setattr(softmax._Block, "cosines", within(softmax._Block.cosines, "mentions", len))
+    assert [one.positions for one in engine.nearest(TEXTS, 3).rankings] == [
+        one.positions for one in expected
+    ]
+    assert (engine._room.size, engine._layer._room.size) == (64, 8)
+    room["mentions"] = 0
+    with pytest.raises(McnError, match="memory is full"):
+        engine.nearest(TEXTS, 3)
+
+
+def test_a_bert_links_on_a_cpu_without_torch(model):
+    pytest.importorskip("onnxruntime")
+    code = "import sys, mcn_uima; mcn_uima.Normalizer(sys.argv[1], device='cpu').link(['x']); "
+    code += "sys.exit('torch' in sys.modules or 'transformers' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code, model], check=True)
+
+
+@pytest.mark.parametrize(("rows", "warns"), [("names", True), ("concepts", False)])
+def test_build_says_when_name_rows_are_too_many(
+    encoder, tmp_path, monkeypatch, caplog, rows, warns
+):
+    monkeypatch.setattr(building, "MOST_NAME_ROWS", 9)
+    build(random_concepts(4), tmp_path / "m", encoder, layout=rows)
+    assert ("10 names are too many" in caplog.text and "--rows concepts" in caplog.text) == warns
