@@ -1,5 +1,6 @@
 """Each fast path against the reference. The half-precision one is in test_softmax.py."""
 
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -26,11 +27,13 @@ CPU = Device("cpu")
 TEXTS = [*words(150, seed=5000), "a", "x" * 90, "[SEP] \xe9 \U0001f600", "Fever", "FEVER"]
 
 
-@given(st.lists(st.integers(0, 40), min_size=1, max_size=60), st.integers(1, 300))
-def test_packs_hold_each_text_once_and_whole(lengths, size):
+@given(
+    st.lists(st.integers(0, 40), min_size=1, max_size=60), st.integers(1, 300), st.integers(1, 3)
+)
+def test_packs_hold_each_text_once_and_whole(lengths, size, shares):
     tokens = [[100 * text + step for step in range(n)] for text, n in enumerate(lengths)]
     found = {}
-    for pack in packs(tokens, size):
+    for pack in packs(tokens, size, shares):
         assert (pack.owners < len(pack.texts)).sum() == pack.lengths.sum()
         for place, (text, start, length) in enumerate(
             zip(pack.texts, pack.starts, pack.lengths, strict=True)
@@ -127,15 +130,15 @@ def test_a_sketch_finds_the_references_concept_and_scores_it_exactly(sketched, r
         assert one.probability == pytest.approx(other.probability, abs=0.02)
 
 
-def test_neither_the_batch_nor_the_threads_change_a_sketchs_answer(sketched, monkeypatch):
+def test_neither_batch_nor_threads_nor_top_k_change_a_sketchs_answer(sketched, monkeypatch):
     model = sketched(weights={})
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     together = Normalizer(model, device="cpu").link(TEXTS)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     alone = Normalizer(model, device="cpu")
     for text, link in zip(TEXTS, together, strict=True):
-        [single] = alone.link([text])
-        assert [c.concept for c in single.candidates] == [c.concept for c in link.candidates]
+        [single] = alone.link([text], top_k=9)
+        assert [c.concept for c in single.candidates[:5]] == [c.concept for c in link.candidates]
         assert single.probability == pytest.approx(link.probability, abs=1e-3)
 
 
@@ -185,6 +188,21 @@ def test_batches_are_halved_until_they_fit(model, monkeypatch):
     room["mentions"] = 0
     with pytest.raises(McnError, match="memory is full"):
         engine.nearest(TEXTS, 3)
+    assert engine._layer._room.size == 8
+
+
+def test_a_forked_process_links_and_ends(model):
+    pytest.importorskip("onnxruntime")
+    code = """
+import os, sys, mcn_uima
+normalizer = mcn_uima.Normalizer(sys.argv[1], device="cpu")
+normalizer.link(["rash"])
+if os.fork():
+    sys.exit(os.wait()[1])
+assert normalizer.link(["fever"])[0].concept
+"""
+    environment = os.environ | {"OMP_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", code, model], env=environment, check=True, timeout=120)
 
 
 def test_a_bert_links_on_a_cpu_without_torch(model):

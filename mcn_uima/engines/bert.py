@@ -1,12 +1,14 @@
 """BERT in float32 on ONNX Runtime, straight from a model folder's weights."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors
 
+from mcn_uima.cores import threads
 from mcn_uima.engines.packing import Pack, packs
 from mcn_uima.engines.runtime import session
 from mcn_uima.model.manifest import Pooling
@@ -58,9 +60,7 @@ _RENAMED = {"encoder.layer.": "l", "gamma": "weight", "beta": "bias", ".": "_"}
 
 
 class OnnxBert:
-    def __init__(
-        self, encoder: Path, config: dict[str, Any], pooling: Pooling, threads: int
-    ) -> None:
+    def __init__(self, encoder: Path, config: dict[str, Any], pooling: Pooling) -> None:
         weights = _read_weights(encoder / "model.safetensors")
         self._words, self._pooling = weights.pop("word_embeddings_weight"), pooling
         self._heads, layers = config["num_attention_heads"], config["num_hidden_layers"]
@@ -69,13 +69,15 @@ class OnnxBert:
         layer = _LAYER.format(epsilon=epsilon, scale=(self._heads / config["hidden_size"]) ** 0.5)
         body = "".join(layer.replace("#", str(n)).replace("@", str(n + 1)) for n in range(layers))
         graph = _GRAPH.format(layers=layers, epsilon=epsilon, body=body)
-        self._session = session(graph, threads, weights)
+        self._session = session(graph, weights)
 
     def encode(self, tokens: Sequence[Sequence[int]]) -> Vectors:
         """Not normalized, and for mean pooling not divided either."""
         vectors = np.zeros((len(tokens), self._words.shape[1]), np.float32)
-        for pack in packs(tokens, _TOKENS_AT_ONCE):
-            vectors[pack.texts] = self._embed(pack)
+        each = list(packs(tokens, _TOKENS_AT_ONCE, shares=threads()))
+        with ThreadPoolExecutor(threads()) as pool:
+            for pack, own in zip(each, pool.map(self._embed, each), strict=True):
+                vectors[pack.texts] = own
         return vectors
 
     def _embed(self, pack: Pack) -> Vectors:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mcn_uima.cores import threads
 from mcn_uima.engines import Nearest
 from mcn_uima.engines.bert import OnnxBert
 from mcn_uima.engines.packing import Tokenizer, packable_config
@@ -29,7 +28,7 @@ class CpuEngine:
             self._bert: OnnxBert | None = None
             if config := packable_config(folder / ENCODER):
                 self._tokenizer = Tokenizer(folder / ENCODER, spec.max_tokens)
-                self._bert = OnnxBert(folder / ENCODER, config, spec.pooling, threads())
+                self._bert = OnnxBert(folder / ENCODER, config, spec.pooling)
         if not self._bert:
             from mcn_uima.model.checkpoint import model_checkpoint
             from mcn_uima.model.encoder import Encoder

@@ -1,6 +1,7 @@
 """Rows of tokens with next to no padding: short texts share a row, unseen by each other."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -65,12 +66,13 @@ class Pack(NamedTuple):
         return np.not_equal(self.owners[:, None, :, None], self.owners[:, None, None, :])
 
 
-def packs(tokens: Sequence[Sequence[int]], most_tokens: int) -> Iterator[Pack]:
+def packs(tokens: Sequence[Sequence[int]], most_tokens: int, shares: int = 1) -> Iterator[Pack]:
+    """Their number is a multiple of `shares`, so that as many threads finish together."""
     lengths = list(map(len, tokens))
     width = max(*lengths, min(_WIDTH, sum(lengths)), 1)
     rows = _rows(lengths, width)
-    # Of equal size, since a small last pass would read all the weights for little.
-    count = -(-len(rows) * width // most_tokens)
+    # Of equal size, since a small pass reads all the weights for little.
+    count = shares * math.ceil(len(rows) * width / most_tokens / shares)
     for part in range(count):
         if own := rows[len(rows) * part // count : len(rows) * (part + 1) // count]:
             yield _pack(own, tokens, width)

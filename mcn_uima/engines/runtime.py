@@ -15,12 +15,11 @@ import onnxruntime
 onnxruntime.disable_telemetry_events()  # should the program around us have started it
 
 
-def session(graph: str, threads: int, weights: Mapping[str, NDArray[Any]] | None = None) -> Any:
+def session(graph: str, weights: Mapping[str, NDArray[Any]] | None = None) -> Any:
+    """It has no threads of its own, which a forked process would wait for in vain."""
     model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 20]> {graph}')
     options, values = onnxruntime.SessionOptions(), {}
-    options.intra_op_num_threads, options.log_severity_level = threads, 3
-    # Between passes the cores are for the search, and for the processes that read documents.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
     for name, array in (weights or {}).items():
         # Only a stub goes into the graph, which protobuf would copy twice and limits to 2 GB.
         stub = model.graph.initializer.add(name=name, dims=array.shape, data_location="EXTERNAL")

@@ -4,9 +4,11 @@ Where the model has a sketch, that finds the best few concepts, and their float3
 them. So every similarity that leaves here is exact.
 """
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +22,8 @@ from mcn_uima.model.sketch import Sketch
 
 _ROWS_AT_ONCE = 2_048
 """Their scores stay in the processor's cache."""
+_FEWEST_RANKS = 16
+"""Up to this, the same concepts are scored exactly, so `top_k` moves no probability."""
 _PRODUCT = "g (uint8[R, D] a, int8[D, M] b) => (int32[R, M] c) { c = MatMulInteger(a, b) }"
 
 Logs = NDArray[np.float64]
@@ -52,14 +56,17 @@ class Search:
         if sketch:
             from mcn_uima.engines.runtime import session
 
-            self._product = session(_PRODUCT, threads=1)
+            self._product = session(_PRODUCT)
 
     def rank(self, units: Vectors, top_k: int) -> list[Ranking]:
         batches = np.array_split(units, -(-len(units) // MOST_MENTIONS))
         return [ranking for batch in batches for ranking in self._rank(batch, top_k)]
 
     def _rank(self, units: Vectors, top_k: int) -> list[Ranking]:
-        keep, (temperature, threshold) = 2 * top_k + SPARE_RANKS, self._softmax or (1, 0)
+        keep, (temperature, threshold) = (
+            2 * max(top_k, _FEWEST_RANKS) + SPARE_RANKS,
+            self._softmax or (1, 0),
+        )
         if self._sketch:
             positions, rough, log_sum = self._scan_sketch(self._sketch, units, keep)
             scores = np.stack(list(map(self._rows.cosines, positions, units)))
@@ -81,10 +88,15 @@ class Search:
             scores: Vectors = np.multiply(block.best_rows(sums), scale, dtype=np.float32)
             return scores
 
-        count = min(threads(), len(self._blocks))
+        count, ended = min(threads(), len(self._blocks)), threading.Event()
+        shares = [
+            takewhile(lambda _: not ended.is_set(), self._blocks[n::count]) for n in range(count)
+        ]
         with ThreadPoolExecutor(count) as pool:
-            shares = (self._blocks[first::count] for first in range(count))
-            parts = list(pool.map(partial(self._scan, product, len(units), keep), shares))
+            try:
+                parts = list(pool.map(partial(self._scan, product, len(units), keep), shares))
+            finally:
+                ended.set()  # so that Ctrl-C need not wait for millions of rows
         best = parts[0][0]
         for other, _ in parts[1:]:
             best.join(other)
@@ -93,7 +105,7 @@ class Search:
         return positions, scores + offset[:, None], log_sum + offset / (self._softmax or (1,))[0]
 
     def _scan(
-        self, product: Callable[[_Block], Vectors], size: int, keep: int, blocks: Sequence[_Block]
+        self, product: Callable[[_Block], Vectors], size: int, keep: int, blocks: Iterable[_Block]
     ) -> tuple[Best, Logs]:
         best, log_sum = Best(size, keep), np.full(size, -np.inf)
         for block in blocks:

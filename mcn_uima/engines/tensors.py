@@ -57,13 +57,12 @@ class TensorEngine:
             torch.from_numpy(array).to(place, non_blocking=True) for array in arrays
         )
         hidden = owners[:, None, :, None] != owners[:, None, None, :]
-        output = self._encoder.network(
+        states = self._encoder.states(
             input_ids=ids,
             position_ids=positions,
             token_type_ids=torch.zeros_like(ids),
             attention_mask=hidden.to(dtype) * torch.finfo(dtype).min,
         )
-        states: torch.Tensor = output.last_hidden_state.float()
         if self._pooling == "cls":
             return states.flatten(0, 1)[starts]
         # Each token gets its text's sum. Adding by index would add in no fixed order on a GPU.

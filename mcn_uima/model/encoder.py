@@ -5,14 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from mcn_uima.errors import McnError
 from mcn_uima.model.checkpoint import Checkpoint
 from mcn_uima.model.device import Device
 from mcn_uima.model.manifest import EncoderSpec
-from mcn_uima.model.memory import Room
+from mcn_uima.model.memory import Room, loading
 
 _BATCH_TOKENS = {"cpu": 2_048, "cuda": 32_768}
+# Not cuDNN's, which some GPUs prefer, but which makes a plan for each new shape of batch.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,8 @@ class Encoder:
             )
         if config.is_encoder_decoder:
             network = network.get_encoder()
-        self.network = network.to(device.place, device.dtype)
+        with loading():
+            self.network = network.to(device.place, device.dtype)
         self._spec, self._device = spec, device
         self._room = Room(_BATCH_TOKENS[device.place.type])
         self.dimensions: int = config.hidden_size
@@ -83,13 +87,17 @@ class Encoder:
         mask = None
         if min(lengths) < width:
             mask = torch.arange(width, device=place) < torch.tensor(lengths, device=place)[:, None]
-        output = self.network(input_ids=ids, attention_mask=mask)
-        states: torch.Tensor = output.last_hidden_state.float()
+        states = self.states(input_ids=ids, attention_mask=mask)
         if self._spec.pooling == "cls":
             return states[:, 0]
         if mask is None:
             return states.mean(dim=1)
         return (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True).clamp(min=1)
+
+    def states(self, **inputs: torch.Tensor | None) -> torch.Tensor:
+        with sdpa_kernel(_ATTENTION):
+            states: torch.Tensor = self.network(**inputs).last_hidden_state
+        return states.float()
 
     def tokenize(self, texts: Sequence[str], limit: int | None = None) -> list[list[int]]:
         limit = limit or self._spec.max_tokens

@@ -1,7 +1,8 @@
 """Going on when a GPU's memory runs out."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -12,16 +13,25 @@ log = logging.getLogger(__name__)
 
 Answer = TypeVar("Answer")
 
-FULL = "The GPU's memory is full. Free some, or use --device cpu."
+_FULL = "The GPU's memory is full. Free some, or use --device cpu."
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise McnError(_FULL) from None
 
 
 class Room:
-    """The size of a batch, which is halved for good whenever it does not fit."""
+    """The size of a batch, which is halved until it fits, and then stays so."""
 
     def __init__(self, size: int) -> None:
         self.size = size
 
     def run(self, work: Callable[[int], Answer]) -> Answer:
+        before = self.size
         while self.size:
             try:
                 return work(self.size)
@@ -30,5 +40,5 @@ class Room:
             # Out here, the failed attempt's tensors are no longer held by its traceback.
             torch.cuda.empty_cache()
             log.info("The GPU's memory ran out, so batches are now half the size.")
-        self.size = 1
-        raise McnError(FULL)
+        self.size = before  # the shortage may pass
+        raise McnError(_FULL)

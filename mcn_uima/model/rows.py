@@ -2,6 +2,7 @@
 
 import os
 import weakref
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,12 @@ class Rows:
     ) -> None:
         """`owners` has each row's concept, ascending. It is None where row i is concept i."""
         self.vectors, self.concepts, self.owners = vectors, concepts, owners
-        positions = np.arange(concepts + 1, dtype=np.int32)
-        self.starts = positions if owners is None else owners.searchsorted(positions)
+
+    @cached_property
+    def starts(self) -> NDArray[Any]:
         """Each concept's first row, and then the number of rows."""
+        positions = np.arange(self.concepts + 1, dtype=np.int32)
+        return positions if self.owners is None else self.owners.searchsorted(positions)
 
     def read(self, start: int, stop: int) -> Vectors:
         return self.vectors[start:stop]

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 
 import torch
 
-from mcn_uima.errors import McnError
 from mcn_uima.model.device import Device
-from mcn_uima.model.memory import FULL, Room
+from mcn_uima.model.memory import Room, loading
 from mcn_uima.model.ranking import SPARE_RANKS, TIE_MARGIN, Ranking, rankings_of
 from mcn_uima.model.rows import Rows
 
@@ -43,10 +42,8 @@ class NtSoftmax:
         self._temperature, self._threshold, self._dtype = temperature, threshold, device.dtype
         concepts, mentions = _BLOCK[device.place.type]
         self._room = Room(mentions)
-        try:
+        with loading():
             self._blocks = list(_blocks(rows, concepts, device))
-        except torch.OutOfMemoryError:
-            raise McnError(FULL) from None
 
     @torch.inference_mode()
     def rank(self, vectors: torch.Tensor, top_k: int) -> list[Ranking]:
