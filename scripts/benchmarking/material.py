@@ -5,6 +5,7 @@ import random
 import string
 from collections.abc import Sequence
 from pathlib import Path
+from xml.sax.saxutils import quoteattr
 
 _HEAD = (
     '<?xml version="1.0" encoding="UTF-8"?><xmi:XMI xmlns:xmi="http://www.omg.org/XMI" '
@@ -39,11 +40,18 @@ def note(texts: Sequence[str]) -> bytes:
         span = f'begin="{at}" end="{at + len(text)}"'
         marks.append(f'<textsem:SignSymptomMention xmi:id="{id_}" sofa="1" {span}/>')
         at += len(text) + 1
-    sofa = (
-        f'<cas:Sofa xmi:id="1" sofaNum="1" sofaID="_InitialView" sofaString="{" ".join(texts)}"/>'
-    )
+    whole = quoteattr(" ".join(texts))
+    sofa = f'<cas:Sofa xmi:id="1" sofaNum="1" sofaID="_InitialView" sofaString={whole}/>'
     view = f'<cas:View sofa="1" members="{" ".join(map(str, range(2, len(texts) + 2)))}"/>'
     return f"{_HEAD}{''.join(marks)}{sofa}{view}</xmi:XMI>".encode()
+
+
+def write_mentions(folder: Path, texts: Sequence[str], each: int) -> Path:
+    """As notes of so many."""
+    folder.mkdir()
+    for start in range(0, len(texts), each):
+        (folder / f"{start}.xmi").write_bytes(note(texts[start : start + each]))
+    return folder
 
 
 def write_notes(folder: Path, data: Path | None, copies: int) -> Path:

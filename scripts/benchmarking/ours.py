@@ -54,7 +54,6 @@ def _profile(work: Callable[[], object], model: Path, texts: list[str]) -> dict[
         "mentions": len(texts),
         "encoded": len(tokens),
         "tokens": sum(map(len, tokens)),
-        "dimensions": width,
     }
 
 

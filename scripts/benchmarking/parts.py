@@ -28,21 +28,40 @@ def _count(bench: Bench) -> int:
 
 
 def mentions(bench: Bench) -> Lines:
-    model, texts = bench.model(CONCEPTS), bench.mentions(_count(bench))
-    ours = bench.ours("rate", model, texts).figures
-    yield header("Linking", "Distinct mentions a second", "mcn-uima is faster by")
-    yield row("mcn-uima", f"{ours['distinct']:,.1f}", "")
-    exact = bench.ours("rate", model, texts, "exact").figures["distinct"]
-    yield row("mcn-uima `--exact`", f"{exact:,.1f}", f"{ours['distinct'] / exact:.2f}")
-    for backend in (*_BACKENDS[: None if bench.device == "cpu" else 1], None):
+    """Ours runs before, among and after the peers, since a machine's speed drifts."""
+    model, count = bench.model(CONCEPTS), _count(bench)
+    own, rates = [], dict[str, float | Lacking]()
+    for turn, backend in enumerate((*_BACKENDS[: None if bench.device == "cpu" else 1], None)):
+        if turn % 2 == 0:
+            own.append(bench.ours("rate", model, bench.mentions(count)).figures)
         name = f"The tuned peer, {backend}" if backend else "The usual script"
-        own = (texts, backend) if backend else (bench.mentions(_count(bench) // 4),)
+        given = (bench.mentions(count), backend) if backend else (bench.mentions(count // 4),)
         try:
-            rate = bench.peer("rate", model, *own).figures
-            yield row(name, f"{rate:,.1f}", f"{ours['distinct'] / rate:.2f}")
+            rates[name] = bench.peer("rate", model, *given).figures
         except Lacking as error:
-            yield row(name, f"not run: {error}", "")
-    yield f"\nRepeated mentions a second: {ours['repeated']:,.0f}"
+            rates[name] = error
+    texts = bench.mentions(count)
+    rates["mcn-uima `--exact`"] = bench.ours("rate", model, texts, "exact").figures["distinct"]
+    each = sorted(one["distinct"] for one in own)
+    ours = statistics.median(each)
+    yield header("Linking", "Distinct mentions a second", "mcn-uima is faster by")
+    yield row("mcn-uima", f"{ours:,.1f} ({each[0]:,.1f} to {each[-1]:,.1f})", "")
+    for name, rate in rates.items():
+        yield row(
+            name,
+            *(
+                (f"not run: {rate}", "")
+                if isinstance(rate, Lacking)
+                else (f"{rate:,.1f}", f"{ours / rate:.2f}")
+            ),
+        )
+    distinct = json.loads(texts.read_bytes())
+    notes = material.write_mentions(bench.fresh("notes"), distinct, 100)
+    seconds, _ = _annotate(bench, notes, model=model, cores=None)
+    yield (
+        f"\nRepeated mentions a second: {statistics.median(one['repeated'] for one in own):,.0f}. "
+        f"Distinct ones through `annotate`, from files to files: {len(distinct) / seconds:,.1f}."
+    )
 
 
 def models(bench: Bench) -> Lines:
@@ -59,16 +78,14 @@ def models(bench: Bench) -> Lines:
 def profile(bench: Bench) -> Lines:
     texts, rate = bench.mentions(_count(bench)), bench.ours("machine").figures["flops"]
     stages = ("Encoder", "Search", "Evidence", "The rest")
-    yield header("ms a distinct mention", *stages, "Encoder's share of the matrix rate", "Overall")
+    yield header("ms a distinct mention", *stages, "Encoder's share of the matrix rate")
     for name, names in (("Concept rows", 0), ("`build`'s default", NAMES)):
         found = bench.ours(
             "rate", bench.model(CONCEPTS, names, bool(names)), texts, "profile"
         ).figures
         seconds, encoder = found["seconds"], found["encoder_flop"]
-        search = 2 * found["encoded"] * bench.scaled(names or CONCEPTS) * found["dimensions"]
-        shares = (encoder / seconds["encoder"], (encoder + search) / sum(seconds.values()))
         times = (f"{1_000 * taken / found['mentions']:.3g}" for taken in seconds.values())
-        yield row(name, *times, *(f"{share / rate:.0%}" for share in shares))
+        yield row(name, *times, f"{encoder / seconds['encoder'] / rate:.0%}")
     yield (
         f"\nThe matrix rate is {rate / 1e9:,.0f} GFLOP/s. The {found['mentions']:,} mentions are "
         f"{found['encoded']:,} to BERT, of {found['tokens'] / found['encoded']:.1f} tokens."
@@ -107,9 +124,11 @@ def commands(bench: Bench) -> Lines:
     )
 
 
-def _annotate(bench: Bench, notes: Path, *options: object, cores: int = 1) -> tuple[float, float]:
-    """With a model so small that its time does not count. The seconds leave out the start."""
-    model, summary = bench.model(1_000, small=True), bench.work / "summary.json"
+def _annotate(
+    bench: Bench, notes: Path, *options: object, model: Path | None = None, cores: int | None = 1
+) -> tuple[float, float]:
+    """Seconds without the start, and peak memory. The default model takes next to no time."""
+    model, summary = model or bench.model(1_000, small=True), bench.work / "summary.json"
     options = ("--model", model, "--summary", summary, *_REWRITE_ALL, *options)
     ran = bench.command("annotate", notes, "-o", bench.fresh("out"), *options, cores=cores)
     return json.loads(summary.read_bytes())["seconds"]["annotating"], ran.peak_mb
@@ -131,12 +150,7 @@ def growth(bench: Bench) -> Lines:
     yield header("Input", "Time", "Peak memory")
     small, large = bench.scaled(10_000), bench.scaled(100_000)
     for count, each in ((1, small), (1, large), (small, 5), (large, 5)):
-        (notes := bench.fresh("notes")).mkdir()
-        texts = material.invented(count * each)
-        for number in range(count):
-            own = texts[number * each : (number + 1) * each]
-            (notes / f"{number}.xmi").write_bytes(material.note(own))
-        del texts
+        notes = material.write_mentions(bench.fresh("notes"), material.invented(count * each), each)
         seconds, peak = _annotate(bench, notes, "--table", bench.work / "table.parquet")
         name = f"{count:,} document{'s' * (count > 1)} of {each:,} mentions"
         yield row(name, f"{seconds:.1f} s", f"{peak:,.0f} MB")

@@ -39,9 +39,9 @@ def usual(device: str, model: str) -> Link:
 
 def tuned(device: str, model: str, backend: str) -> Link:
     """Distinct mentions through sentence-transformers, and a flat FAISS index."""
-    import faiss
     import numpy as np
     import sentence_transformers as st
+    import torch
 
     options = {"device": device, "backend": backend.removesuffix("-int8")}
     encoder = st.SentenceTransformer(f"{model}/encoder", **options)
@@ -53,15 +53,19 @@ def tuned(device: str, model: str, backend: str) -> Link:
             encoder = st.SentenceTransformer(folder, model_kwargs=file, **options)
     encoder.max_seq_length = 32
     rows = np.load(f"{model}/rows/concepts.npy")
+    if device != "cpu":  # where the same flat search is a product, and half precision is usual
+        matrix, encoder = torch.from_numpy(rows).to(device).half(), encoder.half()
+
+        def on_gpu(texts: list[str]) -> Any:
+            vectors = encoder.encode(list(set(texts)), batch_size=1_024, convert_to_tensor=True)
+            return [(part @ matrix.T).topk(5).indices.tolist() for part in vectors.split(2_048)]
+
+        return on_gpu
+    import faiss
+
     index = faiss.IndexFlatIP(rows.shape[1])
     index.add(rows)
-    size = 32 if device == "cpu" else 1_024
-
-    def link(texts: list[str]) -> Any:
-        distinct = list(dict.fromkeys(texts))
-        return index.search(encoder.encode(distinct, batch_size=size, normalize_embeddings=True), 5)
-
-    return link
+    return lambda texts: index.search(encoder.encode(list(set(texts)), batch_size=32), 5)
 
 
 def rate(device: str, model: str, mentions: str, backend: str | None = None) -> float:
