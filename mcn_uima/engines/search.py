@@ -20,7 +20,7 @@ from mcn_uima.model.ranking import SPARE_RANKS, Ranking, rankings_of
 from mcn_uima.model.rows import Rows, Vectors
 from mcn_uima.model.sketch import Sketch
 
-_ROWS_AT_ONCE = 2_048
+_ROWS_AT_ONCE = 1_024
 """Their scores stay in the processor's cache."""
 _FEWEST_RANKS = 16
 """Up to this, the same concepts are scored exactly, so `top_k` moves no probability."""
