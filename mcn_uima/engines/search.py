@@ -51,7 +51,8 @@ class Search:
         self, rows: Rows, sketch: Sketch | None = None, softmax: tuple[float, float] | None = None
     ) -> None:
         """`softmax` is the temperature and the threshold. Without it only cosines count."""
-        self._rows, self._sketch, self._softmax = rows, sketch, softmax
+        self._rows, self._sketch, self._sums = rows, sketch, bool(softmax)
+        self._temperature, self._threshold = softmax or (1, 0)
         self._blocks = _blocks(rows)
         if sketch:
             from mcn_uima.engines.runtime import session
@@ -63,10 +64,7 @@ class Search:
         return [ranking for batch in batches for ranking in self._rank(batch, top_k)]
 
     def _rank(self, units: Vectors, top_k: int) -> list[Ranking]:
-        keep, (temperature, threshold) = (
-            2 * max(top_k, _FEWEST_RANKS) + SPARE_RANKS,
-            self._softmax or (1, 0),
-        )
+        keep, temperature = 2 * max(top_k, _FEWEST_RANKS) + SPARE_RANKS, self._temperature
         if self._sketch:
             positions, rough, log_sum = self._scan_sketch(self._sketch, units, keep)
             scores = np.stack(list(map(self._rows.cosines, positions, units)))
@@ -75,7 +73,7 @@ class Search:
             product = partial(self._exact_scores, units)
             best, log_sum = self._scan(product, len(units), keep, self._blocks)
             positions, scores = best.result()
-        return rankings_of(scores, positions, log_sum, top_k, temperature, threshold)
+        return rankings_of(scores, positions, log_sum, top_k, temperature, self._threshold)
 
     def _exact_scores(self, units: Vectors, block: _Block) -> Vectors:
         return block.best_rows(self._rows.vectors[block.span] @ units.T)
@@ -102,7 +100,7 @@ class Search:
             best.join(other)
         positions, scores = best.result()
         log_sum = np.logaddexp.reduce([own for _, own in parts])
-        return positions, scores + offset[:, None], log_sum + offset / (self._softmax or (1,))[0]
+        return positions, scores + offset[:, None], log_sum + offset / self._temperature
 
     def _scan(
         self, product: Callable[[_Block], Vectors], size: int, keep: int, blocks: Iterable[_Block]
@@ -110,14 +108,12 @@ class Search:
         best, log_sum = Best(size, keep), np.full(size, -np.inf)
         for block in blocks:
             best.offer(scores := product(block), block.positions)
-            if self._softmax:
-                temperature = self._softmax[0]
+            if self._sums:
                 scores -= best.peak
-                scores *= 1 / temperature
+                scores *= 1 / self._temperature
                 sums = np.exp(scores, out=scores).sum(axis=0).astype(float).clip(min=1e-300)
-                log_sum = np.logaddexp(
-                    log_sum, np.log(sums) + best.peak.astype(float) / temperature
-                )
+                peak = best.peak.astype(float) / self._temperature
+                log_sum = np.logaddexp(log_sum, np.log(sums) + peak)
         return best, log_sum
 
 

@@ -84,6 +84,7 @@ class Bench:
 
 def run(*command: object, cores: int | None = None) -> Ran:
     chosen = sorted(os.sched_getaffinity(0))[:cores]
+    os.sync()  # or it would wait for what came before to reach the disk
     start = time.perf_counter()
     with subprocess.Popen(
         list(map(str, command)),

@@ -135,13 +135,20 @@ def _annotate(
 
 
 def documents(bench: Bench) -> Lines:
-    copies = bench.scaled(20)
+    copies = bench.scaled(15)
     notes = material.write_notes(bench.fresh("notes"), bench.data, copies)
-    bare = bench.peer("bare", notes, bench.fresh("out"), cores=1).figures
+    counts = (1, 2) if bench.device == "cpu" else (1, 2, 16)
+    rounds = [
+        [
+            bench.peer("bare", notes, bench.fresh("out"), cores=1).figures,
+            *(_annotate(bench, notes, cores=cores)[0] for cores in counts),
+        ]
+        for _ in range(3)
+    ]
+    bare, *own = map(statistics.median, zip(*rounds, strict=True))
     yield header("Known mentions", "Documents a second", "Time, to lxml's")
     yield row("lxml's parse and write, 1 core", f"{30 * copies / bare:,.1f}", "")
-    for cores in (1, 2) if bench.device == "cpu" else (1, 2, 16):
-        seconds, _ = _annotate(bench, notes, cores=cores)
+    for cores, seconds in zip(counts, own, strict=True):
         name = f"mcn-uima, {cores} core{'s' * (cores > 1)}"
         yield row(name, f"{30 * copies / seconds:,.1f}", f"{seconds / bare:.2f}")
 
