@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from mcn_uima.cli.options import FILE
+from mcn_uima.cli import options
 from mcn_uima.cli.stopping import stoppable
 from mcn_uima.errors import McnError
 from mcn_uima.omop.export import Export
@@ -28,13 +28,7 @@ def _pattern(_: click.Context, __: click.Parameter, text: str | None) -> re.Patt
 
 
 @click.command()
-@click.argument(
-    "tables",
-    metavar="TABLE...",
-    nargs=-1,
-    required=True,
-    type=click.Path(exists=True, path_type=Path),
-)
+@options.tables
 @click.option(
     "-o",
     "--output",
@@ -52,7 +46,7 @@ def _pattern(_: click.Context, __: click.Parameter, text: str | None) -> re.Patt
     "--summary",
     "summaries",
     multiple=True,
-    type=FILE,
+    type=options.FILE,
     help="The run's summary, to check the tables and to clear notes that now have no mention. "
     "May be repeated.",
 )
@@ -62,7 +56,7 @@ def _pattern(_: click.Context, __: click.Parameter, text: str | None) -> re.Patt
     callback=_pattern,
     help="Its one group is the note_id, in a document's path.  [default: the file's name]",
 )
-@click.option("--note-ids", type=FILE, help="A table of document and note_id.")
+@click.option("--note-ids", type=options.FILE, help="A table of document and note_id.")
 @click.option(
     "--first-id",
     type=click.IntRange(1, LARGEST_ID),

@@ -107,6 +107,13 @@ site = together(
         help="A site's table of text, optional class, and id or CUI-less, which always wins.",
     ),
 )
+tables = click.argument(
+    "tables",
+    metavar="TABLE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, path_type=Path),
+)
 new_model = click.option(
     "-o",
     "--output",

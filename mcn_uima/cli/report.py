@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from mcn_uima import atomic
+from mcn_uima.cli import options
 from mcn_uima.cli.annotate import SOME_DOCUMENTS_FAILED
 from mcn_uima.errors import McnError
 from mcn_uima.model.manifest import model_id
@@ -21,13 +22,7 @@ log = logging.getLogger(__name__)
 
 
 @click.command()
-@click.argument(
-    "tables",
-    metavar="TABLE...",
-    nargs=-1,
-    required=True,
-    type=click.Path(exists=True, path_type=Path),
-)
+@options.tables
 @click.option(
     "--documents",
     required=True,

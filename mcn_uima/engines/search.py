@@ -52,7 +52,7 @@ class Search:
     ) -> None:
         """`softmax` is the temperature and the threshold. Without it only cosines count."""
         self._rows, self._sketch, self._sums = rows, sketch, bool(softmax)
-        self._temperature, self._threshold = softmax or (1, 0)
+        self._temperature, self._threshold = softmax if softmax else (1.0, 0.0)
         self._blocks = _blocks(rows)
         if sketch:
             from mcn_uima.engines.runtime import session
