@@ -67,24 +67,6 @@ def test_packed_berts_give_the_references_vectors(encoder, tmp_path, pooling):
     assert sum(expected.truncated) == 1
 
 
-def test_the_real_encoder_gives_the_references_answers(starter):
-    texts = [
-        "heart attack",
-        "Trouble swallowing",
-        "parking garage",
-        "na\xefve T-cell \u2193",
-        "of " * 40,
-    ]
-    pairs = zip(
-        starter.link(texts),
-        Normalizer("starter", device="cpu", exact=True).link(texts),
-        strict=True,
-    )
-    for fast, exact in pairs:
-        assert (fast.concept, fast.truncated) == (exact.concept, exact.truncated)
-        assert fast.similarity == pytest.approx(exact.similarity, abs=5e-6)
-
-
 @pytest.mark.parametrize("most_names", [1, 9])
 @pytest.mark.parametrize("top_k", [1, 40, 999])
 def test_the_search_in_blocks_equals_the_reference(monkeypatch, most_names, top_k):

@@ -81,3 +81,21 @@ def test_two_first_uses_at_once_both_succeed(small_starter, tmp_path):
         folders = set(pool.map(starter_module.model_folder, ["starter"] * 2))
     assert folders == set(filter(Path.is_dir, (tmp_path / "cache").iterdir()))
     assert Normalizer("starter").link(["fever"])[0].concept.cui == "C0015967"
+
+
+def test_the_real_encoder_gives_the_references_answers(starter):
+    texts = [
+        "heart attack",
+        "Trouble swallowing",
+        "parking garage",
+        "na\xefve T-cell \u2193",
+        "of " * 40,
+    ]
+    pairs = zip(
+        starter.link(texts),
+        Normalizer("starter", device="cpu", exact=True).link(texts),
+        strict=True,
+    )
+    for fast, exact in pairs:
+        assert (fast.concept, fast.truncated) == (exact.concept, exact.truncated)
+        assert fast.similarity == pytest.approx(exact.similarity, abs=5e-6)
