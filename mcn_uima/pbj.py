@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from mcn_uima.crash import describe_crash
 from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.normalizer import Normalizer
-from mcn_uima.text import counted
+from mcn_uima.text import left_alone
 
 if TYPE_CHECKING:
     from cassis import Cas
@@ -61,7 +61,7 @@ class McnAnnotator:
             return cas
         self._outcomes.update(result.outcome for result in results)
         if faults := [result.fault for result in results if result.fault]:
-            log.warning("%s: %s Left alone: %s.", name, faults[0], counted(len(faults), "mention"))
+            log.warning("%s: %s", name, left_alone(faults))
         return cas
 
     def collection_process_complete(self) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # With white space go the characters that XML cannot hold, and the byte-order mark.
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]+")
@@ -30,6 +30,11 @@ def printable(path: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def left_alone(faults: Sequence[str]) -> str:
+    """A document's first faulty mention, and how many it has."""
+    return f"{faults[0]} Left alone: {counted(len(faults), 'mention')}."
 
 
 def listed(names: Iterable[str]) -> str:

@@ -196,7 +196,7 @@ def test_state_of_format_1_opens(redone, annotate):
 
 
 def test_the_settings_hash_stays_from_release_to_release(model, monkeypatch):
-    monkeypatch.setattr(settings, "model_id", lambda _: "0123")
+    monkeypatch.setattr(Model, "id", "0123")
     assert (
         settings.settings_hash(Model(model), Rules(), Profile())
         == "45c14a4b236a3f367e2455fe85973daa"

@@ -71,8 +71,7 @@ def evaluate(
     for path in filter(None, (errors, plot)):
         if any(real_path(path).is_relative_to(real_path(read)) for read in inputs):
             raise McnError(f"{path}: is among the inputs. Name a file apart.")
-        if path.exists() and not force:
-            raise McnError(f"{path}: already exists. Pass --force to overwrite.")
+        options.check_new(path, force)
     corpus = read_corpus(corpora, folder, reading)
     for phrase in unmatchable(corpus.golds):
         log.warning("Counted as wrong: %s.", phrase)

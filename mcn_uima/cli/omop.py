@@ -93,8 +93,7 @@ def omop(
     for path in [output] if suffix == ".sql" else [output, notes_path(output)]:
         if real_path(path) in read:
             raise McnError(f"{path}: is one of the inputs. Name another output.")
-        if path.exists() and not force:
-            raise McnError(f"{path}: already exists. Pass --force to overwrite.")
+        options.check_new(path, force)
     with stoppable("Nothing was written."):
         export = Export(files, summaries, NoteIds(note_ids, note_id_pattern))
         rows = export.rows(athena, first_id or 1, day.date() if day else date.today())

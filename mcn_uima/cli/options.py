@@ -182,6 +182,11 @@ writing = together(
 """What to read and write in a document."""
 
 
+def check_new(path: Path, force: bool) -> None:
+    if path.exists() and not force:
+        raise McnError(f"{path}: already exists. Pass --force to overwrite.")
+
+
 def take_profile(choices: dict[str, Any]) -> Profile:
     """Remove the values that make a profile from a command's."""
     own = {

@@ -7,7 +7,6 @@ from mcn_uima import atomic
 from mcn_uima.cli import options
 from mcn_uima.cli.annotate import SOME_DOCUMENTS_FAILED
 from mcn_uima.errors import McnError
-from mcn_uima.model.manifest import model_id
 from mcn_uima.model.model import Model
 from mcn_uima.model.starter import model_folder
 from mcn_uima.pipeline.files import real_path
@@ -56,11 +55,10 @@ def report(
         raise McnError(f"{output}: is among the documents, where cTAKES would try to read it.")
     if real_path(output) in map(real_path, files):
         raise McnError(f"{output}: is one of the tables. Name another file.")
-    if output.exists() and not force:
-        raise McnError(f"{output}: already exists. Pass --force to overwrite.")
+    options.check_new(output, force)
     opened = Model(model_folder(model)) if model else None
     tally = tally_run(files, documents)
-    if opened and tally.models != {model_id(opened.folder)}:
+    if opened and tally.models != {opened.id}:
         log.warning("%s is not the model of every row. Names and ids follow it even so.", model)
     data = Content(tally, Names(tally.names, opened.concepts if opened else None)).data()
     with atomic.writing(output):

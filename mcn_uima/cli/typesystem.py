@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from mcn_uima import atomic
-from mcn_uima.errors import McnError
+from mcn_uima.cli import options
 from mcn_uima.uima import standoff
 from mcn_uima.uima.merge_descriptors import merge_descriptors
 
@@ -27,7 +27,6 @@ def typesystem(descriptors: tuple[Path, ...], output: Path | None, force: bool) 
     merged = merge_descriptors([*descriptors, standoff.descriptor()])
     if output is None:
         click.echo(merged, nl=False)
-    elif output.exists() and not force:
-        raise McnError(f"{output}: already exists. Pass --force to overwrite.")
     else:
+        options.check_new(output, force)
         atomic.write_file(output, merged)

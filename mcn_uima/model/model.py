@@ -1,6 +1,7 @@
 """An open model folder: all that linking needs but the arithmetic, so it opens at once."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from mcn_uima.evidence.skeletons import Skeletons
 from mcn_uima.evidence.spelling import fold
 from mcn_uima.model.checksums import verify
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.model.manifest import Manifest, check_threshold, reading
+from mcn_uima.model.manifest import Manifest, check_threshold, model_id, reading
 from mcn_uima.model.ranking import Query, Ranking
 from mcn_uima.records import Candidate, Link, Mention
 from mcn_uima.site import Site
@@ -48,6 +49,10 @@ class Model:
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.folder, self.site, self.manifest, self.threshold = state
         self._open()
+
+    @cached_property
+    def id(self) -> str:
+        return model_id(self.folder)
 
     def check_unchanged(self) -> None:
         """One model's rows must never meet another's concepts."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from mcn_uima.errors import McnError
 from mcn_uima.vocabulary.delimited import find_header, heading
 from mcn_uima.vocabulary.files import TextFile
+from mcn_uima.vocabulary.omop import NULLS
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,6 @@ _VOCABULARIES = {
     "mdr": "meddra",
 }
 _PREFERRED = (_OMOP, "snomed", "rxnorm", "loinc", "mesh")
-_NULLS = ("", "NULL", "NA", "\\N")
 _CONCEPT = ("concept_id", "vocabulary_id", "concept_code", "standard_concept", "concept_name")
 _RELATIONSHIP = ("concept_id_1", "concept_id_2", "relationship_id", "invalid_reason")
 
@@ -89,7 +89,7 @@ class Athena:
     def _read_targets(self, relationships: Path, concepts: Path) -> None:
         ids = {str(source.id) for source in self._sources.values() if not source.standard}
         rows = _select(relationships, _RELATIONSHIP, "concept_id_1", ids)
-        pairs = {(a, b) for a, b, kind, invalid in rows if kind == "Maps to" and invalid in _NULLS}
+        pairs = {(a, b) for a, b, kind, invalid in rows if kind == "Maps to" and invalid in NULLS}
         if ids and not pairs:
             log.warning("%s maps none of the concepts that are not standard.", relationships)
         # A download can lack the vocabulary of a target, which would then break a foreign key.

@@ -14,7 +14,7 @@ from mcn_uima.pipeline.survey import Survey
 from mcn_uima.runs.desk import Done, Job, Step
 from mcn_uima.runs.plan import Task
 from mcn_uima.runs.workers import Here, Worker
-from mcn_uima.text import counted
+from mcn_uima.text import left_alone
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +74,5 @@ def _logged(done: Done) -> Done:
     if done.failure:
         log.error("%s: %s", done.task.source, done.failure)
     elif not done.earlier and (faults := [one.fault for one in done.findings if one.fault]):
-        count = counted(len(faults), "mention")
-        log.warning("%s: %s Left alone: %s.", done.task.source, faults[0], count)
+        log.warning("%s: %s", done.task.source, left_alone(faults))
     return done

@@ -11,7 +11,6 @@ from mcn_uima import atomic
 from mcn_uima.errors import McnError
 from mcn_uima.model.linker import Linker
 from mcn_uima.model.load import start_linker
-from mcn_uima.model.manifest import model_id
 from mcn_uima.model.model import Model
 from mcn_uima.pipeline.rules import Rules
 from mcn_uima.runs import claims
@@ -48,7 +47,7 @@ class Run:
         if self.summary:
             claims.withdraw(self.summary, self.shard)
         model = open_model()
-        summary = Summary(model_id(model.folder), self.shard)
+        summary = Summary(model.id, self.shard)
         with summary.timing("planning"):
             plan = make_plan(self.inputs, self.listed, self.output, self.shard, self.gunzip)
         summary.planned, summary.passed_over = len(plan), plan.passed_over

@@ -5,7 +5,6 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from mcn_uima.model.manifest import model_id
 from mcn_uima.model.model import Model
 from mcn_uima.pipeline.rules import Rules
 from mcn_uima.uima.profile import Profile
@@ -15,7 +14,7 @@ def settings_hash(model: Model, rules: Rules, profile: Profile, exact: bool = Fa
     """The device, workers and shard change only rounding, and are not in it."""
     overrides = model.site.overrides.items()
     settings: dict[str, Any] = {
-        "model": model_id(model.folder),
+        "model": model.id,
         "exact": exact,
         "threshold": model.threshold,
         "abbreviations": model.site.abbreviations,

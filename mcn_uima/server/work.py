@@ -8,7 +8,7 @@ from mcn_uima.model.linker import Linker
 from mcn_uima.pipeline.annotate import annotate
 from mcn_uima.pipeline.rules import Rules
 from mcn_uima.records import Link, Mention
-from mcn_uima.text import counted
+from mcn_uima.text import left_alone
 from mcn_uima.uima.profile import Profile
 from mcn_uima.uima.xmi_document import XmiDocument
 
@@ -37,6 +37,5 @@ class Annotating:
         documents = [XmiDocument(data, self.profile) for data in requests]
         for results in annotate(documents, self.linker, self.rules, self.profile.candidates):
             if faults := [result.fault for result in results if result.fault]:
-                left = counted(len(faults), "mention")
-                log.warning("A document's %s Left alone: %s.", faults[0], left)
+                log.warning("A document's %s", left_alone(faults))
         return [document.to_bytes() for document in documents]

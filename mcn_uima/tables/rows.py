@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from mcn_uima.model.manifest import model_id
 from mcn_uima.model.model import Model
 from mcn_uima.records import Concept, is_cui
 from mcn_uima.tables.findings import Finding
@@ -62,7 +61,7 @@ def arrow_type(kind: Any) -> "pyarrow.DataType":
 
 class RowMaker:
     def __init__(self, model: Model) -> None:
-        self._concepts, self.model_id = model.concepts, model_id(model.folder)
+        self._concepts, self.model_id = model.concepts, model.id
         self._concept = lru_cache(maxsize=16_384)(self._look_up)
 
     def rows(

@@ -12,7 +12,7 @@ _CONCEPT = {"conceptid", "conceptname", "vocabularyid", "conceptcode"}
 _SYNONYM = {"conceptid", "conceptsynonymname"}
 _ENGLISH_IDS = ("4180186", "4093769")  # the second is from early releases
 _NO_MATCHING_CONCEPT = "0"
-_NULLS = ("", "NULL", "NA", "\\N")
+NULLS = ("", "NULL", "NA", "\\N")
 
 Row = dict[str, str]
 
@@ -45,7 +45,7 @@ def read_omop(file: TextFile, lines: Iterable[str], tally: Tally) -> Iterator[En
 
 def _concept(row: Row, tally: Tally) -> Iterator[Entry]:
     id_, name, source = row["conceptid"], row["conceptname"], row["vocabularyid"]
-    invalid = row.get("invalidreason", "") not in _NULLS
+    invalid = row.get("invalidreason", "") not in NULLS
     if tally.keeps(
         (not tally.wants("source", source), "from other sources"),
         (not tally.wants("domain", row.get("domainid", "")), "in other domains"),
@@ -59,7 +59,7 @@ def _concept(row: Row, tally: Tally) -> Iterator[Entry]:
 
 def _synonym(row: Row, tally: Tally) -> Iterator[Entry]:
     name, language = row["conceptsynonymname"], row.get("languageconceptid", "")
-    language = ENGLISH if language in (*_ENGLISH_IDS, *_NULLS) else language
+    language = ENGLISH if language in (*_ENGLISH_IDS, *NULLS) else language
     if tally.keeps(
         (not tally.wants("language", language), "in other languages"), (not name, "with no name")
     ):
