@@ -2,7 +2,7 @@
 
 from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.normalizer import Annotated, Normalizer
-from mcn_uima.pipeline.rules import Outcome, Result
+from mcn_uima.pipeline.policy import Outcome, Result
 from mcn_uima.records import Candidate, Concept, Link, Mention
 
 __all__ = [

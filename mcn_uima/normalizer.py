@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from mcn_uima.model.load import load_linker
-from mcn_uima.pipeline.annotate import annotate
-from mcn_uima.pipeline.rules import Cuiless, Existing, Result, Rules
+from mcn_uima.loading import load_linker
+from mcn_uima.pipeline.batch import annotate
+from mcn_uima.pipeline.policy import Cuiless, Existing, Result, UpdatePolicy
 from mcn_uima.records import Link, Mention
 from mcn_uima.uima.cas_document import CasDocument
+from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.document import Document
-from mcn_uima.uima.profile import Profile
 from mcn_uima.uima.xmi_document import XmiDocument
 
 if TYPE_CHECKING:
@@ -49,8 +49,8 @@ class Normalizer:
         overrides: str | os.PathLike[str] | None = None,
         exact: bool = False,
     ) -> None:
-        self._rules = Rules(existing=existing, cuiless=cuiless)
-        self._profile = Profile.of(
+        self._policy = UpdatePolicy(existing=existing, cuiless=cuiless)
+        self._config = AnnotationConfig.of(
             typesystems=typesystems,
             mention_types=mention_types,
             concept_feature=concept_feature,
@@ -74,14 +74,14 @@ class Normalizer:
         """Annotate an uncompressed XMI document. Raises `DocumentError` if it is not one."""
         if not isinstance(xmi, bytes | bytearray):
             raise TypeError(f"annotate_xmi takes bytes, not {type(xmi).__name__}")
-        document = XmiDocument(bytes(xmi), self._profile)
+        document = XmiDocument(bytes(xmi), self._config)
         results = self._annotate(document)
         return Annotated(document.to_bytes(), results)
 
     def annotate_cas(self, cas: "Cas") -> list[Result]:
         """Annotate a cassis CAS in place."""
-        return self._annotate(CasDocument(cas, self._profile))
+        return self._annotate(CasDocument(cas, self._config))
 
     def _annotate(self, document: Document) -> list[Result]:
-        [results] = annotate([document], self._linker, self._rules, self._profile.candidates)
+        [results] = annotate([document], self._linker, self._policy, self._config.candidates)
         return results

@@ -6,8 +6,7 @@ from argparse import Namespace
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from mcn_uima.crash import describe_crash
-from mcn_uima.errors import DocumentError, McnError
+from mcn_uima.errors import DocumentError, McnError, describe_crash
 from mcn_uima.normalizer import Normalizer
 from mcn_uima.text import left_alone
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 _CUI = re.compile(r"C[0-9]{7}")
 _TUI = re.compile(r"T[0-9]{3}")
@@ -83,3 +84,18 @@ class Link:
     """Whether mentions that were labelled CUI-less score as high as any concept."""
     overridden: bool = False
     """Whether the site's table of overrides gave this answer."""
+
+
+def link_json(text: str, link: Link) -> dict[str, Any]:
+    return {"text": text, **_fields(link), "candidates": list(map(_fields, link.candidates))}
+
+
+def _fields(answer: Link | Candidate) -> dict[str, Any]:
+    concept = answer.concept
+    return {
+        "id": concept.id if concept else None,
+        "cui": concept.cui if concept else None,
+        "name": concept.name if concept else None,
+        "similarity": answer.similarity,
+        "probability": answer.probability,
+    }

@@ -7,15 +7,14 @@ from functools import partial
 from typing import Any
 
 from mcn_uima.errors import DocumentError
-from mcn_uima.model.load import open_model, start_linker
-from mcn_uima.model.model import Model
+from mcn_uima.files.documents import MAX_MIB, unpack
+from mcn_uima.linking.model import Model
+from mcn_uima.loading import File, open_model, start_linker
 from mcn_uima.pipeline import pool
-from mcn_uima.pipeline.files import MAX_MIB, unpack
-from mcn_uima.pipeline.rules import Cuiless, Existing, Rules
+from mcn_uima.pipeline.policy import Cuiless, Existing, UpdatePolicy
 from mcn_uima.runs.settings import settings_hash
-from mcn_uima.site import File
 from mcn_uima.tables.rows import Row, RowMaker, arrow_type, columns
-from mcn_uima.uima.profile import Profile
+from mcn_uima.uima.config import AnnotationConfig
 
 try:
     import pyarrow as pa
@@ -26,7 +25,7 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         'mcn_uima.spark needs `pip install ".[spark]"`, in a clone.'
     ) from error
-from mcn_uima.model.linker import Linker
+from mcn_uima.linking.linker import Linker
 
 __all__ = ["annotate"]
 
@@ -61,8 +60,8 @@ def annotate(
             raise ValueError(f"The DataFrame needs a {kind} column `{name}`. It has {kinds}.")
     task = _Task(
         partial(open_model, model, threshold, abbreviations, overrides),
-        Rules(existing=existing, cuiless=cuiless),
-        Profile.of(**options),
+        UpdatePolicy(existing=existing, cuiless=cuiless),
+        AnnotationConfig.of(**options),
         with_text,
         max_document_mib * 2**20,
         device,
@@ -75,8 +74,8 @@ def annotate(
 @dataclass(frozen=True)
 class _Task:
     open_model: Callable[[], Model]
-    rules: Rules
-    profile: Profile
+    policy: UpdatePolicy
+    config: AnnotationConfig
     with_text: bool
     max_bytes: int
     device: str | None
@@ -110,14 +109,14 @@ class _Task:
 
     def _load(self) -> Linker:
         model, device = self.open_model(), self.device or _assigned_device()
-        key = (settings_hash(model, self.rules, self.profile, self.exact), device)
+        key = (settings_hash(model, self.policy, self.config, self.exact), device)
         if key not in _loaded:
             _loaded.clear()
             _loaded[key] = start_linker(model, device, self.exact)
         return _loaded[key]
 
     def _new_pool(self, linker: Linker) -> pool.Pool:
-        return pool.Pool(linker.model, self.rules, self.profile)
+        return pool.Pool(linker.model, self.policy, self.config)
 
     def _finish(
         self, rows: list[Row], open_pool: pool.Pool, linker: Linker, maker: RowMaker
@@ -128,7 +127,7 @@ class _Task:
                 row["error"] = str(edited)
             else:
                 row["xmi"] = edited.xmi
-                row["mentions"] = list(maker.rows(row["path"], edited.findings, row["texts"]))
+                row["mentions"] = list(maker.rows(row["path"], edited.records, row["texts"]))
         return pa.RecordBatch.from_pylist(rows, self.schema)
 
 

@@ -15,15 +15,14 @@ import torch
 from tiny_encoder import save_tiny_encoder
 
 from mcn_uima import Concept, Mention
-from mcn_uima.corpus.gold import Gold, Kind
-from mcn_uima.corpus.labelled import Labelled
-from mcn_uima.model.build import build_model
-from mcn_uima.model.device import choose_device
-from mcn_uima.model.encoder import Encoder
-from mcn_uima.model.recipe import Recipe
+from mcn_uima.compute.device import choose_device
+from mcn_uima.corpora.gold import Gold, GoldKind
+from mcn_uima.corpora.labelled import LabelledMention
+from mcn_uima.encoders.torch_encoder import Encoder
+from mcn_uima.training.build import build_model
 from mcn_uima.training.examples import Examples
-from mcn_uima.training.run import Run
-from mcn_uima.training.settings import Settings
+from mcn_uima.training.run import TrainingRun
+from mcn_uima.training.settings import BuildConfig, Settings
 from mcn_uima.training.trainer import trainable_encoder
 from mcn_uima.vocabulary import Vocabulary
 
@@ -49,11 +48,13 @@ def main(name: str) -> None:
         )
         vocabulary = Vocabulary([Concept(id="1", name=TEXT)], ())
         manifest = build_model(
-            vocabulary, model, Recipe(encoder=str(encoder), pooling="mean"), device
+            vocabulary, model, BuildConfig(encoder=str(encoder), pooling="mean"), device
         )
-        dev = [Gold(Labelled(Mention(TEXT), ("1",), "", ""), Kind.CONCEPT, (0,))]
+        dev = [Gold(LabelledMention(Mention(TEXT), ("1",), "", ""), GoldKind.CONCEPT, (0,))]
         # The second step is the first that starts with the optimizer's state in memory.
-        run = Run(OneBatch(), dev, replace(manifest, concepts=CONCEPTS), Settings(epochs=2), device)
+        run = TrainingRun(
+            OneBatch(), dev, replace(manifest, concepts=CONCEPTS), Settings(epochs=2), device
+        )
         run.finish(trainable_encoder(model, manifest.encoder, device), Path(scratch, "state"))
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.1f} GB")
     if device.place.type == "cuda":

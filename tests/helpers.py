@@ -12,11 +12,11 @@ from xml.sax.saxutils import quoteattr
 import pytest
 
 from mcn_uima import Concept, Mention
-from mcn_uima.corpus.gold import Gold, Kind
-from mcn_uima.corpus.labelled import Labelled
-from mcn_uima.model.build import build_model
-from mcn_uima.model.device import choose_device
-from mcn_uima.model.recipe import Recipe
+from mcn_uima.compute.device import choose_device
+from mcn_uima.corpora.gold import Gold, GoldKind
+from mcn_uima.corpora.labelled import LabelledMention
+from mcn_uima.training.build import build_model
+from mcn_uima.training.settings import BuildConfig
 from mcn_uima.vocabulary import Vocabulary
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -56,7 +56,7 @@ def random_concepts(count):
 
 
 def build(concepts, folder, encoder, device="cpu", **recipe):
-    recipe = Recipe(encoder=str(encoder), **recipe)
+    recipe = BuildConfig(encoder=str(encoder), **recipe)
     build_model(Vocabulary(concepts, ()), folder, recipe, choose_device(device))
     return folder
 
@@ -64,11 +64,15 @@ def build(concepts, folder, encoder, device="cpu", **recipe):
 def golds(*rows):
     """Each row is a text and its gold positions, with None for CUI-less."""
 
-    def gold(text, *positions):
-        labelled = Labelled(Mention(text), (), "gold.csv", "line 1")
-        if positions == (None,):
-            return Gold(labelled, Kind.CUILESS)
-        return Gold(labelled, Kind.CONCEPT if len(positions) == 1 else Kind.SEVERAL, positions)
+    def gold(text, *concept_indices):
+        labelled = LabelledMention(Mention(text), (), "gold.csv", "line 1")
+        if concept_indices == (None,):
+            return Gold(labelled, GoldKind.CUILESS)
+        return Gold(
+            labelled,
+            GoldKind.CONCEPT if len(concept_indices) == 1 else GoldKind.SEVERAL,
+            concept_indices,
+        )
 
     return [gold(*row) for row in rows]
 

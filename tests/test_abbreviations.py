@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcn_uima import McnError, Mention, Normalizer
-from mcn_uima.evidence.abbreviations import definitions, spell_out
-from mcn_uima.site.abbreviations import read_abbreviations
+from mcn_uima.corpora.abbreviations import read_abbreviations
+from mcn_uima.text.abbreviations import definitions, spell_out
 
 
 @pytest.mark.parametrize(

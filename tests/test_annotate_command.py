@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from helpers import COUGH, FEVER, ROOT, UNKNOWN, cuis_of, files, mention, note, put, read, sofa, xmi
 
-from mcn_uima.model.linker import Linker
+from mcn_uima.linking.linker import Linker
 from mcn_uima.pipeline import pool
 
 FEVERISH = note("fever")

@@ -22,11 +22,11 @@ from helpers import (
 )
 
 from mcn_uima import Concept, McnError
-from mcn_uima.corpus import read_corpus
-from mcn_uima.corpus.gold import Kind, unmatchable
-from mcn_uima.corpus.reading import Reading
-from mcn_uima.corpus.split import apart_from, hold_out
-from mcn_uima.uima.profile import Profile
+from mcn_uima.corpora import read_corpus
+from mcn_uima.corpora.gold import GoldKind, unmatchable
+from mcn_uima.corpora.reading import CorpusConfig
+from mcn_uima.corpora.split import apart_from, hold_out
+from mcn_uima.uima.config import AnnotationConfig
 
 CLEAN = [("hot, very", (FEVER,)), ("hacking", (COUGH,)), ("parking", ("CUI-less",))]
 NOTE = "Seen today.\nHeart had an attack.\nNo fever, and parking is hard.\n"
@@ -50,7 +50,7 @@ def corpus(tmp_path, model):
     def read(files, *paths, model=model, **reading):
         write(tmp_path, files)
         named = [tmp_path / path for path in paths or [next(iter(files))]]
-        return read_corpus(named, model, Reading(**reading))
+        return read_corpus(named, model, CorpusConfig(**reading))
 
     return read
 
@@ -150,10 +150,10 @@ def test_copies_of_a_document_get_a_warning(corpus, caplog):
 def test_pubtator_keeps_each_mention_with_its_document(corpus):
     golds = corpus({"set.txt": PUBTATOR.replace("\n", "\r\n")}).golds
     assert [(g.text, g.kind, g.labelled.document) for g in golds] == [
-        ("Fever", Kind.CONCEPT, "11"),
-        ("aspirin", Kind.CUILESS, "11"),
-        ("Cough or fever", Kind.SEVERAL, "11"),
-        ("Blisters", Kind.CONCEPT, "12"),
+        ("Fever", GoldKind.CONCEPT, "11"),
+        ("aspirin", GoldKind.CUILESS, "11"),
+        ("Cough or fever", GoldKind.SEVERAL, "11"),
+        ("Blisters", GoldKind.CONCEPT, "12"),
     ]
     assert golds[2].labelled.mention.document[19:33] == "Cough or fever"
 
@@ -217,7 +217,11 @@ def test_in_xmi_no_concept_is_unlabelled_and_several_cuis_are_counted(corpus, ca
         "gold/README.txt": "Our gold, by the team.",
     }
     found = corpus(files, "gold", "gold/a.xmi")
-    assert [gold.kind for gold in found.golds] == [Kind.CONCEPT, Kind.SEVERAL, Kind.CUILESS]
+    assert [gold.kind for gold in found.golds] == [
+        GoldKind.CONCEPT,
+        GoldKind.SEVERAL,
+        GoldKind.CUILESS,
+    ]
     assert found.unlabelled == 1
     assert "with no label: 1 mention" in caplog.text
     assert "Left out as faulty: 1 mention" in caplog.text
@@ -229,7 +233,9 @@ def test_xmi_is_read_by_any_profile(corpus):
     clamp = marked("clamp:ClampNameEntityUIMA", "hot", semanticTag="problem", cui=FEVER)
     assert labels(corpus({"a.xmi": clamp})) == [("hot", (FEVER,))]
     layer = marked("site:Entity", "hot", iri=f"http://x/{FEVER}")
-    profile = Profile(mention_types=("Entity",), concept_feature="iri", iri_prefix="http://x/")
+    profile = AnnotationConfig(
+        mention_types=("Entity",), concept_feature="iri", iri_prefix="http://x/"
+    )
     assert labels(corpus({"b.xmi": layer}, profile=profile)) == [("hot", (FEVER,))]
 
 
@@ -260,13 +266,13 @@ def test_ids_resolve_through_alternates_and_prefixes_and_the_rest_are_counted(co
     ids = [OLD_INFARCT, "mesh:c565588", "site:7", UNKNOWN, UNKNOWN, "a note's words", "D1+D2"]
     table = {"gold.csv": "mention,id\n" + "".join(f"x,{id_}\n" for id_ in ids)}
     golds = corpus(table).golds
-    assert [gold.positions for gold in golds] == [(2,), (3,), (4,), (), (), (), ()]
+    assert [gold.concept_indices for gold in golds] == [(2,), (3,), (4,), (), (), (), ()]
     assert list(unmatchable(golds)) == [
         f"3 mentions whose id the vocabulary lacks (2 ids, such as {UNKNOWN})",
         "1 mention with several ids",
     ]
     kinds = [gold.kind for gold in corpus(table, unknown_is_cuiless=True).golds]
-    assert kinds == [Kind.CONCEPT] * 3 + [Kind.CUILESS] * 4
+    assert kinds == [GoldKind.CONCEPT] * 3 + [GoldKind.CUILESS] * 4
     assert "taken as CUI-less: 3 mentions whose id the vocabulary lacks" in caplog.text
 
     shifted = {"shifted.csv": "mention,id\nhot,MRN445566\n"}
@@ -282,7 +288,7 @@ def test_an_id_means_its_own_concept_before_any_that_has_it_as_an_alternate(
     concepts.append(Concept(id="MESH:D1", name="c", alternate_ids=("X1",)))
     own = build(concepts, tmp_path / "m", encoder)
     golds = corpus({"g.csv": "mention,id\nx,B1\nx,X1\nx,D1\n"}, model=own).golds
-    assert [gold.positions for gold in golds] == [(1,), (0, 2), (2,)]
+    assert [gold.concept_indices for gold in golds] == [(1,), (0, 2), (2,)]
 
 
 def test_a_split_is_seeded_and_never_cuts_a_document(corpus, caplog):
@@ -336,14 +342,17 @@ def test_a_copy_of_a_dev_document_is_not_trained_on(corpus):
     ],
 )
 def test_public_corpora_have_their_published_sizes(shared, model, name, types, mentions):
-    found = read_corpus([shared / "corpora" / name], model, Reading(entity_types=types))
+    found = read_corpus([shared / "corpora" / name], model, CorpusConfig(entity_types=types))
     assert (len(found.golds), found.unlabelled) == (mentions, 0)
 
 
 def test_real_ctakes_output_is_not_taken_for_gold_but_e3c_is(shared, model, caplog):
     caplog.set_level(logging.WARNING)
-    e3c = Profile(mention_types=("CLINENTITY",), concept_feature="entityID")
-    assert len(read_corpus([shared / "xmi/webanno-e3c"], model, Reading(profile=e3c)).golds) == 254
+    e3c = AnnotationConfig(mention_types=("CLINENTITY",), concept_feature="entityID")
+    assert (
+        len(read_corpus([shared / "xmi/webanno-e3c"], model, CorpusConfig(profile=e3c)).golds)
+        == 254
+    )
     assert not caplog.text
-    read_corpus([shared / "xmi/ctakes4"], model, Reading())
+    read_corpus([shared / "xmi/ctakes4"], model, CorpusConfig())
     assert "look like the output of cTAKES's dictionary" in caplog.text

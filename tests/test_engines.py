@@ -13,15 +13,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcn_uima import McnError, Normalizer
-from mcn_uima.engines import search
-from mcn_uima.engines.packing import packs
+from mcn_uima.compute.device import Device
+from mcn_uima.encoders.packing import packs
 from mcn_uima.engines.tensors import TensorEngine
-from mcn_uima.model import build as building
-from mcn_uima.model import sketch, softmax
-from mcn_uima.model.device import Device
+from mcn_uima.linking.model import Model
+from mcn_uima.model import quantized_index as sketch
+from mcn_uima.model.embeddings import EmbeddingMatrix, normalized
 from mcn_uima.model.manifest import Manifest
-from mcn_uima.model.model import Model
-from mcn_uima.model.rows import Rows, normalized
+from mcn_uima.search import cpu_search as search
+from mcn_uima.search import torch_search as softmax
+from mcn_uima.training import build as building
 
 CPU = Device("cpu")
 TEXTS = [*words(150, seed=5000), "a", "x" * 90, "[SEP] \xe9 \U0001f600", "Fever", "FEVER"]
@@ -75,7 +76,7 @@ def test_the_search_in_blocks_equals_the_reference(monkeypatch, most_names, top_
     draw = np.random.default_rng(0)
     owners = np.arange(700, dtype=np.int32).repeat(draw.integers(1, most_names + 1, 700))
     vectors, units = (normalized(draw.normal(size=(n, 8)).astype("f")) for n in (len(owners), 20))
-    rows = Rows(vectors, 700, owners if most_names > 1 else None)
+    rows = EmbeddingMatrix(vectors, 700, owners if most_names > 1 else None)
     expected = softmax.NtSoftmax(rows, 0.1, 0.8, CPU).rank(torch.from_numpy(units), top_k)
     direct = np.maximum.reduceat(vectors @ units.T, rows.starts[:-1]).T
     found = search.Search(rows, softmax=(0.1, 0.8)).rank(units, top_k)

@@ -11,10 +11,10 @@ from helpers import COUGH, FEVER, build, files, golds, write
 
 from mcn_uima import Concept, McnError, Mention, Normalizer
 from mcn_uima.evaluation.scores import calibration_error
-from mcn_uima.evidence.shortlist import Shortlist
-from mcn_uima.evidence.spelling import Spelling, fold, likenesses, skeleton
-from mcn_uima.evidence.weighing import Scales
+from mcn_uima.linking.candidates import Shortlist
+from mcn_uima.linking.reranker import Scales
 from mcn_uima.model.manifest import TERMS, Manifest
+from mcn_uima.text.spelling import Spelling, fold, likenesses, skeleton
 from mcn_uima.training.fit import fit_temperature, fit_weights
 
 TERMINOLOGY = [
@@ -222,7 +222,7 @@ def simulated(weights, temperature, count):
         for _ in range(count)
     ]
     ranked, choose = (truth.rank(one, 4) for one in lists), random.Random(0).choices
-    return golds(*(("x", *choose(one.positions, one.probabilities)) for one in ranked)), lists
+    return golds(*(("x", *choose(one.concept_indices, one.probabilities)) for one in ranked)), lists
 
 
 def test_the_fit_recovers_the_weights_and_temperature_that_made_the_labels():

@@ -7,9 +7,9 @@ import sys
 import pytest
 from helpers import files
 
-from mcn_uima.model import build
-from mcn_uima.model.encoder import Encoder
-from mcn_uima.model.workshop import open_workshop
+from mcn_uima.encoders.torch_encoder import Encoder
+from mcn_uima.model.staging import open_staging
+from mcn_uima.training import build
 
 BLOCK = 8  # concepts, of two names each
 
@@ -89,7 +89,7 @@ def test_the_old_model_stays_until_the_new_one_is_whole(run, model, tmp_path):
 
 def test_two_builds_do_not_share_a_folder(cli, encoder, tmp_path):
     (tmp_path / "a.tsv").write_text("1\tFever\n")
-    with open_workshop(tmp_path / "m", force=False) as workshop:
+    with open_staging(tmp_path / "m", force=False) as workshop:
         command = ["build", tmp_path / "a.tsv", "-o", tmp_path / "m", "--encoder", encoder]
         assert "another process" in cli(*command, status=1).stderr
         assert workshop.path.exists()
@@ -99,7 +99,7 @@ def test_a_killed_process_is_continued(cli, encoder, tmp_path):
     (tmp_path / "a.tsv").write_text("".join(f"{n}\tname {n}\n" for n in range(3_000)))
     command = ["build", tmp_path / "a.tsv", "--encoder", encoder, "--device=cpu", "-o"]
     doomed = (
-        "import os, mcn_uima.cli, mcn_uima.model.build as build;"
+        "import os, mcn_uima.cli, mcn_uima.training.build as build;"
         "build.write_owners = lambda *_: os.kill(os.getpid(), 9); mcn_uima.cli.main()"
     )
     killed = subprocess.run([sys.executable, "-c", doomed, *command, tmp_path / "m"])

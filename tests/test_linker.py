@@ -7,8 +7,8 @@ import torch
 from helpers import COUGH, FEVER
 
 from mcn_uima import McnError, Mention, Normalizer
-from mcn_uima.model import linker
-from mcn_uima.model.device import choose_device
+from mcn_uima.compute.device import choose_device
+from mcn_uima.linking import linker
 
 
 @pytest.fixture

@@ -14,9 +14,9 @@ import transformers
 from helpers import CONCEPTS, FEVER, build, files
 
 from mcn_uima import McnError, Normalizer
+from mcn_uima.encoders.checkpoint import default_pooling
+from mcn_uima.loading import open_model, start_linker
 from mcn_uima.model import checksums
-from mcn_uima.model.checkpoint import default_pooling
-from mcn_uima.model.load import open_model, start_linker
 from mcn_uima.model.manifest import model_id
 
 

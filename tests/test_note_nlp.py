@@ -26,7 +26,7 @@ from helpers import (
     xmi,
 )
 
-from mcn_uima.omop.athena import Athena, code_of
+from mcn_uima.export.omop.athena import Athena, code_of
 
 SIGN = "textsem:SignSymptomMention"
 CONCEPTS = [

@@ -10,7 +10,7 @@ import pytest
 from helpers import COUGH, FEVER, INFARCT, ROOT, UNKNOWN, mention, note, sofa, view, write, xmi
 from lxml import html
 
-from mcn_uima.report import budget
+from mcn_uima.export.report import budget
 from mcn_uima.tables.rows import COLUMNS
 
 SECRET = "wobbly Mrs Quill"
@@ -211,5 +211,5 @@ def test_report_does_not_import_torch(annotate, model):
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "mcn_uima.report.tally" in imported
+    assert "mcn_uima.export.report.stats" in imported
     assert "torch" not in imported

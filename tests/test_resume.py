@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 from helpers import CONCEPTS, COUGH, FEVER, build, cuis_of, files, note, put
 
-from mcn_uima.model.model import Model
-from mcn_uima.pipeline.rules import Rules
-from mcn_uima.runs import marks, settings
-from mcn_uima.uima.profile import Profile
+from mcn_uima.linking.model import Model
+from mcn_uima.pipeline.policy import UpdatePolicy
+from mcn_uima.runs import fingerprint as marks
+from mcn_uima.runs import settings
+from mcn_uima.uima.config import AnnotationConfig
 
 NOTES = {"in/a.xmi": note("fever"), "in/p/b.xmi.gz": gzip.compress(note("cough", FEVER))}
 
@@ -198,6 +199,6 @@ def test_state_of_format_1_opens(redone, annotate):
 def test_the_settings_hash_stays_from_release_to_release(model, monkeypatch):
     monkeypatch.setattr(Model, "id", "0123")
     assert (
-        settings.settings_hash(Model(model), Rules(), Profile())
+        settings.settings_hash(Model(model), UpdatePolicy(), AnnotationConfig())
         == "45c14a4b236a3f367e2455fe85973daa"
     )

@@ -7,12 +7,12 @@ import httpx
 import pytest
 from helpers import COUGH, FEVER, cuis_of, note
 
-from mcn_uima.model.load import load_linker
-from mcn_uima.pipeline.rules import Rules
+from mcn_uima.loading import load_linker
+from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.server import batcher, guard
 from mcn_uima.server.app import make_app
 from mcn_uima.server.guard import Limits
-from mcn_uima.uima.profile import Profile
+from mcn_uima.uima.config import AnnotationConfig
 
 pytestmark = pytest.mark.anyio
 
@@ -27,7 +27,9 @@ class Busy:
         self.batches, self._requests = [], []
         self._started, self._released = threading.Event(), threading.Event()
         self._ask, linker.model.ask = linker.model.ask, self._held_ask
-        app = make_app(linker, Rules(), Profile(), Limits(token=None, body_mib=1, queue=QUEUE))
+        app = make_app(
+            linker, UpdatePolicy(), AnnotationConfig(), Limits(token=None, body_mib=1, queue=QUEUE)
+        )
         self.client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://test")
 
     def _held_ask(self, mentions, top_k, **options):

@@ -7,11 +7,12 @@ import transformers
 from helpers import build, random_concepts, words
 
 from mcn_uima import Concept, Mention, Normalizer
-from mcn_uima.engines import search
-from mcn_uima.model import linker, softmax
-from mcn_uima.model.device import Device, choose_device
-from mcn_uima.model.model import Model
-from mcn_uima.model.rows import Rows
+from mcn_uima.compute.device import Device, choose_device
+from mcn_uima.linking import linker
+from mcn_uima.linking.model import Model
+from mcn_uima.model.embeddings import EmbeddingMatrix
+from mcn_uima.search import cpu_search as search
+from mcn_uima.search import torch_search as softmax
 
 CPU = choose_device("cpu")
 
@@ -26,7 +27,7 @@ def exact(request):
 @pytest.fixture
 def rank(exact):
     def run(rows, temperature, vector, top_k):
-        rows, units = Rows(rows, len(rows)), np.array([vector], np.float32)
+        rows, units = EmbeddingMatrix(rows, len(rows)), np.array([vector], np.float32)
         if exact:
             return softmax.NtSoftmax(rows, temperature, 0.5, CPU).rank(torch.tensor(units), top_k)[
                 0
@@ -92,7 +93,7 @@ def test_a_cosine_must_exceed_the_threshold(model, exact):
 
 def test_a_tiny_temperature_does_not_overflow(rank):
     ranking = rank(np.eye(3, dtype=np.float32), 1e-4, [0, 1, 0], top_k=1)
-    assert (ranking.positions, ranking.probabilities) == ([1], [pytest.approx(1)])
+    assert (ranking.concept_indices, ranking.probabilities) == ([1], [pytest.approx(1)])
 
 
 def test_concepts_that_share_a_name_rank_by_id(encoder, tmp_path, monkeypatch, exact):
@@ -108,7 +109,7 @@ def test_concepts_that_share_a_name_rank_by_id(encoder, tmp_path, monkeypatch, e
 
 def test_rounding_does_not_break_a_tie(rank):
     rows = np.array([[0.5, 0], [0.9, 0], [0.9 + 3e-7, 0], [0.9 + 1e-4, 0]], np.float32)
-    assert rank(rows, 0.03, [1, 0], top_k=4).positions == [3, 1, 2, 0]
+    assert rank(rows, 0.03, [1, 0], top_k=4).concept_indices == [3, 1, 2, 0]
 
 
 def test_the_batch_changes_nothing_beyond_the_tolerance(encoder, tmp_path, exact):
@@ -165,4 +166,4 @@ def test_the_first_of_very_many_tied_concepts_wins(monkeypatch, block, rank):
     rows = np.tile(np.eye(3, dtype=np.float32), (200, 1))
     for top_k in (1, 5, 100):
         ranking = rank(rows, 0.03, [0, 1, 0], top_k)
-        assert ranking.positions == list(range(1, 600, 3))[:top_k]
+        assert ranking.concept_indices == list(range(1, 600, 3))[:top_k]

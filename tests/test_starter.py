@@ -10,7 +10,7 @@ import pytest
 from helpers import ROOT
 
 from mcn_uima import Normalizer
-from mcn_uima.model import starter as starter_module
+from mcn_uima.training import starter as starter_module
 
 
 def test_everyday_wording(starter):

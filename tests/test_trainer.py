@@ -7,10 +7,10 @@ import pytest
 import torch
 from helpers import CONCEPTS, golds
 
-from mcn_uima.model.device import Device, choose_device
+from mcn_uima.compute.device import Device, choose_device
+from mcn_uima.model.embeddings import EmbeddingMatrix
 from mcn_uima.model.manifest import Manifest
-from mcn_uima.model.rows import Rows
-from mcn_uima.model.softmax import NtSoftmax
+from mcn_uima.search.torch_search import NtSoftmax
 from mcn_uima.training import layer as layer_module
 from mcn_uima.training.examples import Examples
 from mcn_uima.training.layer import NtLayer
@@ -41,8 +41,8 @@ def test_the_loss_is_minus_the_log_of_the_probability_that_linking_gives(monkeyp
     random = torch.Generator().manual_seed(0)
     rows, vector = torch.randn(7, 5, generator=random) * 9, torch.randn(1, 5, generator=random)
     layer = NtLayer(rows, 0.2, 0.4)
-    [ranking] = NtSoftmax(Rows(layer.unit_rows(), 7), 0.2, 0.4, CPU).rank(vector, 7)
-    linked = dict(zip(ranking.positions, ranking.probabilities, strict=True))
+    [ranking] = NtSoftmax(EmbeddingMatrix(layer.unit_rows(), 7), 0.2, 0.4, CPU).rank(vector, 7)
+    linked = dict(zip(ranking.concept_indices, ranking.probabilities, strict=True))
     for label, probability in (linked | {7: ranking.cuiless_probability}).items():
         loss = layer.loss(vector, torch.tensor([label])).item()
         assert loss == pytest.approx(-np.log(probability), abs=1e-4)

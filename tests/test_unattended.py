@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from helpers import FEVER, cuis_of, files, mention, note, put, sofa, view, xmi
 
-from mcn_uima.pipeline import annotate as step
+from mcn_uima.pipeline import batch as step
 from mcn_uima.pipeline import pool
 
 

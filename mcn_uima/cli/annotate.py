@@ -7,9 +7,9 @@ import click
 
 from mcn_uima.cli import options, run_options
 from mcn_uima.cli.stopping import stoppable
-from mcn_uima.model.load import open_model
-from mcn_uima.pipeline.rules import Cuiless, Existing, Rules
-from mcn_uima.runs.run import Run
+from mcn_uima.loading import open_model
+from mcn_uima.pipeline.policy import Cuiless, Existing, UpdatePolicy
+from mcn_uima.runs.run import AnnotationRun
 
 log = logging.getLogger(__name__)
 
@@ -50,13 +50,13 @@ def annotate(
 
     The same command again finishes an interrupted run, and redoes only what has changed.
     """
-    profile = options.take_profile(choices)
-    run_options.check_run(run := Run(**choices))
-    if profile.top_k and not (profile.standoff or run.table):
+    config = options.take_annotation_config(choices)
+    run_options.check_run(run := AnnotationRun(**choices))
+    if config.top_k and not (config.standoff or run.table):
         raise click.UsageError("--top-k needs --standoff or --table, the places for runners-up.")
     with stoppable("The same command continues the run."):
         opener = partial(open_model, model, threshold, abbreviations, overrides)
-        summary = run.start(opener, Rules(existing=existing, cuiless=cuiless), profile)
+        summary = run.start(opener, UpdatePolicy(existing=existing, cuiless=cuiless), config)
     if run.with_text:
         log.warning("%s holds text from the notes.", run.table)
     click.echo(summary)

@@ -8,8 +8,8 @@ import click
 from mcn_uima.cli import options
 from mcn_uima.cli.info import describe
 from mcn_uima.model.manifest import Layout, Pooling, check_temperature, check_threshold
-from mcn_uima.model.recipe import VOCABULARY_WEIGHTS, Recipe
-from mcn_uima.model.workshop import check_destination
+from mcn_uima.model.staging import check_destination
+from mcn_uima.training.settings import VOCABULARY_WEIGHTS, BuildConfig
 from mcn_uima.uima.ctakes import GENERAL_CLASSES, MENTION_CLASSES, TEXTSEM
 from mcn_uima.vocabulary import read_vocabulary
 from mcn_uima.vocabulary.filters import Filters
@@ -63,7 +63,7 @@ def _filter(*names: str, metavar: str, help: str) -> Callable[[Callable[..., Non
     help="Keep the names that UMLS suppresses, and the concepts that OMOP marks invalid.",
 )
 @click.option(
-    "--encoder", default=Recipe.encoder, metavar="NAME|FOLDER", help="A Hugging Face encoder."
+    "--encoder", default=BuildConfig.encoder, metavar="NAME|FOLDER", help="A Hugging Face encoder."
 )
 @click.option(
     "--pooling",
@@ -74,25 +74,25 @@ def _filter(*names: str, metavar: str, help: str) -> Callable[[Callable[..., Non
     "--rows",
     "layout",
     type=click.Choice(get_args(Layout), case_sensitive=False),
-    default=Recipe.layout,
+    default=BuildConfig.layout,
     help="A row for each name, or the paper's mean row for each concept.",
 )
 @click.option(
     "--threshold",
-    default=Recipe.threshold,
+    default=BuildConfig.threshold,
     callback=options.checked(check_threshold),
     help="The score that a concept must exceed (s_0).",
 )
 @click.option(
     "--temperature",
-    default=Recipe.temperature,
+    default=BuildConfig.temperature,
     callback=options.checked(check_temperature),
     help="The softmax's temperature (tau).",
 )
 @click.option(
     "--max-tokens",
     type=click.IntRange(min=1),
-    default=Recipe.max_tokens,
+    default=BuildConfig.max_tokens,
     help="Where texts are cut, special tokens included.",
 )
 @click.option(
@@ -132,10 +132,10 @@ def build(
     each = formats * len(vocabularies) if len(formats) == 1 else formats
     vocabulary = read_vocabulary(vocabularies, each, filters)
 
-    from mcn_uima.model.build import build_model  # slow: it imports torch
-    from mcn_uima.model.device import choose_device
+    from mcn_uima.compute.device import choose_device
+    from mcn_uima.training.build import build_model  # slow: it imports torch
 
     weighs = choices["layout"] == "names" if evidence is None else evidence
-    recipe = Recipe(**choices, weights=VOCABULARY_WEIGHTS if weighs else {})
+    recipe = BuildConfig(**choices, weights=VOCABULARY_WEIGHTS if weighs else {})
     manifest = build_model(vocabulary, output, recipe, choose_device(device), force=force)
     click.echo(describe(output, manifest))

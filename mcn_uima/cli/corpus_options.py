@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.corpus.reading import Reading
+from mcn_uima.corpora.reading import CorpusConfig
 
 CORPUS = click.Path(exists=True, path_type=Path)
 
@@ -17,7 +17,7 @@ def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:
         "".encode(name)
     except LookupError:
         raise click.BadParameter(f"{name!r} is not a text encoding.") from None
-    return Reading.encoding if codecs.lookup(name).name == "utf-8" else name
+    return CorpusConfig.encoding if codecs.lookup(name).name == "utf-8" else name
 
 
 corpora = click.argument("corpora", metavar="CORPUS...", nargs=-1, required=True, type=CORPUS)
@@ -54,15 +54,15 @@ reading = options.together(
     click.option(
         "--encoding", default="utf-8", callback=_encoding, help="Of text files and their notes."
     ),
-    options.profile,
+    options.annotation_config,
     click.option("--standoff", is_flag=True, help="Take the gold concepts from stand-off links."),
 )
 
 
-def take_reading(choices: dict[str, Any]) -> Reading:
+def take_reading(choices: dict[str, Any]) -> CorpusConfig:
     """Remove the values of `reading` from a command's."""
-    return Reading(
-        profile=options.take_profile(choices),
+    return CorpusConfig(
+        config=options.take_annotation_config(choices),
         entity_types=choices.pop("entity_types"),
         notes=choices.pop("notes"),
         encoding=choices.pop("encoding"),

@@ -7,17 +7,17 @@ from typing import Any
 import click
 
 from mcn_uima.cli import corpus_options, options
-from mcn_uima.corpus import read_corpus
-from mcn_uima.corpus.gold import unmatchable
+from mcn_uima.corpora import read_corpus
+from mcn_uima.corpora.gold import unmatchable
 from mcn_uima.errors import McnError
 from mcn_uima.evaluation.answers import Point, answer_all, precise_threshold
 from mcn_uima.evaluation.misses import write_misses
 from mcn_uima.evaluation.scores import Part, Scores, score
-from mcn_uima.model.load import load_linker
-from mcn_uima.model.rows import seen_concepts
-from mcn_uima.model.starter import model_folder
-from mcn_uima.pipeline.files import real_path
+from mcn_uima.files.documents import real_path
+from mcn_uima.loading import load_linker
+from mcn_uima.model.embeddings import seen_concepts
 from mcn_uima.text import counted
+from mcn_uima.training.starter import model_folder
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ from pathlib import Path
 import click
 
 from mcn_uima.cli import options
+from mcn_uima.linking.model import Model
 from mcn_uima.model.manifest import Manifest, model_id
-from mcn_uima.model.model import Model
-from mcn_uima.model.starter import model_folder
 from mcn_uima.text import counted
+from mcn_uima.training.starter import model_folder
 
 
 @click.command()

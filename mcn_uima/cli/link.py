@@ -9,12 +9,11 @@ import click
 
 from mcn_uima.cli import options
 from mcn_uima.errors import McnError
-from mcn_uima.evidence.classes import likely_tuis
-from mcn_uima.link_json import link_json
-from mcn_uima.model.load import load_linker
-from mcn_uima.records import Mention
+from mcn_uima.files.text_file import TextFile
+from mcn_uima.loading import load_linker
+from mcn_uima.records import Mention, link_json
 from mcn_uima.text import squeeze
-from mcn_uima.vocabulary.files import TextFile
+from mcn_uima.uima.semantic_types import likely_tuis
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ import click
 from mcn_uima.cli import options
 from mcn_uima.cli.stopping import stoppable
 from mcn_uima.errors import McnError
-from mcn_uima.omop.export import Export
-from mcn_uima.omop.note_ids import LARGEST_ID, NoteIds
-from mcn_uima.omop.write import notes_path, write_csv, write_sql
-from mcn_uima.pipeline.files import real_path
+from mcn_uima.export.omop.export import Export
+from mcn_uima.export.omop.note_ids import LARGEST_ID, NoteIds
+from mcn_uima.export.omop.write import notes_path, write_csv, write_sql
+from mcn_uima.files.documents import real_path
 from mcn_uima.tables.read import table_files
 
 log = logging.getLogger(__name__)

@@ -12,9 +12,9 @@ import click
 
 from mcn_uima.errors import McnError
 from mcn_uima.model.manifest import check_threshold
-from mcn_uima.pipeline.rules import Cuiless, Existing, Rules
+from mcn_uima.pipeline.policy import Cuiless, Existing, UpdatePolicy
+from mcn_uima.uima.config import CANDIDATES, AnnotationConfig
 from mcn_uima.uima.descriptors import read_types
-from mcn_uima.uima.profile import CANDIDATES, Profile
 
 Decorator = Callable[[Any], Any]
 
@@ -124,7 +124,7 @@ new_model = click.option(
 replace_model = click.option(
     "--force", is_flag=True, help="Replace the model in the output folder."
 )
-profile = together(
+annotation_config = together(
     click.option(
         "--typesystem",
         "typesystems",
@@ -156,18 +156,18 @@ writing = together(
     click.option(
         "--existing",
         type=click.Choice(get_args(Existing), case_sensitive=False),
-        default=Rules.existing,
+        default=UpdatePolicy.existing,
         help="For a mention that has concepts: replace them if the model knows them all (revise), "
         "always (replace), or never (skip).",
     ),
     click.option(
         "--cuiless",
         type=click.Choice(get_args(Cuiless), case_sensitive=False),
-        default=Rules.cuiless,
+        default=UpdatePolicy.cuiless,
         help="For a CUI-less mention: change nothing (leave), empty its concepts (clear), or write "
         "the literal CUI-less (label).",
     ),
-    profile,
+    annotation_config,
     click.option(
         "--standoff",
         is_flag=True,
@@ -187,12 +187,14 @@ def check_new(path: Path, force: bool) -> None:
         raise McnError(f"{path}: already exists. Pass --force to overwrite.")
 
 
-def take_profile(choices: dict[str, Any]) -> Profile:
+def take_annotation_config(choices: dict[str, Any]) -> AnnotationConfig:
     """Remove the values that make a profile from a command's."""
     own = {
-        field.name: choices.pop(field.name) for field in fields(Profile) if field.name in choices
+        field.name: choices.pop(field.name)
+        for field in fields(AnnotationConfig)
+        if field.name in choices
     }
     try:
-        return Profile(types=read_types(choices.pop("typesystems")), **own)
+        return AnnotationConfig(types=read_types(choices.pop("typesystems")), **own)
     except ValueError as error:
         raise click.UsageError(str(error)) from None

@@ -3,19 +3,19 @@ from pathlib import Path
 
 import click
 
-from mcn_uima import atomic
 from mcn_uima.cli import options
 from mcn_uima.cli.annotate import SOME_DOCUMENTS_FAILED
 from mcn_uima.errors import McnError
-from mcn_uima.model.model import Model
-from mcn_uima.model.starter import model_folder
-from mcn_uima.pipeline.files import real_path
-from mcn_uima.report.content import Content
-from mcn_uima.report.names import Names
-from mcn_uima.report.page import render
-from mcn_uima.report.tally import tally_run
+from mcn_uima.export.report.content import Content
+from mcn_uima.export.report.names import Names
+from mcn_uima.export.report.page import render
+from mcn_uima.export.report.stats import collect_stats
+from mcn_uima.files import atomic
+from mcn_uima.files.documents import real_path
+from mcn_uima.linking.model import Model
 from mcn_uima.tables.read import table_files
 from mcn_uima.text import counted
+from mcn_uima.training.starter import model_folder
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def report(
         raise McnError(f"{output}: is one of the tables. Name another file.")
     options.check_new(output, force)
     opened = Model(model_folder(model)) if model else None
-    tally = tally_run(files, documents)
+    tally = collect_stats(files, documents)
     if opened and tally.models != {opened.id}:
         log.warning("%s is not the model of every row. Names and ids follow it even so.", model)
     data = Content(tally, Names(tally.names, opened.concepts if opened else None)).data()

@@ -6,10 +6,10 @@ from typing import TextIO
 import click
 
 from mcn_uima.cli.options import together
-from mcn_uima.cores import cores
-from mcn_uima.pipeline.files import MAX_MIB, real_path
+from mcn_uima.compute.device import cores
+from mcn_uima.files.documents import MAX_MIB, real_path
 from mcn_uima.runs.inputs import read_list
-from mcn_uima.runs.run import Run
+from mcn_uima.runs.run import AnnotationRun
 from mcn_uima.runs.shard import Shard
 from mcn_uima.tables.write import FORMATS
 
@@ -70,7 +70,7 @@ run = together(
 )
 
 
-def check_run(run: Run) -> None:
+def check_run(run: AnnotationRun) -> None:
     reports = [real_path(path) for path in (run.table, run.summary) if path]
     one_folder = len(run.inputs) == 1 and run.inputs[0].is_dir()
     faults = {

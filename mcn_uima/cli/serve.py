@@ -10,8 +10,8 @@ import click
 
 from mcn_uima.cli import options
 from mcn_uima.errors import McnError
-from mcn_uima.model.load import load_linker
-from mcn_uima.pipeline.rules import Rules
+from mcn_uima.loading import load_linker
+from mcn_uima.pipeline.policy import UpdatePolicy
 
 log = logging.getLogger(__name__)
 
@@ -58,8 +58,8 @@ def serve(
     **choices: Any,
 ) -> None:
     """Keep a model loaded, and link texts and XMI over HTTP."""
-    profile, token = options.take_profile(choices), _token()
-    rules = Rules(existing=choices["existing"], cuiless=choices["cuiless"])
+    config, token = options.take_annotation_config(choices), _token()
+    policy = UpdatePolicy(existing=choices["existing"], cuiless=choices["cuiless"])
     try:
         from mcn_uima.server.app import make_app
         from mcn_uima.server.guard import Limits
@@ -74,7 +74,7 @@ def serve(
             log.warning("Anyone who reaches this address can use the server. Set %s.", TOKEN)
         linker = load_linker(model, device, threshold, abbreviations, overrides, exact)
         limits = Limits(token=token, body_mib=max_body, queue=max_queue)
-        server = make_server(make_app(linker, rules, profile, limits))
+        server = make_server(make_app(linker, policy, config, limits))
         log.info("Serving on %s", url_of(listener))
         with suppress(KeyboardInterrupt):  # uvicorn passes it on, once its requests are answered
             server.run([listener])

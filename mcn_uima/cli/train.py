@@ -5,15 +5,15 @@ import click
 
 from mcn_uima.cli import corpus_options, options
 from mcn_uima.cli.info import describe
-from mcn_uima.corpus import read_corpus
-from mcn_uima.corpus.split import apart_from, hold_out
+from mcn_uima.corpora import read_corpus
+from mcn_uima.corpora.split import apart_from, hold_out
 from mcn_uima.errors import McnError
+from mcn_uima.files.documents import real_path
+from mcn_uima.loading import read_site
 from mcn_uima.model.manifest import Manifest, check_temperature, check_threshold
-from mcn_uima.model.starter import model_folder
-from mcn_uima.model.workshop import check_destination
-from mcn_uima.pipeline.files import real_path
-from mcn_uima.site import read_site
+from mcn_uima.model.staging import check_destination
 from mcn_uima.training.settings import Settings
+from mcn_uima.training.starter import model_folder
 
 _DEV_SHARE = 0.2
 _ALSO_FOR_A_FIT = ("threshold", "seed")
@@ -141,9 +141,9 @@ def train(
     else:
         golds = apart_from(golds, held)
 
-    from mcn_uima.model.device import choose_device
-    from mcn_uima.training.train import Job, train_model  # slow: it imports torch
+    from mcn_uima.compute.device import choose_device
+    from mcn_uima.training.train import TrainingJob, train_model  # slow: it imports torch
 
     modes = (evidence, fit_only, add_dev, precision, site)
-    job = Job(start, golds, held, settings, choose_device(device), *modes)
+    job = TrainingJob(start, golds, held, settings, choose_device(device), *modes)
     click.echo(describe(output, train_model(job, output, force=force)))

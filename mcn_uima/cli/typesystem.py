@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from mcn_uima import atomic
 from mcn_uima.cli import options
+from mcn_uima.files import atomic
 from mcn_uima.uima import standoff
 from mcn_uima.uima.merge_descriptors import merge_descriptors
 

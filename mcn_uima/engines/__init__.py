@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from mcn_uima.model.device import Device
-from mcn_uima.model.model import Model
-from mcn_uima.model.ranking import Ranking
-from mcn_uima.model.rows import Vectors
+from mcn_uima.compute.device import Device
+from mcn_uima.linking.model import Model
+from mcn_uima.linking.ranking import Ranking
+from mcn_uima.model.embeddings import Embeddings
 
 
 class Nearest(NamedTuple):
     """For each text."""
 
-    units: Vectors
+    units: Embeddings
     rankings: list[Ranking]
     truncated: list[bool]
 

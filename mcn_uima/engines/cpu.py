@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mcn_uima.compute.device import choose_device
+from mcn_uima.encoders.onnx_bert import OnnxBert
+from mcn_uima.encoders.packing import Tokenizer, packable_config
 from mcn_uima.engines import Nearest
-from mcn_uima.engines.bert import OnnxBert
-from mcn_uima.engines.packing import Tokenizer, packable_config
-from mcn_uima.engines.search import Search
 from mcn_uima.errors import McnError
-from mcn_uima.model.device import choose_device
+from mcn_uima.linking.model import Model
+from mcn_uima.model.embeddings import Embeddings, normalized, open_embeddings
 from mcn_uima.model.manifest import ENCODER, reading
-from mcn_uima.model.model import Model
-from mcn_uima.model.rows import Vectors, normalized, open_rows
-from mcn_uima.model.sketch import open_sketch
+from mcn_uima.model.quantized_index import open_quantized_index
+from mcn_uima.search.cpu_search import Search
 
 
 class CpuEngine:
@@ -21,17 +21,17 @@ class CpuEngine:
         folder, manifest = model.folder, model.manifest
         self._spec = spec = manifest.encoder
         with reading(folder):
-            rows = open_rows(folder, manifest, manifest.layout)
+            rows = open_embeddings(folder, manifest, manifest.layout)
             # Evidence has a softmax of its own, over the shortlist.
             softmax = None if manifest.has_terms else (manifest.temperature, model.threshold)
-            self._search = Search(rows, open_sketch(folder, manifest), softmax)
+            self._search = Search(rows, open_quantized_index(folder, manifest), softmax)
             self._bert: OnnxBert | None = None
             if config := packable_config(folder / ENCODER):
                 self._tokenizer = Tokenizer(folder / ENCODER, spec.max_tokens)
                 self._bert = OnnxBert(folder / ENCODER, config, spec.pooling)
         if not self._bert:
-            from mcn_uima.model.checkpoint import model_checkpoint
-            from mcn_uima.model.encoder import Encoder
+            from mcn_uima.encoders.checkpoint import model_checkpoint
+            from mcn_uima.encoders.torch_encoder import Encoder
 
             self._other = Encoder(model_checkpoint(folder), spec, choose_device("cpu"))
 
@@ -43,7 +43,7 @@ class CpuEngine:
         rankings = self._search.rank(units, count)
         return Nearest(units[places], [rankings[place] for place in places], truncated)
 
-    def _encode(self, texts: Sequence[str]) -> tuple[Vectors, list[int], list[bool]]:
+    def _encode(self, texts: Sequence[str]) -> tuple[Embeddings, list[int], list[bool]]:
         if self._bert:
             tokens = self._tokenizer(texts)
             return self._bert.encode(tokens.distinct), tokens.places, tokens.truncated

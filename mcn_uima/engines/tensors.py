@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import torch
 
+from mcn_uima.compute.device import Device
+from mcn_uima.compute.gpu_memory import AdaptiveBatchSize
+from mcn_uima.encoders.checkpoint import model_checkpoint
+from mcn_uima.encoders.packing import Pack, Tokenizer, packable_config, packs
+from mcn_uima.encoders.torch_encoder import Encoder
 from mcn_uima.engines import Nearest
-from mcn_uima.engines.packing import Pack, Tokenizer, packable_config, packs
-from mcn_uima.model.checkpoint import model_checkpoint
-from mcn_uima.model.device import Device
-from mcn_uima.model.encoder import Encoder
+from mcn_uima.linking.model import Model
+from mcn_uima.model.embeddings import open_embeddings
 from mcn_uima.model.manifest import ENCODER, reading
-from mcn_uima.model.memory import Room
-from mcn_uima.model.model import Model
-from mcn_uima.model.rows import open_rows
-from mcn_uima.model.softmax import NtSoftmax
+from mcn_uima.search.torch_search import NtSoftmax
 
 _TOKENS_AT_ONCE = 65_536
 
@@ -24,12 +24,12 @@ class TensorEngine:
         self._device, self._pooling = device, manifest.encoder.pooling
         self._tokenizer: Tokenizer | None = None
         with reading(folder):
-            rows = open_rows(folder, manifest, manifest.layout)
+            rows = open_embeddings(folder, manifest, manifest.layout)
             if packed and packable_config(folder / ENCODER):
                 self._tokenizer = Tokenizer(folder / ENCODER, manifest.encoder.max_tokens)
         self._encoder = Encoder(model_checkpoint(folder), manifest.encoder, device)
         self._layer = NtSoftmax(rows, manifest.temperature, model.threshold, device)
-        self._room = Room(_TOKENS_AT_ONCE)
+        self._room = AdaptiveBatchSize(_TOKENS_AT_ONCE)
 
     @torch.inference_mode()
     def nearest(self, texts: Sequence[str], count: int) -> Nearest:

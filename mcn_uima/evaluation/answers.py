@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mcn_uima.corpus.gold import Gold, Kind
+from mcn_uima.corpora.gold import Gold, GoldKind
 from mcn_uima.errors import McnError
-from mcn_uima.model.linker import Linker
+from mcn_uima.linking.linker import Linker
 from mcn_uima.progress import progress
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ _MENTIONS_AT_ONCE = 4_096
 @dataclass(frozen=True, slots=True)
 class Answer:
     gold: Gold
-    positions: Sequence[int]
+    concept_indices: Sequence[int]
     """Of the best concepts, best first."""
     similarities: Sequence[float]
     probability: float = 1.0
@@ -44,24 +44,30 @@ class Answer:
 
     @property
     def best_is_gold(self) -> bool:
-        return self.gold.kind == Kind.CONCEPT and any(
-            p in self.gold.positions for p in self.positions[:1]
+        return self.gold.kind == GoldKind.CONCEPT and any(
+            p in self.gold.concept_indices for p in self.concept_indices[:1]
         )
 
     def is_right(self, threshold: float) -> bool:
         """Strictly: the one answer given is the one gold answer."""
-        return self.best_is_gold if self.is_linked(threshold) else self.gold.kind == Kind.CUILESS
+        return (
+            self.best_is_gold if self.is_linked(threshold) else self.gold.kind == GoldKind.CUILESS
+        )
 
     @property
     def lists_gold(self) -> bool:
-        listed = self.positions[:CANDIDATES]
-        return self.gold.kind == Kind.CONCEPT and any(p in self.gold.positions for p in listed)
+        listed = self.concept_indices[:CANDIDATES]
+        return self.gold.kind == GoldKind.CONCEPT and any(
+            p in self.gold.concept_indices for p in listed
+        )
 
     @property
     def shares_an_id(self) -> bool:
         """Leniently: the best concept, or one that ties with it, has any of the gold ids."""
-        ranks = zip(self.positions, self.similarities, strict=True)
-        return any(p in self.gold.positions for p, own in ranks if own == self.similarities[0])
+        ranks = zip(self.concept_indices, self.similarities, strict=True)
+        return any(
+            p in self.gold.concept_indices for p, own in ranks if own == self.similarities[0]
+        )
 
 
 def answer_all(golds: Sequence[Gold], linker: Linker) -> list[Answer]:
@@ -73,11 +79,13 @@ def answer_all(golds: Sequence[Gold], linker: Linker) -> list[Answer]:
             batch = golds[start : start + _MENTIONS_AT_ONCE]
             links = linker.link([gold.labelled.mention for gold in batch], CANDIDATES)
             for gold, link in zip(batch, links, strict=True):
-                positions = [linker.model.concepts.named(c.concept.id)[0] for c in link.candidates]
+                concept_indices = [
+                    linker.model.concepts.named(c.concept.id)[0] for c in link.candidates
+                ]
                 scores = [candidate.similarity for candidate in link.candidates]
-                decided = link.overridden or link.like_cuiless or not positions
+                decided = link.overridden or link.like_cuiless or not concept_indices
                 verdict = bool(link.concept) if decided else None
-                answers.append(Answer(gold, positions, scores, link.probability, verdict))
+                answers.append(Answer(gold, concept_indices, scores, link.probability, verdict))
             bar.update(len(batch))
     return answers
 
@@ -96,7 +104,7 @@ class Point(NamedTuple):
 def sweep(answers: Sequence[Answer], thresholds: Sequence[float] = THRESHOLDS) -> list[Point]:
     best = np.array([answer.strength for answer in answers])
     hits = np.array([answer.best_is_gold for answer in answers])
-    cuiless = np.array([answer.gold.kind == Kind.CUILESS for answer in answers])
+    cuiless = np.array([answer.gold.kind == GoldKind.CUILESS for answer in answers])
 
     def point(threshold: float) -> Point:
         linked = best > threshold

@@ -5,9 +5,9 @@ import io
 from collections.abc import Iterable
 from pathlib import Path
 
-from mcn_uima import atomic
-from mcn_uima.corpus.gold import Kind
+from mcn_uima.corpora.gold import GoldKind
 from mcn_uima.evaluation.answers import CANDIDATES, Answer
+from mcn_uima.files import atomic
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.text import as_cell, squeeze
 from mcn_uima.uima.ctakes import CUILESS
@@ -33,10 +33,10 @@ def write_misses(
 
 def _row(answer: Answer, threshold: float, concepts: ConceptTable) -> list[str | float]:
     gold, labelled = answer.gold, answer.gold.labelled
-    found = list(map(concepts.at, answer.positions))
+    found = list(map(concepts.at, answer.concept_indices))
     row: list[str | float] = [
         *(labelled.file, labelled.place, gold.text, "|".join(labelled.ids)),
-        "|".join(concepts.at(position).name for position in gold.positions),
+        "|".join(concepts.at(concept_index).name for concept_index in gold.concept_indices),
         _cause(answer),
         found[0].id if answer.is_linked(threshold) else CUILESS.id,
     ]
@@ -46,9 +46,11 @@ def _row(answer: Answer, threshold: float, concepts: ConceptTable) -> list[str |
 
 
 def _cause(answer: Answer) -> str:
-    if answer.gold.kind == Kind.CONCEPT:
-        return "left_cuiless" if answer.best_is_gold or not answer.positions else "other_concept"
-    return "linked_cuiless" if answer.gold.kind == Kind.CUILESS else answer.gold.kind
+    if answer.gold.kind == GoldKind.CONCEPT:
+        return (
+            "left_cuiless" if answer.best_is_gold or not answer.concept_indices else "other_concept"
+        )
+    return "linked_cuiless" if answer.gold.kind == GoldKind.CUILESS else answer.gold.kind
 
 
 def _as_text(cell: str | float) -> str | float:

@@ -6,8 +6,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from mcn_uima import atomic
 from mcn_uima.evaluation.answers import THRESHOLDS, Answer, sweep
+from mcn_uima.files import atomic
 
 _ROOM_FOR_A_LABEL = 0.08
 

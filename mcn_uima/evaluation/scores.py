@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Self
 
-from mcn_uima.corpus.gold import Kind
+from mcn_uima.corpora.gold import GoldKind
 from mcn_uima.evaluation.answers import Answer
 
 _Z = NormalDist().inv_cdf(0.975)
@@ -51,24 +51,24 @@ def score(answers: Sequence[Answer], threshold: float, seen: Container[int]) -> 
         return Part.of(answer.is_right(threshold) for answer in chosen)
 
     def is_seen(answer: Answer) -> bool:
-        return any(position in seen for position in answer.gold.positions)
+        return any(concept_index in seen for concept_index in answer.gold.concept_indices)
 
-    kinds = {kind: [answer for answer in answers if answer.gold.kind == kind] for kind in Kind}
+    kinds = {kind: [answer for answer in answers if answer.gold.kind == kind] for kind in GoldKind}
     rights = [answer.is_right(threshold) for answer in answers]
-    cuiless = strictly(kinds[Kind.CUILESS])
+    cuiless = strictly(kinds[GoldKind.CUILESS])
     return Scores(
         mentions=len(answers),
         threshold=threshold,
         accuracy=sum(rights) / len(answers),
         interval=interval(rights, [answer.gold.labelled.origin for answer in answers]),
         top5_accuracy=sum(a.is_right(threshold) or a.lists_gold for a in answers) / len(answers),
-        lenient=Part.of(a.shares_an_id for a in answers if a.gold.kind != Kind.CUILESS),
+        lenient=Part.of(a.shares_an_id for a in answers if a.gold.kind != GoldKind.CUILESS),
         links=strictly(answer for answer in answers if answer.is_linked(threshold)),
-        seen=strictly(filter(is_seen, kinds[Kind.CONCEPT])),
-        unseen=strictly(answer for answer in kinds[Kind.CONCEPT] if not is_seen(answer)),
+        seen=strictly(filter(is_seen, kinds[GoldKind.CONCEPT])),
+        unseen=strictly(answer for answer in kinds[GoldKind.CONCEPT] if not is_seen(answer)),
         cuiless=cuiless,
-        unknown_id=len(kinds[Kind.UNKNOWN]),
-        several_ids=len(kinds[Kind.SEVERAL]),
+        unknown_id=len(kinds[GoldKind.UNKNOWN]),
+        several_ids=len(kinds[GoldKind.SEVERAL]),
         cuiless_precision=strictly(a for a in answers if not a.is_linked(threshold)).accuracy,
         cuiless_recall=cuiless.accuracy,
         calibration_error=calibration_error(rights, [answer.probability for answer in answers]),

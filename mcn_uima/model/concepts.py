@@ -26,10 +26,10 @@ def write_concepts(folder: Path, concepts: Iterable[Concept]) -> None:
     try:
         with closing(sqlite3.connect(folder / CONCEPTS)) as database, database:
             database.executescript(_SCHEMA)
-            for position, concept in enumerate(concepts):
+            for concept_index, concept in enumerate(concepts):
                 record = to_json({name: getattr(concept, name) for name in names})
-                database.execute("INSERT INTO concepts VALUES (?, ?)", (position, record))
-                ids = ((id_, position) for id_ in concept.ids)
+                database.execute("INSERT INTO concepts VALUES (?, ?)", (concept_index, record))
+                ids = ((id_, concept_index) for id_ in concept.ids)
                 database.executemany("INSERT INTO ids VALUES (?, ?)", ids)
     except sqlite3.OperationalError as error:
         raise OSError(f"{folder / CONCEPTS}: {error}") from error
@@ -58,12 +58,12 @@ class ConceptTable:
         """The position of the concept with this id, or else of those with it as an alternate."""
         with reading(self._folder):
             rows = self._database.execute("SELECT position FROM ids WHERE id = ?", (identifier,))
-            positions = tuple(position for [position] in rows)
-        return tuple(p for p in positions if self.at(p).id == identifier) or positions
+            concept_indices = tuple(concept_index for [concept_index] in rows)
+        return tuple(p for p in concept_indices if self.at(p).id == identifier) or concept_indices
 
-    def _at(self, position: int) -> Concept:
+    def _at(self, concept_index: int) -> Concept:
         record = json.loads(
-            self._one("SELECT record FROM concepts WHERE position = ?", position)[0]
+            self._one("SELECT record FROM concepts WHERE position = ?", concept_index)[0]
         )
         return Concept(**{name: _frozen(value) for name, value in record.items()})
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.text_file import SourceFile
 from mcn_uima.model.checksums import checksums_of
-from mcn_uima.vocabulary.files import Source
 
 FORMAT_VERSION = 3
 """Format 2 lacks checksums and the sketch, and format 1 also evidence and training."""
@@ -97,7 +97,7 @@ class Manifest:
     threshold_fitted: bool
     mention_classes: tuple[str, ...]
     """The classes that the model covers. Empty means all."""
-    sources: tuple[Source, ...]
+    sources: tuple[SourceFile, ...]
     filters: tuple[str, ...] = ()
     """The options that chose among the sources' rows."""
     weights: dict[str, float] = field(default_factory=dict)
@@ -156,7 +156,7 @@ class Manifest:
             fields["encoder"] = EncoderSpec(**fields["encoder"])
             fields["matrices"] = {name: Matrix(**m) for name, m in fields["matrices"].items()}
             fields["mention_classes"] = tuple(fields["mention_classes"])
-            fields["sources"] = tuple(Source(**source) for source in fields["sources"])
+            fields["sources"] = tuple(SourceFile(**source) for source in fields["sources"])
             fields["filters"] = tuple(fields.get("filters", ()))
             if training := fields.get("training"):
                 training["epochs"] = tuple(Epoch(**epoch) for epoch in training["epochs"])

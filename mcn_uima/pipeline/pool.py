@@ -4,14 +4,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from mcn_uima.crash import describe_crash
-from mcn_uima.errors import DocumentError, McnError
-from mcn_uima.model.model import Model
-from mcn_uima.model.ranking import Query, Ranking
-from mcn_uima.pipeline.annotate import Batch
-from mcn_uima.pipeline.rules import Rules
-from mcn_uima.tables.findings import Finding, finding_of
-from mcn_uima.uima.profile import Profile
+from mcn_uima.errors import DocumentError, McnError, describe_crash
+from mcn_uima.linking.model import Model
+from mcn_uima.linking.ranking import Query, Ranking
+from mcn_uima.pipeline.batch import Batch
+from mcn_uima.pipeline.mention_record import MentionRecord, make_record
+from mcn_uima.pipeline.policy import UpdatePolicy
+from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.xmi_document import XmiDocument
 
 POOL_BYTES, POOL_DOCUMENTS = 8 * 2**20, 256
@@ -20,22 +19,22 @@ POOL_BYTES, POOL_DOCUMENTS = 8 * 2**20, 256
 
 class Edited(NamedTuple):
     xmi: bytes
-    findings: list[Finding]
+    records: list[MentionRecord]
 
 
 class Pool:
-    def __init__(self, model: Model, rules: Rules, profile: Profile) -> None:
-        self._model, self._rules, self._profile = model, rules, profile
+    def __init__(self, model: Model, policy: UpdatePolicy, config: AnnotationConfig) -> None:
+        self._model, self._policy, self._config = model, policy, config
         self._documents: list[XmiDocument] = []
 
     def add(self, xmi: bytes) -> XmiDocument:
         with _failing_alone():
-            self._documents.append(XmiDocument(xmi, self._profile))
+            self._documents.append(XmiDocument(xmi, self._config))
         return self._documents[-1]
 
     def ask(self) -> list[Query]:
         """Once all documents are added."""
-        self._batch = Batch(self._documents, self._model, self._rules, self._profile.candidates)
+        self._batch = Batch(self._documents, self._model, self._policy, self._config.candidates)
         return self._batch.queries
 
     def finish(
@@ -47,8 +46,8 @@ class Pool:
             try:
                 with _failing_alone():
                     results = self._batch.apply(number, links, tolerance)
-                    findings = list(map(finding_of, document.mentions, results))
-                    edited = Edited(document.to_bytes(), findings)
+                    records = list(map(make_record, document.mentions, results))
+                    edited = Edited(document.to_bytes(), records)
             except DocumentError as error:
                 yield error
             else:

@@ -7,14 +7,14 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from mcn_uima.model.linker import Linker
+from mcn_uima.files.documents import is_gzipped
+from mcn_uima.linking.linker import Linker
 from mcn_uima.pipeline import pool
-from mcn_uima.pipeline.files import is_gzipped
-from mcn_uima.pipeline.survey import Survey
-from mcn_uima.runs.desk import Done, Job, Step
+from mcn_uima.runs.document_worker import DocumentResult, WorkerConfig, WorkerRequest
 from mcn_uima.runs.plan import Task
-from mcn_uima.runs.workers import Here, Worker
+from mcn_uima.runs.workers import InProcessWorker, WorkerProcess
 from mcn_uima.text import left_alone
+from mcn_uima.uima.input_stats import InputStats
 
 log = logging.getLogger(__name__)
 
@@ -23,19 +23,19 @@ _GZIP_RATIO = 10
 
 
 def annotate_corpus(
-    tasks: Iterable[Task], job: Job, load: Callable[[], Linker], workers: int
-) -> Generator[Done, None, None]:
+    tasks: Iterable[Task], job: WorkerConfig, load: Callable[[], Linker], workers: int
+) -> Generator[DocumentResult, None, None]:
     """Yields each document when it is done, in order. A bad one is logged, and the run goes on.
 
     Pools are linked in order too, so the number of workers changes no byte.
     """
-    pools, survey = _pools(tasks), Survey(job.profile)
+    pools, survey = _pools(tasks), InputStats(job.config)
     first = list(islice(pools, workers))
-    desks: list[Here | Worker] = []
+    desks: list[InProcessWorker | WorkerProcess] = []
     try:
-        desks.extend(Worker(job) if len(first) > 1 else Here(job) for _ in first)
+        desks.extend(WorkerProcess(job) if len(first) > 1 else InProcessWorker(job) for _ in first)
         for desk, own in zip(desks, first, strict=True):
-            desk.send(Step({}, 0, own))
+            desk.send(WorkerRequest({}, 0, own))
         linker = load()  # while the workers read
         turns = deque((desk, True) for desk in desks)
         while turns:
@@ -45,7 +45,9 @@ def annotate_corpus(
             yield from map(_logged, reply.done)
             if has_pool:
                 following = next(pools, [])
-                desk.send(Step(linker.rank(reply.queries), linker.device.tolerance, following))
+                desk.send(
+                    WorkerRequest(linker.rank(reply.queries), linker.device.tolerance, following)
+                )
                 turns.append((desk, bool(following)))
     finally:
         for desk in desks:
@@ -70,9 +72,9 @@ def _pools(tasks: Iterable[Task]) -> Iterator[list[Task]]:
         yield waiting
 
 
-def _logged(done: Done) -> Done:
+def _logged(done: DocumentResult) -> DocumentResult:
     if done.failure:
         log.error("%s: %s", done.task.source, done.failure)
-    elif not done.earlier and (faults := [one.fault for one in done.findings if one.fault]):
+    elif not done.earlier and (faults := [one.fault for one in done.records if one.fault]):
         log.warning("%s: %s", done.task.source, left_alone(faults))
     return done

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mcn_uima.errors import McnError
-from mcn_uima.pipeline.files import walk
+from mcn_uima.files.documents import walk
 
 
 class Input(NamedTuple):

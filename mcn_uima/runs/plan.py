@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mcn_uima.errors import McnError
-from mcn_uima.pipeline.files import is_document, real_path, unzipped_name
+from mcn_uima.files.documents import is_document, real_path, unzipped_name
 from mcn_uima.runs.inputs import find_inputs
 from mcn_uima.runs.shard import Shard
 

@@ -7,28 +7,28 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from mcn_uima import atomic
 from mcn_uima.errors import McnError
-from mcn_uima.model.linker import Linker
-from mcn_uima.model.load import start_linker
-from mcn_uima.model.model import Model
-from mcn_uima.pipeline.rules import Rules
-from mcn_uima.runs import claims
+from mcn_uima.files import atomic
+from mcn_uima.linking.linker import Linker
+from mcn_uima.linking.model import Model
+from mcn_uima.loading import start_linker
+from mcn_uima.pipeline.policy import UpdatePolicy
+from mcn_uima.runs import locks
 from mcn_uima.runs.corpus import annotate_corpus
-from mcn_uima.runs.desk import Job
+from mcn_uima.runs.document_worker import WorkerConfig
 from mcn_uima.runs.plan import Plan, make_plan
 from mcn_uima.runs.settings import settings_hash
 from mcn_uima.runs.shard import Shard
-from mcn_uima.runs.state import State
+from mcn_uima.runs.state import ResumeState
 from mcn_uima.runs.summary import Summary
 from mcn_uima.tables.rows import RowMaker, columns
 from mcn_uima.tables.write import new_table
 from mcn_uima.text import printable
-from mcn_uima.uima.profile import Profile
+from mcn_uima.uima.config import AnnotationConfig
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class AnnotationRun:
     inputs: Sequence[Path]
     listed: Sequence[str] | None
     output: Path
@@ -43,25 +43,29 @@ class Run:
     workers: int
     max_document_mib: int
 
-    def start(self, open_model: Callable[[], Model], rules: Rules, profile: Profile) -> Summary:
+    def start(
+        self, open_model: Callable[[], Model], policy: UpdatePolicy, config: AnnotationConfig
+    ) -> Summary:
         if self.summary:
-            claims.withdraw(self.summary, self.shard)
+            locks.withdraw(self.summary, self.shard)
         model = open_model()
         summary = Summary(model.id, self.shard)
         with summary.timing("planning"):
             plan = make_plan(self.inputs, self.listed, self.output, self.shard, self.gunzip)
         summary.planned, summary.passed_over = len(plan), plan.passed_over
         with ExitStack() as held:
-            writer = held.enter_context(claims.lock_shard(self.output, self.shard, self.listed))
+            writer = held.enter_context(locks.lock_shard(self.output, self.shard, self.listed))
             for path in filter(None, (self.table, self.summary)):
-                held.enter_context(claims.claim(path, self.output, self.shard))
+                held.enter_context(locks.claim(path, self.output, self.shard))
             if not self.force:
-                claims.check_replaceable(self.table, self.summary)
-            job = Job(
+                locks.check_replaceable(self.table, self.summary)
+            job = WorkerConfig(
                 model=model,
-                rules=rules,
-                profile=profile,
-                state=State(self.output, settings_hash(model, rules, profile, self.exact), writer),
+                policy=policy,
+                config=config,
+                state=ResumeState(
+                    self.output, settings_hash(model, policy, config, self.exact), writer
+                ),
                 max_bytes=self.max_document_mib * 2**20,
                 force=self.force,
                 with_text=self.with_text,
@@ -80,7 +84,7 @@ class Run:
             self._report(summary.to_json("finished"), writer)
         return summary
 
-    def _annotate(self, plan: Plan, job: Job, summary: Summary) -> None:
+    def _annotate(self, plan: Plan, job: WorkerConfig, summary: Summary) -> None:
         def load() -> Linker:
             with summary.timing("loading"):
                 return start_linker(job.model, self.device, self.exact)
@@ -94,7 +98,7 @@ class Run:
             for done in stack.enter_context(bar):
                 summary.add(done)
                 if self.table:
-                    add(maker.rows(printable(done.task.name), done.findings, done.texts))
+                    add(maker.rows(printable(done.task.name), done.records, done.texts))
 
     def _report(self, summary: bytes, writer: str) -> None:
         if self.summary:

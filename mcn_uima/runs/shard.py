@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from mcn_uima.pipeline.files import unzipped_name
+from mcn_uima.files.documents import unzipped_name
 
 
 @dataclass(frozen=True)

@@ -13,22 +13,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from mcn_uima import atomic
 from mcn_uima.errors import McnError
-from mcn_uima.pipeline.files import STATE
-from mcn_uima.runs.marks import Mark
+from mcn_uima.files import atomic
+from mcn_uima.files.documents import STATE
+from mcn_uima.pipeline.mention_record import MentionRecord
+from mcn_uima.runs.fingerprint import FileFingerprint
 from mcn_uima.runs.plan import Task
-from mcn_uima.tables.findings import Finding
 from mcn_uima.text import counted
 
 FORMAT_VERSION = 1
 
 
-class Record(NamedTuple):
+class ResumeRecord(NamedTuple):
     settings: str
     source: str
-    input: Mark
-    outputs: list[Mark]
+    input: FileFingerprint
+    outputs: list[FileFingerprint]
     """The one that this record describes, and then the one that it replaces, if any."""
 
     def is_from(self, source: str) -> bool:
@@ -36,7 +36,7 @@ class Record(NamedTuple):
 
 
 @dataclass(frozen=True)
-class State:
+class ResumeState:
     folder: Path
     settings: str
     """A hash of all but the input that a document's output depends on."""
@@ -50,7 +50,7 @@ class State:
             more = f" So it is with {counted(others, 'other')}." if others else ""
             raise McnError(f"{first}{more} Pass --force to overwrite.")
 
-    def findings(self, task: Task) -> list[Finding] | None:
+    def records(self, task: Task) -> list[MentionRecord] | None:
         """None unless the document is done, from this input and with these settings."""
         record = self._record(task.name)
         if not (record and record.settings == self.settings and record.is_from(task.source)):
@@ -60,19 +60,21 @@ class State:
         try:
             lines = self._path(task.name).read_bytes().splitlines()
             self._remove_draft(task.name)  # of a run that was killed while it wrote the same bytes
-            return [Finding(*fields) for fields in json.loads(lines[1])]
+            return [MentionRecord(*fields) for fields in json.loads(lines[1])]
         except (OSError, LookupError, ValueError, TypeError):
             return None
 
-    def write(self, task: Task, read: Mark, data: bytes, findings: Sequence[Finding]) -> None:
+    def write(
+        self, task: Task, read: FileFingerprint, data: bytes, records: Sequence[MentionRecord]
+    ) -> None:
         target, old = self.folder / task.name, self._record(task.name)
         replaced = [mark for mark in old.outputs if mark.fits(target)][:1] if old else []
         with atomic.writing(target), atomic.new_file(target, self.writer) as file:
             file.write(data)
             file.flush()
-            outputs = [Mark.of_draft(data, os.fstat(file.fileno())), *replaced]
-            record = Record(self.settings, os.path.abspath(task.source), read, outputs)
-            lines = ({"format_version": FORMAT_VERSION, **record._asdict()}, findings)
+            outputs = [FileFingerprint.of_draft(data, os.fstat(file.fileno())), *replaced]
+            record = ResumeRecord(self.settings, os.path.abspath(task.source), read, outputs)
+            lines = ({"format_version": FORMAT_VERSION, **record._asdict()}, records)
             with atomic.new_file(self._path(task.name), self.writer, sync=False) as own:
                 own.writelines(json.dumps(x, separators=(",", ":")).encode() + b"\n" for x in lines)
 
@@ -110,7 +112,7 @@ class State:
             return f"{target}: was made from {record.source}, not from {task.source}."
         return None
 
-    def _record(self, name: str) -> Record | None:
+    def _record(self, name: str) -> ResumeRecord | None:
         try:
             with self._path(name).open("rb") as file:
                 fields = json.loads(file.readline())
@@ -119,8 +121,8 @@ class State:
                     f"{self.folder}: has resume state of format {fields['format_version']}, but "
                     f"this release reads up to format {FORMAT_VERSION}. Upgrade mcn-uima."
                 )
-            marks = [Mark(*mark) for mark in (fields["input"], *fields["outputs"])]
-            return Record(fields["settings"], fields["source"], marks[0], marks[1:])
+            marks = [FileFingerprint(*mark) for mark in (fields["input"], *fields["outputs"])]
+            return ResumeRecord(fields["settings"], fields["source"], marks[0], marks[1:])
         except (OSError, LookupError, ValueError, TypeError):
             return None
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mcn_uima.errors import McnError
-from mcn_uima.pipeline.rules import Outcome
-from mcn_uima.runs.desk import Done
+from mcn_uima.pipeline.policy import Outcome
+from mcn_uima.runs.document_worker import DocumentResult
 from mcn_uima.runs.shard import Shard
 from mcn_uima.text import printable
 
@@ -53,16 +53,16 @@ class Summary:
         yield
         self.seconds[part] = self.seconds.get(part, 0) + time.monotonic() - start
 
-    def add(self, done: Done) -> None:
+    def add(self, done: DocumentResult) -> None:
         source, name = map(printable, done.task)
         if done.failure:
             self.failed.append({"document": name, "input": source, "cause": done.failure})
             return
         self.earlier += done.earlier
         self.written += not done.earlier
-        self.outcomes.update(finding.outcome for finding in done.findings)
-        self.truncated += sum(finding.truncated for finding in done.findings)
-        if not done.findings:
+        self.outcomes.update(record.outcome for record in done.records)
+        self.truncated += sum(record.truncated for record in done.records)
+        if not done.records:
             self.without_mentions.append(name)
 
     def to_json(self, status: Status, error: str | None = None) -> bytes:

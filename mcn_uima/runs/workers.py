@@ -16,21 +16,26 @@ from contextlib import suppress
 from typing import Any
 
 from mcn_uima.errors import McnError
-from mcn_uima.runs.desk import Desk, Job, Reply, Step
+from mcn_uima.runs.document_worker import (
+    DocumentWorker,
+    WorkerConfig,
+    WorkerRequest,
+    WorkerResponse,
+)
 
 _SECONDS_TO_END = 2
 
 
-class Here:
+class InProcessWorker:
     """A desk in this process, used like a worker's."""
 
-    def __init__(self, job: Job) -> None:
-        self._desk = Desk(job)
+    def __init__(self, job: WorkerConfig) -> None:
+        self._desk = DocumentWorker(job)
 
-    def send(self, step: Step) -> None:
+    def send(self, step: WorkerRequest) -> None:
         self._step = step
 
-    def receive(self) -> Reply:
+    def receive(self) -> WorkerResponse:
         return self._desk.step(self._step)
 
     def stop(self) -> None:
@@ -39,8 +44,8 @@ class Here:
     wait = stop
 
 
-class Worker:
-    def __init__(self, job: Job) -> None:
+class WorkerProcess:
+    def __init__(self, job: WorkerConfig) -> None:
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
@@ -50,14 +55,14 @@ class Worker:
         )
         self.send(job)
 
-    def send(self, message: Job | Step) -> None:
+    def send(self, message: WorkerConfig | WorkerRequest) -> None:
         with suppress(BrokenPipeError):  # `receive` says why
             pickle.dump(message, self._process.stdin)
             self._process.stdin.flush()
 
-    def receive(self) -> Reply:
+    def receive(self) -> WorkerResponse:
         try:
-            reply: Reply | McnError = pickle.load(self._process.stdout)
+            reply: WorkerResponse | McnError = pickle.load(self._process.stdout)
         except (EOFError, pickle.UnpicklingError):
             status = self._process.wait()
             how = f"by signal {-status}" if status < 0 else f"with status {status}"
@@ -101,14 +106,14 @@ def _serve() -> None:
     try:
         if isinstance(job := messages.get(), McnError):
             raise job
-        desk = Desk(job)
+        desk = DocumentWorker(job)
         while step := messages.get():
             _reply(desk.step(step))
     except McnError as error:
         _reply(error)
 
 
-def _reply(reply: Reply | McnError) -> None:
+def _reply(reply: WorkerResponse | McnError) -> None:
     pickle.dump(reply, sys.stdout.buffer)
     sys.stdout.buffer.flush()
 

@@ -8,23 +8,24 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 
 from mcn_uima.errors import DocumentError
-from mcn_uima.link_json import link_json
-from mcn_uima.model.linker import Linker
-from mcn_uima.pipeline.rules import Rules
-from mcn_uima.records import Link, Mention
+from mcn_uima.linking.linker import Linker
+from mcn_uima.pipeline.policy import UpdatePolicy
+from mcn_uima.records import Link, Mention, link_json
 from mcn_uima.server import shapes
 from mcn_uima.server.batcher import Batcher
 from mcn_uima.server.guard import Guard, Limits
 from mcn_uima.server.refusals import refuse_document, refuse_json
 from mcn_uima.server.work import Annotating, Linking
+from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.ctakes import CUILESS
-from mcn_uima.uima.profile import Profile
 
 _XML = "application/xml"
 _XMI_BODY = {"content": {_XML: {"schema": {"type": "string"}}}}
 
 
-def make_app(linker: Linker, rules: Rules, profile: Profile, limits: Limits) -> FastAPI:
+def make_app(
+    linker: Linker, policy: UpdatePolicy, config: AnnotationConfig, limits: Limits
+) -> FastAPI:
     app = FastAPI(
         title="mcn-uima",
         version="1",
@@ -41,7 +42,7 @@ def make_app(linker: Linker, rules: Rules, profile: Profile, limits: Limits) -> 
     app.add_middleware(Guard, limits)
     # This only describes the token. The guard checks it, before any body is read.
     secured = [Security(HTTPBearer(auto_error=False))] if limits.token else []
-    batcher, annotating = Batcher(), Annotating(linker, rules, profile)
+    batcher, annotating = Batcher(), Annotating(linker, policy, config)
 
     async def links_of(mentions: list[Mention], top_k: int) -> list[Link]:
         size = sum(len(mention.text) for mention in mentions)

@@ -9,7 +9,7 @@ from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mcn_uima.crash import describe_crash
+from mcn_uima.errors import describe_crash
 from mcn_uima.server.refusals import refuse
 
 log = logging.getLogger(__name__)

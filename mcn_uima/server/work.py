@@ -4,12 +4,12 @@ import logging
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from mcn_uima.model.linker import Linker
-from mcn_uima.pipeline.annotate import annotate
-from mcn_uima.pipeline.rules import Rules
+from mcn_uima.linking.linker import Linker
+from mcn_uima.pipeline.batch import annotate
+from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.records import Link, Mention
 from mcn_uima.text import left_alone
-from mcn_uima.uima.profile import Profile
+from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.xmi_document import XmiDocument
 
 log = logging.getLogger(__name__)
@@ -30,12 +30,12 @@ class Linking:
 @dataclass(frozen=True)
 class Annotating:
     linker: Linker
-    rules: Rules
-    profile: Profile
+    policy: UpdatePolicy
+    config: AnnotationConfig
 
     def __call__(self, requests: list[bytes]) -> list[bytes]:
-        documents = [XmiDocument(data, self.profile) for data in requests]
-        for results in annotate(documents, self.linker, self.rules, self.profile.candidates):
+        documents = [XmiDocument(data, self.config) for data in requests]
+        for results in annotate(documents, self.linker, self.policy, self.config.candidates):
             if faults := [result.fault for result in results if result.fault]:
                 log.warning("A document's %s", left_alone(faults))
         return [document.to_bytes() for document in documents]

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.delimited import find_header, heading, read_rows
+from mcn_uima.files.text_file import TextFile
 from mcn_uima.tables.rows import COLUMNS, Row, columns
 from mcn_uima.tables.write import FORMATS
 from mcn_uima.text import from_cell
-from mcn_uima.vocabulary.delimited import find_header, heading, read_rows
-from mcn_uima.vocabulary.files import TextFile
 
 _NOT_OURS = "is not a table that `annotate --table` wrote"
 

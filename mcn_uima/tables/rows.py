@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from mcn_uima.model.model import Model
+from mcn_uima.linking.model import Model
+from mcn_uima.pipeline.mention_record import MentionRecord
 from mcn_uima.records import Concept, is_cui
-from mcn_uima.tables.findings import Finding
 from mcn_uima.uima.assertion import Assertion
 
 if TYPE_CHECKING:
@@ -65,21 +65,21 @@ class RowMaker:
         self._concept = lru_cache(maxsize=16_384)(self._look_up)
 
     def rows(
-        self, document: str, findings: Sequence[Finding], texts: dict[str, str] | None = None
+        self, document: str, records: Sequence[MentionRecord], texts: dict[str, str] | None = None
     ) -> Iterator[Row]:
         """`texts` has the mentions' text by their ids, if the rows are to hold it."""
-        for finding in findings:
-            row = self._row(document, finding)
+        for record in records:
+            row = self._row(document, record)
             if texts is not None:
-                row[TEXT] = texts.get(finding.mention_id) or None
+                row[TEXT] = texts.get(record.mention_id) or None
             yield row
 
-    def _row(self, document: str, found: Finding) -> Row:
+    def _row(self, document: str, found: MentionRecord) -> Row:
         concept = self._concept(found.concept) if found.concept else None
         # As in the document, a concept that the mention had keeps its own TUIs and codes.
-        kept = [held for held in found.before if held[0] == found.written]
+        kept = [existing for existing in found.before if existing[0] == found.written]
         tuis = list(dict.fromkeys(tui for _, tui, _, _ in kept if tui))
-        codes = _codes(held[2:] for held in kept)
+        codes = _codes(existing[2:] for existing in kept)
         return {
             "document": document,
             "view": found.view,
@@ -100,8 +100,10 @@ class RowMaker:
                 {"id": id_, "name": self._concept(id_).name, "similarity": s, "probability": p}
                 for id_, s, p in found.runners_up
             ],
-            "concepts_before": list(dict.fromkeys(held[0] for held in found.before if held[0])),
-            "codes_before": _codes(held[2:] for held in found.before),
+            "concepts_before": list(
+                dict.fromkeys(existing[0] for existing in found.before if existing[0])
+            ),
+            "codes_before": _codes(existing[2:] for existing in found.before),
             "outcome": found.outcome,
             "fault": found.fault,
             "model_id": self.model_id,

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from mcn_uima import atomic
+from mcn_uima.files import atomic
 from mcn_uima.tables.rows import Row, arrow_type
 from mcn_uima.text import as_cell
 

@@ -8,19 +8,19 @@ from pathlib import Path
 import numpy as np
 from torch.nn.functional import normalize
 
-from mcn_uima.corpus.gold import Gold
+from mcn_uima.corpora.gold import Gold
+from mcn_uima.encoders.torch_encoder import Encoder
 from mcn_uima.evaluation.answers import THRESHOLDS, Answer, choose_threshold
-from mcn_uima.evidence.classes import likely_tuis, short_class
-from mcn_uima.evidence.labels import Label, write_labels
-from mcn_uima.evidence.weighing import Scales
-from mcn_uima.model.encoder import Encoder
-from mcn_uima.model.linker import Linker
+from mcn_uima.linking.linker import Linker
+from mcn_uima.linking.reranker import Scales
+from mcn_uima.linking.site_tables import SiteTables
+from mcn_uima.model.embeddings import write_label_counts
+from mcn_uima.model.labels import Label, write_labels
 from mcn_uima.model.manifest import Layout, Manifest
-from mcn_uima.model.rows import write_label_counts
-from mcn_uima.site import Site
 from mcn_uima.text import squeeze
 from mcn_uima.training.examples import label_of
 from mcn_uima.training.fit import answers_of, fit_temperature, fit_weights
+from mcn_uima.uima.semantic_types import likely_tuis, short_class
 
 
 def starting_weights(layout: Layout) -> dict[str, float]:
@@ -38,7 +38,7 @@ def count_labels(draft: Path, golds: Sequence[Gold], concepts: int) -> None:
 
 
 def add_labels(
-    draft: Path, manifest: Manifest, golds: Sequence[Gold], site: Site, encoder: Encoder
+    draft: Path, manifest: Manifest, golds: Sequence[Gold], site: SiteTables, encoder: Encoder
 ) -> Manifest:
     """A mention counts as it was written, and as it is read with its abbreviations spelt out."""
     distinct = {

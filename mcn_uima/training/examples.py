@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from mcn_uima.corpus.gold import Gold, Kind
-from mcn_uima.model.encoder import Encoder
+from mcn_uima.corpora.gold import Gold, GoldKind
+from mcn_uima.encoders.torch_encoder import Encoder
 from mcn_uima.progress import progress
 from mcn_uima.records import Concept
 from mcn_uima.text import squeeze
@@ -17,9 +17,13 @@ _TEXTS_AT_ONCE = 8_192
 
 def label_of(gold: Gold, concepts: int) -> int | None:
     """Its concept's position, `concepts` for CUI-less, or None if it cannot be trained on."""
-    if gold.kind == Kind.CUILESS:
+    if gold.kind == GoldKind.CUILESS:
         return concepts
-    return gold.positions[0] if gold.kind == Kind.CONCEPT and len(gold.positions) == 1 else None
+    return (
+        gold.concept_indices[0]
+        if gold.kind == GoldKind.CONCEPT and len(gold.concept_indices) == 1
+        else None
+    )
 
 
 class Examples:

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from mcn_uima.corpus.gold import Gold, Kind
+from mcn_uima.corpora.gold import Gold, GoldKind
 from mcn_uima.evaluation.answers import CANDIDATES, Answer
-from mcn_uima.evidence.shortlist import Shortlist
-from mcn_uima.evidence.weighing import Scales
+from mcn_uima.linking.candidates import Shortlist
+from mcn_uima.linking.reranker import Scales
 from mcn_uima.model.manifest import TERMS
 
 _PULL = 2.0
@@ -63,9 +63,13 @@ def fit_weights(start: Scales, dev: Sequence[Gold], lists: Sequence[Shortlist]) 
 
 def _target(gold: Gold, shortlist: Shortlist, cuiless: int) -> np.ndarray:
     """Which answers are right, of the threshold and then the shortlist."""
-    is_cuiless = gold.kind == Kind.CUILESS
-    right = (cuiless,) if is_cuiless else gold.positions if gold.kind == Kind.CONCEPT else ()
-    return np.array([is_cuiless, *(position in right for position in shortlist.positions)])
+    is_cuiless = gold.kind == GoldKind.CUILESS
+    right = (
+        (cuiless,) if is_cuiless else gold.concept_indices if gold.kind == GoldKind.CONCEPT else ()
+    )
+    return np.array(
+        [is_cuiless, *(concept_index in right for concept_index in shortlist.concept_indices)]
+    )
 
 
 def answers_of(scales: Scales, dev: Sequence[Gold], lists: Sequence[Shortlist]) -> list[Answer]:
@@ -74,7 +78,9 @@ def answers_of(scales: Scales, dev: Sequence[Gold], lists: Sequence[Shortlist]) 
         ranking = scales.rank(shortlist, CANDIDATES)
         probability = ranking.probability(scales.threshold)
         verdict = False if ranking.like_cuiless else None
-        answers.append(Answer(gold, ranking.positions, ranking.similarities, probability, verdict))
+        answers.append(
+            Answer(gold, ranking.concept_indices, ranking.similarities, probability, verdict)
+        )
     return answers
 
 

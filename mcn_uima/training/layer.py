@@ -3,7 +3,7 @@
 import torch
 from torch.nn.functional import cross_entropy, linear, normalize, pad
 
-from mcn_uima.model.rows import Vectors
+from mcn_uima.model.embeddings import Embeddings
 
 # Autograd's temporary copies are the size of one parameter, so the rows are many parameters.
 _ROWS_IN_A_BLOCK = 16_384
@@ -23,7 +23,7 @@ class NtLayer(torch.nn.Module):
         return torch.cat(parts, dim=1)
 
     @torch.no_grad()
-    def unit_rows(self) -> Vectors:
+    def unit_rows(self) -> Embeddings:
         return torch.cat([normalize(rows, dim=1).cpu() for rows in self.blocks]).numpy()
 
     def loss(self, vectors: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:

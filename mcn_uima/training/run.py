@@ -3,27 +3,30 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import torch
 
-from mcn_uima import atomic
-from mcn_uima.corpus.gold import Gold
+from mcn_uima.compute.device import Device, choose_device
+from mcn_uima.corpora.gold import Gold
+from mcn_uima.encoders.checkpoint import model_checkpoint
+from mcn_uima.encoders.torch_encoder import Encoder
+from mcn_uima.errors import McnError
 from mcn_uima.evaluation.answers import Answer, best_threshold
-from mcn_uima.model.device import Device
-from mcn_uima.model.encoder import Encoder
-from mcn_uima.model.manifest import Epoch, Manifest
-from mcn_uima.model.rows import Rows
-from mcn_uima.model.softmax import NtSoftmax
+from mcn_uima.files import atomic
+from mcn_uima.model.embeddings import EmbeddingMatrix, EmbeddingWriter
+from mcn_uima.model.manifest import ENCODER, Epoch, Manifest, Matrix, Training
 from mcn_uima.progress import progress
+from mcn_uima.search.torch_search import NtSoftmax
 from mcn_uima.text import squeeze
 from mcn_uima.training.examples import Examples
 from mcn_uima.training.layer import NtLayer
 from mcn_uima.training.settings import Settings
-from mcn_uima.training.trainer import Trainer
+from mcn_uima.training.trainer import Trainer, trainable_encoder
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +36,7 @@ _LATEST = "latest.pt"
 
 
 @dataclass
-class Run:
+class TrainingRun:
     examples: Examples
     dev: Sequence[Gold]
     manifest: Manifest
@@ -88,14 +91,14 @@ class Run:
 
     def _answers(self, trainer: Trainer) -> Iterator[Answer]:
         """Ranked as the finished model will rank them, ties included."""
-        rows = Rows(trainer.layer.unit_rows(), self.manifest.concepts)
+        rows = EmbeddingMatrix(trainer.layer.unit_rows(), self.manifest.concepts)
         softmax = NtSoftmax(rows, self.manifest.temperature, self.settings.threshold, self.device)
         texts = list(dict.fromkeys(squeeze(gold.text) for gold in self.dev))
         rankings = softmax.rank(trainer.encoder.encode(texts).vectors, top_k=1)
         by_text = dict(zip(texts, rankings, strict=True))
         for gold in self.dev:
             ranking = by_text[squeeze(gold.text)]
-            yield Answer(gold, ranking.positions, ranking.similarities)
+            yield Answer(gold, ranking.concept_indices, ranking.similarities)
 
     def _best_file(self, folder: Path) -> Path:
         return folder / f"epoch-{self.best.number}.pt"
@@ -121,3 +124,34 @@ def _load(path: Path) -> dict[str, Any]:
         return dict(torch.load(path, map_location="cpu", weights_only=True, mmap=True))
     except RuntimeError as error:
         raise OSError(f"{path}: is damaged. Remove {path.parent} to start afresh.") from error
+
+
+def descend(run: TrainingRun, start: Path, draft: Path, state: Path) -> Manifest:
+    """Write the encoder and the concept rows of the run's best epoch."""
+    try:
+        weights = run.finish(trainable_encoder(start, run.manifest.encoder, run.device), state)
+    except torch.OutOfMemoryError:
+        raise McnError(
+            "The GPU's memory is full. Try a smaller --batch-size, or --freeze-rows."
+        ) from None
+    training = Training(
+        settings=asdict(run.settings),
+        mentions=run.examples.mentions,
+        epochs=tuple(run.epochs),
+        kept=run.best.number,
+    )
+    matrices = {"concepts": _write_weights(weights, start, draft, run.manifest)}
+    return replace(run.manifest, layout="concepts", matrices=matrices, training=training)
+
+
+def _write_weights(weights: dict[str, Any], start: Path, draft: Path, manifest: Manifest) -> Matrix:
+    checkpoint = model_checkpoint(start)
+    encoder = Encoder(checkpoint, manifest.encoder, choose_device("cpu"))
+    encoder.network.load_state_dict(weights["encoder"])
+    checkpoint.save(draft / ENCODER, manifest.encoder.pooling)
+    matrix = Matrix(dtype="float32", rows=manifest.concepts, dimensions=encoder.dimensions)
+    writer = EmbeddingWriter(draft, "concepts", matrix)
+    writer.resume(np.empty(0, np.int32))
+    for block in weights["layer"].values():
+        writer.append(block.numpy())
+    return matrix

@@ -1,6 +1,36 @@
 """The choices that go into training. The defaults are the paper's for n2c2 2019."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from mcn_uima.model.manifest import Layout, Pooling, check_temperature, check_threshold
+
+VOCABULARY_WEIGHTS = {
+    "abbreviations": 1.0,
+    "row": 0.15,
+    "spelling": 0.3,
+    "exact": 0.05,
+    "class": 0.05,
+}
+"""Where no labelled data says better. docs/evidence.md says how they were chosen."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildConfig:
+    encoder: str = "cambridgeltl/SapBERT-from-PubMedBERT-fulltext-mean-token"
+    pooling: Pooling | None = None
+    """None takes the checkpoint's own."""
+    layout: Layout = "names"
+    max_tokens: int = 32
+    temperature: float = 0.03
+    threshold: float = 0.9
+    threshold_fitted: bool = False
+    mention_classes: tuple[str, ...] = ()
+    weights: Mapping[str, float] = field(default_factory=VOCABULARY_WEIGHTS.copy)
+
+    def __post_init__(self) -> None:
+        check_threshold(self.threshold)
+        check_temperature(self.temperature)
 
 
 @dataclass(frozen=True, kw_only=True)

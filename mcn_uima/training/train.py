@@ -6,28 +6,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mcn_uima.corpus.gold import Gold, Kind, unmatchable
+from mcn_uima.compute.device import Device
+from mcn_uima.corpora.gold import Gold, GoldKind, unmatchable
+from mcn_uima.encoders.checkpoint import model_checkpoint
+from mcn_uima.encoders.torch_encoder import Encoder
 from mcn_uima.errors import McnError
 from mcn_uima.evaluation.answers import answer_all, best_threshold, choose_threshold, sweep
-from mcn_uima.evidence.skeletons import write_skeletons
-from mcn_uima.model.build import survey, write_rows
-from mcn_uima.model.checkpoint import model_checkpoint
+from mcn_uima.linking.linker import Linker
+from mcn_uima.linking.model import Model
+from mcn_uima.linking.site_tables import SiteTables
+from mcn_uima.loading import warn_of_threshold
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.model.device import Device
-from mcn_uima.model.encoder import Encoder
-from mcn_uima.model.linker import Linker
-from mcn_uima.model.load import warn_of_threshold
+from mcn_uima.model.fuzzy_index import write_fuzzy_index
 from mcn_uima.model.manifest import CONCEPTS, ENCODER, FORMAT_VERSION, ROWS, Dev, Manifest
-from mcn_uima.model.model import Model
-from mcn_uima.model.sketch import with_sketch
-from mcn_uima.model.workshop import COPY, Workshop, open_workshop
+from mcn_uima.model.quantized_index import add_quantized_index
+from mcn_uima.model.staging import COPY, StagingDirectory, open_staging
 from mcn_uima.records import Mention
-from mcn_uima.site import Site
 from mcn_uima.text import counted
+from mcn_uima.training.build import survey, write_rows
 from mcn_uima.training.evidence import add_labels, count_labels, starting_weights, weigh
 from mcn_uima.training.examples import Examples, label_of
-from mcn_uima.training.gradient import descend
-from mcn_uima.training.run import Run
+from mcn_uima.training.run import TrainingRun, descend
 from mcn_uima.training.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -36,7 +35,7 @@ _ENOUGH_DEV = 200
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
     start: Path
     golds: Sequence[Gold]
     dev: Sequence[Gold]
@@ -46,10 +45,10 @@ class Job:
     fit_only: bool = False
     add_dev: bool = False
     precision: float | None = None
-    site: Site = field(default_factory=Site)
+    site: SiteTables = field(default_factory=SiteTables)
 
 
-def train_model(job: Job, folder: Path, *, force: bool = False) -> Manifest:
+def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manifest:
     old = Model(job.start).manifest  # damage must not get checksums of its own
     _report(job, old.concepts)
     blank = replace(
@@ -62,12 +61,12 @@ def train_model(job: Job, folder: Path, *, force: bool = False) -> Manifest:
         calibrated_temperature=None,
         dev=None,
     )
-    with open_workshop(folder, force) as workshop:
+    with open_staging(folder, force) as staging:
         before = _accuracy_before(job) if job.dev else 0.0
-        draft, manifest = (_copied if job.fit_only else _trained)(job, blank, workshop)
+        draft, manifest = (_copied if job.fit_only else _trained)(job, blank, staging)
         shutil.copyfile(job.start / CONCEPTS, draft / CONCEPTS)
         if job.evidence:
-            write_skeletons(draft, ConceptTable(draft))
+            write_fuzzy_index(draft, ConceptTable(draft))
             manifest = replace(manifest, weights=starting_weights(manifest.layout))
             manifest = _with_labels(job, job.golds, manifest, draft)
         else:
@@ -78,15 +77,17 @@ def train_model(job: Job, folder: Path, *, force: bool = False) -> Manifest:
         if job.add_dev:
             manifest = _with_labels(job, [*job.golds, *job.dev], manifest, draft)
         manifest.write(draft)
-        workshop.publish(draft)
+        staging.publish(draft)
     if manifest.dev and manifest.dev.accuracy < before and not job.precision:
         log.warning("On dev, the new model is worse than the old.")
     warn_of_threshold(manifest)
     return manifest
 
 
-def _copied(job: Job, manifest: Manifest, workshop: Workshop) -> tuple[Path, Manifest]:
-    draft = workshop.scratch(COPY)
+def _copied(
+    job: TrainingJob, manifest: Manifest, staging: StagingDirectory
+) -> tuple[Path, Manifest]:
+    draft = staging.scratch(COPY)
     for part in (ENCODER, ROWS):
         shutil.copytree(job.start / part, draft / part, copy_function=shutil.copyfile)
         for folder in filter(Path.is_dir, [draft / part, *(draft / part).rglob("*")]):
@@ -94,7 +95,9 @@ def _copied(job: Job, manifest: Manifest, workshop: Workshop) -> tuple[Path, Man
     return draft, manifest
 
 
-def _trained(job: Job, manifest: Manifest, workshop: Workshop) -> tuple[Path, Manifest]:
+def _trained(
+    job: TrainingJob, manifest: Manifest, staging: StagingDirectory
+) -> tuple[Path, Manifest]:
     def as_read(gold: Gold) -> Gold:
         text = job.site.read_as(gold.labelled.mention, by_document=job.evidence)
         return replace(gold, labelled=replace(gold.labelled, mention=Mention(text)))
@@ -105,7 +108,7 @@ def _trained(job: Job, manifest: Manifest, workshop: Workshop) -> tuple[Path, Ma
         manifest, encoder=spec, temperature=settings.temperature or manifest.temperature
     )
     golds, dev = list(map(as_read, job.golds)), list(map(as_read, job.dev))
-    labels = [(gold.text, gold.kind.value, gold.positions) for gold in (*golds, *dev)]
+    labels = [(gold.text, gold.kind.value, gold.concept_indices) for gold in (*golds, *dev)]
     inputs = (
         settings,
         spec,
@@ -116,24 +119,26 @@ def _trained(job: Job, manifest: Manifest, workshop: Workshop) -> tuple[Path, Ma
         labels,
     )
     fingerprint, sizes = survey(concepts, job.start / ENCODER, inputs)
-    draft = workshop.draft(fingerprint)
-    run = Run(Examples(concepts, golds), dev, manifest, settings, job.device)
-    trained = descend(run, job.start, draft, workshop.state(draft))
+    draft = staging.draft(fingerprint)
+    run = TrainingRun(Examples(concepts, golds), dev, manifest, settings, job.device)
+    trained = descend(run, job.start, draft, staging.state(draft))
     if "names" in manifest.matrices:
         names = write_rows(draft, concepts, sizes, _encoder(job, trained, draft), "names")
         trained = replace(trained, matrices=trained.matrices | {"names": names})
-    return draft, with_sketch(draft, trained)
+    return draft, add_quantized_index(draft, trained)
 
 
-def _encoder(job: Job, manifest: Manifest, draft: Path) -> Encoder:
+def _encoder(job: TrainingJob, manifest: Manifest, draft: Path) -> Encoder:
     return Encoder(model_checkpoint(draft), manifest.encoder, job.device)
 
 
-def _with_labels(job: Job, golds: Sequence[Gold], manifest: Manifest, draft: Path) -> Manifest:
+def _with_labels(
+    job: TrainingJob, golds: Sequence[Gold], manifest: Manifest, draft: Path
+) -> Manifest:
     return add_labels(draft, manifest, golds, job.site, _encoder(job, manifest, draft))
 
 
-def _tuned(job: Job, draft: Path, before: float) -> Manifest:
+def _tuned(job: TrainingJob, draft: Path, before: float) -> Manifest:
     linker = Linker(Model(draft, site=job.site), job.device)
     if job.evidence:
         manifest, answers = weigh(linker, job.dev, job.precision)
@@ -143,7 +148,7 @@ def _tuned(job: Job, draft: Path, before: float) -> Manifest:
         manifest = replace(linker.manifest, threshold=threshold)
     dev = Dev(
         mentions=len(job.dev),
-        cuiless=sum(gold.kind == Kind.CUILESS for gold in job.dev),
+        cuiless=sum(gold.kind == GoldKind.CUILESS for gold in job.dev),
         accuracy=sweep(answers, [manifest.threshold])[0].accuracy,
         accuracy_before=before,
         precision=job.precision,
@@ -151,10 +156,12 @@ def _tuned(job: Job, draft: Path, before: float) -> Manifest:
     return replace(manifest, threshold_fitted=True, dev=dev)
 
 
-def _report(job: Job, concepts: int) -> None:
+def _report(job: TrainingJob, concepts: int) -> None:
     for phrase in unmatchable(job.golds):
         log.warning("Not trained on: %s.", phrase)
-    if shared := sum(gold.kind == Kind.CONCEPT and len(gold.positions) > 1 for gold in job.golds):
+    if shared := sum(
+        gold.kind == GoldKind.CONCEPT and len(gold.concept_indices) > 1 for gold in job.golds
+    ):
         log.warning(
             "Not trained on: %s whose id names several concepts.", counted(shared, "mention")
         )
@@ -170,11 +177,11 @@ def _report(job: Job, concepts: int) -> None:
         log.warning("Counted as wrong in dev: %s.", phrase)
     if 0 < len(job.dev) < _ENOUGH_DEV:
         log.warning("Dev has under %s mentions, so what it chooses is rough.", _ENOUGH_DEV)
-    if job.dev and not any(gold.kind == Kind.CONCEPT for gold in job.dev):
+    if job.dev and not any(gold.kind == GoldKind.CONCEPT for gold in job.dev):
         raise McnError("No dev mention has one concept of the model's vocabulary.")
 
 
-def _accuracy_before(job: Job) -> float:
+def _accuracy_before(job: TrainingJob) -> float:
     """At its best threshold, as the new model is scored."""
     linker = Linker(Model(job.start, site=job.site), job.device)
     point = best_threshold(answer_all(job.dev, linker), near=linker.threshold)

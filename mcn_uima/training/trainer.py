@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from mcn_uima.compute.device import Device
+from mcn_uima.encoders.checkpoint import model_checkpoint
+from mcn_uima.encoders.torch_encoder import Encoder
 from mcn_uima.errors import McnError
-from mcn_uima.model.checkpoint import model_checkpoint
-from mcn_uima.model.device import Device
-from mcn_uima.model.encoder import Encoder
 from mcn_uima.model.manifest import EncoderSpec
 from mcn_uima.training.examples import Examples
 from mcn_uima.training.settings import Settings

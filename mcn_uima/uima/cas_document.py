@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.records import Mention
-from mcn_uima.uima.cas_places import (
+from mcn_uima.uima.cas_accessors import (
     RENAMED,
     ConceptArrays,
     StandoffLinks,
@@ -13,32 +13,39 @@ from mcn_uima.uima.cas_places import (
     concepts_of,
     get_feature,
 )
+from mcn_uima.uima.config import AnnotationConfig, MentionKind, MentionRecognizer
 from mcn_uima.uima.ctakes import IDENTIFIED_ANNOTATION, ONTOLOGY_CONCEPT, UMLS_CONCEPT, Types
-from mcn_uima.uima.document import Edit, Marked, MentionFault, Place, check_span, check_text
-from mcn_uima.uima.profile import Kind, Profile, Recogniser
+from mcn_uima.uima.document import (
+    ConceptAccessor,
+    Edit,
+    MentionAnnotation,
+    MentionFault,
+    check_span,
+    check_text,
+)
 
 if TYPE_CHECKING:
     from cassis import Cas, TypeSystem
 
 
 class CasDocument:
-    def __init__(self, cas: "Cas", profile: Profile) -> None:
-        self.mentions: list[Marked] = []
-        self._places: list[tuple[Any, Place]] = []
+    def __init__(self, cas: "Cas", config: AnnotationConfig) -> None:
+        self.mentions: list[MentionAnnotation] = []
+        self._places: list[tuple[Any, ConceptAccessor]] = []
 
         types = _types(cas.typesystem)
-        recogniser = Recogniser(profile, types, types.supertypes)
-        selected = _selected(recogniser, types)
+        recognizer = MentionRecognizer(config, types, types.supertypes)
+        selected = _selected(recognizer, types)
         arrays = ConceptArrays(cas.typesystem)
         for sofa in cas.sofas:
-            if not profile.reads(sofa.sofaID):
+            if not config.reads(sofa.sofaID):
                 continue
             view = cas.get_view(sofa.sofaID)
-            standoff = StandoffLinks(view) if profile.standoff else None
+            standoff = StandoffLinks(view) if config.standoff else None
             annotations = {id(a): a for name in selected for a in view.select(name)}
             for annotation in sorted(annotations.values(), key=lambda a: a.xmiID or 0):
                 features, carries = partial(get_feature, annotation), bool(concepts_of(annotation))
-                if kind := recogniser.kind(
+                if kind := recognizer.kind(
                     annotation.type.name, features, carries_concepts=carries
                 ):
                     own = StringFeature(kind.layer) if kind.layer else arrays
@@ -48,17 +55,21 @@ class CasDocument:
         mention, place = self._places[index]
         place.write(mention, edit)
 
-    def _read(self, annotation: Any, kind: Kind, place: Place, document: str) -> None:
+    def _read(
+        self, annotation: Any, kind: MentionKind, place: ConceptAccessor, document: str
+    ) -> None:
         id_ = str(annotation.xmiID)
         begin, end = (getattr(annotation, offset, None) or 0 for offset in ("begin", "end"))
         try:
-            held = place.held(annotation)
+            existing = place.existing(annotation)
             check_span(begin, end, len(document))  # in memory, cassis counts code points
             text = check_text(document[begin:end])
-            marked = Marked(id_, Mention(text, kind.mention_class, document), held, kind.classes)
+            annotation = MentionAnnotation(
+                id_, Mention(text, kind.mention_class, document), existing, kind.classes
+            )
         except MentionFault as fault:
-            marked = Marked(id_, Mention("", kind.mention_class), fault=str(fault))
-        self.mentions.append(marked)
+            annotation = MentionAnnotation(id_, Mention("", kind.mention_class), fault=str(fault))
+        self.mentions.append(annotation)
         self._places.append((annotation, place))
 
 
@@ -74,14 +85,14 @@ def _types(typesystem: "TypeSystem") -> Types:
     )
 
 
-def _selected(recogniser: Recogniser, types: Types) -> list[str]:
+def _selected(recognizer: MentionRecognizer, types: Types) -> list[str]:
     """The types whose annotations may be mentions."""
     needed = (IDENTIFIED_ANNOTATION, ONTOLOGY_CONCEPT, UMLS_CONCEPT)
     lacking = [name for name in needed if name not in types.supertypes]
-    if recogniser.reads_ctakes and not lacking:
-        return [IDENTIFIED_ANNOTATION, *recogniser.layers]
-    if recogniser.layers:
-        return list(recogniser.layers)
-    if recogniser.reads_ctakes:
+    if recognizer.reads_ctakes and not lacking:
+        return [IDENTIFIED_ANNOTATION, *recognizer.layers]
+    if recognizer.layers:
+        return list(recognizer.layers)
+    if recognizer.reads_ctakes:
         raise DocumentError(f"is not a cTAKES CAS or CLAMP's: its type system lacks {lacking[0]}.")
     raise DocumentError("has none of the mention types in its type system.")

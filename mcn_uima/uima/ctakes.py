@@ -88,6 +88,6 @@ def concept_shapes(concept: Concept) -> list[tuple[str, dict[str, str]]]:
     ]
 
 
-def held_id(cui: str | None, code: str | None) -> str:
+def existing_id(cui: str | None, code: str | None) -> str:
     """What a concept element stands for. YTEX puts the CUI in `code`."""
     return (cui or code or "").strip()

@@ -12,7 +12,7 @@ LONGEST_MENTION = 2_000
 """In characters. The longest in public corpora have a few hundred."""
 
 
-class Held(NamedTuple):
+class ExistingConcept(NamedTuple):
     """One of the concepts that a mention already has."""
 
     id: str
@@ -28,12 +28,12 @@ class Held(NamedTuple):
     code: str = ""
 
 
-class Marked(NamedTuple):
+class MentionAnnotation(NamedTuple):
     """A mention as its document marks it."""
 
     id: str
     mention: Mention
-    held: tuple[Held, ...] = ()
+    existing: tuple[ExistingConcept, ...] = ()
     classes: tuple[str, ...] = ()
     """A model must cover one of these. None are given where the user named the mention's type."""
     fault: str | None = None
@@ -42,8 +42,8 @@ class Marked(NamedTuple):
     begin: int | None = None
     end: int | None = None
     assertion: Assertion = Assertion()
-    producers: tuple[Held, ...] | None = None
-    """The producer's concepts, where `held` has our stand-off ones."""
+    producers: tuple[ExistingConcept, ...] | None = None
+    """The producer's concepts, where `existing` has our stand-off ones."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,26 +53,26 @@ class Edit:
     link: Link
     concept: Concept | None = None
     keep: tuple[int, ...] = ()
-    """Positions in `Marked.held` that are this concept already, and stay in its stead."""
+    """Indices of the existing concepts that already are this concept, and are kept."""
 
 
-class Place(Protocol):
+class ConceptAccessor(Protocol):
     """Where a mention's concept goes. A mention is an XML element or a cassis annotation."""
 
-    def held(self, mention: Any) -> tuple[Held, ...]: ...
+    def existing(self, mention: Any) -> tuple[ExistingConcept, ...]: ...
 
     def write(self, mention: Any, edit: Edit) -> None: ...
 
 
 class Document(Protocol):
     @property
-    def mentions(self) -> Sequence[Marked]: ...
+    def mentions(self) -> Sequence[MentionAnnotation]: ...
 
     def edit(self, index: int, edit: Edit) -> None: ...
 
 
 class MentionFault(Exception):
-    """Becomes a `Marked.fault`."""
+    """Becomes a `MentionAnnotation.fault`."""
 
 
 def check_span(begin: int, end: int, length: int) -> None:

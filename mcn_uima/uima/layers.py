@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 
 from mcn_uima.records import Concept, is_cui
 from mcn_uima.uima.ctakes import CUILESS
-from mcn_uima.uima.document import Edit, Held, MentionFault
+from mcn_uima.uima.document import Edit, ExistingConcept, MentionFault
 
 Features = Callable[[str], str]
 """An annotation's string features by name, with null as the empty string."""
@@ -36,16 +36,20 @@ class Layer:
     tags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Each with the cTAKES classes that such a mention may be of."""
 
-    def held(self, features: Features) -> tuple[Held, ...]:
+    def existing(self, features: Features) -> tuple[ExistingConcept, ...]:
         self._details(features)  # a name that could not be rewritten is a fault
         value = features(self.feature).strip()
         if self.prefix and value.startswith(self.prefix):
             id_ = unquote(value.removeprefix(self.prefix))
-            return (Held(id_.replace("_", ":", 1) if self.prefix == _OBO_PREFIX else id_),)
+            return (
+                ExistingConcept(id_.replace("_", ":", 1) if self.prefix == _OBO_PREFIX else id_),
+            )
         # Some list several CUIs. Whatever else is in such a list counts as an unknown concept.
         words = re.findall(r"[^\s,;|]+", self.codes.sub("", value) if self.codes else value)
         ids = words if any(map(is_cui, words)) else filter(None, [value])
-        return tuple(Held(id_, final=not self.prefix or id_ == CUILESS.id) for id_ in ids)
+        return tuple(
+            ExistingConcept(id_, final=not self.prefix or id_ == CUILESS.id) for id_ in ids
+        )
 
     def changes(self, features: Features, edit: Edit) -> dict[str, str | None]:
         """The features to set. None is null."""
@@ -54,7 +58,7 @@ class Layer:
             return {self.feature: self.no_concept} | self._naming(features, None)
         if concept == CUILESS:
             return {self.feature: concept.id} | self._naming(features, None)
-        id_ = self.held(features)[edit.keep[0]].id if edit.keep else concept.id
+        id_ = self.existing(features)[edit.keep[0]].id if edit.keep else concept.id
         if self.prefix == _OBO_PREFIX:  # it has no IRIs for CUIs
             id_ = next((i for i in (id_, *concept.ids) if ":" in i), id_).replace(":", "_", 1)
         value = self.prefix + quote(id_, _IRI_PUNCTUATION) if self.prefix else id_

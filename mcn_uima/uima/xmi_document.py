@@ -5,44 +5,49 @@ from functools import cached_property, partial
 from mcn_uima.errors import DocumentError
 from mcn_uima.records import Mention
 from mcn_uima.uima.assertion import read_assertion
+from mcn_uima.uima.config import AnnotationConfig, MentionKind, MentionRecognizer
 from mcn_uima.uima.ctakes import CONCEPTS_FEATURE
-from mcn_uima.uima.document import Edit, Held, Marked, MentionFault, Place
-from mcn_uima.uima.profile import Kind, Profile, Recogniser
+from mcn_uima.uima.document import (
+    ConceptAccessor,
+    Edit,
+    ExistingConcept,
+    MentionAnnotation,
+    MentionFault,
+)
 from mcn_uima.uima.xmi import XMI_ID, Element, Xmi, get_feature, offset, type_of
-from mcn_uima.uima.xmi_places import ConceptArrays, StandoffLinks, StringFeature
+from mcn_uima.uima.xmi_accessors import ConceptArrays, StandoffLinks, StringFeature
 
 _EVERY_MENTIONS = {"sofa", "begin", "end"}
 
 
 class XmiDocument:
-    def __init__(self, data: bytes, profile: Profile) -> None:
+    def __init__(self, data: bytes, config: AnnotationConfig) -> None:
         self.xmi = xmi = Xmi(data)
-        self.mentions: list[Marked] = []
-        self._places: list[tuple[Element, Place]] = []
+        self.mentions: list[MentionAnnotation] = []
+        self._places: list[tuple[Element, ConceptAccessor]] = []
         self._unedited: bytes | None = data
 
         tags = [element.tag for element in xmi.elements]
         samples = dict(zip(tags, xmi.elements, strict=True))
         names = {tag: type_of(element) for tag, element in samples.items()}
-        recogniser = Recogniser(profile, profile.types, set(names.values()))
-        arrays = ConceptArrays(xmi, profile.types)
-        standoff = StandoffLinks(xmi) if profile.standoff else None
+        recognizer = MentionRecognizer(config, config.types, set(names.values()))
+        arrays = ConceptArrays(xmi, config.types)
+        standoff = StandoffLinks(xmi) if config.standoff else None
         # Only elements of a mention's type, or with concepts, are worth a closer look.
         likely = {
             tag
             for tag, name in names.items()
-            if name in recogniser.layers
-            or profile.types.mention_class(name, carries_concepts=False)
+            if name in recognizer.layers or config.types.mention_class(name, carries_concepts=False)
         }
         for tag, element in zip(tags, xmi.elements, strict=True):
             if tag in likely or element.get(CONCEPTS_FEATURE) or len(element):
                 features, carries = partial(get_feature, element), arrays.carries(element)
-                kind = recogniser.kind(names[tag], features, carries_concepts=carries)
-                if kind and profile.reads(xmi.view_names.get(element.get("sofa"), "")):
+                kind = recognizer.kind(names[tag], features, carries_concepts=carries)
+                if kind and config.reads(xmi.view_names.get(element.get("sofa"), "")):
                     own = StringFeature(kind.layer) if kind.layer else arrays
                     self._read(element, kind, own, standoff)
-        if profile.concept_feature:
-            self._check_spelling(profile.concept_feature)
+        if config.concept_feature:
+            self._check_spelling(config.concept_feature)
 
     def edit(self, index: int, edit: Edit) -> None:
         mention, place = self._places[index]
@@ -62,23 +67,29 @@ class XmiDocument:
         return found
 
     def texts(self) -> dict[str, str]:
-        return {marked.id: marked.mention.text for marked in self.mentions}
+        return {annotation.id: annotation.mention.text for annotation in self.mentions}
 
-    def _read(self, element: Element, kind: Kind, own: Place, standoff: Place | None) -> None:
+    def _read(
+        self,
+        element: Element,
+        kind: MentionKind,
+        own: ConceptAccessor,
+        standoff: ConceptAccessor | None,
+    ) -> None:
         place, begin, end = standoff or own, offset(element, "begin"), offset(element, "end")
-        held: tuple[Held, ...] = ()
+        existing: tuple[ExistingConcept, ...] = ()
         try:
             self.xmi.check_reachable(element)
-            held = place.held(element)
+            existing = place.existing(element)
             if begin is None or end is None:
                 raise MentionFault("has offsets that are not integers.")
             (text, document), fault = self.xmi.covered_text(element, begin, end), None
         except MentionFault as error:
             text, document, fault = "", None, str(error)
-        marked = Marked(
+        annotation = MentionAnnotation(
             element.get(XMI_ID, "?"),
             Mention(text, kind.mention_class, document),
-            held,
+            existing,
             kind.classes,
             fault,
             view=self.xmi.view_names.get(element.get("sofa")),
@@ -87,7 +98,7 @@ class XmiDocument:
             assertion=read_assertion(element.get),
             producers=_producers(element, kind, own) if standoff else None,
         )
-        self.mentions.append(marked)
+        self.mentions.append(annotation)
         self._places.append((element, place))
 
     def _check_spelling(self, feature: str) -> None:
@@ -98,8 +109,10 @@ class XmiDocument:
                 raise DocumentError(f"spells the feature `{feature}` as `{alike[0]}`.")
 
 
-def _producers(element: Element, kind: Kind, own: Place) -> tuple[Held, ...]:
+def _producers(
+    element: Element, kind: MentionKind, own: ConceptAccessor
+) -> tuple[ExistingConcept, ...]:
     try:
-        return () if kind.layer and not kind.layer.feature else own.held(element)
+        return () if kind.layer and not kind.layer.feature else own.existing(element)
     except MentionFault:
         return ()

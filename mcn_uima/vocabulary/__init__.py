@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.text_file import SourceFile, TextFile
 from mcn_uima.progress import progress
 from mcn_uima.records import Concept
 from mcn_uima.text import counted
-from mcn_uima.vocabulary.files import Source, TextFile
-from mcn_uima.vocabulary.filters import Filters, Tally, check_matched
+from mcn_uima.vocabulary.filters import Filters, RowFilter, check_matched
 from mcn_uima.vocabulary.formats import AUTO, READERS, recognise
 from mcn_uima.vocabulary.locate import locate
 from mcn_uima.vocabulary.merge import Merged
@@ -21,7 +21,7 @@ _BYTES_WORTH_A_BAR = 10**7
 class Vocabulary:
     concepts: Iterable[Concept]
     """In the order of their ids. It can be gone through again."""
-    sources: tuple[Source, ...]
+    sources: tuple[SourceFile, ...]
     filters: tuple[str, ...] = ()
     report: tuple[str, ...] = ()
     """Lines that say what was kept and dropped."""
@@ -40,7 +40,7 @@ def read_vocabulary(
             raise McnError(f"{file}: holds no concepts. {tally}{tally.values()}")
     report = [f"{file} ({files[file]}): {tally}" for file, tally in tallies.items()]
 
-    whole = Tally(filters)
+    whole = RowFilter(filters)
     merged.merge(whole)
     if not any(tally.named for tally in tallies.values()):
         raise McnError(
@@ -74,8 +74,8 @@ def _files(paths: Sequence[Path], formats: Sequence[str]) -> dict[TextFile, str]
     return dict(files.values())
 
 
-def _read(file: TextFile, format_: str, filters: Filters, merged: Merged) -> Tally:
-    tally, title = Tally(filters), f"Reading {file.parts[0].name}"
+def _read(file: TextFile, format_: str, filters: Filters, merged: Merged) -> RowFilter:
+    tally, title = RowFilter(filters), f"Reading {file.parts[0].name}"
     shown = file.size > _BYTES_WORTH_A_BAR
     bar = progress(title, shown, total=file.size, unit="B", unit_scale=True, leave=False)
     with bar, file.named_in_errors():

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.text_file import TextFile
 from mcn_uima.vocabulary.entry import Entry
-from mcn_uima.vocabulary.files import TextFile
-from mcn_uima.vocabulary.filters import Tally
+from mcn_uima.vocabulary.filters import RowFilter
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ def is_bsv(name: str, head: list[str]) -> bool:
     return bool(sure or (commented and len(row) > 1 and ctakes_cui(row[0])))
 
 
-def read_bsv(file: TextFile, lines: Iterable[str], tally: Tally) -> Iterator[Entry]:
+def read_bsv(file: TextFile, lines: Iterable[str], tally: RowFilter) -> Iterator[Entry]:
     # Row by row it cannot be told: T3 and T4 are hormones too.
     only_tuis = all(len(row) == 2 and _TUI.fullmatch(row[1]) for _, row in _rows(file.lines()))
     for number, row in _rows(lines):

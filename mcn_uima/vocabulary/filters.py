@@ -39,7 +39,7 @@ class Filters:
         )
 
 
-class Tally:
+class RowFilter:
     """Applies the filters to the rows of one file, and counts what becomes of them."""
 
     def __init__(self, filters: Filters) -> None:
@@ -81,7 +81,7 @@ class Tally:
         return "".join(f" Its {name}s: {listed(seen)}." for name, seen in self.seen.items())
 
 
-def check_matched(filters: Filters, tallies: Collection[Tally], *options: str) -> None:
+def check_matched(filters: Filters, tallies: Collection[RowFilter], *options: str) -> None:
     """Each value must match, or a typing error would lose a whole source in silence."""
     for option in options:
         seen = {value for tally in tallies for value in tally.seen.get(option, ())}

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.text_file import TextFile
 from mcn_uima.vocabulary.bsv import is_bsv, read_bsv
 from mcn_uima.vocabulary.entry import Entry
-from mcn_uima.vocabulary.files import TextFile
-from mcn_uima.vocabulary.filters import Tally
+from mcn_uima.vocabulary.filters import RowFilter
 from mcn_uima.vocabulary.hsqldb import is_script, read_script
 from mcn_uima.vocabulary.obo import is_obo, read_obo
 from mcn_uima.vocabulary.omop import omop_header, read_omop
@@ -16,7 +16,7 @@ from mcn_uima.vocabulary.table import read_table
 
 AUTO = "auto"
 
-READERS: dict[str, Callable[[TextFile, Iterable[str], Tally], Iterator[Entry]]] = {
+READERS: dict[str, Callable[[TextFile, Iterable[str], RowFilter], Iterator[Entry]]] = {
     "rrf": read_rrf,
     "hsqldb": read_script,
     "bsv": read_bsv,

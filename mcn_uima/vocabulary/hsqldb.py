@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.text_file import TextFile
 from mcn_uima.vocabulary.bsv import ctakes_cui, ctakes_tui
 from mcn_uima.vocabulary.entry import Entry
-from mcn_uima.vocabulary.files import TextFile
-from mcn_uima.vocabulary.filters import Tally
+from mcn_uima.vocabulary.filters import RowFilter
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def is_script(name: str, head: list[str]) -> bool:
     return name.endswith(".script") or any(line.startswith(starts) for line in head)
 
 
-def read_script(file: TextFile, lines: Iterable[str], tally: Tally) -> Iterator[Entry]:
+def read_script(file: TextFile, lines: Iterable[str], tally: RowFilter) -> Iterator[Entry]:
     # Each table that has a CUI, with its columns. A source's table is named for the source.
     tables = {_TERMS: ["CUI", "RINDEX", "TCOUNT", "TEXT", "RWORD"]}
     others, filled, number = set(), set(), 1
@@ -69,7 +69,7 @@ def read_script(file: TextFile, lines: Iterable[str], tally: Tally) -> Iterator[
         log.warning("%s: has no rows in %s. Is it cut off?", file, ", ".join(empty))
 
 
-def _entries(table: str, row: dict[str, str], number: int, tally: Tally) -> Iterator[Entry]:
+def _entries(table: str, row: dict[str, str], number: int, tally: RowFilter) -> Iterator[Entry]:
     cui = ctakes_cui(_text(row.pop("CUI")))
     literal = row["TEXT"] if table == _TERMS else row.popitem()[1]
     value = _text(literal)

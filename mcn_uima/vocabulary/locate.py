@@ -8,7 +8,7 @@ from pathlib import Path
 from string import ascii_lowercase
 
 from mcn_uima.errors import McnError
-from mcn_uima.vocabulary.files import TextFile
+from mcn_uima.files.text_file import TextFile
 
 _RELEASES = {
     "MRCONSO.RRF": ("MRSTY.RRF", "MRCUI.RRF"),

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from mcn_uima.records import Concept
 from mcn_uima.text import counted, squeeze
 from mcn_uima.vocabulary.entry import Entry
-from mcn_uima.vocabulary.filters import Tally
+from mcn_uima.vocabulary.filters import RowFilter
 
 T = TypeVar("T")
 
@@ -82,7 +82,7 @@ class Merged:
                     run("INSERT INTO aliases VALUES (?, ?)", (alias, entry.id))
         return named
 
-    def merge(self, tally: Tally) -> None:
+    def merge(self, tally: RowFilter) -> None:
         run = self._database.execute
         with _on_disk():
             if run(_PLAN_MOVES).rowcount:
@@ -102,7 +102,7 @@ class Merged:
         for share in later:
             share.extended += 1
 
-    def _fields(self, entries: list[Entry], tally: Tally) -> tuple[Any, ...] | None:
+    def _fields(self, entries: list[Entry], tally: RowFilter) -> tuple[Any, ...] | None:
         given = list(filter(None, (squeeze(name) for e in entries for name in e.names)))
         synonyms = list(filter(None, (squeeze(name) for e in entries for name in e.synonyms)))
         if not given:

@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.text_file import TextFile
 from mcn_uima.records import is_cui
 from mcn_uima.text import squeeze
 from mcn_uima.vocabulary.entry import Entry
-from mcn_uima.vocabulary.files import TextFile
-from mcn_uima.vocabulary.filters import Tally
+from mcn_uima.vocabulary.filters import RowFilter
 
 Term = dict[str, list[str]]
 
@@ -35,7 +35,7 @@ def is_obo(name: str, head: list[str]) -> bool:
     )
 
 
-def read_obo(_: TextFile, lines: Iterable[str], tally: Tally) -> Iterator[Entry]:
+def read_obo(_: TextFile, lines: Iterable[str], tally: RowFilter) -> Iterator[Entry]:
     tally.unit = "term"
     for start, kind, term, is_last in _stanzas(lines):
         if kind != "Term":

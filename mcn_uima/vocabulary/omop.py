@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from mcn_uima.errors import McnError
-from mcn_uima.vocabulary.delimited import Header, find_header, heading, read_rows
+from mcn_uima.files.delimited import Header, find_header, heading, read_rows
+from mcn_uima.files.text_file import TextFile
 from mcn_uima.vocabulary.entry import Entry
-from mcn_uima.vocabulary.files import TextFile
-from mcn_uima.vocabulary.filters import ENGLISH, Tally
+from mcn_uima.vocabulary.filters import ENGLISH, RowFilter
 
 _CONCEPT = {"conceptid", "conceptname", "vocabularyid", "conceptcode"}
 _SYNONYM = {"conceptid", "conceptsynonymname"}
@@ -21,7 +21,7 @@ def omop_header(head: list[str]) -> Header | None:
     return find_header(head, lambda found: set(found) >= _CONCEPT or set(found) >= _SYNONYM)
 
 
-def read_omop(file: TextFile, lines: Iterable[str], tally: Tally) -> Iterator[Entry]:
+def read_omop(file: TextFile, lines: Iterable[str], tally: RowFilter) -> Iterator[Entry]:
     header = omop_header(file.head())
     if header is None:
         raise McnError("line 1: is not the header of OMOP's CONCEPT or CONCEPT_SYNONYM.")
@@ -43,7 +43,7 @@ def read_omop(file: TextFile, lines: Iterable[str], tally: Tally) -> Iterator[En
             raise McnError(f"line {number}: {row['conceptid']!r} is not a concept_id.")
 
 
-def _concept(row: Row, tally: Tally) -> Iterator[Entry]:
+def _concept(row: Row, tally: RowFilter) -> Iterator[Entry]:
     id_, name, source = row["conceptid"], row["conceptname"], row["vocabularyid"]
     invalid = row.get("invalidreason", "") not in NULLS
     if tally.keeps(
@@ -57,7 +57,7 @@ def _concept(row: Row, tally: Tally) -> Iterator[Entry]:
         yield Entry(id_, (name,), name, codes=tuple(filter(all, codes)))
 
 
-def _synonym(row: Row, tally: Tally) -> Iterator[Entry]:
+def _synonym(row: Row, tally: RowFilter) -> Iterator[Entry]:
     name, language = row["conceptsynonymname"], row.get("languageconceptid", "")
     language = ENGLISH if language in (*_ENGLISH_IDS, *NULLS) else language
     if tally.keeps(

@@ -7,11 +7,11 @@ from itertools import groupby
 from operator import itemgetter
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.delimited import Rows
+from mcn_uima.files.text_file import TextFile
 from mcn_uima.records import is_tui
-from mcn_uima.vocabulary.delimited import Rows
 from mcn_uima.vocabulary.entry import Entry
-from mcn_uima.vocabulary.files import TextFile
-from mcn_uima.vocabulary.filters import ENGLISH, Tally
+from mcn_uima.vocabulary.filters import ENGLISH, RowFilter
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def rrf_table(name: str, head: list[str]) -> str | None:
     return next(named, None) or next(shaped, None)
 
 
-def read_rrf(file: TextFile, lines: Iterable[str], tally: Tally) -> Iterator[Entry]:
+def read_rrf(file: TextFile, lines: Iterable[str], tally: RowFilter) -> Iterator[Entry]:
     table = rrf_table(file.name, file.head())
     if table is None:
         raise McnError("line 1: is not a row of MRCONSO, MRSTY or MRCUI. Name the META folder.")
@@ -43,7 +43,7 @@ def read_rrf(file: TextFile, lines: Iterable[str], tally: Tally) -> Iterator[Ent
     _compare_with_inventory(file, table, tally.read)
 
 
-def _rows(lines: Iterable[str], table: str, tally: Tally) -> Rows:
+def _rows(lines: Iterable[str], table: str, tally: RowFilter) -> Rows:
     width = _COLUMNS[table]
     for number, line in enumerate(lines, 1):
         fields = line.rstrip().split("|")
@@ -59,7 +59,7 @@ def _rows(lines: Iterable[str], table: str, tally: Tally) -> Rows:
         yield number, fields
 
 
-def _names(rows: Rows, tally: Tally) -> Iterator[Entry]:
+def _names(rows: Rows, tally: RowFilter) -> Iterator[Entry]:
     filters = tally.filters
     languages = {language: rank for rank, language in enumerate(filters.language)}
     languages.setdefault(ENGLISH, len(languages))
@@ -87,14 +87,14 @@ def _names(rows: Rows, tally: Tally) -> Iterator[Entry]:
         yield Entry(cui, tuple(names), preferred, rank, codes=tuple(codes), current=True)
 
 
-def _semantic_types(rows: Rows, _: Tally) -> Iterator[Entry]:
+def _semantic_types(rows: Rows, _: RowFilter) -> Iterator[Entry]:
     for number, (cui, tui, *_rest) in rows:
         if not is_tui(tui):
             raise McnError(f"line {number}: {tui!r} is not a TUI, which is T and three digits.")
         yield Entry(cui, tuis=(tui,))
 
 
-def _retirements(rows: Rows, tally: Tally) -> Iterator[Entry]:
+def _retirements(rows: Rows, tally: RowFilter) -> Iterator[Entry]:
     for _, (retired, _, relation, _, _, successor, *_) in rows:
         # Any other relation leads to a broader, narrower or merely related concept.
         if tally.keeps((relation != "SY" or not successor, "with no synonymous successor")):

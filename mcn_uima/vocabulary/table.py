@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.delimited import Header, find_header, heading, read_rows
+from mcn_uima.files.text_file import TextFile
 from mcn_uima.records import is_cui, is_tui
-from mcn_uima.vocabulary.delimited import Header, find_header, heading, read_rows
 from mcn_uima.vocabulary.entry import Entry
-from mcn_uima.vocabulary.files import TextFile
-from mcn_uima.vocabulary.filters import Tally
+from mcn_uima.vocabulary.filters import RowFilter
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def table_header(head: list[str]) -> Header | None:
     return Header(bare[1], ["id", "name"], 0) if bare else None
 
 
-def read_table(file: TextFile, lines: Iterable[str], tally: Tally) -> Iterator[Entry]:
+def read_table(file: TextFile, lines: Iterable[str], tally: RowFilter) -> Iterator[Entry]:
     header = table_header(file.head())
     if header is None:
         raise McnError(

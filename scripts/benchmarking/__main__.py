@@ -7,8 +7,7 @@ import click
 from benchmarking.bench import Bench, apart, save_encoders
 from benchmarking.parts import PARTS
 from mcn_uima.cli import options
-from mcn_uima.cores import cores
-from mcn_uima.model.device import choose_device
+from mcn_uima.compute.device import choose_device, cores
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

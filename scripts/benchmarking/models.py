@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from mcn_uima import Concept
-from mcn_uima.evidence.skeletons import write_skeletons
-from mcn_uima.model.build import build_model
+from mcn_uima.compute.device import choose_device
 from mcn_uima.model.concepts import write_concepts
-from mcn_uima.model.device import choose_device
+from mcn_uima.model.embeddings import EmbeddingWriter, write_name_concepts
+from mcn_uima.model.fuzzy_index import write_fuzzy_index
 from mcn_uima.model.manifest import CONCEPTS, Layout
-from mcn_uima.model.recipe import Recipe
-from mcn_uima.model.rows import RowWriter, write_owners
-from mcn_uima.model.sketch import with_sketch
+from mcn_uima.model.quantized_index import add_quantized_index
+from mcn_uima.training.build import build_model
+from mcn_uima.training.settings import BuildConfig
 from mcn_uima.vocabulary import Vocabulary
 
 _AT_ONCE = 50_000
@@ -30,25 +30,27 @@ def write_model(
 
     def concepts() -> Iterator[Concept]:
         draw = random.Random(0)
-        for position, size in enumerate(sizes.tolist()):
+        for concept_index, size in enumerate(sizes.tolist()):
             name, *others = (" ".join(draw.choices(texts, k=2)) for _ in range(size))
-            yield Concept(id=f"C{position:07}", name=name, synonyms=tuple(others), tuis=("T047",))
+            yield Concept(
+                id=f"C{concept_index:07}", name=name, synonyms=tuple(others), tuis=("T047",)
+            )
 
-    recipe = Recipe(encoder=encoder, pooling="mean", layout=layout)
+    recipe = BuildConfig(encoder=encoder, pooling="mean", layout=layout)
     vocabulary = Vocabulary([Concept(id="1", name="x")], ())
     small = build_model(vocabulary, folder, recipe, choose_device("cpu"))
     (folder / CONCEPTS).unlink()
     write_concepts(folder, concepts())
     if evidence:
-        write_skeletons(folder, concepts())
+        write_fuzzy_index(folder, concepts())
     if names:
-        write_owners(folder, sizes)
+        write_name_concepts(folder, sizes)
     matrix, draw = replace(small.matrices[layout], rows=names or count), np.random.default_rng(0)
-    writer = RowWriter(folder, layout, matrix)
+    writer = EmbeddingWriter(folder, layout, matrix)
     writer.resume(np.empty(0, np.int32))
     for start in range(0, matrix.rows, _AT_ONCE):
         shape = (min(_AT_ONCE, matrix.rows - start), matrix.dimensions)
         writer.append(draw.random(shape, np.float32) - 0.5)
     weights = small.weights if evidence else {}
     whole = replace(small, concepts=count, matrices={layout: matrix}, weights=weights)
-    with_sketch(folder, whole).write(folder)
+    add_quantized_index(folder, whole).write(folder)

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from mcn_uima import Mention, Normalizer
-from mcn_uima.corpus import read_corpus
-from mcn_uima.corpus.reading import Reading
-from mcn_uima.engines.packing import Tokenizer
+from mcn_uima.corpora import read_corpus
+from mcn_uima.corpora.reading import CorpusConfig
+from mcn_uima.encoders.packing import Tokenizer
 from mcn_uima.evaluation.answers import answer_all
-from mcn_uima.model.load import load_linker
+from mcn_uima.loading import load_linker
 from mcn_uima.model.manifest import ENCODER
 
 # By the module and the function whose time each is.
@@ -69,7 +69,7 @@ def machine(device: str) -> dict[str, Any]:
 
 
 def agreement(device: str, model: str, corpus: str, threshold: str) -> dict[str, Any]:
-    golds = read_corpus([Path(corpus)], Path(model), Reading()).golds
+    golds = read_corpus([Path(corpus)], Path(model), CorpusConfig()).golds
     mentions, links, accuracies = [gold.labelled.mention for gold in golds], [], []
     for exact in (False, True):
         linker = load_linker(model, device, float(threshold), exact=exact)

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import click
 
-from mcn_uima import McnError, atomic
+from mcn_uima import McnError
 from mcn_uima.cli import options
-from mcn_uima.model.device import choose_device
+from mcn_uima.compute.device import choose_device
+from mcn_uima.files import atomic
 from reproduction import evidence, layers, ncbi
 from reproduction.bench import Bench
 

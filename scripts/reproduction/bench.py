@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mcn_uima import atomic
-from mcn_uima.corpus import read_corpus
-from mcn_uima.corpus.gold import Gold
-from mcn_uima.corpus.reading import Reading
+from mcn_uima.compute.device import Device
+from mcn_uima.corpora import read_corpus
+from mcn_uima.corpora.gold import Gold
+from mcn_uima.corpora.reading import CorpusConfig
 from mcn_uima.errors import McnError
-from mcn_uima.model.build import build_model
-from mcn_uima.model.device import Device
+from mcn_uima.files import atomic
 from mcn_uima.model.manifest import CONCEPTS, ENCODER, ROWS, Manifest
-from mcn_uima.model.recipe import Recipe
+from mcn_uima.training.build import build_model
+from mcn_uima.training.settings import BuildConfig
 from mcn_uima.vocabulary import Vocabulary, read_vocabulary
 
 log = logging.getLogger("mcn_uima.reproduce")
@@ -37,13 +37,15 @@ class Bench:
         return found[0]
 
     def golds(self, model: Path, *names: str, **reading: Any) -> list[Gold]:
-        return read_corpus(list(map(self.file, names)), model, Reading(**reading)).golds
+        return read_corpus(list(map(self.file, names)), model, CorpusConfig(**reading)).golds
 
     def model(self, file: str, without: Collection[str] = ()) -> Path:
         """`build`'s default for this vocabulary, less some of its concepts."""
         if not (folder := self.work / f"{Path(file).stem}{'-part' if without else ''}").exists():
             kept = [c for c in read_vocabulary([self.file(file)]).concepts if c.id not in without]
-            build_model(Vocabulary(kept, ()), folder, Recipe(encoder=self.encoder), self.device)
+            build_model(
+                Vocabulary(kept, ()), folder, BuildConfig(encoder=self.encoder), self.device
+            )
         return folder
 
     def result(self, name: str, run: Callable[[], Result]) -> Result:

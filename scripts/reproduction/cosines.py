@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from matplotlib.figure import Figure
 
-from mcn_uima.corpus.gold import Gold, Kind
+from mcn_uima.corpora.gold import Gold, GoldKind
 from mcn_uima.evaluation.plot import save_figure
 
 _NEGATIVES = 10
@@ -16,8 +16,10 @@ Cosines = dict[str, float]
 
 def mean_cosines(scores: torch.Tensor, golds: Sequence[Gold]) -> Cosines:
     """`scores` is mentions by concepts."""
-    has_concept = torch.tensor([gold.kind == Kind.CONCEPT for gold in golds])
-    own = torch.tensor([[gold.positions[0]] for gold in golds if gold.kind == Kind.CONCEPT])
+    has_concept = torch.tensor([gold.kind == GoldKind.CONCEPT for gold in golds])
+    own = torch.tensor(
+        [[gold.concept_indices[0]] for gold in golds if gold.kind == GoldKind.CONCEPT]
+    )
     negatives = scores[has_concept].scatter(1, own, -torch.inf).topk(_NEGATIVES).values
     return {
         "Gold concept": scores[has_concept].gather(1, own).mean().item(),

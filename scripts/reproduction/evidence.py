@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mcn_uima.corpus.gold import Gold
+from mcn_uima.corpora.gold import Gold
 from mcn_uima.evaluation.answers import answer_all
 from mcn_uima.evaluation.scores import score
-from mcn_uima.model.linker import Linker
+from mcn_uima.linking.linker import Linker
+from mcn_uima.linking.model import Model
 from mcn_uima.model.manifest import Manifest
-from mcn_uima.model.model import Model
 from mcn_uima.training.settings import Settings
-from mcn_uima.training.train import Job, train_model
+from mcn_uima.training.train import TrainingJob, train_model
 from reproduction import layers, ncbi
 from reproduction.bench import Bench, Result, percent, table, weighing
 
@@ -73,7 +73,7 @@ def measure(bench: Bench, corpus: Corpus) -> Result:
 
     def fit(start: Path, golds: list[Gold], held: list[Gold]) -> Path:
         if not (folder := bench.work / f"{corpus.name}, from {start.name}").exists():
-            job = Job(
+            job = TrainingJob(
                 start, golds, held, Settings(), bench.device, fit_only=True, add_dev=bool(held)
             )
             train_model(job, folder)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import torch
 
-from mcn_uima import atomic
-from mcn_uima.corpus.gold import Gold
+from mcn_uima.compute.device import Device
+from mcn_uima.corpora.gold import Gold
 from mcn_uima.evaluation.answers import CANDIDATES, Answer
+from mcn_uima.files import atomic
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.model.device import Device
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.progress import progress
 from mcn_uima.text import squeeze

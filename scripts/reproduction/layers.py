@@ -8,12 +8,12 @@ from pathlib import Path
 
 import torch
 
-from mcn_uima.corpus.table import read_table
+from mcn_uima.corpora.table import read_table
 from mcn_uima.evaluation.answers import best_threshold, sweep
 from mcn_uima.evaluation.scores import score
+from mcn_uima.files.text_file import TextFile
 from mcn_uima.training.layer import NtLayer
 from mcn_uima.training.settings import Settings
-from mcn_uima.vocabulary.files import TextFile
 from reproduction.bench import Bench, Result, percent, table, with_interval
 from reproduction.cosines import mean_cosines, plot_cosines
 from reproduction.fitting import Start, answers_of, scores_of

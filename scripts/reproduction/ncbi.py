@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from mcn_uima.corpus.gold import Gold
+from mcn_uima.corpora.gold import Gold
 from mcn_uima.evaluation.answers import Answer, answer_all
 from mcn_uima.evaluation.plot import plot_coverage
 from mcn_uima.evaluation.scores import score
+from mcn_uima.linking.linker import Linker
+from mcn_uima.linking.model import Model
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.model.linker import Linker
-from mcn_uima.model.model import Model
-from mcn_uima.model.rows import seen_concepts
+from mcn_uima.model.embeddings import seen_concepts
 from mcn_uima.training.layer import NtLayer
 from mcn_uima.training.settings import Settings
-from mcn_uima.training.train import Job, train_model
+from mcn_uima.training.train import TrainingJob, train_model
 from reproduction.bench import Bench, Result, percent, table, weighing, with_interval
 from reproduction.fitting import Start, answers_of, scores_of
 
@@ -90,16 +90,16 @@ def papers_model(bench: Bench) -> Path:
         medic, trials = bench.model(MEDIC), _trials(bench)
         best = replace(max(trials, key=lambda own: trials[own]["accuracy"]), epochs=FINAL_EPOCHS)
         golds = bench.golds(medic, TRAIN, DEV)
-        train_model(Job(medic, golds, [], best, bench.device, evidence=False), folder)
+        train_model(TrainingJob(medic, golds, [], best, bench.device, evidence=False), folder)
     return folder
 
 
 def exact_answers(golds: Sequence[Gold], concepts: ConceptTable) -> list[Answer]:
     """Concepts that share the name tie, as in a model. A mention that is no name gets no link."""
     owners: dict[str, list[int]] = {}
-    for position, concept in enumerate(concepts):
+    for concept_index, concept in enumerate(concepts):
         for name in {name.lower() for name in concept.names}:
-            owners.setdefault(name, []).append(position)
+            owners.setdefault(name, []).append(concept_index)
     found = (owners.get(gold.text.lower()) for gold in golds)
     return [
         Answer(gold, own, [1.0] * len(own)) if own else Answer(gold, [-1], [-1.0])

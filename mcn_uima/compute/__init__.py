@@ -1,0 +1,1 @@
+"""The devices and numerical libraries that the model runs on."""

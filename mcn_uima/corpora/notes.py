@@ -1,0 +1,62 @@
+"""Finding the note that a file of n2c2 or ShARe labels points into."""
+
+import logging
+import re
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from mcn_uima.corpora.pipes import is_pipes
+from mcn_uima.errors import McnError
+from mcn_uima.files.documents import open_document, unzipped_name, walk
+
+log = logging.getLogger(__name__)
+
+
+class Notes:
+    """Looks in the named trees, or else beside the labels and then in sibling folders."""
+
+    def __init__(self, trees: Sequence[Path], encoding: str) -> None:
+        self._trees, self._encoding = trees, encoding
+        self._files = cache(self._files_by_name)
+        self._used: set[Path] = set()
+
+    def text(self, name: str, labels: Path) -> str:
+        for folders in [self._trees] if self._trees else _near(labels.absolute().parent):
+            paths = (
+                path for folder in folders for path in self._files(folder).get(name.lower(), ())
+            )
+            # ShARe's label files can bear the name of their note.
+            texts = {
+                text: path for path in paths if not is_pipes((text := self._read(path)).split("\n"))
+            }
+            if len(texts) > 1:
+                first, second, *_ = texts.values()
+                raise McnError(f"its note could be {first} or {second}. Pass --notes FOLDER.")
+            for text, path in texts.items():
+                if path.parent not in self._used:
+                    self._used.add(path.parent)
+                    log.info("Reading notes from %s.", path.parent)
+                return text
+        where = "the --notes folders" if self._trees else "its folder or a sibling. Pass --notes"
+        raise McnError(f"its note {name} is not in {where}.")
+
+    def _files_by_name(self, folder: Path) -> dict[str, list[Path]]:
+        files: dict[str, list[Path]] = {}
+        for path in walk(folder) if self._trees else sorted(folder.glob("*")):
+            files.setdefault(unzipped_name(path).name.lower(), []).append(path)
+        return files
+
+    def _read(self, note: Path) -> str:
+        try:
+            with open_document(note) as file:
+                return file.read().decode(self._encoding)
+        except UnicodeError:
+            raise McnError(f"its note {note} is in another encoding. Pass --encoding.") from None
+        except McnError as error:
+            raise McnError(f"its note {note} {error}") from None
+
+
+def _near(home: Path) -> list[list[Path]]:
+    twin = home.parent / re.sub("(?i)norm", "note", home.name)
+    return [[home], [twin], sorted(filter(Path.is_dir, home.parent.iterdir()))]

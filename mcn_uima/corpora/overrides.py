@@ -1,0 +1,49 @@
+"""A site's table of links that people chose."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from mcn_uima.corpora.gold import GoldKind, resolve
+from mcn_uima.corpora.table import read_table, table_header
+from mcn_uima.errors import McnError
+from mcn_uima.files.text_file import TextFile
+from mcn_uima.linking.site_tables import Case, case_of
+from mcn_uima.model.concepts import ConceptTable
+from mcn_uima.records import Candidate, Concept, Link, is_cui
+from mcn_uima.uima.semantic_types import likely_tuis
+
+log = logging.getLogger(__name__)
+
+
+def read_overrides(path: Path, concepts: ConceptTable) -> dict[Case, Link]:
+    file = TextFile((path,))
+    links: dict[Case, Link] = {}
+    with file.named_in_errors():
+        if not table_header(file.head()):
+            raise McnError("needs a header with `text` and `id`, and `class` if it has classes.")
+        for row in read_table(file):
+            name = row.mention.mention_class
+            if name and not likely_tuis(name) and "." not in name:
+                log.warning("%s: %s: its class is not one of cTAKES's or CLAMP's.", file, row.place)
+            gold = resolve(row, concepts)
+            if not row.ids or gold.kind == GoldKind.SEVERAL or len(gold.concept_indices) > 1:
+                raise McnError(f"{row.place}: needs the id of one concept, or CUI-less.")
+            if gold.kind == GoldKind.UNKNOWN:
+                raise McnError(f"{row.place}: its id is not in the model's vocabulary.")
+            link = _link(
+                concepts.at(gold.concept_indices[0]) if gold.concept_indices else None, row.ids[0]
+            )
+            if links.setdefault(case_of(row.mention), link) != link:
+                raise McnError(f"{row.place}: gives a text a second concept. Keep one.")
+    return links
+
+
+def _link(concept: Concept | None, id_: str) -> Link:
+    if concept is None:
+        return Link(concept=None, similarity=0.0, probability=1.0, overridden=True)
+    if is_cui(id_):  # of a concept's several CUIs, only the one that was asked for will do
+        others = tuple(other for other in concept.alternate_ids if not is_cui(other))
+        concept = replace(concept, id=id_, alternate_ids=others)
+    sure = (Candidate(concept, 1.0, 1.0),)
+    return Link(concept=concept, similarity=1.0, probability=1.0, candidates=sure, overridden=True)

@@ -1,0 +1,107 @@
+"""A table of mentions and their ids."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+
+from mcn_uima.corpora.labelled import ID, LabelledMention, digest_of, gold_ids
+from mcn_uima.errors import McnError
+from mcn_uima.files.delimited import Header, find_header, heading, read_rows
+from mcn_uima.files.text_file import TextFile
+from mcn_uima.records import Mention
+from mcn_uima.text import from_cell
+from mcn_uima.uima.ctakes import CUILESS
+from mcn_uima.vocabulary.table import identifier
+
+log = logging.getLogger(__name__)
+
+# Of several in a header, the earliest here is read: beside `cui`, `id` is the row's own.
+_HEADINGS = {
+    "mention": (
+        "mention",
+        "mentiontext",
+        "coveredtext",
+        "phrase",
+        "term",
+        "entity",
+        "span",
+        "text",
+        "name",
+    ),
+    "id": (
+        "goldid",
+        "goldcui",
+        "gold",
+        "cui",
+        "cuis",
+        "umlscui",
+        "conceptid",
+        "code",
+        "label",
+        "concept",
+        "id",
+    ),
+    "document": ("document", "documentid", "doc", "docid", "noteid", "pmid", "file"),
+    "class": ("mentionclass", "semanticclass", "class", "entitytype", "type"),
+}
+# Without a header, by which columns hold ids.
+_LAYOUTS: dict[tuple[bool, ...], list[str]] = {
+    (True, False, False): ["id", "name", "mention"],
+    (True, False, True): ["document", "mention", "id"],
+    (True, False): ["id", "mention"],
+    (False, True): ["mention", "id"],
+}
+
+
+def table_header(head: list[str]) -> Header | None:
+    header = find_header(head, lambda cells: {"mention", "id"} <= _columns(cells).keys())
+    return header or _implied_header(head)
+
+
+def read_table(file: TextFile) -> Iterator[LabelledMention]:
+    if not (header := table_header(file.head())):
+        raise McnError(
+            "is not XMI, PubTator, n2c2 or ShARe, nor a table whose columns are clear. Give a "
+            "table a header with `mention` and `id`."
+        )
+    headings = list(map(heading, header.cells))
+    columns = _columns(headings)
+    if twice := [headings[i] for i in columns.values() if headings.count(headings[i]) > 1]:
+        raise McnError(f"line {header.line}: several columns are `{twice[0]}`. Rename one.")
+    if len(headings) > len(columns) or not header.line:
+        chosen = (f"{column} in column {index + 1}" for column, index in columns.items())
+        log.info("%s: reading the %s.", file, ", ".join(chosen))
+    digest = None if "document" in columns else digest_of(*file.lines())
+    for number, cells in read_rows(file.lines(), header):
+        if list(map(heading, cells)) == headings:
+            continue  # tables that were joined end to end repeat their header
+        row = {column: from_cell("".join(cells[i : i + 1])) for column, i in columns.items()}
+        if not row["mention"]:
+            raise McnError(f"line {number}: has no mention.")
+        mention = Mention(row["mention"], row.get("class") or None)
+        ids = gold_ids(identifier(row["id"], number))
+        document = row.get("document") or None
+        yield LabelledMention(mention, ids, str(file), f"line {number}", document, digest)
+
+
+def _columns(headings: list[str]) -> dict[str, int]:
+    present = {name: [h for h in known if h in headings] for name, known in _HEADINGS.items()}
+    return {column: headings.index(found[0]) for column, found in present.items() if found}
+
+
+def _implied_header(head: list[str]) -> Header | None:
+    whole = [line.rstrip("\n") + "\n" for line in head]
+    for separator in "\t,;|":
+        with suppress(McnError):
+            rows = [cells for _, cells in read_rows(whole, Header(separator, [""] * 3, 0))]
+            columns = [[row[i] for row in rows if any(row[i : i + 1])] for i in range(3)]
+            layout = _LAYOUTS.get(tuple(_holds_ids(cells) for cells in columns if cells))
+            # A first row without an id is a header whose words are unknown.
+            if layout and _holds_ids(rows[0][layout.index("id") :][:1]):
+                return Header(separator, layout, 0)
+    return None
+
+
+def _holds_ids(cells: list[str]) -> bool:
+    ids = [id_ for cell in cells for id_ in gold_ids(cell)]
+    return sum(id_ == CUILESS.id or bool(ID.fullmatch(id_)) for id_ in ids) > len(ids) * 0.8

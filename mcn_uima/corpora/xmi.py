@@ -1,0 +1,69 @@
+"""XMI documents whose mentions hold gold concepts."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from mcn_uima.corpora.labelled import LabelledMention, digest_of, gold_ids
+from mcn_uima.errors import DocumentError, McnError
+from mcn_uima.files.documents import open_document
+from mcn_uima.text import counted
+from mcn_uima.uima.config import AnnotationConfig
+from mcn_uima.uima.document import MentionAnnotation
+from mcn_uima.uima.input_stats import InputStats
+from mcn_uima.uima.xmi import get_feature
+from mcn_uima.uima.xmi_document import XmiDocument
+
+_DICTIONARY_LOOKUP = "1"  # cTAKES's value of `discoveryTechnique` for that
+
+
+class XmiReader:
+    def __init__(self, config: AnnotationConfig) -> None:
+        self._config, self._survey = config, InputStats(config)
+        self._faults: list[str] = []
+        self._labelled = 0
+        self._makers: Counter[str | None] = Counter()
+
+    def read(self, path: Path) -> Iterator[LabelledMention]:
+        try:
+            with open_document(path) as file:
+                document = XmiDocument(file.read(), self._config)
+        except DocumentError as error:
+            raise McnError(f"{path}: {error}") from None
+        self._survey.add(document)
+        digest = digest_of(*dict.fromkeys(m.mention.document or "" for m in document.mentions))
+        for annotation in document.mentions:
+            if annotation.fault:
+                self._faults.append(f"{path}: mention {annotation.id} {annotation.fault}")
+                continue
+            if ids := gold_ids(*(existing.id for existing in annotation.existing)):
+                self._labelled += 1
+                self._makers[_maker(annotation, document)] += 1
+            place = f"mention {annotation.id}"
+            yield LabelledMention(
+                annotation.mention, ids, str(path), place, str(path), digest, annotation.classes
+            )
+
+    def warnings(self) -> Iterator[str]:
+        yield from self._survey.warnings(writes=False)
+        if self._faults:
+            yield f"{self._faults[0]} Left out as faulty: {counted(len(self._faults), 'mention')}."
+        for maker, count in self._makers.items():
+            if maker and count > self._labelled / 2:
+                yield (
+                    f"The concepts of {count:,} of {counted(self._labelled, 'mention')} look like "
+                    f"the output of {maker}, not gold. Unless people checked them, training "
+                    "learns its mistakes, and accuracy is only agreement with it."
+                )
+
+
+def _maker(annotation: MentionAnnotation, document: XmiDocument) -> str | None:
+    """The program whose marks the concepts bear, if any."""
+    if any(existing.final and 0 < (existing.score or 0) < 1 for existing in annotation.existing):
+        return "a model"
+    techniques = [get_feature(e, "discoveryTechnique") for e in document.xmi.find(annotation.id)]
+    if _DICTIONARY_LOOKUP in techniques and not any(
+        existing.final for existing in annotation.existing
+    ):
+        return "cTAKES's dictionary"
+    return None

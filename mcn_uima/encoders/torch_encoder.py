@@ -1,0 +1,120 @@
+"""From texts to vectors."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from mcn_uima.compute.device import Device
+from mcn_uima.compute.gpu_memory import AdaptiveBatchSize, loading
+from mcn_uima.encoders.checkpoint import Checkpoint
+from mcn_uima.errors import McnError
+from mcn_uima.model.manifest import EncoderSpec
+
+_BATCH_TOKENS = {"cpu": 2_048, "cuda": 32_768}
+# Not cuDNN's, which some GPUs prefer, but which makes a plan for each new shape of batch.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+
+@dataclass(frozen=True)
+class Encoded:
+    vectors: torch.Tensor
+    """float32 on the encoder's device, a row for each text, not normalized."""
+    truncated: list[bool]
+
+
+class Encoder:
+    def __init__(self, checkpoint: Checkpoint, spec: EncoderSpec, device: Device) -> None:
+        network, self._tokenizer = checkpoint.network, checkpoint.tokenizer
+        config = network.config
+        fewest = self._tokenizer.num_special_tokens_to_add() + 1
+        most = min(
+            self._tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512)
+        )
+        if not fewest <= spec.max_tokens <= most:
+            raise McnError(
+                f"{spec.name} reads from {fewest} to {most} tokens, not {spec.max_tokens}. "
+                "Set --max-tokens."
+            )
+        if config.is_encoder_decoder:
+            network = network.get_encoder()
+        with loading():
+            self.network = network.to(device.place, device.dtype)
+        self._spec, self._device = spec, device
+        self._room = AdaptiveBatchSize(_BATCH_TOKENS[device.place.type])
+        self.dimensions: int = config.hidden_size
+
+    @torch.inference_mode()
+    def encode(self, texts: Sequence[str]) -> Encoded:
+        limit, place = self._spec.max_tokens, self._device.place
+        # One token more than the limit shows which texts are too long.
+        tokens = self.tokenize(texts, limit + 1)
+        truncated = [len(ids) > limit for ids in tokens]
+        for index, cut in enumerate(truncated):
+            if cut:
+                [tokens[index]] = self.tokenize([texts[index]])
+
+        vectors = torch.zeros(len(texts), self.dimensions, device=place)
+
+        def fill(size: int) -> None:
+            for batch in _batches(tokens, size):
+                vectors[batch] = self.embed([tokens[index] for index in batch])
+
+        self._room.run(fill)
+        self.check_finite(vectors)
+        return Encoded(vectors, truncated)
+
+    def encode_distinct(self, texts: Sequence[str]) -> tuple[Encoded, list[int]]:
+        """With each text's place. One that comes in several classes is encoded once."""
+        seen: dict[str, int] = {}
+        places = [seen.setdefault(text, len(seen)) for text in texts]
+        return self.encode(list(seen)), places
+
+    def check_finite(self, vectors: torch.Tensor) -> None:
+        if not vectors.isfinite().all():
+            raise McnError(
+                f"{self._spec.name} gave vectors that are not finite, in {self._device.dtype}. "
+                "If it overflows in half precision, use --exact or --device cpu."
+            )
+
+    def embed(self, tokens: Sequence[list[int]]) -> torch.Tensor:
+        """One pass through the network, which gradients can follow."""
+        place, lengths = self._device.place, list(map(len, tokens))
+        width, pad = max(lengths), self._tokenizer.pad_token_id or 0
+        ids = torch.tensor([own + [pad] * (width - len(own)) for own in tokens], device=place)
+        mask = None
+        if min(lengths) < width:
+            mask = torch.arange(width, device=place) < torch.tensor(lengths, device=place)[:, None]
+        states = self.states(input_ids=ids, attention_mask=mask)
+        if self._spec.pooling == "cls":
+            return states[:, 0]
+        if mask is None:
+            return states.mean(dim=1)
+        return (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True).clamp(min=1)
+
+    def states(self, **inputs: torch.Tensor | None) -> torch.Tensor:
+        with sdpa_kernel(_ATTENTION):
+            states: torch.Tensor = self.network(**inputs).last_hidden_state
+        return states.float()
+
+    def tokenize(self, texts: Sequence[str], limit: int | None = None) -> list[list[int]]:
+        limit = limit or self._spec.max_tokens
+        # A "[SEP]" in a note is text, not the tokenizer's separator.
+        encoding = self._tokenizer(
+            list(texts), truncation=True, max_length=limit, split_special_tokens=True
+        )
+        return list(encoding["input_ids"])
+
+
+def _batches(tokens: Sequence[Sequence[int]], batch_tokens: int) -> Iterator[list[int]]:
+    """Group texts of equal length, which need no padding and no attention mask."""
+    by_length: dict[int, list[int]] = defaultdict(list)
+    for index, ids in enumerate(tokens):
+        if ids:
+            by_length[len(ids)].append(index)
+    for length, indices in by_length.items():
+        size = max(1, batch_tokens // length)
+        for start in range(0, len(indices), size):
+            yield indices[start : start + size]

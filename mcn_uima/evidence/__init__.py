@@ -1,1 +1,0 @@
-"""What the document, the vocabulary and the site know beyond one cosine. See docs/evidence.md."""

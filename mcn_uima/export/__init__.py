@@ -1,0 +1,1 @@
+"""Outputs made from mention tables: OMOP's NOTE_NLP, and the review page."""

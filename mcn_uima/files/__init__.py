@@ -1,0 +1,1 @@
+"""File handling: atomic writes, folder trees, gzip, and delimited tables."""

@@ -1,0 +1,108 @@
+"""A vocabulary's or a corpus's text file: plain or gzipped, whole or in parts."""
+
+import gzip
+import hashlib
+import io
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from mcn_uima.errors import McnError
+
+_HEAD_LINES = 200
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    name: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class TextFile:
+    parts: tuple[Path, ...]
+    """To be joined as bytes, since a UMLS release cuts its files in the middle of a line."""
+    encoding: str = "utf-8-sig"
+    errors: str = "strict"
+
+    def __post_init__(self) -> None:
+        for part in self.parts:
+            if not part.is_file():
+                raise McnError(f"{part}: is not a regular file, and is read twice. Save it as one.")
+
+    def __str__(self) -> str:
+        first, *others = self.parts
+        return f"{first} to {others[-1].name}" if others else str(first)
+
+    @property
+    def name(self) -> str:
+        """In lower case, and without `.gz`."""
+        return self.parts[0].name.lower().removesuffix(".gz")
+
+    @property
+    def size(self) -> int:
+        return sum(part.stat().st_size for part in self.parts)
+
+    def sources(self) -> Iterator[SourceFile]:
+        for part in self.parts:
+            with part.open("rb") as file:
+                yield SourceFile(part.name, hashlib.file_digest(file, "sha256").hexdigest())
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except McnError as error:
+            raise McnError(f"{self}: {error}") from None
+
+    def head(self) -> list[str]:
+        return list(islice(self.lines(), _HEAD_LINES))
+
+    def lines(self, on_bytes: Callable[[int], object] = int) -> Iterator[str]:
+        number = 0
+        with closing(io.BufferedReader(_Joined(self.parts, on_bytes))) as joined:
+            gzipped = self.parts[0].suffix.lower() == ".gz"
+            stream = gzip.GzipFile(fileobj=joined) if gzipped else joined
+            try:
+                with io.TextIOWrapper(stream, self.encoding, self.errors) as text:
+                    for line in text:
+                        number += 1
+                        yield line
+            except UnicodeDecodeError as error:
+                number += error.object.count(b"\n", 0, error.start)
+                raise McnError(
+                    f"line {number + 1}: is not UTF-8 text. Unpack an archive, and save a "
+                    'spreadsheet as "CSV UTF-8".'
+                ) from None
+            except UnicodeError:
+                raise McnError(f"is not {self.encoding} text.") from None
+            except EOFError:
+                raise McnError(f"line {number + 1}: is cut off: the gzip stream ends.") from None
+            except (gzip.BadGzipFile, zlib.error) as error:
+                raise McnError(f"line {number + 1}: is not sound gzip data: {error}.") from None
+
+
+class _Joined(io.RawIOBase):
+    def __init__(self, parts: tuple[Path, ...], on_bytes: Callable[[int], object]) -> None:
+        self._on_bytes = on_bytes
+        self._files = [part.open("rb", buffering=0) for part in parts]
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while self._files:
+            if size := self._files[0].readinto(buffer):
+                self._on_bytes(size)
+                return size
+            self._files.pop(0).close()
+        return 0
+
+    def close(self) -> None:
+        while self._files:
+            self._files.pop().close()
+        super().close()

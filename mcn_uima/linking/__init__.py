@@ -1,0 +1,1 @@
+"""The linker: candidate generation, reranking and the answer for each mention."""

@@ -1,0 +1,69 @@
+"""From a user's choice of model, device and threshold to a loaded model."""
+
+import logging
+import os
+from pathlib import Path
+
+from mcn_uima.compute.device import choose_device
+from mcn_uima.corpora.abbreviations import read_abbreviations
+from mcn_uima.corpora.overrides import read_overrides
+from mcn_uima.linking.linker import Linker
+from mcn_uima.linking.model import Model
+from mcn_uima.linking.site_tables import SiteTables
+from mcn_uima.model.concepts import ConceptTable
+from mcn_uima.model.manifest import Manifest
+from mcn_uima.training.starter import model_folder
+
+log = logging.getLogger(__name__)
+
+
+File = str | os.PathLike[str]
+
+
+def read_site(model: Path, abbreviations: File | None, overrides: File | None = None) -> SiteTables:
+    return SiteTables(
+        {} if abbreviations is None else read_abbreviations(Path(abbreviations)),
+        {} if overrides is None else read_overrides(Path(overrides), ConceptTable(model)),
+    )
+
+
+def open_model(
+    model: File,
+    threshold: float | None = None,
+    abbreviations: File | None = None,
+    overrides: File | None = None,
+) -> Model:
+    opened = Model(model_folder(model), threshold)
+    opened.site = read_site(opened.folder, abbreviations, overrides)
+    if threshold is None:
+        warn_of_threshold(opened.manifest)
+    return opened
+
+
+def start_linker(model: Model, device: str, exact: bool = False) -> Linker:
+    return Linker(model, choose_device(device), exact=exact)
+
+
+def load_linker(
+    model: File,
+    device: str,
+    threshold: float | None,
+    abbreviations: File | None = None,
+    overrides: File | None = None,
+    exact: bool = False,
+) -> Linker:
+    return start_linker(open_model(model, threshold, abbreviations, overrides), device, exact)
+
+
+def warn_of_threshold(manifest: Manifest) -> None:
+    if not manifest.threshold_fitted:
+        doubt = "was not fitted on labelled data"
+    elif manifest.dev and not manifest.dev.cuiless:
+        doubt = "was chosen without any CUI-less mention, so it may link what has no concept"
+    else:
+        return
+    log.warning(
+        "The threshold, %s, %s. Check the links on a sample, and set --threshold.",
+        manifest.threshold,
+        doubt,
+    )

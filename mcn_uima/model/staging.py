@@ -1,0 +1,100 @@
+"""The hidden folder in which a model is made, and which keeps the work if that is interrupted."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mcn_uima.errors import McnError
+from mcn_uima.model.manifest import CONCEPTS, ENCODER, MANIFEST, ROWS
+
+log = logging.getLogger(__name__)
+
+COPY = "copy"
+"""A scratch draft, whose rows are no work worth keeping."""
+
+
+def check_destination(folder: Path, force: bool) -> None:
+    if folder.is_mount():
+        raise McnError(f"{folder}: is a mount point. Name a folder inside it.")
+    present = {path.name for path in folder.iterdir()} if folder.exists() else set()
+    if present and (MANIFEST not in present or present - {MANIFEST, ENCODER, CONCEPTS, ROWS}):
+        raise McnError(f"{folder}: holds files that are not a model's. Name another folder.")
+    if present and not force:
+        raise McnError(f"{folder}: already holds a model. Pass --force to replace it.")
+
+
+class StagingDirectory:
+    """It has a draft for each input that was tried, so that a mistyped command loses nothing."""
+
+    def __init__(self, folder: Path, force: bool) -> None:
+        self._destination, self._force = folder.resolve(), force
+        self.path = self._destination.with_name(f".{self._destination.name}.unfinished")
+
+    def scratch(self, name: str) -> Path:
+        """A path with nothing at it."""
+        shutil.rmtree(self.path / name, ignore_errors=True)
+        return self.path / name
+
+    def draft(self, fingerprint: str) -> Path:
+        """The folder for this input. All but its rows is to be written anew."""
+        draft = self.path / fingerprint
+        if (started := self.started()) and draft not in started:
+            log.warning(
+                "Starting afresh, since the interrupted work had other input or settings, or "
+                "another device. Its own command continues it, until this one finishes."
+            )
+        draft.mkdir(exist_ok=True)
+        shutil.rmtree(draft / ENCODER, ignore_errors=True)
+        (draft / CONCEPTS).unlink(missing_ok=True)
+        return draft
+
+    def state(self, draft: Path) -> Path:
+        """The folder for a training's `.pt` files, which are no part of the model."""
+        return draft.with_suffix(".state")
+
+    def started(self) -> set[Path]:
+        """The drafts that have rows or a training's state."""
+        built = {rows.parent.parent for rows in self.path.glob(f"*/{ROWS}/*.npy")}
+        built.discard(self.path / COPY)
+        return built | {file.parent.with_suffix("") for file in self.path.glob("*.state/*.pt")}
+
+    def publish(self, draft: Path) -> None:
+        """The model appears whole or not at all."""
+        for file in filter(Path.is_file, draft.rglob("*")):
+            with file.open("r+b") as stream:
+                os.fsync(stream.fileno())
+        check_destination(self._destination, self._force)  # again, since hours may have passed
+        old = self.scratch("replaced")
+        try:
+            if self._destination.exists():
+                self._destination.rename(old)
+            draft.rename(self._destination)
+        finally:
+            if old.exists() and not self._destination.exists():
+                old.rename(self._destination)
+
+
+@contextmanager
+def open_staging(folder: Path, force: bool) -> Iterator[StagingDirectory]:
+    import filelock  # it imports asyncio, which `--help` need not wait for
+
+    check_destination(folder, force)
+    staging = StagingDirectory(folder, force)
+    staging.path.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(staging.path / "lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise McnError(f"{folder}: another process is building this model.") from None
+    with lock:
+        try:
+            yield staging
+        except BaseException:
+            if staging.started():
+                log.warning("The same command continues the work, which is in %s.", staging.path)
+            else:
+                shutil.rmtree(staging.path, ignore_errors=True)
+            raise
+    shutil.rmtree(staging.path, ignore_errors=True)

@@ -1,0 +1,57 @@
+"""What a run found out about a mention, in ids and numbers. Resume state stores these as lists."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from mcn_uima.pipeline.policy import Result, matching_id
+from mcn_uima.uima.document import MentionAnnotation
+
+
+class MentionRecord(NamedTuple):
+    mention_id: str
+    mention_class: str | None
+    view: str | None
+    begin: int | None
+    end: int | None
+    assertion: Sequence[Any]
+    """The fields of an `Assertion`."""
+    before: Sequence[Sequence[str]]
+    """The id, TUI, coding scheme and code of each concept that it had."""
+    outcome: str
+    fault: str | None
+    concept: str | None = None
+    written: str | None = None
+    """That concept's id in the document, which may be an alternate one."""
+    similarity: float | None = None
+    probability: float | None = None
+    runners_up: Sequence[tuple[str, float, float]] = ()
+    truncated: bool = False
+
+
+def make_record(annotation: MentionAnnotation, result: Result) -> MentionRecord:
+    existing = annotation.existing if annotation.producers is None else annotation.producers
+    place = (
+        annotation.id,
+        annotation.mention.mention_class,
+        annotation.view,
+        annotation.begin,
+        annotation.end,
+    )
+    before = [(one.id, one.tui, one.scheme, one.code) for one in existing]
+    known = (*place, tuple(annotation.assertion), before, result.outcome.value, result.fault)
+    if not (link := result.link):
+        return MentionRecord(*known)
+    id_ = link.concept.id if link.concept else None
+    return MentionRecord(
+        *known,
+        concept=id_,
+        written=(matching_id(annotation, link.concept) or id_) if link.concept else None,
+        similarity=round(link.similarity, 6),
+        probability=round(link.probability, 6),
+        runners_up=[
+            (one.concept.id, round(one.similarity, 6), round(one.probability, 6))
+            for one in link.candidates
+            if one.concept.id != id_
+        ],
+        truncated=link.truncated,
+    )

@@ -1,0 +1,1 @@
+"""Nearest-neighbour search: from embeddings to the most similar concepts."""

@@ -1,0 +1,66 @@
+"""What a run's documents hold, to say why an option found nothing in them."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from mcn_uima.text import listed
+from mcn_uima.uima.config import AnnotationConfig, is_named
+from mcn_uima.uima.xmi_document import XmiDocument
+
+
+class InputStats:
+    def __init__(self, config: AnnotationConfig) -> None:
+        self._config = config
+        self._types: Counter[str] = Counter()
+        self._views: set[str] = set()
+        self._features: dict[str, set[str]] = {}
+        self._documents = self._mentions = 0
+
+    def add(self, document: XmiDocument) -> None:
+        """Before the document is edited."""
+        self._documents += 1
+        self._mentions += len(document.mentions)
+        self._views.update(document.xmi.view_names.values())
+        if self._config.mention_types or not self._mentions:
+            self._types += document.xmi.annotation_types()
+        if self._config.concept_feature:
+            for name, features in document.features.items():
+                self._features.setdefault(name, set()).update(features)
+
+    def merge(self, other: "InputStats") -> None:
+        self._documents += other._documents
+        self._mentions += other._mentions
+        self._views |= other._views
+        self._types += other._types
+        for name, features in other._features.items():
+            self._features.setdefault(name, set()).update(features)
+
+    def warnings(self, *, writes: bool = True) -> Iterator[str]:
+        if not self._documents:
+            return
+        config = self._config
+        if views := set(config.views) - self._views:
+            yield f"No document has the view {listed(views)}. Views seen: {listed(self._views)}."
+
+        seen = ", ".join(f"{name} ({n:,})" for name, n in self._types.most_common()) or "none"
+        names = {name for found in self._types for name in config.types.lineage(found)}
+        absent = [t for t in config.mention_types if not any(is_named(n, t) for n in names)]
+        if absent:
+            yield f"No document has the type {listed(absent)}. Annotation types seen: {seen}."
+        elif not (self._mentions or views or config.mention_types):
+            yield (
+                "No cTAKES or CLAMP mention was found. Name another producer's with "
+                "--mention-type, or a site's subtypes with --typesystem. "
+                f"Annotation types seen: {seen}."
+            )
+
+        for name, features in sorted(self._features.items()):
+            if config.concept_feature not in {*features, *config.types.features_of(name)}:
+                risk = (
+                    " before, and no --typesystem declares it. If that type lacks it, Java will "
+                    "refuse the output"
+                )
+                yield (
+                    f"No {name} had the feature `{config.concept_feature}`"
+                    f"{risk if writes else ''}. Features seen: {listed(features)}."
+                )
