@@ -1,4 +1,4 @@
-"""Where documents and the model meet: mentions go in, links come out."""
+"""The public records: a mention goes into the linker, and a link to a concept comes out."""
 
 import re
 from dataclasses import dataclass, field
@@ -8,7 +8,8 @@ _CUI = re.compile(r"C[0-9]{7}")
 _TUI = re.compile(r"T[0-9]{3}")
 
 
-Parts = tuple[tuple[str, float], ...]
+ScoreParts = tuple[tuple[str, float], ...]
+"""The named parts that add up to a score."""
 
 
 def is_cui(identifier: str) -> bool:
@@ -53,15 +54,31 @@ class Mention:
     """A cTAKES class such as `SignSymptomMention`, a CLAMP tag, or another type's full name."""
     document: str | None = field(default=None, repr=False)
     """The whole text that the mention comes from."""
+    begin: int | None = None
+    end: int | None = None
+    """Where the mention stands in `document`, in code points. Both are given, or neither."""
+
+    def __post_init__(self) -> None:
+        if self.begin is None and self.end is None:
+            return
+        if self.begin is None or self.end is None or self.document is None:
+            raise ValueError("A mention with offsets needs `begin`, `end` and `document`.")
+        if not 0 <= self.begin <= self.end <= len(self.document):
+            raise ValueError(
+                f"A mention's offsets, {self.begin} to {self.end}, are not inside its document, "
+                f"which has {len(self.document)} characters."
+            )
 
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
+    """A concept that was considered for a mention, with its score."""
+
     concept: Concept
     similarity: float
     probability: float
-    evidence: Parts = ()
-    """On request: the cosine, and what each kind of evidence adds to make it `similarity`."""
+    evidence: ScoreParts = ()
+    """With `explain`: the cosine, and what each feature adds to it to make `similarity`."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -75,7 +92,7 @@ class Link:
     probability: float
     """Of this answer, be it a concept or CUI-less."""
     candidates: tuple[Candidate, ...] = ()
-    """The best concepts, best first."""
+    """The best concepts, best first. If there is a `concept`, it is the first."""
     tied: tuple[Concept, ...] = ()
     """Other concepts that scored the same as `concept`, mostly for sharing a name with it."""
     truncated: bool = False
@@ -87,6 +104,7 @@ class Link:
 
 
 def link_json(text: str, link: Link) -> dict[str, Any]:
+    """A link as the JSON object that `link --json` and the server give."""
     return {"text": text, **_fields(link), "candidates": list(map(_fields, link.candidates))}
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mcn_uima.records import Parts
+from mcn_uima.records import ScoreParts
 
 TIE_MARGIN = 1e-6
 """Cosines this close are equal but for rounding, and the earlier concept ranks first."""
@@ -36,7 +36,7 @@ class Ranking(NamedTuple):
     """The positions that tie with the first, even beyond the ranks asked for."""
     rival: float = -1.0
     """The score of the mentions that a site labelled CUI-less."""
-    evidence: Sequence[Parts] = ()
+    evidence: Sequence[ScoreParts] = ()
     truncated: bool = False
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 from mcn_uima.linking.candidates import Shortlist
 from mcn_uima.linking.ranking import Ranking, in_order
 from mcn_uima.model.manifest import TERMS
-from mcn_uima.records import Parts
+from mcn_uima.records import ScoreParts
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Scales:
         added = shortlist.leads * np.array([self.weights.get(term, 0) for term in TERMS])
         scores = (shortlist.cosines + added.sum(axis=1)).clip(-1, 1)
 
-        def parts(concept_index: int) -> Parts:
+        def parts(concept_index: int) -> ScoreParts:
             at = shortlist.concept_indices.index(concept_index)
             each = zip(TERMS, added[at].tolist(), strict=True)
             weighed = ((term, part) for term, part in each if self.weights.get(term))
