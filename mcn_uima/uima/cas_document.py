@@ -64,12 +64,12 @@ class CasDocument:
             existing = place.existing(annotation)
             check_span(begin, end, len(document))  # in memory, cassis counts code points
             text = check_text(document[begin:end])
-            annotation = MentionAnnotation(
+            mention = MentionAnnotation(
                 id_, Mention(text, kind.mention_class, document), existing, kind.classes
             )
         except MentionFault as fault:
-            annotation = MentionAnnotation(id_, Mention("", kind.mention_class), fault=str(fault))
-        self.mentions.append(annotation)
+            mention = MentionAnnotation(id_, Mention("", kind.mention_class), fault=str(fault))
+        self.mentions.append(mention)
         self._places.append((annotation, place))
 
 
