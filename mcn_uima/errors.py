@@ -8,8 +8,20 @@ class McnError(Exception):
     """The work cannot be done as asked. The message gives the cause."""
 
 
+class GpuMemoryError(McnError):
+    """The model, or even the smallest batch, does not fit in the GPU's memory."""
+
+
+class EncoderUnavailable(McnError):
+    """An encoder is not in the cache, and cannot be downloaded."""
+
+
 class DocumentError(McnError):
     """One document cannot be read. Other documents are not affected."""
+
+
+class DocumentCrash(DocumentError):
+    """An unexpected error in one document: the fault is the program's, not the input's."""
 
 
 def describe_crash(error: BaseException) -> str:

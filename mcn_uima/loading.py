@@ -1,6 +1,5 @@
-"""From a user's choice of model, device and threshold to a loaded model."""
+"""Loading a model from a user's options: its folder, the site's tables and the device."""
 
-import logging
 import os
 from pathlib import Path
 
@@ -11,11 +10,7 @@ from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.site_tables import SiteTables
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.model.manifest import Manifest
 from mcn_uima.training.starter import model_folder
-
-log = logging.getLogger(__name__)
-
 
 File = str | os.PathLike[str]
 
@@ -36,7 +31,7 @@ def open_model(
     opened = Model(model_folder(model), threshold)
     opened.site = read_site(opened.folder, abbreviations, overrides)
     if threshold is None:
-        warn_of_threshold(opened.manifest)
+        opened.manifest.warn_of_threshold()
     return opened
 
 
@@ -53,17 +48,3 @@ def load_linker(
     exact: bool = False,
 ) -> Linker:
     return start_linker(open_model(model, threshold, abbreviations, overrides), device, exact)
-
-
-def warn_of_threshold(manifest: Manifest) -> None:
-    if not manifest.threshold_fitted:
-        doubt = "was not fitted on labelled data"
-    elif manifest.dev and not manifest.dev.cuiless:
-        doubt = "was chosen without any CUI-less mention, so it may link what has no concept"
-    else:
-        return
-    log.warning(
-        "The threshold, %s, %s. Check the links on a sample, and set --threshold.",
-        manifest.threshold,
-        doubt,
-    )

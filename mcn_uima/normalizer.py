@@ -1,18 +1,16 @@
-"""The Python API."""
+"""The Python API: a loaded model that links texts and annotates documents."""
 
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from mcn_uima.errors import DocumentError
 from mcn_uima.loading import load_linker
-from mcn_uima.pipeline.batch import annotate
+from mcn_uima.pipeline.batch import AnnotatedDocument, annotate
 from mcn_uima.pipeline.policy import Cuiless, Existing, Result, UpdatePolicy
 from mcn_uima.records import Link, Mention
-from mcn_uima.uima.cas_document import CasDocument
 from mcn_uima.uima.config import AnnotationConfig
-from mcn_uima.uima.document import Document
-from mcn_uima.uima.xmi_document import XmiDocument
 
 if TYPE_CHECKING:
     from cassis import Cas
@@ -20,6 +18,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Annotated:
+    """An annotated XMI document, with what was done to each of its mentions."""
+
     xmi: bytes = field(repr=False)
     results: list[Result]
 
@@ -74,14 +74,15 @@ class Normalizer:
         """Annotate an uncompressed XMI document. Raises `DocumentError` if it is not one."""
         if not isinstance(xmi, bytes | bytearray):
             raise TypeError(f"annotate_xmi takes bytes, not {type(xmi).__name__}")
-        document = XmiDocument(bytes(xmi), self._config)
-        results = self._annotate(document)
-        return Annotated(document.to_bytes(), results)
+        annotated = self._annotate(bytes(xmi))
+        return Annotated(annotated.xmi, annotated.results)
 
     def annotate_cas(self, cas: "Cas") -> list[Result]:
         """Annotate a cassis CAS in place."""
-        return self._annotate(CasDocument(cas, self._config))
+        return self._annotate(cas).results
 
-    def _annotate(self, document: Document) -> list[Result]:
-        [results] = annotate([document], self._linker, self._policy, self._config.candidates)
-        return results
+    def _annotate(self, source: "bytes | Cas") -> AnnotatedDocument:
+        [annotated] = annotate([source], self._linker, self._policy, self._config)
+        if isinstance(annotated, DocumentError):
+            raise annotated
+        return annotated

@@ -8,9 +8,11 @@ from typing import Any
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.files.documents import MAX_MIB, unpack
+from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.loading import File, open_model, start_linker
-from mcn_uima.pipeline import pool
+from mcn_uima.pipeline.batch import annotate as annotate_batch
+from mcn_uima.pipeline.batch import in_batches
 from mcn_uima.pipeline.policy import Cuiless, Existing, UpdatePolicy
 from mcn_uima.runs.settings import settings_hash
 from mcn_uima.tables.rows import Row, RowMaker, arrow_type, columns
@@ -25,12 +27,11 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         'mcn_uima.spark needs `pip install ".[spark]"`, in a clone.'
     ) from error
-from mcn_uima.linking.linker import Linker
 
 __all__ = ["annotate"]
 
 _loaded: dict[tuple[str, str], Linker] = {}
-"""Spark keeps a Python worker from task to task, and with it this one model."""
+"""The last model that was loaded. Spark reuses a Python worker for many tasks."""
 
 
 def annotate(
@@ -73,6 +74,8 @@ def annotate(
 
 @dataclass(frozen=True)
 class _Task:
+    """The function that Spark runs on each partition."""
+
     open_model: Callable[[], Model]
     policy: UpdatePolicy
     config: AnnotationConfig
@@ -89,23 +92,29 @@ class _Task:
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         linker = self._load()
         maker = RowMaker(linker.model)
-        rows: list[Row] = []
-        size, open_pool = 0, self._new_pool(linker)
-        for path, content in (
-            pair for batch in batches for pair in zip(*batch.columns, strict=True)
-        ):
-            rows.append(row := {"path": path.as_py()})
-            try:
-                xmi = unpack(row["path"] or "", content.as_py() or b"", self.max_bytes)
-                size += len(xmi)
-                document = open_pool.add(xmi)
-                row["texts"] = document.texts() if self.with_text else None
-            except DocumentError as error:
-                row["error"] = str(error)
-            if size >= pool.POOL_BYTES or len(rows) >= pool.POOL_DOCUMENTS:
-                yield self._finish(rows, open_pool, linker, maker)
-                rows, size, open_pool = [], 0, self._new_pool(linker)
-        yield self._finish(rows, open_pool, linker, maker)
+        pairs = (pair for batch in batches for pair in zip(*batch.columns, strict=True))
+        unpacked = (self._unpack(path.as_py(), content.as_py()) for path, content in pairs)
+        for rows in in_batches(unpacked, lambda row: len(row.get("input", b""))):
+            readable = [row for row in rows if "input" in row]
+            sources = [row.pop("input") for row in readable]
+            documents = annotate_batch(sources, linker, self.policy, self.config)
+            for row, annotated in zip(readable, documents, strict=True):
+                if isinstance(annotated, DocumentError):
+                    row["error"] = str(annotated)
+                    continue
+                texts = (
+                    {r.id: r.mention.text for r in annotated.results} if self.with_text else None
+                )
+                row["xmi"] = annotated.xmi
+                row["mentions"] = list(maker.rows(row["path"], annotated.records, texts))
+            yield pa.RecordBatch.from_pylist(rows, self.schema)
+
+    def _unpack(self, path: str | None, content: bytes | None) -> Row:
+        """A row with the document's XML as `input`, or with the `error` of unpacking it."""
+        try:
+            return {"path": path, "input": unpack(path or "", content or b"", self.max_bytes)}
+        except DocumentError as error:
+            return {"path": path, "error": str(error)}
 
     def _load(self) -> Linker:
         model, device = self.open_model(), self.device or _assigned_device()
@@ -115,24 +124,9 @@ class _Task:
             _loaded[key] = start_linker(model, device, self.exact)
         return _loaded[key]
 
-    def _new_pool(self, linker: Linker) -> pool.Pool:
-        return pool.Pool(linker.model, self.policy, self.config)
-
-    def _finish(
-        self, rows: list[Row], open_pool: pool.Pool, linker: Linker, maker: RowMaker
-    ) -> pa.RecordBatch:
-        finished = open_pool.finish(linker.rank(open_pool.ask()), linker.device.tolerance)
-        for row, edited in zip([row for row in rows if "error" not in row], finished, strict=True):
-            if isinstance(edited, DocumentError):
-                row["error"] = str(edited)
-            else:
-                row["xmi"] = edited.xmi
-                row["mentions"] = list(maker.rows(row["path"], edited.records, row["texts"]))
-        return pa.RecordBatch.from_pylist(rows, self.schema)
-
 
 def _assigned_device() -> str:
-    """Without a GPU of its own a task keeps to the CPU, or all would crowd onto the first."""
+    """The GPU that Spark gave this task, or else the CPU, so that tasks do not share GPU 0."""
     context = TaskContext.get()
     gpu = context.resources().get("gpu") if context else None
     if not (gpu and gpu.addresses):

@@ -18,9 +18,9 @@ from mcn_uima import Concept, Mention
 from mcn_uima.compute.device import choose_device
 from mcn_uima.corpora.gold import Gold, GoldKind
 from mcn_uima.corpora.labelled import LabelledMention
-from mcn_uima.encoders.torch_encoder import Encoder
+from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.training.build import build_model
-from mcn_uima.training.examples import Examples
+from mcn_uima.training.examples import TrainingExamples
 from mcn_uima.training.run import TrainingRun
 from mcn_uima.training.settings import BuildConfig, Settings
 from mcn_uima.training.trainer import trainable_encoder
@@ -30,12 +30,12 @@ CONCEPTS = 434_056
 TEXT = "x" * 40
 
 
-class OneBatch(Examples):
+class OneBatch(TrainingExamples):
     def __init__(self) -> None:
         super().__init__([Concept(id="1", name=TEXT)] * Settings.batch_size, [])
         self.concepts = CONCEPTS
 
-    def mean_rows(self, encoder: Encoder) -> torch.Tensor:
+    def mean_rows(self, encoder: TorchEncoder) -> torch.Tensor:
         return torch.randn(CONCEPTS, encoder.dimensions)
 
 
@@ -57,8 +57,10 @@ def main(name: str) -> None:
         )
         run.finish(trainable_encoder(model, manifest.encoder, device), Path(scratch, "state"))
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.1f} GB")
-    if device.place.type == "cuda":
-        print(f"Peak on the GPU: {torch.cuda.max_memory_reserved(device.place) / 1e9:.1f} GB")
+    if device.torch_device.type == "cuda":
+        print(
+            f"Peak on the GPU: {torch.cuda.max_memory_reserved(device.torch_device) / 1e9:.1f} GB"
+        )
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import sys
 from itertools import count
 
 from mcn_uima.cli import main
-from mcn_uima.pipeline import pool
+from mcn_uima.pipeline import batch
 
 
 def run(folder, arguments, kill_at=None, largest_file=None):
@@ -17,7 +17,7 @@ def run(folder, arguments, kill_at=None, largest_file=None):
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    pool.POOL_DOCUMENTS = 4
+    batch.BATCH_DOCUMENTS = 4
     moments = count()
 
     def watch(event, details):

@@ -10,7 +10,7 @@ import pytest
 from helpers import COUGH, FEVER, ROOT, UNKNOWN, cuis_of, files, mention, note, put, read, sofa, xmi
 
 from mcn_uima.linking.linker import Linker
-from mcn_uima.pipeline import pool
+from mcn_uima.pipeline import batch
 
 FEVERISH = note("fever")
 
@@ -160,19 +160,19 @@ def test_a_failed_write_leaves_the_old_file_whole(annotate, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("limit", "value"), [("POOL_DOCUMENTS", 3), ("POOL_BYTES", 3 * len(FEVERISH))]
+    ("limit", "value"), [("BATCH_DOCUMENTS", 3), ("BATCH_BYTES", 3 * len(FEVERISH))]
 )
-def test_mentions_are_pooled_across_a_bounded_number_of_documents(
+def test_mentions_are_batched_across_a_bounded_number_of_documents(
     annotate, monkeypatch, limit, value
 ):
     calls, rank = [], Linker.rank
 
-    def watched(self, queries):
+    def watched(self, queries, top_k):
         calls.append((len(queries), len(files(Path("out")))))
-        return rank(self, queries)
+        return rank(self, queries, top_k)
 
     monkeypatch.setattr(Linker, "rank", watched)
-    monkeypatch.setattr(pool, limit, value)
+    monkeypatch.setattr(batch, limit, value)
     put({f"in/{number}.xmi": note(f"feve{number}") for number in range(7)})
     annotate("in -o out --workers 1")
     assert calls == [(3, 0), (3, 3), (1, 6)]

@@ -11,11 +11,11 @@ import torch
 from helpers import build, random_concepts, words
 from hypothesis import given
 from hypothesis import strategies as st
+from mcn_uima.engines.tensors import TensorEngine
 
 from mcn_uima import McnError, Normalizer
 from mcn_uima.compute.device import Device
-from mcn_uima.encoders.packing import packs
-from mcn_uima.engines.tensors import TensorEngine
+from mcn_uima.encoders.packing import pack_batches
 from mcn_uima.linking.model import Model
 from mcn_uima.model import quantized_index as sketch
 from mcn_uima.model.embeddings import EmbeddingMatrix, normalized
@@ -34,7 +34,7 @@ TEXTS = [*words(150, seed=5000), "a", "x" * 90, "[SEP] \xe9 \U0001f600", "Fever"
 def test_packs_hold_each_text_once_and_whole(lengths, size, shares):
     tokens = [[100 * text + step for step in range(n)] for text, n in enumerate(lengths)]
     found = {}
-    for pack in packs(tokens, size, shares):
+    for pack in pack_batches(tokens, size, shares):
         assert (pack.owners < len(pack.texts)).sum() == pack.lengths.sum()
         for place, (text, start, length) in enumerate(
             zip(pack.texts, pack.starts, pack.lengths, strict=True)
@@ -49,14 +49,14 @@ def test_packs_hold_each_text_once_and_whole(lengths, size, shares):
 
 def test_next_to_nothing_is_padding():
     lengths = np.random.default_rng(0).geometric(0.25, 2_000).clip(max=30) + 2
-    slots = sum(pack.ids.size for pack in packs([[1] * n for n in lengths], 1_024))
+    slots = sum(pack.ids.size for pack in pack_batches([[1] * n for n in lengths], 1_024))
     assert slots < 1.03 * lengths.sum()
 
 
 @pytest.mark.parametrize("pooling", ["mean", "cls"])
 def test_packed_berts_give_the_references_vectors(encoder, tmp_path, pooling):
     pytest.importorskip("onnxruntime")
-    from mcn_uima.engines.cpu import CpuEngine
+    from mcn_uima.encoders.onnx_bert import CpuEngine
 
     model = Model(build(random_concepts(9), tmp_path / "m", encoder, pooling=pooling))
     expected = TensorEngine(model, CPU, packed=False).nearest(TEXTS, 1)

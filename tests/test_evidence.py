@@ -13,7 +13,7 @@ from mcn_uima import Concept, McnError, Mention, Normalizer
 from mcn_uima.evaluation.scores import calibration_error
 from mcn_uima.linking.candidates import Shortlist
 from mcn_uima.linking.reranker import Scales
-from mcn_uima.model.manifest import TERMS, Manifest
+from mcn_uima.model.manifest import FEATURES, Manifest
 from mcn_uima.text.spelling import Spelling, fold, likenesses, skeleton
 from mcn_uima.training.fit import fit_temperature, fit_weights
 
@@ -218,7 +218,9 @@ def simulated(weights, temperature, count):
     """Shortlists whose gold concepts are drawn by the NT-softmax itself."""
     draw, truth = np.random.default_rng(0), Scales(weights, temperature, -1, cuiless=9)
     lists = [
-        Shortlist([0, 1, 2, 3], draw.uniform(0.6, 0.8, 4), draw.uniform(-0.3, 0.3, (4, len(TERMS))))
+        Shortlist(
+            [0, 1, 2, 3], draw.uniform(0.6, 0.8, 4), draw.uniform(-0.3, 0.3, (4, len(FEATURES)))
+        )
         for _ in range(count)
     ]
     ranked, choose = (truth.rank(one, 4) for one in lists), random.Random(0).choices

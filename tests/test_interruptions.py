@@ -24,7 +24,9 @@ RUN = "in -o out --table t.parquet --with-text --summary s.json"
 def start(model, scratch):
     """The processes are forked from one that has imported the libraries."""
     context, started = multiprocessing.get_context("forkserver"), []
-    context.set_forkserver_preload(["mcn_uima.cli", "mcn_uima.engines.cpu", "pyarrow.parquet"])
+    context.set_forkserver_preload(
+        ["mcn_uima.cli", "mcn_uima.encoders.onnx_bert", "pyarrow.parquet"]
+    )
 
     def start(line, **fate):
         arguments = ["annotate", "--model", str(model), *line.split()]

@@ -26,19 +26,19 @@ class Busy:
     def __init__(self, linker):
         self.batches, self._requests = [], []
         self._started, self._released = threading.Event(), threading.Event()
-        self._ask, linker.model.ask = linker.model.ask, self._held_ask
+        self._rank, linker.rank = linker.rank, self._held_rank
         app = make_app(
             linker, UpdatePolicy(), AnnotationConfig(), Limits(token=None, body_mib=1, queue=QUEUE)
         )
         self.client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://test")
 
-    def _held_ask(self, mentions, top_k, **options):
+    def _held_rank(self, queries, top_k, **options):
         self._started.set()
         self._released.wait()
-        self.batches.append(texts := [mention.text for mention in mentions])
+        self.batches.append(texts := [query.text for query in queries])
         if NAME in texts:
             raise ValueError(f"cannot encode {NAME}")
-        return self._ask(mentions, top_k, **options)
+        return self._rank(queries, top_k, **options)
 
     async def start(self):
         await self.link("first")
@@ -82,17 +82,17 @@ async def test_waiting_requests_share_a_batch(busy):
     await busy.link("cough")
     await busy.post("/annotate", content=note("cough"))
     two, pyrexia, other, one, cough = await busy.finish()
-    assert busy.batches[1:] == [["fever", "cough", "cough"], ["pyrexia", "cough"], ["parking"]]
+    assert busy.batches[1:] == [["fever", "cough"], ["pyrexia", "cough"], ["parking"]]
     assert (ids(two), ids(other), ids(one)) == ([FEVER, COUGH], [None], [COUGH])
     assert (cuis_of(pyrexia.content), cuis_of(cough.content)) == ([FEVER], [COUGH])
 
 
 async def test_a_batch_has_a_size(busy, monkeypatch):
     monkeypatch.setattr(batcher, "_BATCH_BYTES", 2 * len(note("fever")))
-    for _ in range(3):
-        await busy.post("/annotate", content=note("fever"))
+    for text in ("fever", "cough", "chill"):
+        await busy.post("/annotate", content=note(text))
     await busy.finish()
-    assert busy.batches[1:] == [["fever", "fever"], ["fever"]]
+    assert busy.batches[1:] == [["fever", "cough"], ["chill"]]
 
 
 async def test_a_bad_request_or_a_crash_fails_alone_and_tells_no_text(busy, caplog):

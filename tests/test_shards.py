@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from helpers import files, note, put
 
-from mcn_uima.pipeline import pool
+from mcn_uima.pipeline import batch
 from mcn_uima.runs.shard import Shard
 from mcn_uima.tables.read import read_table
 
@@ -88,7 +88,7 @@ def test_a_wrong_list_is_refused(annotate, line, listed, status, cause):
 
 
 def test_the_number_of_workers_changes_no_byte(annotate, monkeypatch):
-    monkeypatch.setattr(pool, "POOL_DOCUMENTS", 3)
+    monkeypatch.setattr(batch, "BATCH_DOCUMENTS", 3)
     put({"in/bad.xmi": b"", "in/z.xmi.gz": gzip.compress(note("cough"))})
     runs = [
         annotate(

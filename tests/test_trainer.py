@@ -12,14 +12,16 @@ from mcn_uima.model.embeddings import EmbeddingMatrix
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.search.torch_search import NtSoftmax
 from mcn_uima.training import layer as layer_module
-from mcn_uima.training.examples import Examples
-from mcn_uima.training.layer import NtLayer
+from mcn_uima.training.examples import TrainingExamples
+from mcn_uima.training.layer import NtSoftmaxLayer
 from mcn_uima.training.settings import Settings
 from mcn_uima.training.trainer import Trainer, trainable_encoder
 
 CPU = choose_device("cpu")
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-EXAMPLES = Examples(CONCEPTS, golds(("hot", 1), ("hot", 1), ("pyrexia", 1), ("car park", None)))
+EXAMPLES = TrainingExamples(
+    CONCEPTS, golds(("hot", 1), ("hot", 1), ("pyrexia", 1), ("car park", None))
+)
 
 
 def encoder_of(model, device=CPU):
@@ -29,7 +31,7 @@ def encoder_of(model, device=CPU):
 def trained(model, device=CPU, **settings):
     encoder = encoder_of(model, device)
     settings = Settings(**{"learning_rate": 0.003, "batch_size": 4, "epochs": 8} | settings)
-    layer = NtLayer(EXAMPLES.mean_rows(encoder), 0.03, settings.threshold)
+    layer = NtSoftmaxLayer(EXAMPLES.mean_rows(encoder), 0.03, settings.threshold)
     trainer = Trainer(encoder, layer, EXAMPLES, settings, device)
     for number in range(1, settings.epochs + 1):
         list(trainer.run_epoch(number))
@@ -40,7 +42,7 @@ def test_the_loss_is_minus_the_log_of_the_probability_that_linking_gives(monkeyp
     monkeypatch.setattr(layer_module, "_ROWS_IN_A_BLOCK", 3)
     random = torch.Generator().manual_seed(0)
     rows, vector = torch.randn(7, 5, generator=random) * 9, torch.randn(1, 5, generator=random)
-    layer = NtLayer(rows, 0.2, 0.4)
+    layer = NtSoftmaxLayer(rows, 0.2, 0.4)
     [ranking] = NtSoftmax(EmbeddingMatrix(layer.unit_rows(), 7), 0.2, 0.4, CPU).rank(vector, 7)
     linked = dict(zip(ranking.concept_indices, ranking.probabilities, strict=True))
     for label, probability in (linked | {7: ranking.cuiless_probability}).items():

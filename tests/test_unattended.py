@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 from helpers import FEVER, cuis_of, files, mention, note, put, sofa, view, xmi
 
-from mcn_uima.pipeline import batch as step
-from mcn_uima.pipeline import pool
+from mcn_uima.pipeline import batch
 
 
 def test_a_document_past_the_limit_fails_alone(annotate):
@@ -37,7 +36,7 @@ def test_no_process_of_a_run_opens_a_connection(model, scratch, missing, options
     """By its system calls, since compiled libraries, such as ONNX Runtime, have their own."""
     if not shutil.which("strace"):
         missing("needs strace")
-    put({f"in/{n}.xmi": note("fever") for n in range(pool.POOL_DOCUMENTS + 1)})
+    put({f"in/{n}.xmi": note("fever") for n in range(batch.BATCH_DOCUMENTS + 1)})
     Path("home").mkdir()
     environment = {"PATH": os.environ["PATH"], "HOME": str(Path("home").absolute())}
     command = ["strace", "-f", "--seccomp-bpf", "-o", "calls", "-e", "trace=execve,%network"]
@@ -80,7 +79,7 @@ def test_no_note_text_reaches_a_message_or_the_summary(annotate):
 
 @pytest.mark.parametrize("stage", ["reading", "writing"])
 def test_an_unforeseen_error_fails_one_document_and_is_not_quoted(annotate, monkeypatch, stage):
-    read, results = pool.XmiDocument, step.Result
+    read, results = batch.XmiDocument, batch.Result
 
     def reading(data, profile):
         return int(data) if b"Secret" in data else read(data, profile)
@@ -89,7 +88,7 @@ def test_an_unforeseen_error_fails_one_document_and_is_not_quoted(annotate, monk
         return int(mention.text) if "Secret" in mention.text else results(id_, mention, *others)
 
     monkeypatch.setattr(
-        *((pool, "XmiDocument", reading) if stage == "reading" else (step, "Result", writing))
+        *((batch, "XmiDocument", reading) if stage == "reading" else (batch, "Result", writing))
     )
     put({"in/a.xmi": note("Secret"), "in/b.xmi": note("fever")})
     result = annotate("in -o out", status=3)

@@ -15,7 +15,7 @@ from mcn_uima.evaluation.misses import write_misses
 from mcn_uima.evaluation.scores import Part, Scores, score
 from mcn_uima.files.documents import real_path
 from mcn_uima.loading import load_linker
-from mcn_uima.model.embeddings import seen_concepts
+from mcn_uima.model.labels import seen_concepts
 from mcn_uima.text import counted
 from mcn_uima.training.starter import model_folder
 

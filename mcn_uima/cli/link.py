@@ -70,7 +70,7 @@ def link(
             if overrides:
                 record["overridden"] = answer.overridden
             if explain:
-                record["read_as"] = linker.model.read_as(mention)
+                record["read_as"] = linker.model.expand_abbreviations(mention)
                 record["like_cuiless"] = answer.like_cuiless
                 for own, candidate in zip(record["candidates"], answer.candidates, strict=True):
                     own["evidence"] = dict(candidate.evidence)

@@ -1,4 +1,4 @@
-"""Where the arithmetic runs, and in which number type. A CPU is chosen without importing torch."""
+"""The device that a model runs on, and its cores. Choosing a CPU does not import torch."""
 
 import ctypes
 import os
@@ -14,11 +14,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Device:
+    """A CPU or a GPU, and whether it computes in half precision."""
+
     name: str
     half: bool = False
 
     @property
-    def place(self) -> "torch.device":
+    def torch_device(self) -> "torch.device":
         import torch
 
         return torch.device(self.name)
@@ -60,11 +62,11 @@ def _has_gpu_driver() -> bool:
 
 
 def cores() -> int:
-    own = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return own or 1
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return available or 1
 
 
 def threads() -> int:
-    """For arithmetic. Spark and many job scripts set the variable."""
+    """How many threads to compute with. Spark and many job scripts set the variable."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return int(asked) if asked.isdecimal() and int(asked) else cores()

@@ -1,4 +1,4 @@
-"""Going on when a GPU's memory runs out."""
+"""What happens when a GPU's memory runs out: smaller batches, or a clear error."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -7,30 +7,31 @@ from typing import TypeVar
 
 import torch
 
-from mcn_uima.errors import McnError
+from mcn_uima.errors import GpuMemoryError
 
 log = logging.getLogger(__name__)
 
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
 _FULL = "The GPU's memory is full. Free some, or use --device cpu."
 
 
 @contextmanager
-def loading() -> Iterator[None]:
+def must_fit() -> Iterator[None]:
+    """For work that cannot be made smaller, such as loading a matrix."""
     try:
         yield
     except torch.OutOfMemoryError:
-        raise McnError(_FULL) from None
+        raise GpuMemoryError(_FULL) from None
 
 
 class AdaptiveBatchSize:
-    """The size of a batch, which is halved until it fits, and then stays so."""
+    """A batch size that is halved until the work fits in memory, and then stays there."""
 
     def __init__(self, size: int) -> None:
         self.size = size
 
-    def run(self, work: Callable[[int], Answer]) -> Answer:
+    def run(self, work: Callable[[int], Result]) -> Result:
         before = self.size
         while self.size:
             try:
@@ -41,4 +42,4 @@ class AdaptiveBatchSize:
             torch.cuda.empty_cache()
             log.info("The GPU's memory ran out, so batches are now half the size.")
         self.size = before  # the shortage may pass
-        raise McnError(_FULL)
+        raise GpuMemoryError(_FULL)

@@ -1,4 +1,4 @@
-"""ONNX Runtime, for graphs that are written here as text."""
+"""ONNX Runtime sessions, for graphs in ONNX's text syntax."""
 
 import os
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ onnxruntime.disable_telemetry_events()  # should the program around us have star
 
 
 def session(graph: str, weights: Mapping[str, NDArray[Any]] | None = None) -> Any:
-    """It has no threads of its own, which a forked process would wait for in vain."""
+    """The session has no thread pool, because a forked process would wait for it for ever."""
     model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 20]> {graph}')
     options, values = onnxruntime.SessionOptions(), {}
     options.intra_op_num_threads, options.log_severity_level = 1, 3

@@ -13,7 +13,7 @@ import torch
 import transformers
 from transformers.utils import logging as hf_logging
 
-from mcn_uima.errors import McnError
+from mcn_uima.errors import EncoderUnavailable, McnError
 from mcn_uima.model.manifest import ENCODER, Pooling, reading
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,8 @@ _POOLING_FILE = "1_Pooling/config.json"  # where sentence-transformers states it
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A network and its tokenizer, as transformers loads them."""
+
     network: Any
     tokenizer: Any
 
@@ -70,7 +72,7 @@ def fetch_checkpoint(name: str) -> Checkpoint:
         return load_checkpoint(name, local=False)
     except Exception as error:  # the hub, the tokenizers and the weights each have their own
         cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise McnError(
+        raise EncoderUnavailable(
             f"The encoder {name} could not be fetched: {cause}. With `mcn-uima build`, --encoder "
             "takes another name, or a folder that holds a copy."
         ) from error

@@ -1,4 +1,8 @@
-"""BERT in float32 on ONNX Runtime, straight from a model folder's weights."""
+"""BERT on ONNX Runtime: the fast encoder on a CPU, which imports neither torch nor transformers.
+
+The graph is written here, not exported at build time, so that it runs the weights of any model
+folder as they are.
+"""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,9 +14,11 @@ import safetensors
 
 from mcn_uima.compute.device import threads
 from mcn_uima.compute.onnx_runtime import session
-from mcn_uima.encoders.packing import Pack, packs
-from mcn_uima.model.embeddings import Embeddings
-from mcn_uima.model.manifest import Pooling
+from mcn_uima.encoders import EncodedTexts
+from mcn_uima.encoders.packing import PackedBatch, Tokenizer, pack_batches
+from mcn_uima.errors import McnError
+from mcn_uima.model.embeddings import Embeddings, normalized
+from mcn_uima.model.manifest import EncoderSpec
 
 _TOKENS_AT_ONCE = 1_024
 
@@ -20,8 +26,8 @@ _GRAPH = """
 bert (float[T, H] words, int64[T] positions, float[R, 1, W, W] mask, int64[4] by_heads)
   => (float[T, H] x{layers}) {{
   flat = Shape(words)
-  placed = Gather(position_embeddings_weight, positions)
-  summed = Add(words, placed)
+  position_vectors = Gather(position_embeddings_weight, positions)
+  summed = Add(words, position_vectors)
   x0 = LayerNormalization<epsilon = {epsilon}>(summed, LayerNorm_weight, LayerNorm_bias)
   {body}
 }}"""
@@ -37,22 +43,24 @@ _LAYER = """
   q_heads# = Transpose<perm = [0, 2, 1, 3]>(q_split#)
   k_heads# = Transpose<perm = [0, 2, 1, 3]>(k_split#)
   v_heads# = Transpose<perm = [0, 2, 1, 3]>(v_split#)
-  k_turned# = Transpose<perm = [0, 1, 3, 2]>(k_heads#)
-  scores# = MatMul(q_heads#, k_turned#)
+  k_transposed# = Transpose<perm = [0, 1, 3, 2]>(k_heads#)
+  scores# = MatMul(q_heads#, k_transposed#)
   masked# = Add(scores#, mask)
-  shares# = Softmax(masked#)
-  mixed# = MatMul(shares#, v_heads#)
+  attention# = Softmax(masked#)
+  mixed# = MatMul(attention#, v_heads#)
   joined# = Transpose<perm = [0, 2, 1, 3]>(mixed#)
-  seen# = Reshape(joined#, flat)
-  told# = Gemm<transB = 1>(
-    seen#, l#_attention_output_dense_weight, l#_attention_output_dense_bias)
-  sum# = Add(told#, x#)
-  half# = LayerNormalization<epsilon = {epsilon}>(
+  context# = Reshape(joined#, flat)
+  attended# = Gemm<transB = 1>(
+    context#, l#_attention_output_dense_weight, l#_attention_output_dense_bias)
+  sum# = Add(attended#, x#)
+  normed# = LayerNormalization<epsilon = {epsilon}>(
     sum#, l#_attention_output_LayerNorm_weight, l#_attention_output_LayerNorm_bias)
-  wide# = Gemm<transB = 1>(half#, l#_intermediate_dense_weight, l#_intermediate_dense_bias)
-  bent# = Gelu(wide#)
-  narrow# = Gemm<transB = 1>(bent#, l#_output_dense_weight, l#_output_dense_bias)
-  total# = Add(narrow#, half#)
+  expanded# = Gemm<transB = 1>(
+    normed#, l#_intermediate_dense_weight, l#_intermediate_dense_bias)
+  activated# = Gelu(expanded#)
+  projected# = Gemm<transB = 1>(
+    activated#, l#_output_dense_weight, l#_output_dense_bias)
+  total# = Add(projected#, normed#)
   x@ = LayerNormalization<epsilon = {epsilon}>(
     total#, l#_output_LayerNorm_weight, l#_output_LayerNorm_bias)
 """
@@ -60,9 +68,12 @@ _RENAMED = {"encoder.layer.": "l", "gamma": "weight", "beta": "bias", ".": "_"}
 
 
 class OnnxBert:
-    def __init__(self, encoder: Path, config: dict[str, Any], pooling: Pooling) -> None:
+    """The BERT of a model folder, on a CPU."""
+
+    def __init__(self, encoder: Path, config: dict[str, Any], spec: EncoderSpec) -> None:
         weights = _read_weights(encoder / "model.safetensors")
-        self._words, self._pooling = weights.pop("word_embeddings_weight"), pooling
+        self._words, self._spec = weights.pop("word_embeddings_weight"), spec
+        self._tokenizer = Tokenizer(encoder, spec.max_tokens)
         self._heads, layers = config["num_attention_heads"], config["num_hidden_layers"]
         weights["position_embeddings_weight"] += weights.pop("token_type_embeddings_weight")[0]
         epsilon = f"{config.get('layer_norm_eps', 1e-12):e}"
@@ -71,26 +82,29 @@ class OnnxBert:
         graph = _GRAPH.format(layers=layers, epsilon=epsilon, body=body)
         self._session = session(graph, weights)
 
-    def encode(self, tokens: Sequence[Sequence[int]]) -> Embeddings:
-        """Not normalized, and for mean pooling not divided either."""
-        vectors = np.zeros((len(tokens), self._words.shape[1]), np.float32)
-        each = list(packs(tokens, _TOKENS_AT_ONCE, shares=threads()))
+    def encode_for_search(self, texts: Sequence[str]) -> EncodedTexts:
+        sequences, rows, truncated = self._tokenizer(texts)
+        vectors = np.zeros((len(sequences), self._words.shape[1]), np.float32)
+        batches = list(pack_batches(sequences, _TOKENS_AT_ONCE, shares=threads()))
         with ThreadPoolExecutor(threads()) as pool:
-            for pack, own in zip(each, pool.map(self._embed, each), strict=True):
-                vectors[pack.texts] = own
-        return vectors
+            for batch, pooled in zip(batches, pool.map(self._embed, batches), strict=True):
+                vectors[batch.texts] = pooled
+        if not np.isfinite(vectors).all():
+            raise McnError(f"{self._spec.name} gave vectors that are not finite.")
+        return EncodedTexts(normalized(vectors), rows, truncated)
 
-    def _embed(self, pack: Pack) -> Embeddings:
+    def _embed(self, batch: PackedBatch) -> Embeddings:
+        """Mean pooling gives the sum, which normalizes to the same embedding."""
         inputs = {
-            "words": self._words[pack.ids.ravel()],
-            "positions": pack.positions.ravel(),
-            "mask": pack.hidden * np.finfo(np.float32).min,
-            "by_heads": np.array([*pack.ids.shape, self._heads, -1]),
+            "words": self._words[batch.ids.ravel()],
+            "positions": batch.positions.ravel(),
+            "mask": batch.masked * np.finfo(np.float32).min,
+            "by_heads": np.array([*batch.ids.shape, self._heads, -1]),
         }
         states: Embeddings = self._session.run(None, inputs)[0]
-        if self._pooling == "cls":
-            return states[pack.starts]
-        spans = zip(pack.starts.tolist(), pack.lengths.tolist(), strict=True)
+        if self._spec.pooling == "cls":
+            return states[batch.starts]
+        spans = zip(batch.starts.tolist(), batch.lengths.tolist(), strict=True)
         return np.stack([states[start : start + length].sum(axis=0) for start, length in spans])
 
 

@@ -1,4 +1,7 @@
-"""Rows of tokens with next to no padding: short texts share a row, unseen by each other."""
+"""Sequence packing: several short texts share a row of tokens, so that little is padding.
+
+An attention mask keeps the texts of a row from seeing each other.
+"""
 
 import json
 import math
@@ -11,14 +14,14 @@ import numpy as np
 import tokenizers
 from numpy.typing import NDArray
 
-Numbers = NDArray[np.int64]
+from mcn_uima.compute.arrays import Indices
 
 _WIDTH = 32
 """Wider rows waste less, but attention costs more."""
 
 
 def packable_config(encoder: Path) -> dict[str, Any] | None:
-    """The configuration of a plain BERT, such as SapBERT. Other networks run as they come."""
+    """The configuration of a plain BERT, such as SapBERT. It is None for any other network."""
     config: dict[str, Any] = json.loads((encoder / "config.json").read_bytes())
     plain = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute"}
     is_plain = all(config.get(name, value) == value for name, value in plain.items())
@@ -26,56 +29,67 @@ def packable_config(encoder: Path) -> dict[str, Any] | None:
     return config if is_plain and has_files and not config.get("is_decoder") else None
 
 
-class Tokens(NamedTuple):
-    distinct: list[tuple[int, ...]]
-    """Texts that the tokenizer reads alike, as in another letter case, are encoded once."""
-    places: list[int]
-    """For each text, where it is in `distinct`."""
+class TokenizedTexts(NamedTuple):
+    """The token ids of a batch of texts."""
+
+    sequences: list[tuple[int, ...]]
+    """The distinct sequences. Texts that differ only in letter case often have the same one."""
+    rows: list[int]
+    """Each text's index in `sequences`."""
     truncated: list[bool]
 
 
 class Tokenizer:
+    """An encoder's tokenizer, loaded without importing transformers."""
+
     def __init__(self, encoder: Path, max_tokens: int) -> None:
-        self._own = tokenizers.Tokenizer.from_file(str(encoder / "tokenizer.json"))
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(encoder / "tokenizer.json"))
         side = json.loads((encoder / "tokenizer_config.json").read_bytes()).get("truncation_side")
-        self._own.no_padding()
-        self._own.enable_truncation(max_tokens, direction=side or "right")
-        self._own.encode_special_tokens = True  # a "[SEP]" in a note is text
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(max_tokens, direction=side or "right")
+        self._tokenizer.encode_special_tokens = True  # a "[SEP]" in a note is text
 
-    def __call__(self, texts: Sequence[str]) -> Tokens:
-        encodings, seen = self._own.encode_batch_fast(list(texts)), dict[tuple[int, ...], int]()
-        places = [seen.setdefault(tuple(one.ids), len(seen)) for one in encodings]
-        return Tokens(list(seen), places, [bool(one.overflowing) for one in encodings])
+    def __call__(self, texts: Sequence[str]) -> TokenizedTexts:
+        encodings, seen = (
+            self._tokenizer.encode_batch_fast(list(texts)),
+            dict[tuple[int, ...], int](),
+        )
+        rows = [seen.setdefault(tuple(encoding.ids), len(seen)) for encoding in encodings]
+        return TokenizedTexts(
+            list(seen), rows, [bool(encoding.overflowing) for encoding in encodings]
+        )
 
 
-class Pack(NamedTuple):
-    """One pass through the network. The matrices are rows by tokens."""
+class PackedBatch(NamedTuple):
+    """The input of one pass through the network. The matrices are rows by tokens."""
 
     texts: list[int]
-    ids: Numbers
-    positions: Numbers
-    owners: Numbers
-    """Each token's place in `texts`. For padding it is the place after the last."""
-    starts: Numbers
+    ids: Indices
+    positions: Indices
+    segments: Indices
+    """Each token's text, as an index into `texts`. For padding it is `len(texts)`."""
+    starts: Indices
     """Each text's first token, counted through the rows."""
-    lengths: Numbers
+    lengths: Indices
 
     @property
-    def hidden(self) -> NDArray[np.bool_]:
-        """Rows by 1 by tokens by tokens: whom each token must not attend to."""
-        return np.not_equal(self.owners[:, None, :, None], self.owners[:, None, None, :])
+    def masked(self) -> NDArray[np.bool_]:
+        """Rows by 1 by tokens by tokens: true where a token must not attend to another."""
+        return np.not_equal(self.segments[:, None, :, None], self.segments[:, None, None, :])
 
 
-def packs(tokens: Sequence[Sequence[int]], most_tokens: int, shares: int = 1) -> Iterator[Pack]:
-    """Their number is a multiple of `shares`, so that as many threads finish together."""
+def pack_batches(
+    tokens: Sequence[Sequence[int]], most_tokens: int, shares: int = 1
+) -> Iterator[PackedBatch]:
+    """The number of batches is a multiple of `shares`, so that as many threads finish together."""
     lengths = list(map(len, tokens))
     width = max(*lengths, min(_WIDTH, sum(lengths)), 1)
     rows = _rows(lengths, width)
     # Of equal size, since a small pass reads all the weights for little.
     count = shares * math.ceil(len(rows) * width / most_tokens / shares)
     for part in range(count):
-        if own := rows[len(rows) * part // count : len(rows) * (part + 1) // count]:
-            yield _pack(own, tokens, width)
+        if some_rows := rows[len(rows) * part // count : len(rows) * (part + 1) // count]:
+            yield _pack(some_rows, tokens, width)
 
 
 def _rows(lengths: Sequence[int], width: int) -> list[list[int]]:
@@ -95,7 +109,7 @@ def _rows(lengths: Sequence[int], width: int) -> list[list[int]]:
     return rows
 
 
-def _pack(rows: list[list[int]], tokens: Sequence[Sequence[int]], width: int) -> Pack:
+def _pack(rows: list[list[int]], tokens: Sequence[Sequence[int]], width: int) -> PackedBatch:
     texts = list(chain.from_iterable(rows))
     lengths = np.array([len(tokens[text]) for text in texts])
     before = np.cumsum(lengths) - lengths
@@ -111,5 +125,5 @@ def _pack(rows: list[list[int]], tokens: Sequence[Sequence[int]], width: int) ->
         steps,
         np.arange(len(texts)).repeat(lengths),
     )
-    ids, positions, owners = matrices.reshape(3, len(rows), width)
-    return Pack(texts, ids, positions, owners, starts, lengths)
+    ids, positions, segments = matrices.reshape(3, len(rows), width)
+    return PackedBatch(texts, ids, positions, segments, starts, lengths)

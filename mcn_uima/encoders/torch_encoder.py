@@ -1,4 +1,4 @@
-"""From texts to vectors."""
+"""Any Hugging Face encoder, with torch: the reference, and the encoder that builds and trains."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,8 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from mcn_uima.compute.device import Device
-from mcn_uima.compute.gpu_memory import AdaptiveBatchSize, loading
+from mcn_uima.compute.gpu_memory import AdaptiveBatchSize, must_fit
+from mcn_uima.encoders import EncodedTexts
 from mcn_uima.encoders.checkpoint import Checkpoint
 from mcn_uima.errors import McnError
 from mcn_uima.model.manifest import EncoderSpec
@@ -19,13 +20,17 @@ _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBac
 
 
 @dataclass(frozen=True)
-class Encoded:
+class PooledVectors:
+    """The pooled vectors of some texts."""
+
     vectors: torch.Tensor
     """float32 on the encoder's device, a row for each text, not normalized."""
     truncated: list[bool]
 
 
-class Encoder:
+class TorchEncoder:
+    """A transformer and its tokenizer, on a device."""
+
     def __init__(self, checkpoint: Checkpoint, spec: EncoderSpec, device: Device) -> None:
         network, self._tokenizer = checkpoint.network, checkpoint.tokenizer
         config = network.config
@@ -40,15 +45,15 @@ class Encoder:
             )
         if config.is_encoder_decoder:
             network = network.get_encoder()
-        with loading():
-            self.network = network.to(device.place, device.dtype)
+        with must_fit():
+            self.network = network.to(device.torch_device, device.dtype)
         self._spec, self._device = spec, device
-        self._room = AdaptiveBatchSize(_BATCH_TOKENS[device.place.type])
+        self._batch_size = AdaptiveBatchSize(_BATCH_TOKENS[device.torch_device.type])
         self.dimensions: int = config.hidden_size
 
     @torch.inference_mode()
-    def encode(self, texts: Sequence[str]) -> Encoded:
-        limit, place = self._spec.max_tokens, self._device.place
+    def encode(self, texts: Sequence[str]) -> PooledVectors:
+        limit, device = self._spec.max_tokens, self._device.torch_device
         # One token more than the limit shows which texts are too long.
         tokens = self.tokenize(texts, limit + 1)
         truncated = [len(ids) > limit for ids in tokens]
@@ -56,21 +61,20 @@ class Encoder:
             if cut:
                 [tokens[index]] = self.tokenize([texts[index]])
 
-        vectors = torch.zeros(len(texts), self.dimensions, device=place)
+        vectors = torch.zeros(len(texts), self.dimensions, device=device)
 
         def fill(size: int) -> None:
             for batch in _batches(tokens, size):
                 vectors[batch] = self.embed([tokens[index] for index in batch])
 
-        self._room.run(fill)
+        self._batch_size.run(fill)
         self.check_finite(vectors)
-        return Encoded(vectors, truncated)
+        return PooledVectors(vectors, truncated)
 
-    def encode_distinct(self, texts: Sequence[str]) -> tuple[Encoded, list[int]]:
-        """With each text's place. One that comes in several classes is encoded once."""
-        seen: dict[str, int] = {}
-        places = [seen.setdefault(text, len(seen)) for text in texts]
-        return self.encode(list(seen)), places
+    def encode_for_search(self, texts: Sequence[str]) -> EncodedTexts:
+        encoded = self.encode(texts)
+        embeddings = torch.nn.functional.normalize(encoded.vectors)
+        return EncodedTexts(embeddings, list(range(len(texts))), encoded.truncated)
 
     def check_finite(self, vectors: torch.Tensor) -> None:
         if not vectors.isfinite().all():
@@ -81,20 +85,22 @@ class Encoder:
 
     def embed(self, tokens: Sequence[list[int]]) -> torch.Tensor:
         """One pass through the network, which gradients can follow."""
-        place, lengths = self._device.place, list(map(len, tokens))
+        device, lengths = self._device.torch_device, list(map(len, tokens))
         width, pad = max(lengths), self._tokenizer.pad_token_id or 0
-        ids = torch.tensor([own + [pad] * (width - len(own)) for own in tokens], device=place)
+        ids = torch.tensor([ids + [pad] * (width - len(ids)) for ids in tokens], device=device)
         mask = None
         if min(lengths) < width:
-            mask = torch.arange(width, device=place) < torch.tensor(lengths, device=place)[:, None]
-        states = self.states(input_ids=ids, attention_mask=mask)
+            mask = (
+                torch.arange(width, device=device) < torch.tensor(lengths, device=device)[:, None]
+            )
+        states = self.hidden_states(input_ids=ids, attention_mask=mask)
         if self._spec.pooling == "cls":
             return states[:, 0]
         if mask is None:
             return states.mean(dim=1)
         return (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True).clamp(min=1)
 
-    def states(self, **inputs: torch.Tensor | None) -> torch.Tensor:
+    def hidden_states(self, **inputs: torch.Tensor | None) -> torch.Tensor:
         with sdpa_kernel(_ATTENTION):
             states: torch.Tensor = self.network(**inputs).last_hidden_state
         return states.float()

@@ -1,149 +1,145 @@
-"""The concepts worth a closer look for one mention, and what each kind of evidence says of them.
+"""Candidate generation: the step of linking that depends on a mention's text alone.
 
-Only these are compared by their letters, so the cost does not grow with the vocabulary.
+It encodes a batch of texts, finds each one's candidate concepts, and computes their text features.
 """
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mcn_uima.compute.arrays import HOST, Array, Arrays, Indices, TorchArrays
+from mcn_uima.compute.device import Device
+from mcn_uima.encoders import EncodedTexts, load_encoder
 from mcn_uima.linking.model import Model
-from mcn_uima.linking.ranking import Ranking
-from mcn_uima.model.embeddings import Embeddings, open_embeddings
-from mcn_uima.model.labels import Labels
-from mcn_uima.model.manifest import SKETCH, TERMS
-from mcn_uima.text.spelling import Spelling, fold, key, likenesses
+from mcn_uima.linking.text_features import TextFeatures
+from mcn_uima.model.embeddings import EmbeddingMatrix, open_embeddings
+from mcn_uima.model.labels import LabelledTexts
+from mcn_uima.model.manifest import LAYOUTS, reading
+from mcn_uima.model.name_table import open_names
+from mcn_uima.model.quantized_index import open_quantized_index
+from mcn_uima.search import Neighbours, Search
+from mcn_uima.search.cpu_search import CpuSearch
 
-NEAREST = 16
-"""Concepts by the model's own rows, and by labelled mentions: up to this many each."""
-
-_VOTES_OF_A_NAME = 0.5
-"""So that one label outweighs the vocabulary."""
-_BEST_MISSPELLING = 0.85
-"""Below the default threshold, since "ileum" is no misspelling of "ilium"."""
-_REACH_OF_A_CLASS = 0.1
-"""A class chooses among near concepts. It does not make a mention CUI-less for want of one."""
-_CACHED_CONCEPTS = 4_096
-
-Numbers = NDArray[np.float64]
+NEIGHBOURS = 64
+"""How many concepts a search returns. Ties for first place are looked for among these."""
+CANDIDATES = 16
+"""How many of those the reranker gets, and how many more by their labelled texts."""
 
 
-@dataclass(frozen=True)
-class Shortlist:
-    concept_indices: list[int]
-    """Ascending. The last can be CUI-less, if mentions with that label are near."""
-    cosines: Numbers
-    """With the rows that the model scores by."""
-    leads: Numbers
-    """Concepts by `TERMS`: how far each is above that cosine. 0 where it has nothing to say."""
+class TextCandidates(NamedTuple):
+    """The candidates of one text. This is what the linker caches."""
+
+    concept_indices: NDArray[np.int32]
+    features: NDArray[np.float32]
+    """A row of text features for each candidate. Without a reranker, the cosine is the only one."""
+    neighbours: NDArray[np.int32]
+    neighbour_cosines: NDArray[np.float32]
+    """The nearest concepts, best first. They fill a `top_k` that is longer than the candidates."""
+    log_rest: float
+    """See `Neighbours.log_rest`. A reranker's softmax is over the candidates alone, without it."""
+    truncated: bool
 
 
-class _Texts(NamedTuple):
-    """A concept's names, and the mentions that it labels."""
+class CandidateGenerator:
+    """A model's encoder, embeddings and name table, on a device."""
 
-    names: tuple[str, ...]
-    spellings: tuple[Spelling, ...]
-    """The names first."""
-    tuis: frozenset[str]
-    vectors: tuple[Embeddings, ...]
-    row: Embeddings
-
-
-class Shortlister:
-    def __init__(self, model: Model) -> None:
-        assert model.skeletons
+    def __init__(self, model: Model, device: Device, *, exact: bool) -> None:
         folder, manifest = model.folder, model.manifest
-        self._concepts, self._cuiless = model.concepts, manifest.concepts
-        self._by_names = manifest.layout == "names"
-        whole = manifest.matrices.keys() - {SKETCH}
-        self._matrices = {name: open_embeddings(folder, manifest, name) for name in whole}
-        self._labels, self._skeletons = Labels(folder, manifest), model.skeletons
-        self._texts = lru_cache(maxsize=_CACHED_CONCEPTS)(self._read_texts)
+        self._model, self._device = model, device
+        self._arrays: Arrays = TorchArrays(device) if exact or device.half else HOST
+        self._encoder = load_encoder(folder, manifest.encoder, device, exact=exact)
+        with reading(folder):
+            layouts = manifest.matrices.keys() & LAYOUTS if manifest.reranks else {manifest.layout}
+            searches = {
+                layout: self._search_of(open_embeddings(folder, manifest, layout), layout)
+                for layout in layouts
+            }
+            self._search = searches[manifest.layout]
+            if manifest.reranks:
+                self.labels = LabelledTexts(folder, manifest)
+                self.names = open_names(folder, manifest, self._arrays)
+                self._label_search = searches["labels"] = self._search_of(self.labels.matrix)
+                self._text_features = TextFeatures(
+                    self._arrays, searches, self.names, self.labels, manifest.concepts
+                )
 
-    def shortlists(
-        self,
-        texts: Sequence[str],
-        tuis: Sequence[frozenset[str]],
-        units: Embeddings,
-        rankings: Sequence[Ranking],
-    ) -> Iterator[Shortlist]:
-        labelled = self._labels.nearest(units, NEAREST)
-        for text, likely, unit, ranking, near in zip(
-            texts, tuis, units, rankings, labelled, strict=True
-        ):
-            alike = self._skeletons.owners(text)
-            votes = self._labels.votes(text, likely)
-            found = sorted({*ranking.concept_indices, *ranking.tied, *near, *alike, *votes})
-            yield self._shortlist(text, likely, unit, found, alike, votes)
+    def generate(self, texts: Sequence[str]) -> list[TextCandidates]:
+        encoded = self._encode(texts)
+        nearest = self._nearest(encoded, NEIGHBOURS)
+        neighbours = _copied_rows(nearest.concept_indices.astype(np.int32))
+        cosines = _copied_rows(nearest.cosines.astype(np.float32))
+        concept_indices, features = neighbours, [row[:, None] for row in cosines]
+        if self._model.manifest.reranks:
+            concept_indices, features = self._candidates(texts, encoded, nearest)
+        fields = (concept_indices, features, neighbours, cosines, nearest.log_rest.tolist())
+        return list(map(TextCandidates, *fields, encoded.truncated))
 
-    def _shortlist(
-        self,
-        text: str,
-        likely: frozenset[str],
-        unit: Embeddings,
-        concept_indices: list[int],
-        alike: list[int],
-        votes: Counter[int],
-    ) -> Shortlist:
-        each, labelled = (
-            list(map(self._texts, concept_indices)),
-            np.array([votes[p] for p in concept_indices]),
+    def search(self, texts: Sequence[str], count: int) -> Neighbours:
+        """The nearest concepts by cosine alone."""
+        return self._nearest(self._encode(texts), count)
+
+    def _encode(self, texts: Sequence[str]) -> EncodedTexts:
+        encoded = self._encoder.encode_for_search(texts)
+        return encoded._replace(embeddings=self._arrays.to_device(encoded.embeddings))
+
+    def _nearest(self, encoded: EncodedTexts, count: int) -> Neighbours:
+        manifest = self._model.manifest
+        temperature = None if manifest.reranks else manifest.temperature
+        nearest = self._search.nearest(encoded.embeddings, count, temperature)
+        return Neighbours._make(array[encoded.rows] for array in nearest)
+
+    def _candidates(
+        self, texts: Sequence[str], encoded: EncodedTexts, nearest: Neighbours
+    ) -> tuple[list[Array], list[Array]]:
+        """Each text's candidates, in ascending order, and their features."""
+        assert self._model.fuzzy_index
+        wanted = nearest.cosines == nearest.cosines[:, :1]
+        wanted[:, :CANDIDATES] = True
+        dense = _pairs(wanted.nonzero()[0], nearest.concept_indices[wanted])
+        fuzzy = _pairs(*self._model.fuzzy_index.matches(texts))
+        pairs = np.sort(np.concatenate([dense, fuzzy, *self._labelled(texts, encoded)]))
+        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+        text_indices, concept_indices = pairs >> 32, pairs & (2**32 - 1)
+        is_fuzzy = np.zeros(len(pairs), np.bool_)
+        is_fuzzy[pairs.searchsorted(fuzzy)] = True
+
+        features = self._text_features(texts, encoded, text_indices, concept_indices, is_fuzzy)
+        bounds = text_indices.searchsorted(np.arange(len(texts) + 1)).tolist()
+        spans = [slice(*bound) for bound in pairwise(bounds)]
+        return (
+            [concept_indices[span].astype(np.int32) for span in spans],
+            [features[span].copy() for span in spans],
         )
-        spelling = likenesses(Spelling.of(text), [own.spellings for own in each])
-        # An encoder's word pieces make nothing of a misspelling, which is not against the name.
-        floor = np.where(
-            [concept_index in alike for concept_index in concept_indices],
-            spelling.clip(max=_BEST_MISSPELLING),
-            -1,
-        )
-        name = np.maximum(
-            [max(max((v @ unit).tolist()) for v in own.vectors) for own in each], floor
-        )
-        row = np.maximum([max((own.row @ unit).tolist()) for own in each], floor)
-        exact = labelled + _VOTES_OF_A_NAME * _has_as_name(each, text)
-        if exact.any():
-            exact /= exact.max()
-            row[exact == 1] = 1  # a row lies between a concept's names, which is not against any
-        cosines = (name if self._by_names else row).clip(-1, 1)
-        suits = np.array([not likely.isdisjoint(own.tuis) for own in each])
-        contested = (suits & (cosines > cosines.max() - _REACH_OF_A_CLASS)).any()
-        misfits = contested & ~suits & np.array([bool(own.tuis) for own in each]) & (labelled == 0)
-        terms = {
-            "row": row,
-            "name": name,
-            "spelling": spelling,
-            "exact": exact if exact.any() else cosines,
-            "class": np.where(misfits, cosines.clip(max=0), cosines),
-            "prior": np.where(misfits, 0, self._labels.priors[concept_indices]),
-        }
-        values = np.stack([terms[term] for term in TERMS], axis=1).clip(-1, 1)
-        return Shortlist(concept_indices, cosines, values - cosines[:, None])
 
-    def _read_texts(self, concept_index: int) -> _Texts:
-        mentions, labelled = self._labels.of(concept_index)
-        if concept_index == self._cuiless:
-            # They have nothing in common, so their nearest stands in for a row.
-            return _Texts((), tuple(map(Spelling.of, mentions)), frozenset(), (labelled,), labelled)
-        concept = self._concepts.at(concept_index)
-        rows = {name: matrix.of(concept_index) for name, matrix in self._matrices.items()}
-        vectors = tuple(filter(len, (rows["names" if "names" in rows else "concepts"], labelled)))
-        row = np.concatenate([rows["concepts"]] if "concepts" in rows else vectors).sum(axis=0)
-        spellings = tuple(map(Spelling.of, (*concept.names, *mentions)))
-        unit = row / max(np.linalg.norm(row), 1e-12)
-        return _Texts(concept.names, spellings, frozenset(concept.tuis), vectors, unit[None])
+    def _labelled(self, texts: Sequence[str], encoded: EncodedTexts) -> list[Indices]:
+        """The labels of each text's nearest labelled texts, and the labels of the text itself."""
+        if not self.labels:
+            return []
+        nearest = self._label_search.nearest(encoded.embeddings, NEIGHBOURS, None)
+        near = self.labels.concept_indices[nearest.concept_indices[encoded.rows, :CANDIDATES]]
+        same = [
+            _pairs(n, index) for n, text in enumerate(texts) for index in self.labels.votes(text)
+        ]
+        return [_pairs(np.arange(len(texts))[:, None], near).ravel(), np.array(same, np.int64)]
+
+    def _search_of(self, matrix: EmbeddingMatrix, layout: str | None = None) -> Search:
+        if self._arrays is not HOST:
+            from mcn_uima.search.torch_search import TorchSearch
+
+            return TorchSearch(matrix, self._device)
+        folder, manifest = self._model.folder, self._model.manifest
+        index = open_quantized_index(folder, manifest) if layout == manifest.layout else None
+        return CpuSearch(matrix, index)
 
 
-def _has_as_name(concepts: list[_Texts], text: str) -> NDArray[np.bool_]:
-    """In the text's own case, or where none has that, in any."""
-    folded = fold(text)
-    matches = [
-        [name for name, own in zip(one.names, one.spellings, strict=False) if own.folded == folded]
-        for one in concepts
-    ]
-    in_its_case = np.array([key(text) in map(key, names) for names in matches])
-    return in_its_case if in_its_case.any() or not folded else np.array(list(map(bool, matches)))
+def _pairs(text_indices: Array, concept_indices: Array) -> Array:
+    """A text and a concept as one number, so that pairs can be sorted and compared."""
+    return text_indices << 32 | concept_indices
+
+
+def _copied_rows(matrix: Array) -> list[Array]:
+    """Copies, since one row in the cache would otherwise keep its whole batch in memory."""
+    return [row.copy() for row in matrix]

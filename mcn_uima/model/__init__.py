@@ -1,1 +1,1 @@
-"""An encoder with a vocabulary's vectors. Nothing here knows of XML."""
+"""The model folder: reading and writing its files. See docs/reference/models.md."""

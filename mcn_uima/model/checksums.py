@@ -9,10 +9,10 @@ _PIECE, _PIECES = 2**16, 512
 
 
 def checksums_of(folder: Path, *parts: str) -> dict[str, str]:
-    """Of the files in these parts of the folder, by their paths in it."""
+    """The checksum of each file in these parts of the folder, by its path in the folder."""
     paths = (path for part in parts for path in [folder / part, *(folder / part).rglob("*")])
-    own = (path for path in paths if path.is_file() and not path.name.startswith("."))
-    return dict(sorted((path.relative_to(folder).as_posix(), _checksum(path)) for path in own))
+    files = (path for path in paths if path.is_file() and not path.name.startswith("."))
+    return dict(sorted((path.relative_to(folder).as_posix(), _checksum(path)) for path in files))
 
 
 def verify(folder: Path, checksums: Mapping[str, str]) -> None:

@@ -1,7 +1,11 @@
-"""A model's concepts, on disk, so that a run holds only those that it meets."""
+"""A model's concepts, in an SQLite file, so that a run loads only those that it needs.
+
+A concept's *index* is its place in the order of the ids. The file calls that `position`.
+"""
 
 import json
 import sqlite3
+import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -9,6 +13,8 @@ from dataclasses import fields
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from mcn_uima.model.manifest import CONCEPTS, reading
 from mcn_uima.records import Concept
@@ -18,6 +24,9 @@ PRAGMA journal_mode = OFF;
 CREATE TABLE concepts (position INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE ids (id TEXT, position INTEGER, PRIMARY KEY (id, position)) WITHOUT ROWID;
 """
+_CACHED_LOOKUPS = 16_384
+
+_decode_concept = msgspec.json.Decoder(Concept).decode
 
 
 def write_concepts(folder: Path, concepts: Iterable[Concept]) -> None:
@@ -26,51 +35,49 @@ def write_concepts(folder: Path, concepts: Iterable[Concept]) -> None:
     try:
         with closing(sqlite3.connect(folder / CONCEPTS)) as database, database:
             database.executescript(_SCHEMA)
-            for concept_index, concept in enumerate(concepts):
+            for index, concept in enumerate(concepts):
                 record = to_json({name: getattr(concept, name) for name in names})
-                database.execute("INSERT INTO concepts VALUES (?, ?)", (concept_index, record))
-                ids = ((id_, concept_index) for id_ in concept.ids)
+                database.execute("INSERT INTO concepts VALUES (?, ?)", (index, record))
+                ids = ((id_, index) for id_ in concept.ids)
                 database.executemany("INSERT INTO ids VALUES (?, ?)", ids)
     except sqlite3.OperationalError as error:
         raise OSError(f"{folder / CONCEPTS}: {error}") from error
 
 
 class ConceptTable:
+    """Looks up a model's concepts by index or by id. Threads may share one."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         uri = f"{(folder / CONCEPTS).resolve().as_uri()}?mode=ro&immutable=1"
         self._database = sqlite3.connect(uri, uri=True, check_same_thread=False)
         weakref.finalize(self, self._database.close)
         self._database.execute("PRAGMA mmap_size = 2147483648")
-        self.at = lru_cache(maxsize=16_384)(self._at)
+        self._lock = threading.Lock()
+        self.at = lru_cache(_CACHED_LOOKUPS)(self._at)
+        self.with_id = lru_cache(_CACHED_LOOKUPS)(self._with_id)
 
     def __len__(self) -> int:
-        return int(self._one("SELECT max(position) + 1 FROM concepts")[0])
+        return int(self._select("SELECT max(position) + 1 FROM concepts")[0])
 
     def __iter__(self) -> Iterator[Concept]:
         return map(self._at, range(len(self)))
 
-    def knows(self, identifier: str) -> bool:
-        """Whether this is the id, or an alternate id, of any concept."""
-        return self._one("SELECT 1 FROM ids WHERE id = ?", identifier) is not None
-
     def named(self, identifier: str) -> tuple[int, ...]:
-        """The position of the concept with this id, or else of those with it as an alternate."""
-        with reading(self._folder):
-            rows = self._database.execute("SELECT position FROM ids WHERE id = ?", (identifier,))
-            concept_indices = tuple(concept_index for [concept_index] in rows)
-        return tuple(p for p in concept_indices if self.at(p).id == identifier) or concept_indices
+        """The index of the concept with this id, or else of those that have it as an alternate."""
+        indices = self.with_id(identifier)
+        return tuple(index for index in indices if self.at(index).id == identifier) or indices
 
-    def _at(self, concept_index: int) -> Concept:
-        record = json.loads(
-            self._one("SELECT record FROM concepts WHERE position = ?", concept_index)[0]
-        )
-        return Concept(**{name: _frozen(value) for name, value in record.items()})
+    def _with_id(self, identifier: str) -> tuple[int, ...]:
+        """The indices of all concepts that have this id, as their own or as an alternate."""
+        return tuple(self._select("SELECT position FROM ids WHERE id = ?", identifier))
 
-    def _one(self, query: str, *values: str | int) -> Any:
-        with reading(self._folder):
-            return self._database.execute(query, values).fetchone()
+    def _at(self, index: int) -> Concept:
+        [record] = self._select("SELECT record FROM concepts WHERE position = ?", index)
+        return _decode_concept(record)
 
-
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+    def _select(self, query: str, *parameters: str | int) -> list[Any]:
+        # A connection shares its prepared statements. From Python 3.12 on, two threads that run
+        # one at the same time can get each other's rows.
+        with self._lock, reading(self._folder):
+            return [value for [value] in self._database.execute(query, parameters)]

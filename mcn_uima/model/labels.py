@@ -1,4 +1,7 @@
-"""A site's labelled mentions, as a model keeps them."""
+"""The labelled mentions that `train` stores in a model.
+
+The concept index after the last concept's stands for the label CUI-less.
+"""
 
 import json
 from collections import Counter, defaultdict
@@ -7,70 +10,90 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings, read_label_counts
-from mcn_uima.model.manifest import ROWS, Manifest
-from mcn_uima.search.cpu_search import Search
+from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings, map_array
+from mcn_uima.model.manifest import ROWS, Manifest, reading
 from mcn_uima.text.spelling import key
 from mcn_uima.uima.semantic_types import likely_tuis
 
-_TEXTS, _VECTORS = "labels.json", "labels.npy"
+_TEXTS, _EMBEDDINGS, _COUNTS = "labels.json", "labels.npy", "label-counts.npy"
 
 
-class Label(NamedTuple):
+class LabelledText(NamedTuple):
+    """A text with one of its labels. The fields are stored in this order."""
+
     concept_index: int
-    """A concept's. The one after the last is CUI-less."""
     text: str
     mention_class: str
-    """Empty where it says nothing of semantic types."""
+    """Empty where the class says nothing of semantic types."""
     documents: int
-    """In how many the text has this label."""
+    """In how many documents the text has this label."""
 
 
-def write_labels(folder: Path, labels: Sequence[Label], unit_vectors: Embeddings) -> None:
-    """The labels are in the order of their positions."""
-    np.save(folder / ROWS / _VECTORS, unit_vectors)
-    (folder / ROWS / _TEXTS).write_text(json.dumps(labels), encoding="utf-8")
+class LabelledTexts:
+    """A model's labelled texts, with their embeddings. A model that was only built has none."""
 
-
-class Labels:
     def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self._labels: list[Label] = []
-        self._vectors = np.empty((0, manifest.matrices[manifest.layout].dimensions), np.float32)
+        self._labels: list[LabelledText] = []
+        dimensions = manifest.matrices[manifest.layout].dimensions
+        vectors = np.empty((0, dimensions), np.float32)
         if manifest.labels:
-            self._labels = [
-                Label(*row) for row in json.loads((folder / ROWS / _TEXTS).read_bytes())
-            ]
-            self._vectors = np.load(folder / ROWS / _VECTORS, mmap_mode="c").view(np.ndarray)
-        if not manifest.labels == len(self._labels) == len(self._vectors):
+            rows = json.loads((folder / ROWS / _TEXTS).read_bytes())
+            self._labels = [LabelledText(*row) for row in rows]
+            vectors = map_array(folder / ROWS / _EMBEDDINGS, "float32", len(rows), dimensions)
+        if len(self._labels) != manifest.labels:
             raise ValueError(f"it does not have {manifest.labels} labelled texts")
-        self._concept_indices = np.array([label.concept_index for label in self._labels], np.int64)
-        self._labelled, owners = np.unique(self._concept_indices, return_inverse=True)
-        rows = EmbeddingMatrix(self._vectors, len(self._labelled), owners.astype(np.int32))
-        self._search = Search(rows)
-        self._by_text: dict[str, list[Label]] = defaultdict(list)
-        for label in self._labels:
-            self._by_text[key(label.text)].append(label)
-        counts = np.log1p(read_label_counts(folder, manifest))
-        self.priors = counts / max(counts[:-1].max(), np.log(2))
-        """For each position: 0 if it was never labelled, and 1 for the commonest concept."""
 
-    def of(self, concept_index: int) -> tuple[list[str], Embeddings]:
-        span = slice(*self._concept_indices.searchsorted([concept_index, concept_index + 1]))
-        return [label.text for label in self._labels[span]], self._vectors[span]
+        concept_indices = np.array([label.concept_index for label in self._labels], np.int64)
+        self.concept_indices, places = np.unique(concept_indices, return_inverse=True)
+        """The concepts that have labelled texts, in ascending order."""
+        self.matrix = EmbeddingMatrix(vectors, len(self.concept_indices), places.astype(np.int32))
+        """Its concept i is the model's concept `concept_indices[i]`."""
+        self._by_key: dict[str, list[LabelledText]] = defaultdict(list)
+        self._rows: dict[int, list[int]] = defaultdict(list)
+        for row, label in enumerate(self._labels):
+            self._by_key[key(label.text)].append(label)
+            self._rows[label.concept_index].append(row)
 
-    def votes(self, text: str, likely: frozenset[str]) -> Counter[int]:
-        """In how many documents this very text has each label, except under another class."""
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def of_concept(self, concept_index: int) -> tuple[list[str], Embeddings]:
+        """The texts that have this label, and their embeddings."""
+        rows = self._rows.get(concept_index, [])
+        return [self._labels[row].text for row in rows], self.matrix.vectors[rows]
+
+    def votes(self, text: str, tuis: frozenset[str] = frozenset()) -> Counter[int]:
+        """In how many documents this text has each label.
+
+        `tuis` are those of the mention's class. Labels given in another class are left out.
+        """
         votes: Counter[int] = Counter()
-        for label in self._by_text.get(key(text), ()):
-            if not (likely and label.mention_class) or likely_tuis(label.mention_class) == likely:
+        for label in self._by_key.get(key(text), ()):
+            if not (tuis and label.mention_class) or likely_tuis(label.mention_class) == tuis:
                 votes[label.concept_index] += label.documents
         return votes
 
-    def nearest(self, units: Embeddings, count: int) -> list[list[int]]:
-        """For each mention, the positions with the nearest labelled texts."""
-        if not self._labels:
-            return [[] for _ in units]
-        return [
-            self._labelled[one.concept_indices].tolist() for one in self._search.rank(units, count)
-        ]
+
+def write_labels(folder: Path, labels: Sequence[LabelledText], embeddings: Embeddings) -> None:
+    """The labels must be in the order of their concepts."""
+    np.save(folder / ROWS / _EMBEDDINGS, embeddings)
+    (folder / ROWS / _TEXTS).write_text(json.dumps(labels), encoding="utf-8")
+
+
+def write_label_counts(folder: Path, documents: NDArray[np.int32]) -> None:
+    np.save(folder / ROWS / _COUNTS, documents)
+
+
+def read_label_counts(folder: Path, manifest: Manifest) -> NDArray[np.int32]:
+    """For each concept and then for CUI-less: in how many training documents it was a label."""
+    if not (manifest.training or manifest.labels):
+        return np.zeros(manifest.concepts + 1, np.int32)
+    with reading(folder):
+        return map_array(folder / ROWS / _COUNTS, "int32", manifest.concepts + 1)
+
+
+def seen_concepts(folder: Path, manifest: Manifest) -> set[int]:
+    """The indices of the concepts that had training mentions."""
+    return set(np.flatnonzero(read_label_counts(folder, manifest)).tolist())

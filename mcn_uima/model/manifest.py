@@ -1,7 +1,8 @@
-"""What a model folder says about itself. docs/models.md describes the format."""
+"""The manifest: the JSON file that describes a model folder. See docs/reference/models.md."""
 
 import hashlib
 import json
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,40 +10,46 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
-from mcn_uima.errors import McnError
+import msgspec
+
+from mcn_uima.errors import GpuMemoryError, McnError
 from mcn_uima.files.text_file import SourceFile
 from mcn_uima.model.checksums import checksums_of
 
-FORMAT_VERSION = 3
-"""Format 2 lacks checksums and the sketch, and format 1 also evidence and training."""
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 4
+"""Format 3 lacks the name table, 2 also checksums and the quantized index, and 1 the reranker."""
 
 MANIFEST = "manifest.json"
 ENCODER = "encoder"
 CONCEPTS = "concepts.sqlite"
 ROWS = "rows"
-SKETCH = "sketch"
+QUANTIZED = "sketch"
 
 Pooling = Literal["mean", "cls"]
 Layout = Literal["names", "concepts"]
+"""Whether a matrix has an embedding for each name, or one for each concept."""
+LAYOUTS: tuple[Layout, ...] = get_args(Layout)
 
-TERMS = ("row", "name", "spelling", "exact", "class", "prior")
-"""The kinds of evidence that move a score."""
+FEATURES = ("row", "name", "spelling", "exact", "class", "prior")
+"""The reranker's features. docs/method.md defines each."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class EncoderSpec:
+    """Which encoder a model has, and how it is used."""
+
     name: str
     revision: str | None
     pooling: Pooling
     max_tokens: int
 
-    def __post_init__(self) -> None:
-        if self.pooling not in get_args(Pooling):
-            raise ValueError(f"unknown pooling {self.pooling!r}")
-
 
 @dataclass(frozen=True, kw_only=True)
-class Matrix:
+class MatrixSpec:
+    """The number type and shape of a stored matrix."""
+
     dtype: str
     rows: int
     dimensions: int
@@ -50,12 +57,14 @@ class Matrix:
 
 @dataclass(frozen=True, kw_only=True)
 class Epoch:
+    """The loss of one epoch of training, and the accuracy on dev after it."""
+
     number: int
     """0 is before the first step."""
     loss: float | None
     accuracy: float | None = None
     threshold: float | None = None
-    """The one at which dev has that accuracy."""
+    """The threshold at which dev has that accuracy."""
 
     def __str__(self) -> str:
         parts = [] if self.loss is None else [f"loss {self.loss:.3f}"]
@@ -65,15 +74,18 @@ class Epoch:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Training:
+class TrainingRecord:
+    """How a model's encoder was trained."""
+
     settings: dict[str, Any]
     mentions: int
     epochs: tuple[Epoch, ...]
     kept: int
+    """The number of the epoch whose weights the model has."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dev:
+class DevResult:
     """The held-out mentions that chose the threshold, and what they measured."""
 
     mentions: int
@@ -87,10 +99,12 @@ class Dev:
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
+    """A model's settings and origin. The names of the fields are the keys of the JSON."""
+
     format_version: int = FORMAT_VERSION
     encoder: EncoderSpec
     layout: Layout
-    matrices: dict[str, Matrix]
+    matrices: dict[str, MatrixSpec]
     concepts: int
     temperature: float
     threshold: float
@@ -101,39 +115,53 @@ class Manifest:
     filters: tuple[str, ...] = ()
     """The options that chose among the sources' rows."""
     weights: dict[str, float] = field(default_factory=dict)
-    """Of `TERMS`, and 1 for "abbreviations". With none, the model is the paper's."""
+    """Of `FEATURES`, and 1 for "abbreviations". With none, the model is the paper's."""
     labels: int = 0
     """How many labelled texts it holds."""
     calibrated_temperature: float | None = None
-    training: Training | None = None
-    dev: Dev | None = None
+    training: TrainingRecord | None = None
+    dev: DevResult | None = None
     checksums: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
         check_temperature(self.temperature)
         check_temperature(self.calibrated_temperature or 1)
-        terms = [weight for name, weight in self.weights.items() if name != "abbreviations"]
-        known = self.weights.keys() <= {*TERMS, "abbreviations"}
-        if not (known and all(weight >= 0 for weight in terms) and sum(terms) <= 1):
+        weights = [weight for name, weight in self.weights.items() if name != "abbreviations"]
+        known = self.weights.keys() <= {*FEATURES, "abbreviations"}
+        if not (known and all(weight >= 0 for weight in weights) and sum(weights) <= 1):
             raise ValueError(f"impossible weights {self.weights}")
-        if self.layout not in get_args(Layout) or self.layout not in self.matrices:
+        if self.layout not in self.matrices:
             raise ValueError(f"no matrix for the layout {self.layout!r}")
 
     @property
-    def has_terms(self) -> bool:
-        return any(self.weights.get(term) for term in TERMS)
+    def reranks(self) -> bool:
+        """Whether any feature has a weight. If none has, a score is the cosine alone."""
+        return any(self.weights.get(feature) for feature in FEATURES)
 
     def covers(self, classes: Sequence[str]) -> bool:
-        """Whether the model is for a mention of one of these classes. With none, it is."""
-        own = self.mention_classes
-        return not (own and classes) or any(name in own for name in classes)
+        """Whether the model covers any of a mention's possible classes. An empty list passes."""
+        covered = self.mention_classes
+        return not (covered and classes) or any(name in covered for name in classes)
+
+    def warn_of_threshold(self) -> None:
+        if not self.threshold_fitted:
+            doubt = "was not fitted on labelled data"
+        elif self.dev and not self.dev.cuiless:
+            doubt = "was chosen without any CUI-less mention, so it may link what has no concept"
+        else:
+            return
+        log.warning(
+            "The threshold, %s, %s. Check the links on a sample, and set --threshold.",
+            self.threshold,
+            doubt,
+        )
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2)
 
     def write(self, folder: Path) -> None:
-        """After the model's other files, since it adds their checksums."""
+        """Call this after the model's other files are written, since it adds their checksums."""
         whole = replace(self, checksums=checksums_of(folder, CONCEPTS, ENCODER, ROWS))
         (folder / MANIFEST).write_text(whole.to_json() + "\n", encoding="utf-8")
 
@@ -153,21 +181,11 @@ class Manifest:
                 f"{FORMAT_VERSION}. Upgrade mcn-uima."
             )
         with reading(folder):
-            fields["encoder"] = EncoderSpec(**fields["encoder"])
-            fields["matrices"] = {name: Matrix(**m) for name, m in fields["matrices"].items()}
-            fields["mention_classes"] = tuple(fields["mention_classes"])
-            fields["sources"] = tuple(SourceFile(**source) for source in fields["sources"])
-            fields["filters"] = tuple(fields.get("filters", ()))
-            if training := fields.get("training"):
-                training["epochs"] = tuple(Epoch(**epoch) for epoch in training["epochs"])
-                fields["training"] = Training(**training)
-            if dev := fields.get("dev"):
-                fields["dev"] = Dev(**dev)
-            return cls(**fields)
+            return msgspec.convert(fields, cls)
 
 
 def model_id(folder: Path) -> str:
-    """The same for every copy of a model, and in every release."""
+    """A hash of the model's content: the same for every copy, and in every release."""
     fields = json.loads((folder / MANIFEST).read_bytes())
     if not fields.get("checksums"):
         fields["checksums"] = checksums_of(folder, CONCEPTS, ENCODER, ROWS)
@@ -191,6 +209,8 @@ def reading(folder: Path) -> Iterator[None]:
     """Name the folder when one of the libraries that read it fails, each in its own way."""
     try:
         yield
+    except GpuMemoryError:
+        raise
     except Exception as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise McnError(

@@ -1,7 +1,7 @@
-"""A coarse copy of a model's rows, an eighth of their size, for finding the best few on a CPU.
+"""The quantized index: a copy of a model's embeddings at an eighth of their size, for CPU search.
 
-A row keeps the half of its directions in which the rows vary most, at a byte each. Those are then
-turned at random, so that no single number is large enough to make the others' steps coarse.
+Each embedding is projected onto the half of the dimensions in which the embeddings vary most, and
+stored at a byte a dimension. A random rotation spreads the variance evenly over those bytes.
 """
 
 from dataclasses import dataclass, replace
@@ -11,8 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings, mapped, open_embeddings
-from mcn_uima.model.manifest import ROWS, SKETCH, Manifest, Matrix
+from mcn_uima.model.embeddings import (
+    EmbeddingMatrix,
+    Embeddings,
+    map_array,
+    open_embeddings,
+    write_npy_header,
+)
+from mcn_uima.model.manifest import QUANTIZED, ROWS, Manifest, MatrixSpec
 
 FEWEST_ROWS = 50_000
 """Below this, scoring every row in float32 takes a fraction of the encoder's time."""
@@ -21,65 +27,68 @@ _BASIS = "sketch-basis.npy"
 _SAMPLE, _AT_ONCE = 65_536, 8_192
 _SPREAD = 5
 """Standard deviations on each side of a byte's middle."""
-_MENTION_STEPS = 63
+_QUERY_STEPS = 63
 """Not 127: without VNNI, two products of bytes are added in 16 bits, which must not overflow."""
 
 
 @dataclass(frozen=True)
 class QuantizedIndex:
-    rows: NDArray[np.uint8]
+    """The stored bytes, and what turns a query into the same space."""
+
+    codes: NDArray[np.uint8]
     axes: Embeddings
     """What one step of each byte adds to a row."""
     origin: Embeddings
     """The row whose bytes are all 128."""
 
-    def code(self, units: Embeddings) -> tuple[NDArray[np.int8], Embeddings, NDArray[np.float64]]:
-        """Such that the cosines are about `rows @ codes * scale + offset`.
+    def quantize(
+        self, embeddings: Embeddings
+    ) -> tuple[NDArray[np.int8], Embeddings, NDArray[np.float64]]:
+        """Arrays such that the cosines are about `self.codes @ codes * scale + offset`.
 
-        Each mention has a scale of its own, so that its batch does not change its answer.
+        Each query has a scale of its own, so that its batch does not change its answer.
         """
-        weights = self.axes @ units.T
-        scale = (np.abs(weights).max(axis=0) / _MENTION_STEPS).clip(min=1e-30)
+        weights = self.axes @ embeddings.T
+        scale = (np.abs(weights).max(axis=0) / _QUERY_STEPS).clip(min=1e-30)
         codes = np.rint(weights / scale).astype(np.int8)
-        return codes, scale, units @ self.origin - 128.0 * codes.sum(axis=0) * scale
+        return codes, scale, embeddings @ self.origin - 128.0 * codes.sum(axis=0) * scale
 
 
 def add_quantized_index(folder: Path, manifest: Manifest) -> Manifest:
-    """Write the sketch of the rows that score, if they are many."""
-    rows = open_embeddings(folder, manifest, manifest.layout)
-    matrices = {name: matrix for name, matrix in manifest.matrices.items() if name != SKETCH}
-    if (count := len(rows.vectors)) >= FEWEST_ROWS:
-        axes, origin, step = _basis(rows)
+    """Write the index of the matrix that is searched, if that has enough rows to need one."""
+    matrix = open_embeddings(folder, manifest, manifest.layout)
+    matrices = {name: spec for name, spec in manifest.matrices.items() if name != QUANTIZED}
+    if (count := len(matrix.vectors)) >= FEWEST_ROWS:
+        axes, origin, step = _basis(matrix)
         np.save(folder / ROWS / _BASIS, np.vstack([axes * step, origin]))
-        with (folder / ROWS / f"{SKETCH}.npy").open("wb") as file:
-            header = {"descr": "|u1", "fortran_order": False, "shape": (count, len(axes))}
-            np.lib.format.write_array_header_1_0(file, header)
+        with (folder / ROWS / f"{QUANTIZED}.npy").open("wb") as file:
+            write_npy_header(file, np.uint8, count, len(axes))
             for start in range(0, count, _AT_ONCE):
-                steps = (rows.read(start, min(start + _AT_ONCE, count)) - origin) @ axes.T / step
+                steps = (matrix.read(start, min(start + _AT_ONCE, count)) - origin) @ axes.T / step
                 file.write((np.rint(steps) + 128).clip(0, 255).astype(np.uint8).tobytes())
-        matrices[SKETCH] = Matrix(dtype="uint8", rows=count, dimensions=len(axes))
+        matrices[QUANTIZED] = MatrixSpec(dtype="uint8", matrix=count, dimensions=len(axes))
     return replace(manifest, matrices=matrices)
 
 
 def open_quantized_index(folder: Path, manifest: Manifest) -> QuantizedIndex | None:
-    if not (matrix := manifest.matrices.get(SKETCH)):
+    if not (spec := manifest.matrices.get(QUANTIZED)):
         return None
-    whole = manifest.matrices[manifest.layout]
-    basis = mapped(folder / ROWS / _BASIS, "float32", matrix.dimensions + 1, whole.dimensions)
-    rows = mapped(folder / ROWS / f"{SKETCH}.npy", "uint8", whole.rows, matrix.dimensions)
-    return QuantizedIndex(rows, basis[:-1], basis[-1])
+    full = manifest.matrices[manifest.layout]
+    basis = map_array(folder / ROWS / _BASIS, "float32", spec.dimensions + 1, full.dimensions)
+    codes = map_array(folder / ROWS / f"{QUANTIZED}.npy", "uint8", full.rows, spec.dimensions)
+    return QuantizedIndex(codes, basis[:-1], basis[-1])
 
 
-def _basis(rows: EmbeddingMatrix) -> tuple[Embeddings, Embeddings, Any]:
+def _basis(matrix: EmbeddingMatrix) -> tuple[Embeddings, Embeddings, Any]:
     """Unit axes, the origin, and the length of a step."""
-    count, dimensions = rows.vectors.shape
+    count, dimensions = matrix.vectors.shape
     chosen = range(0, count, -(-count // _SAMPLE))
     sample = np.empty((len(chosen), dimensions), np.float32)
-    for place, row in enumerate(chosen):
-        sample[place] = rows.read(row, row + 1)
+    for number, row in enumerate(chosen):
+        sample[number] = matrix.read(row, row + 1)
     # Not about the mean, so that what all rows share is among the axes.
-    main = np.linalg.eigh((sample.T @ sample).astype(float))[1][:, dimensions // 2 :]
-    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(main.shape[1],) * 2))[0]
-    axes, origin = (main @ turn).T.astype(np.float32), sample.mean(axis=0)
+    principal = np.linalg.eigh((sample.T @ sample).astype(float))[1][:, dimensions // 2 :]
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(principal.shape[1],) * 2))[0]
+    axes, origin = (principal @ rotation).T.astype(np.float32), sample.mean(axis=0)
     sample -= origin
     return axes, origin, np.float32(max(_SPREAD * (sample @ axes.T).std() / 128, 1e-12))

@@ -1,4 +1,4 @@
-"""The hidden folder in which a model is made, and which keeps the work if that is interrupted."""
+"""The staging directory: a hidden folder in which a model is made before it is published."""
 
 import logging
 import os
@@ -13,7 +13,7 @@ from mcn_uima.model.manifest import CONCEPTS, ENCODER, MANIFEST, ROWS
 log = logging.getLogger(__name__)
 
 COPY = "copy"
-"""A scratch draft, whose rows are no work worth keeping."""
+"""The name of a draft that is only a copy of another model, and is not worth resuming."""
 
 
 def check_destination(folder: Path, force: bool) -> None:
@@ -27,19 +27,23 @@ def check_destination(folder: Path, force: bool) -> None:
 
 
 class StagingDirectory:
-    """It has a draft for each input that was tried, so that a mistyped command loses nothing."""
+    """Staging directory for a model build.
+
+    Partial builds (drafts) are kept for each input fingerprint, so a run with other settings does
+    not discard them.
+    """
 
     def __init__(self, folder: Path, force: bool) -> None:
         self._destination, self._force = folder.resolve(), force
         self.path = self._destination.with_name(f".{self._destination.name}.unfinished")
 
     def scratch(self, name: str) -> Path:
-        """A path with nothing at it."""
+        """An unused path in the staging directory."""
         shutil.rmtree(self.path / name, ignore_errors=True)
         return self.path / name
 
     def draft(self, fingerprint: str) -> Path:
-        """The folder for this input. All but its rows is to be written anew."""
+        """The draft for this input. Its embeddings are kept, and the rest is written again."""
         draft = self.path / fingerprint
         if (started := self.started()) and draft not in started:
             log.warning(
@@ -62,7 +66,7 @@ class StagingDirectory:
         return built | {file.parent.with_suffix("") for file in self.path.glob("*.state/*.pt")}
 
     def publish(self, draft: Path) -> None:
-        """The model appears whole or not at all."""
+        """Move the draft to the destination. The model appears there whole or not at all."""
         for file in filter(Path.is_file, draft.rglob("*")):
             with file.open("r+b") as stream:
                 os.fsync(stream.fileno())

@@ -1,1 +1,1 @@
-"""Documents through the model and back."""
+"""The document pipeline: it links the mentions of documents, and writes the concepts into them."""

@@ -1,70 +1,151 @@
-"""Link the mentions of several documents in one batch, and write the concepts into them."""
+"""The pipeline for a batch of documents, which every front end uses.
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+Its steps are: read the documents and make their queries, rank the queries, and write the links.
+`annotate` runs all three. The command line runs the first and last in worker processes.
+"""
 
-from mcn_uima.linking.linker import Linker
-from mcn_uima.linking.model import Model, queries_of
-from mcn_uima.linking.ranking import Query, Ranking
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from mcn_uima.errors import DocumentCrash, DocumentError, McnError, describe_crash
+from mcn_uima.linking.decision import decide, make_query
+from mcn_uima.linking.linker import Linker, distinct_queries
+from mcn_uima.linking.mention_features import Query
+from mcn_uima.linking.model import Model
+from mcn_uima.linking.reranker import Ranking
+from mcn_uima.pipeline.mention_record import MentionRecord, make_record
 from mcn_uima.pipeline.policy import Outcome, Result, UpdatePolicy
 from mcn_uima.records import Link
+from mcn_uima.uima.cas_document import CasDocument
+from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.document import Document, MentionAnnotation
+from mcn_uima.uima.xmi_document import XmiDocument
+
+if TYPE_CHECKING:
+    from cassis import Cas
+
+BATCH_BYTES, BATCH_DOCUMENTS = 8 * 2**20, 256
+"""A batch is full once it reaches either. Parsed XMI takes many times its size in memory."""
+
+Item = TypeVar("Item")
+
+
+class AnnotatedDocument(NamedTuple):
+    """A document that has been through the pipeline."""
+
+    xmi: bytes
+    """Empty for a CAS, which is changed in place."""
+    results: list[Result]
+    records: list[MentionRecord]
 
 
 def annotate(
-    documents: Sequence[Document], linker: Linker, policy: UpdatePolicy, top_k: int
-) -> list[list[Result]]:
-    """Edit the documents in place, and return a result for each mention of each."""
-    batch = Batch(documents, linker.model, policy, top_k)
-    links = batch.links(linker.rank(batch.queries))
-    return [batch.apply(number, own, linker.device.tolerance) for number, own in enumerate(links)]
+    sources: Sequence["bytes | Cas"], linker: Linker, policy: UpdatePolicy, config: AnnotationConfig
+) -> list[AnnotatedDocument | DocumentError]:
+    """Annotate XMI documents or CASes as one batch. One that fails gives its error."""
+    batch, errors = DocumentBatch(linker.model, policy, config), list[DocumentError | None]()
+    for source in sources:
+        try:
+            batch.add_xmi(source) if isinstance(source, bytes) else batch.add_cas(source)
+            errors.append(None)
+        except DocumentError as error:
+            errors.append(error)
+    annotated = batch.finish(
+        linker.rank(batch.queries(), config.candidates), linker.device.tolerance
+    )
+    return [error or next(annotated) for error in errors]
 
 
-class Batch:
-    """The steps before and after the arithmetic, which another process may do."""
+def in_batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Cut a stream of documents into batches. `size_of` gives a document's bytes of XML."""
+    batch: list[Item] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += size_of(item)
+        if size >= BATCH_BYTES or len(batch) >= BATCH_DOCUMENTS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
-    def __init__(
-        self, documents: Sequence[Document], model: Model, policy: UpdatePolicy, top_k: int
-    ) -> None:
-        self._documents, self._model, self._policy = documents, model, policy
-        self._alone = [list(map(self._left_alone, document.mentions)) for document in documents]
-        mentions = [
-            annotation.mention
-            for document, alone in zip(documents, self._alone, strict=True)
-            for annotation, result in zip(document.mentions, alone, strict=True)
-            if result is None
-        ]
-        self._asked = model.ask(mentions, top_k)
-        self.queries = queries_of(self._asked)
 
-    def links(self, rankings: Mapping[Query, Ranking]) -> list[list[Link]]:
-        """For each document, those of the mentions that are not left alone."""
-        links = iter(self._model.links(self._asked, rankings))
-        return [list(islice(links, sum(one is None for one in alone))) for alone in self._alone]
+class DocumentBatch:
+    """Open documents whose mentions are linked together. A faulty document fails alone."""
 
-    def apply(self, number: int, links: list[Link], tolerance: float) -> list[Result]:
-        return list(self._results(number, iter(links), tolerance))
+    def __init__(self, model: Model, policy: UpdatePolicy, config: AnnotationConfig) -> None:
+        self._model, self._policy, self._config = model, policy, config
+        self._documents: list[tuple[Document, list[Query | Link | Outcome]]] = []
+        """Each document, with what `_prepare` made of each of its mentions."""
 
-    def _results(self, number: int, links: Iterator[Link], tolerance: float) -> Iterator[Result]:
-        document = self._documents[number]
-        for index, annotation in enumerate(document.mentions):
-            if alone := self._alone[number][index]:
-                yield alone
+    def add_xmi(self, xmi: bytes) -> XmiDocument:
+        with _as_document_error():
+            self._add(document := XmiDocument(xmi, self._config))
+        return document
+
+    def add_cas(self, cas: "Cas") -> None:
+        with _as_document_error():
+            self._add(CasDocument(cas, self._config))
+
+    def queries(self) -> list[Query]:
+        """The distinct queries of all documents, for `Linker.rank`."""
+        return distinct_queries(query for _, prepared in self._documents for query in prepared)
+
+    def finish(
+        self, rankings: Mapping[Query, Ranking], tolerance: float
+    ) -> Iterator[AnnotatedDocument | DocumentError]:
+        """Write the links into each document that was added, in order."""
+        top_k = self._config.candidates
+        links = {query: decide(self._model, query, r, top_k) for query, r in rankings.items()}
+        for document, prepared in self._documents:
+            answers = [links[each] if isinstance(each, Query) else each for each in prepared]
+            try:
+                with _as_document_error():
+                    annotated = self._write(document, answers, tolerance)
+            except DocumentError as error:
+                yield error
+            else:
+                yield annotated
+
+    def _add(self, document: Document) -> None:
+        self._documents.append((document, list(map(self._prepare, document.mentions))))
+
+    def _prepare(self, annotation: MentionAnnotation) -> Query | Link | Outcome:
+        """A mention's query, or its link if it needs no scores, or why it is left alone."""
+        model, policy = self._model, self._policy
+        if annotation.fault:
+            return Outcome.FAULTY
+        if not model.site.override(annotation.mention):
+            if not model.manifest.covers(annotation.classes):
+                return Outcome.NOT_COVERED
+            if policy.protects(annotation, model.concepts):
+                return Outcome.KEPT
+        return make_query(model, annotation.mention, policy.preferred_ids(annotation))
+
+    def _write(
+        self, document: Document, answers: Sequence[Link | Outcome], tolerance: float
+    ) -> AnnotatedDocument:
+        results = []
+        for index, (annotation, answer) in enumerate(zip(document.mentions, answers, strict=True)):
+            if isinstance(answer, Outcome):
+                fault = annotation.fault and f"mention {annotation.id} {annotation.fault}"
+                results.append(Result(annotation.id, annotation.mention, answer, fault=fault))
                 continue
-            link = self._policy.settle_tie(annotation, next(links))
-            outcome, edit = self._policy.decide(annotation, link, tolerance)
+            outcome, edit = self._policy.plan_edit(annotation, answer, tolerance)
             if edit:
                 document.edit(index, edit)
-            yield Result(annotation.id, annotation.mention, outcome, link)
+            results.append(Result(annotation.id, annotation.mention, outcome, answer))
+        xmi = document.to_bytes() if isinstance(document, XmiDocument) else b""
+        return AnnotatedDocument(xmi, results, list(map(make_record, document.mentions, results)))
 
-    def _left_alone(self, annotation: MentionAnnotation) -> Result | None:
-        if annotation.fault:
-            fault = f"mention {annotation.id} {annotation.fault}"
-            return Result(annotation.id, annotation.mention, Outcome.FAULTY, fault=fault)
-        if self._model.site.override(annotation.mention):
-            return None
-        if not self._model.manifest.covers(annotation.classes):
-            return Result(annotation.id, annotation.mention, Outcome.NOT_COVERED)
-        if self._policy.protects(annotation, self._model.concepts.knows):
-            return Result(annotation.id, annotation.mention, Outcome.KEPT)
-        return None
+
+@contextmanager
+def _as_document_error() -> Iterator[None]:
+    """Turn an unexpected error into one document's, so that it does not stop a whole run."""
+    try:
+        yield
+    except McnError:
+        raise
+    except Exception as error:
+        raise DocumentCrash(f"could not be processed: {describe_crash(error)}") from None

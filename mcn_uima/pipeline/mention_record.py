@@ -1,4 +1,4 @@
-"""What a run found out about a mention, in ids and numbers. Resume state stores these as lists."""
+"""The record of one mention, from which a row of the mention table is made. It holds no text."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,6 +8,8 @@ from mcn_uima.uima.document import MentionAnnotation
 
 
 class MentionRecord(NamedTuple):
+    """A mention and its link, in ids and numbers. Resume state stores the fields in this order."""
+
     mention_id: str
     mention_class: str | None
     view: str | None
@@ -30,28 +32,28 @@ class MentionRecord(NamedTuple):
 
 def make_record(annotation: MentionAnnotation, result: Result) -> MentionRecord:
     existing = annotation.existing if annotation.producers is None else annotation.producers
-    place = (
+    location = (
         annotation.id,
         annotation.mention.mention_class,
         annotation.view,
         annotation.begin,
         annotation.end,
     )
-    before = [(one.id, one.tui, one.scheme, one.code) for one in existing]
-    known = (*place, tuple(annotation.assertion), before, result.outcome.value, result.fault)
+    before = [(each.id, each.tui, each.scheme, each.code) for each in existing]
+    fields = (*location, tuple(annotation.assertion), before, result.outcome.value, result.fault)
     if not (link := result.link):
-        return MentionRecord(*known)
+        return MentionRecord(*fields)
     id_ = link.concept.id if link.concept else None
     return MentionRecord(
-        *known,
+        *fields,
         concept=id_,
         written=(matching_id(annotation, link.concept) or id_) if link.concept else None,
         similarity=round(link.similarity, 6),
         probability=round(link.probability, 6),
         runners_up=[
-            (one.concept.id, round(one.similarity, 6), round(one.probability, 6))
-            for one in link.candidates
-            if one.concept.id != id_
+            (each.concept.id, round(each.similarity, 6), round(each.probability, 6))
+            for each in link.candidates
+            if each.concept.id != id_
         ],
         truncated=link.truncated,
     )

@@ -1,10 +1,10 @@
-"""What happens to one mention, given its link and the concepts that it already has."""
+"""The update policy: what is written for a mention, given its link and its existing concepts."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, get_args
 
+from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.records import Concept, Link, Mention
 from mcn_uima.uima.ctakes import CUILESS
 from mcn_uima.uima.document import Edit, ExistingConcept, MentionAnnotation
@@ -14,6 +14,8 @@ Cuiless = Literal["leave", "clear", "label"]
 
 
 class Outcome(StrEnum):
+    """What happened to a mention."""
+
     LINKED = "linked"
     """It had no concept, and now has one."""
     CONFIRMED = "confirmed"
@@ -48,6 +50,8 @@ class Result:
 
 @dataclass(frozen=True, kw_only=True)
 class UpdatePolicy:
+    """The options `--existing` and `--cuiless`. The fields' names are part of resume state."""
+
     existing: Existing = "revise"
     cuiless: Cuiless = "leave"
 
@@ -56,42 +60,36 @@ class UpdatePolicy:
             if (value := getattr(self, name)) not in get_args(kind):
                 raise ValueError(f"{name} must be one of {get_args(kind)}, not {value!r}")
 
-    def protects(self, annotation: MentionAnnotation, knows: Callable[[str], bool]) -> bool:
+    def protects(self, annotation: MentionAnnotation, concepts: ConceptTable) -> bool:
+        """Whether the mention must keep its existing concepts, whatever its link."""
         if self.existing == "revise":
-            # The model has no ground to overrule a concept that it never saw.
-            return not all(knows(existing.id) for existing in annotation.existing)
+            # The model has no ground to overrule a concept that it does not know.
+            return not all(concepts.with_id(existing.id) for existing in annotation.existing)
         return self.existing == "skip" and bool(annotation.existing)
 
-    def settle_tie(self, annotation: MentionAnnotation, link: Link) -> Link:
-        """A tie is no ground to revise: of tied concepts, one that the mention has wins."""
-        if self.existing == "revise" and link.concept and link.tied:
-            existing_ids = {existing.id for existing in annotation.existing}
-            tied = (link.concept, *link.tied)
-            winner, *others = sorted(tied, key=lambda concept: existing_ids.isdisjoint(concept.ids))
-            return replace(link, concept=winner, tied=tuple(others))
-        return link
+    def preferred_ids(self, annotation: MentionAnnotation) -> list[str]:
+        """The existing concepts that win a tie."""
+        return [each.id for each in annotation.existing] if self.existing == "revise" else []
 
-    def decide(
+    def plan_edit(
         self, annotation: MentionAnnotation, link: Link, tolerance: float
     ) -> tuple[Outcome, Edit | None]:
-        if link.overridden:
-            clearing = replace(self, cuiless="label" if self.cuiless == "label" else "clear")
-            _, edit = clearing.decide(annotation, replace(link, overridden=False), tolerance)
-            return Outcome.OVERRIDDEN, edit
+        """The outcome, and the edit that writes the link. It is None if nothing changes."""
         if link.concept:
             edit = _assign(annotation, link, link.concept, tolerance)
+            outcome = Outcome.CHANGED if annotation.existing else Outcome.LINKED
             if edit is None or edit.keep:
-                return Outcome.CONFIRMED, edit
-            return Outcome.CHANGED if annotation.existing else Outcome.LINKED, edit
-        if self.cuiless == "label":
-            return Outcome.CUILESS, _assign(annotation, link, CUILESS, tolerance)
-        return Outcome.CUILESS, Edit(
-            link
-        ) if self.cuiless == "clear" and annotation.existing else None
+                outcome = Outcome.CONFIRMED
+        elif self.cuiless == "label":
+            outcome, edit = Outcome.CUILESS, _assign(annotation, link, CUILESS, tolerance)
+        else:
+            clears = annotation.existing and (self.cuiless == "clear" or link.overridden)
+            outcome, edit = Outcome.CUILESS, Edit(link) if clears else None
+        return Outcome.OVERRIDDEN if link.overridden else outcome, edit
 
 
 def matching_id(annotation: MentionAnnotation, concept: Concept) -> str | None:
-    """Of several ids for the one concept, one is kept: a second would be a second fact."""
+    """The first of the concept's ids that the mention has. Keeping two would state two facts."""
     existing_ids = {existing.id for existing in annotation.existing}
     return next((id_ for id_ in concept.ids if id_ in existing_ids), None)
 

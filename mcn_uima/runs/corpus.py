@@ -3,13 +3,12 @@
 import logging
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable
 from itertools import islice
 
 from mcn_uima.files.documents import is_gzipped
 from mcn_uima.linking.linker import Linker
-from mcn_uima.pipeline import pool
+from mcn_uima.pipeline.batch import in_batches
 from mcn_uima.runs.document_worker import DocumentResult, WorkerConfig, WorkerRequest
 from mcn_uima.runs.plan import Task
 from mcn_uima.runs.workers import InProcessWorker, WorkerProcess
@@ -29,7 +28,7 @@ def annotate_corpus(
 
     Pools are linked in order too, so the number of workers changes no byte.
     """
-    pools, survey = _pools(tasks), InputStats(job.config)
+    pools, survey = in_batches(tasks, _xml_size), InputStats(job.config)
     first = list(islice(pools, workers))
     desks: list[InProcessWorker | WorkerProcess] = []
     try:
@@ -46,7 +45,11 @@ def annotate_corpus(
             if has_pool:
                 following = next(pools, [])
                 desk.send(
-                    WorkerRequest(linker.rank(reply.queries), linker.device.tolerance, following)
+                    WorkerRequest(
+                        linker.rank(reply.queries, job.config.candidates),
+                        linker.device.tolerance,
+                        following,
+                    )
                 )
                 turns.append((desk, bool(following)))
     finally:
@@ -58,18 +61,12 @@ def annotate_corpus(
         log.warning("%s", warning)
 
 
-def _pools(tasks: Iterable[Task]) -> Iterator[list[Task]]:
-    waiting: list[Task] = []
-    size = 0
-    for task in tasks:
-        waiting.append(task)
-        with suppress(OSError):  # it is reported when its turn comes
-            size += os.stat(task.source).st_size * (_GZIP_RATIO if is_gzipped(task.source) else 1)
-        if size >= pool.POOL_BYTES or len(waiting) >= pool.POOL_DOCUMENTS:
-            yield waiting
-            waiting, size = [], 0
-    if waiting:
-        yield waiting
+def _xml_size(task: Task) -> int:
+    """An estimate, in bytes."""
+    try:
+        return os.stat(task.source).st_size * (_GZIP_RATIO if is_gzipped(task.source) else 1)
+    except OSError:
+        return 0  # it is reported when the file is read
 
 
 def _logged(done: DocumentResult) -> DocumentResult:

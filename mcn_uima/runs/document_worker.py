@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.files.documents import pack, read_file, unpack
+from mcn_uima.linking.mention_features import Query
 from mcn_uima.linking.model import Model
-from mcn_uima.linking.ranking import Query, Ranking
+from mcn_uima.linking.reranker import Ranking
+from mcn_uima.pipeline.batch import DocumentBatch
 from mcn_uima.pipeline.mention_record import MentionRecord
 from mcn_uima.pipeline.policy import UpdatePolicy
-from mcn_uima.pipeline.pool import Pool
 from mcn_uima.runs.fingerprint import FileFingerprint
 from mcn_uima.runs.plan import Task
 from mcn_uima.runs.state import ResumeState
@@ -74,9 +75,12 @@ class DocumentWorker:
 
     def _open(self, tasks: Sequence[Task]) -> list[Query]:
         job = self._job
-        self._pool, self._survey = Pool(job.model, job.policy, job.config), InputStats(job.config)
+        self._batch, self._survey = (
+            DocumentBatch(job.model, job.policy, job.config),
+            InputStats(job.config),
+        )
         self._entries = list(map(self._read, tasks))
-        return self._pool.ask()
+        return self._batch.queries()
 
     def _read(self, task: Task) -> _Open | DocumentResult:
         job = self._job
@@ -90,7 +94,7 @@ class DocumentWorker:
                 return DocumentResult(
                     task, records, XmiDocument(xmi, job.config).texts(), earlier=True
                 )
-            document = self._pool.add(xmi)
+            document = self._batch.add_xmi(xmi)
         except DocumentError as error:
             return DocumentResult(task, failure=str(error))
         self._survey.add(document)
@@ -101,7 +105,7 @@ class DocumentWorker:
         )
 
     def _close(self, step: WorkerRequest) -> list[DocumentResult]:
-        state, finished = self._job.state, self._pool.finish(step.rankings, step.tolerance)
+        state, finished = self._job.state, self._batch.finish(step.rankings, step.tolerance)
         done = []
         for entry in self._entries:
             task = entry.task

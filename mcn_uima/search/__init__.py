@@ -1,1 +1,86 @@
-"""Nearest-neighbour search: from embeddings to the most similar concepts."""
+"""Nearest-neighbour search: from the embeddings of texts to the most similar concepts."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcn_uima.compute.arrays import Array, Arrays, Indices
+from mcn_uima.model.embeddings import EmbeddingMatrix
+
+TIE_MARGIN = 1e-6
+"""Scores this close are equal but for rounding."""
+
+Floats = NDArray[np.float64]
+
+
+class Neighbours(NamedTuple):
+    """The nearest concepts of a batch of texts: a row for each text, with the best first."""
+
+    concept_indices: Indices
+    cosines: Floats
+    log_rest: Floats
+    """The log of the sum of exp(cosine / temperature) over all other concepts."""
+
+
+class Search(ABC):
+    """An embedding matrix on a device. A concept with several rows scores as its best row."""
+
+    def __init__(self, matrix: EmbeddingMatrix, arrays: Arrays) -> None:
+        self._matrix, self._arrays = matrix, arrays
+        # The last entry comes twice, so that the index after the last concept's has no rows.
+        self._starts = arrays.to_device(np.append(matrix.starts, matrix.starts[-1]))
+
+    @abstractmethod
+    def nearest(self, embeddings: Array, count: int, temperature: float | None) -> Neighbours:
+        """Without a temperature, `log_rest` is not computed, which is faster."""
+
+    @abstractmethod
+    def _take(self, rows: Array) -> Array: ...
+
+    def pair_cosines(
+        self, embeddings: Array, text_indices: Array, concept_indices: Array
+    ) -> tuple[Array, Array]:
+        """For each pair of a text and a concept: its rows' best cosine, and their sum."""
+        arrays, starts = self._arrays, self._starts[concept_indices]
+        sizes = self._starts[concept_indices + 1] - starts
+        rows, texts = arrays.ranges(starts, sizes), arrays.repeat(text_indices, sizes)
+        step = arrays.rows_at_once
+        parts = [
+            arrays.dot_rows(self._take(rows[at : at + step]), embeddings[texts[at : at + step]])
+            for at in range(0, max(len(rows), 1), step)
+        ]
+        cosines = arrays.xp.concatenate(parts)
+        return arrays.segment_max(cosines, sizes), arrays.segment_sum(cosines, sizes)
+
+
+def sort_scores(scores: NDArray[Any], concept_indices: Indices) -> tuple[Floats, Indices]:
+    """Each row's scores in descending order, and the columns that they came from.
+
+    Scores that tie are made equal, and are in the order of their concepts.
+    """
+    rows, by_score = np.arange(len(scores))[:, None], np.argsort(-scores, axis=1)
+    scores = scores[rows, by_score].astype(float)
+    starts_a_tie = scores[:, :-1] > scores[:, 1:] + TIE_MARGIN
+    first_of_tie = np.zeros(scores.shape, np.int64)
+    first_of_tie[:, 1:] = np.maximum.accumulate(starts_a_tie * np.arange(1, scores.shape[1]), 1)
+    by_concept = np.argsort(first_of_tie << 32 | concept_indices[rows, by_score], axis=1)
+    return scores[rows, first_of_tie], by_score[rows, by_concept]
+
+
+def sorted_neighbours(
+    concept_indices: Indices, cosines: NDArray[Any], log_rest: Floats
+) -> Neighbours:
+    cosines, columns = sort_scores(cosines.clip(-1, 1), concept_indices)
+    return Neighbours(np.take_along_axis(concept_indices, columns, 1), cosines, log_rest)
+
+
+def log_remainder(log_sum: Floats, cosines: NDArray[Any], temperature: float | None) -> Floats:
+    """The log of what is left of a sum of exp(cosine / temperature), without these cosines."""
+    if temperature is None:
+        return np.full(len(cosines), -np.inf)
+    log_part = np.logaddexp.reduce(cosines.astype(float) / temperature, axis=1)
+    share_left = -np.expm1((log_part - log_sum).clip(max=0))
+    remainder: Floats = log_sum + np.log(share_left.clip(min=1e-300))
+    return remainder

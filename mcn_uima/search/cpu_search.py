@@ -1,154 +1,151 @@
-"""The NT-softmax layer on a CPU.
+"""Search on a CPU with numpy: a scan of the whole matrix, a block of rows at a time.
 
-Where the model has a sketch, that finds the best few concepts, and their float32 rows then score
-them. So every similarity that leaves here is exact.
+Where the model has a quantized index, the scan is of that, and the best concepts are then scored
+again from their float32 embeddings. So every cosine that it returns is exact.
 """
 
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from itertools import takewhile
+from functools import cached_property
+from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mcn_uima.compute.arrays import HOST, Indices
 from mcn_uima.compute.device import threads
-from mcn_uima.linking.ranking import SPARE_RANKS, Ranking, rankings_of
 from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings
 from mcn_uima.model.quantized_index import QuantizedIndex
-from mcn_uima.search.top_k import MOST_MENTIONS, Best, Numbers
+from mcn_uima.search import Floats, Neighbours, Search, log_remainder, sorted_neighbours
+from mcn_uima.search.top_k import MOST_TEXTS, Scores, TopK
 
 _ROWS_AT_ONCE = 1_024
-"""Their scores stay in the processor's cache."""
-_FEWEST_RANKS = 16
-"""Up to this, the same concepts are scored exactly, so `top_k` moves no probability."""
-_PRODUCT = "g (uint8[R, D] a, int8[D, M] b) => (int32[R, M] c) { c = MatMulInteger(a, b) }"
-
-Logs = NDArray[np.float64]
+"""The scores of this many rows stay in the processor's cache."""
+_INT8_PRODUCT = "g (uint8[R, D] a, int8[D, M] b) => (int32[R, M] c) { c = MatMulInteger(a, b) }"
 
 
 class _Block(NamedTuple):
-    span: slice
-    concept_indices: Numbers
-    firsts: Numbers | None
-    """Each concept's first row, those with most rows first. None where each has one."""
-    longer: Numbers | None
+    """The rows of some consecutive concepts. The concepts with most rows are listed first."""
+
+    rows: slice
+    concept_indices: Indices
+    first_rows: Indices
+    """Each concept's first row in the block."""
+    longer_than: list[int]
     """How many concepts have more than 1 row, more than 2, and so on."""
 
-    def best_rows(self, scores: NDArray[Any]) -> NDArray[Any]:
-        if self.firsts is None or self.longer is None:
-            return scores
-        best = scores[self.firsts]
-        for step, count in enumerate(self.longer.tolist(), 1):
-            np.maximum(best[:count], scores[self.firsts[:count] + step], out=best[:count])
+    def best_of_each_concept(self, row_scores: NDArray[Any]) -> NDArray[Any]:
+        if not self.longer_than:
+            return row_scores
+        best = row_scores[self.first_rows]
+        for step, count in enumerate(self.longer_than, 1):
+            np.maximum(best[:count], row_scores[self.first_rows[:count] + step], out=best[:count])
         return best
 
 
-class Search:
-    def __init__(
-        self,
-        rows: EmbeddingMatrix,
-        sketch: QuantizedIndex | None = None,
-        softmax: tuple[float, float] | None = None,
-    ) -> None:
-        """`softmax` is the temperature and the threshold. Without it only cosines count."""
-        self._rows, self._sketch, self._sums = rows, sketch, bool(softmax)
-        self._temperature, self._threshold = softmax if softmax else (1.0, 0.0)
-        self._blocks = _blocks(rows)
-        if sketch:
+class CpuSearch(Search):
+    """The fast search on a CPU. It does not import torch."""
+
+    def __init__(self, matrix: EmbeddingMatrix, index: QuantizedIndex | None = None) -> None:
+        super().__init__(matrix, HOST)
+        self._index = index
+        if index:
             from mcn_uima.compute.onnx_runtime import session
 
-            self._product = session(_PRODUCT)
+            self._int8_product = session(_INT8_PRODUCT)
 
-    def rank(self, units: Embeddings, top_k: int) -> list[Ranking]:
-        batches = np.array_split(units, -(-len(units) // MOST_MENTIONS))
-        return [ranking for batch in batches for ranking in self._rank(batch, top_k)]
+    def nearest(self, embeddings: Embeddings, count: int, temperature: float | None) -> Neighbours:
+        search = self._search_quantized if self._index else self._search_exactly
+        batches = np.array_split(embeddings, -(-len(embeddings) // MOST_TEXTS))
+        results = [search(batch, count, temperature) for batch in batches]
+        return Neighbours(*map(np.concatenate, zip(*results, strict=True)))
 
-    def _rank(self, units: Embeddings, top_k: int) -> list[Ranking]:
-        keep, temperature = 2 * max(top_k, _FEWEST_RANKS) + SPARE_RANKS, self._temperature
-        if self._sketch:
-            concept_indices, rough, log_sum = self._scan_sketch(self._sketch, units, keep)
-            scores = np.stack(list(map(self._rows.cosines, concept_indices, units)))
-            log_sum = _mended(log_sum, rough / temperature, scores.astype(float) / temperature)
-        else:
-            product = partial(self._exact_scores, units)
-            best, log_sum = self._scan(product, len(units), keep, self._blocks)
-            concept_indices, scores = best.result()
-        return rankings_of(scores, concept_indices, log_sum, top_k, temperature, self._threshold)
+    def _take(self, rows: Indices) -> Embeddings:
+        return self._matrix.take(rows)
 
-    def _exact_scores(self, units: Embeddings, block: _Block) -> Embeddings:
-        return block.best_rows(self._rows.vectors[block.span] @ units.T)
+    def _search_exactly(
+        self, embeddings: Embeddings, count: int, temperature: float | None
+    ) -> Neighbours:
+        def score(block: _Block) -> Scores:
+            return block.best_of_each_concept(self._matrix.vectors[block.rows] @ embeddings.T)
 
-    def _scan_sketch(
-        self, sketch: QuantizedIndex, units: Embeddings, keep: int
-    ) -> tuple[Numbers, Logs, Logs]:
-        codes, scale, offset = sketch.code(units)
+        top = TopK(len(embeddings), count)
+        log_sum = _scan(self._blocks, score, top, temperature)
+        concept_indices, cosines = top.result()
+        log_rest = log_remainder(log_sum, cosines, temperature)
+        return sorted_neighbours(concept_indices, cosines, log_rest)
 
-        def product(block: _Block) -> Embeddings:
-            [sums] = self._product.run(None, {"a": sketch.rows[block.span], "b": codes})
-            scores: Embeddings = np.multiply(block.best_rows(sums), scale, dtype=np.float32)
+    def _search_quantized(
+        self, embeddings: Embeddings, count: int, temperature: float | None
+    ) -> Neighbours:
+        concept_indices, estimates, log_sum = self._scan_index(embeddings, count, temperature)
+        text_indices = np.arange(len(embeddings)).repeat(concept_indices.shape[1])
+        cosines, _ = self.pair_cosines(embeddings, text_indices, concept_indices.ravel())
+        cosines = cosines.reshape(concept_indices.shape)
+        # The index underrates near concepts. Most of the other concepts' weight lies just below
+        # the worse half of those kept, so they get the correction that those needed.
+        correction = (cosines - estimates)[:, cosines.shape[1] // 2 :].mean(axis=1)
+        log_rest = log_remainder(log_sum, estimates, temperature) + correction / (temperature or 1)
+        return sorted_neighbours(concept_indices, cosines, log_rest)
+
+    def _scan_index(
+        self, embeddings: Embeddings, count: int, temperature: float | None
+    ) -> tuple[Indices, Floats, Floats]:
+        """The best concepts, their estimated cosines, and the log of the softmax's sum."""
+        index, blocks, cancelled = self._index, self._blocks, threading.Event()
+        assert index
+        codes, scale, offset = index.quantize(embeddings)
+
+        def score(block: _Block) -> Scores:
+            [sums] = self._int8_product.run(None, {"a": index.codes[block.rows], "b": codes})
+            scores: Scores = np.multiply(block.best_of_each_concept(sums), scale, dtype=np.float32)
             return scores
 
-        count, ended = min(threads(), len(self._blocks)), threading.Event()
-        shares = [
-            takewhile(lambda _: not ended.is_set(), self._blocks[n::count]) for n in range(count)
-        ]
-        with ThreadPoolExecutor(count) as pool:
+        def scan_share(number: int) -> Floats:
+            share = takewhile(lambda _: not cancelled.is_set(), blocks[number :: len(tops)])
+            return _scan(share, score, tops[number], temperature)
+
+        tops = [TopK(len(embeddings), count) for _ in range(min(threads(), len(blocks)))]
+        with ThreadPoolExecutor(len(tops)) as pool:
             try:
-                parts = list(pool.map(partial(self._scan, product, len(units), keep), shares))
+                log_sum = np.logaddexp.reduce(list(pool.map(scan_share, range(len(tops)))))
             finally:
-                ended.set()  # so that Ctrl-C need not wait for millions of rows
-        best = parts[0][0]
-        for other, _ in parts[1:]:
-            best.join(other)
-        concept_indices, scores = best.result()
-        log_sum = np.logaddexp.reduce([own for _, own in parts])
-        return concept_indices, scores + offset[:, None], log_sum + offset / self._temperature
+                cancelled.set()  # so that Ctrl-C need not wait for millions of rows
+        for other in tops[1:]:
+            tops[0].merge(other)
+        concept_indices, scores = tops[0].result()
+        return concept_indices, scores + offset[:, None], log_sum + offset / (temperature or 1)
 
-    def _scan(
-        self,
-        product: Callable[[_Block], Embeddings],
-        size: int,
-        keep: int,
-        blocks: Iterable[_Block],
-    ) -> tuple[Best, Logs]:
-        best, log_sum = Best(size, keep), np.full(size, -np.inf)
-        for block in blocks:
-            best.offer(scores := product(block), block.concept_indices)
-            if self._sums:
-                scores -= best.peak
-                scores *= 1 / self._temperature
-                sums = np.exp(scores, out=scores).sum(axis=0).astype(float).clip(min=1e-300)
-                peak = best.peak.astype(float) / self._temperature
-                log_sum = np.logaddexp(log_sum, np.log(sums) + peak)
-        return best, log_sum
+    @cached_property
+    def _blocks(self) -> list[_Block]:
+        starts, blocks = self._matrix.starts, []
+        cuts = starts.searchsorted(range(0, starts[-1], _ROWS_AT_ONCE))
+        for first, last in pairwise(np.unique([*cuts, self._matrix.concepts]).tolist()):
+            sizes = np.diff(starts[first : last + 1])
+            concept_indices = first + np.argsort(-sizes, kind="stable")
+            longer_than = (len(sizes) - np.cumsum(np.bincount(sizes))[1:-1]).tolist()
+            first_rows = starts[concept_indices] - starts[first]
+            rows = slice(starts[first], starts[last])
+            blocks.append(_Block(rows, concept_indices, first_rows, longer_than))
+        return blocks
 
 
-def _mended(log_sum: Logs, rough: Logs, exact: Logs) -> Logs:
-    """The sum over all concepts, with the kept ones' exact terms in place of the sketch's.
-
-    The sketch underrates near concepts. The rest get the correction that the worse half of the
-    kept ones needed, since most of their weight lies just below those.
-    """
-    kept = np.logaddexp.reduce(rough, axis=1)
-    rest = log_sum + np.log((-np.expm1((kept - log_sum).clip(max=0))).clip(min=1e-300))
-    half = rough.shape[1] // 2
-    correction = (exact - rough)[:, half:].mean(axis=1)
-    mended: Logs = np.logaddexp(np.logaddexp.reduce(exact, axis=1), rest + correction)
-    return mended
-
-
-def _blocks(rows: EmbeddingMatrix) -> list[_Block]:
-    """They are cut between concepts."""
-    starts = rows.starts
-    cuts = np.unique([*starts.searchsorted(range(0, starts[-1], _ROWS_AT_ONCE)), rows.concepts])
-    blocks = []
-    for first, last in zip(cuts.tolist(), cuts[1:].tolist(), strict=False):
-        span, sizes = slice(starts[first], starts[last]), np.diff(starts[first : last + 1])
-        order = np.argsort(-sizes, kind="stable")
-        firsts = starts[first + order] - starts[first] if sizes.max() > 1 else None
-        longer = len(sizes) - np.cumsum(np.bincount(sizes))[1:-1] if sizes.max() > 1 else None
-        blocks.append(_Block(span, first + order, firsts, longer))
-    return blocks
+def _scan(
+    blocks: Iterable[_Block],
+    score: Callable[[_Block], Scores],
+    top: TopK,
+    temperature: float | None,
+) -> Floats:
+    """Add each block's scores to `top`. Returns the log of the sum of exp(score / temperature)."""
+    log_sum = np.full(len(top.best_score), -np.inf)
+    for block in blocks:
+        top.add(scores := score(block), block.concept_indices)
+        if temperature:
+            scores -= top.best_score
+            scores *= 1 / temperature
+            sums = np.exp(scores, out=scores).sum(axis=0).astype(float).clip(min=1e-300)
+            shift = top.best_score.astype(float) / temperature
+            log_sum = np.logaddexp(log_sum, np.log(sums) + shift)
+    return log_sum

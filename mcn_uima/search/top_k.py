@@ -1,57 +1,54 @@
-"""Each mention's best concepts, out of blocks of scores that pass by once."""
+"""A running top k for each text, over blocks of scores that are each seen once."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mcn_uima.linking.ranking import TIE_MARGIN
-from mcn_uima.model.embeddings import Embeddings
+from mcn_uima.compute.arrays import Indices
+from mcn_uima.search import TIE_MARGIN
 
-Numbers = NDArray[np.int64]
+Scores = NDArray[np.float32]
 
-MOST_MENTIONS = 512
-"""A sort key has 9 bits for the mention, 23 for the score and 31 for the position."""
-_STEPS = 2**21
+MOST_TEXTS = 512
+"""A sort key has 9 bits for the text, 23 for the score and 31 for the concept."""
+_SCORE_STEPS = 2**21
 
 
-class Best:
-    """Few scores beat the worst that is kept, so a block costs little more than a comparison."""
+class TopK:
+    """The k best concepts so far. Scores below the k-th best are skipped by one comparison."""
 
-    def __init__(self, mentions: int, keep: int) -> None:
-        self._keep, self._waiting = keep, 0
-        self._floor = np.full(mentions, -np.inf, np.float32)
-        self.peak = self._floor.copy()
-        self._found: list[tuple[Numbers, Numbers, Embeddings]] = []
+    def __init__(self, texts: int, k: int) -> None:
+        self._k, self._pending = k, 0
+        self._cutoff = np.full(texts, -np.inf, np.float32)
+        self.best_score = self._cutoff.copy()
+        self._entries: list[tuple[Indices, Indices, Scores]] = []
+        """Text indices, concept indices and scores."""
 
-    def offer(self, scores: Embeddings, concept_indices: Numbers) -> None:
-        """`scores` is concepts by mentions."""
-        np.maximum(self.peak, scores.max(axis=0), out=self.peak)
-        if not self._found and len(scores) > self._keep:
-            self._floor = np.partition(scores, -self._keep, axis=0)[-self._keep] - TIE_MARGIN
-        places = np.flatnonzero(scores >= self._floor)
-        rows, mentions = np.divmod(places, len(self.peak))
-        self._found.append((mentions, concept_indices[rows], scores.ravel()[places]))
-        self._waiting += len(places)
-        if self._waiting > 2 * self._keep * len(self.peak):
-            _, kept = self.result()
-            self._floor = kept.min(axis=1) - TIE_MARGIN
+    def add(self, scores: Scores, concept_indices: Indices) -> None:
+        """`scores` is concepts by texts."""
+        np.maximum(self.best_score, scores.max(axis=0), out=self.best_score)
+        if not self._entries and len(scores) > self._k:
+            self._cutoff = np.partition(scores, -self._k, axis=0)[-self._k] - TIE_MARGIN
+        cells = np.flatnonzero(scores >= self._cutoff)
+        rows, texts = np.divmod(cells, len(self.best_score))
+        self._entries.append((texts, concept_indices[rows], scores.ravel()[cells]))
+        self._pending += len(cells)
+        if self._pending > 2 * self._k * len(self.best_score):
+            _, kept_scores = self.result()
+            self._cutoff = kept_scores.min(axis=1) - TIE_MARGIN
 
-    def join(self, other: "Best") -> None:
-        np.maximum(self.peak, other.peak, out=self.peak)
-        self._found += other._found
+    def merge(self, other: "TopK") -> None:
+        np.maximum(self.best_score, other.best_score, out=self.best_score)
+        self._entries += other._entries
 
-    def result(self) -> tuple[Numbers, Embeddings]:
-        """Mentions by ranks. Of more ties for first place than fit, the earliest stay."""
-        mentions, concept_indices, scores = (
-            np.concatenate(p) for p in zip(*self._found, strict=True)
-        )
-        behind = self.peak[mentions] - scores
-        steps = np.where(behind <= TIE_MARGIN, 0, np.ceil(behind.clip(max=3) * _STEPS))
-        order = np.argsort(mentions << 54 | steps.astype(np.int64) << 31 | concept_indices)
-        counts = np.bincount(mentions)
+    def result(self) -> tuple[Indices, Scores]:
+        """Texts by ranks. If more than k concepts tie for first place, the earliest are kept."""
+        texts, concepts, scores = map(np.concatenate, zip(*self._entries, strict=True))
+        behind = self.best_score[texts] - scores
+        steps = np.where(behind <= TIE_MARGIN, 0, np.ceil(behind.clip(max=3) * _SCORE_STEPS))
+        order = np.argsort(texts << 54 | steps.astype(np.int64) << 31 | concepts)
+        counts = np.bincount(texts)
         firsts = (np.cumsum(counts) - counts)[:, None]
-        kept = order[firsts + np.arange(min(self._keep, counts.min()))]
-        self._found = [
-            (mentions[kept].ravel(), concept_indices[kept].ravel(), scores[kept].ravel())
-        ]
-        self._waiting = kept.size
-        return concept_indices[kept], scores[kept]
+        kept = order[firsts + np.arange(min(self._k, counts.min()))]
+        self._entries = [(texts[kept].ravel(), concepts[kept].ravel(), scores[kept].ravel())]
+        self._pending = kept.size
+        return concepts[kept], scores[kept]

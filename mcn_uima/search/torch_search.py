@@ -1,91 +1,122 @@
-"""The NT-softmax layer of Xu and Miller (2022) on torch, scored in blocks.
-
-With s_i the cosine between a mention and concept i, and the constant s_0 for CUI-less:
-
-    P(i | mention) = exp(s_i / temperature) / sum over j = 0..n of exp(s_j / temperature)
-"""
+"""Search with torch, which scores every row: the float32 reference, and half precision on a GPU."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
 
+from mcn_uima.compute.arrays import TorchArrays
 from mcn_uima.compute.device import Device
-from mcn_uima.compute.gpu_memory import AdaptiveBatchSize, loading
-from mcn_uima.linking.ranking import SPARE_RANKS, TIE_MARGIN, Ranking, rankings_of
+from mcn_uima.compute.gpu_memory import AdaptiveBatchSize, must_fit
 from mcn_uima.model.embeddings import EmbeddingMatrix
+from mcn_uima.search import TIE_MARGIN, Neighbours, Search, log_remainder, sorted_neighbours
 
-# Concepts and mentions in one matrix product.
 _BLOCK = {"cpu": (2_048, 512), "cuda": (65_536, 2_048)}
+"""The concepts and the texts in one matrix product."""
 _GROUP = 32
+_ROWS_IN_A_COPY = 65_536
 
 
 @dataclass(frozen=True)
 class _Block:
+    """The rows of some consecutive concepts."""
+
     first: int
     concepts: int
     vectors: torch.Tensor
-    owners: torch.Tensor | None
+    concept_indices: torch.Tensor | None
 
-    def cosines(self, mentions: torch.Tensor) -> torch.Tensor:
-        """A matrix of mentions by concepts. A concept with several rows scores as its best."""
-        if self.owners is None:
-            return mentions @ self.vectors.T
-        scores = self.vectors @ mentions.T
-        index = (self.owners.long() - self.first)[:, None].expand_as(scores)
-        best = scores.new_full((self.concepts, len(mentions)), -1)
+    def cosines(self, embeddings: torch.Tensor) -> torch.Tensor:
+        """A matrix of texts by concepts."""
+        if self.concept_indices is None:
+            return embeddings @ self.vectors.T
+        scores = self.vectors @ embeddings.T
+        index = (self.concept_indices.long() - self.first)[:, None].expand_as(scores)
+        best = scores.new_full((self.concepts, len(embeddings)), -1)
         return best.scatter_reduce_(0, index, scores, "amax").T.contiguous()
 
 
-class NtSoftmax:
-    def __init__(
-        self, rows: EmbeddingMatrix, temperature: float, threshold: float, device: Device
-    ) -> None:
-        self._temperature, self._threshold, self._dtype = temperature, threshold, device.dtype
-        concepts, mentions = _BLOCK[device.place.type]
-        self._room = AdaptiveBatchSize(mentions)
-        with loading():
-            self._blocks = list(_blocks(rows, concepts, device))
+class TorchSearch(Search):
+    """An exhaustive search. On a GPU the whole matrix is in the GPU's memory."""
+
+    def __init__(self, matrix: EmbeddingMatrix, device: Device) -> None:
+        concepts, texts = _BLOCK[device.torch_device.type]
+        self._batch_size = AdaptiveBatchSize(texts)
+        with must_fit():
+            super().__init__(matrix, TorchArrays(device))
+            self._vectors = _on_device(matrix, device)
+            self._blocks = list(self._cut(concepts))
 
     @torch.inference_mode()
-    def rank(self, vectors: torch.Tensor, top_k: int) -> list[Ranking]:
-        mentions = torch.nn.functional.normalize(vectors, dim=1).to(self._dtype)
-        keep = top_k + SPARE_RANKS
-        found = self._room.run(lambda size: [self._best(one, keep) for one in mentions.split(size)])
+    def nearest(
+        self, embeddings: torch.Tensor, count: int, temperature: float | None
+    ) -> Neighbours:
+        embeddings = embeddings.to(self._vectors.dtype)
+        results = self._batch_size.run(
+            lambda size: [self._scan(part, count, temperature) for part in embeddings.split(size)]
+        )
         # Only now does anything wait for a GPU.
-        best, concept_indices, log_sum = (
-            torch.cat(p).cpu().numpy() for p in zip(*found, strict=True)
+        concept_indices, cosines, log_sum = (
+            torch.cat(parts).cpu().numpy() for parts in zip(*results, strict=True)
         )
-        return rankings_of(
-            best, concept_indices, log_sum, top_k, self._temperature, self._threshold
-        )
+        log_rest = log_remainder(log_sum, cosines, temperature)
+        return sorted_neighbours(concept_indices, cosines, log_rest)
 
-    def _best(self, mentions: torch.Tensor, keep: int) -> tuple[torch.Tensor, ...]:
-        """The best cosines, their positions, and the log of the concepts' sum of exponentials."""
-        log_sum = mentions.new_full((len(mentions),), -torch.inf, dtype=torch.float64)
-        best = mentions.new_empty((len(mentions), 0), dtype=torch.float32)
+    def _take(self, rows: torch.Tensor) -> torch.Tensor:
+        return self._vectors[rows]
+
+    def _scan(
+        self, embeddings: torch.Tensor, count: int, temperature: float | None
+    ) -> tuple[torch.Tensor, ...]:
+        """The best concepts, their cosines, and the log of the softmax's sum."""
+        log_sum = embeddings.new_full((len(embeddings),), -torch.inf, dtype=torch.float64)
+        best = embeddings.new_empty((len(embeddings), 0), dtype=torch.float32)
         concept_indices = best.long()
         for block in self._blocks:
-            scores = block.cosines(mentions)
-            columns = _likely_columns(scores, keep)
-            found = scores.gather(1, columns).float()
-            best = torch.cat([best, found], dim=1)
+            scores = block.cosines(embeddings)
+            columns = _promising_columns(scores, count)
+            promising = scores.gather(1, columns).float()
+            best = torch.cat([best, promising], dim=1)
             concept_indices = torch.cat([concept_indices, columns + block.first], dim=1)
-            kept = _best_columns(best, keep)
+            kept = _best_columns(best, count)
             best, concept_indices = best.gather(1, kept), concept_indices.gather(1, kept)
-            log_sum = torch.logaddexp(log_sum, self._log_sum(scores, found.amax(1, keepdim=True)))
-        return best, concept_indices, log_sum
+            if temperature:
+                block_sum = _log_sum(scores, promising.amax(1, keepdim=True), temperature)
+                log_sum = torch.logaddexp(log_sum, block_sum)
+        return concept_indices, best, log_sum
 
-    def _log_sum(self, scores: torch.Tensor, peak: torch.Tensor) -> torch.Tensor:
-        terms = scores.sub_(peak.to(scores.dtype)).div_(self._temperature)
-        if not terms.is_cuda:
-            terms.clamp_(min=-80)  # denormal numbers are slow there, and add nothing
-        sums = terms.exp_().sum(dim=1, dtype=torch.float32)
-        return sums.double().log() + peak[:, 0].double() / self._temperature
+    def _cut(self, size: int) -> Iterator[_Block]:
+        matrix = self._matrix
+        for first in range(0, matrix.concepts, size):
+            last = min(first + size, matrix.concepts)
+            rows, concept_indices = slice(matrix.starts[first], matrix.starts[last]), None
+            if matrix.concept_indices is not None:
+                concept_indices = self._arrays.to_device(matrix.concept_indices[rows])
+            yield _Block(first, last - first, self._vectors[rows], concept_indices)
 
 
-def _likely_columns(scores: torch.Tensor, count: int) -> torch.Tensor:
-    """The best columns lie in the groups with the best peaks, which one quick pass finds."""
+def _on_device(matrix: EmbeddingMatrix, device: Device) -> torch.Tensor:
+    """In float32 on a CPU it is a view of the mapped file, and otherwise a copy."""
+    if device == Device("cpu"):
+        return torch.from_numpy(matrix.vectors)
+    vectors = torch.empty(matrix.vectors.shape, dtype=device.dtype, device=device.torch_device)
+    for start in range(0, len(vectors), _ROWS_IN_A_COPY):
+        stop = min(start + _ROWS_IN_A_COPY, len(vectors))
+        vectors[start:stop] = torch.from_numpy(matrix.read(start, stop))
+    return vectors
+
+
+def _log_sum(scores: torch.Tensor, highest: torch.Tensor, temperature: float) -> torch.Tensor:
+    """The log of each row's sum of exp(score / temperature). It overwrites the scores."""
+    terms = scores.sub_(highest.to(scores.dtype)).div_(temperature)
+    if not terms.is_cuda:
+        terms.clamp_(min=-80)  # denormal numbers are slow there, and add nothing
+    sums = terms.exp_().sum(dim=1, dtype=torch.float32)
+    return sums.double().log() + highest[:, 0].double() / temperature
+
+
+def _promising_columns(scores: torch.Tensor, count: int) -> torch.Tensor:
+    """The columns of the groups with the highest maxima, among which the best columns must be."""
     height, width = scores.shape
     whole = width - width % _GROUP
     steps = torch.arange(_GROUP, device=scores.device)
@@ -97,21 +128,8 @@ def _likely_columns(scores: torch.Tensor, count: int) -> torch.Tensor:
 
 
 def _best_columns(scores: torch.Tensor, count: int) -> torch.Tensor:
-    """Like `topk`, but ascending. Of more ties for first place than fit, it takes the earliest."""
-    width, peak = scores.shape[1], scores.amax(dim=1, keepdim=True)
+    """Like `topk`, in ascending order. If too many tie for first place, it takes the earliest."""
+    width, highest = scores.shape[1], scores.amax(dim=1, keepdim=True)
     above_any_cosine = torch.arange(width + 1, 1, -1, device=scores.device, dtype=scores.dtype)
-    keys = torch.where(scores >= peak - TIE_MARGIN, above_any_cosine, scores)
+    keys = torch.where(scores >= highest - TIE_MARGIN, above_any_cosine, scores)
     return keys.topk(min(count, width), sorted=False).indices.sort().values
-
-
-def _blocks(rows: EmbeddingMatrix, size: int, device: Device) -> Iterator[_Block]:
-    """Cut between concepts. On a CPU the blocks are views of the mapped file."""
-    for first in range(0, rows.concepts, size):
-        last = min(first + size, rows.concepts)
-        start, stop = rows.starts[first], rows.starts[last]
-        owners = None if rows.owners is None else torch.from_numpy(rows.owners[start:stop])
-        own = rows.vectors[start:stop] if device == Device("cpu") else rows.read(start, stop)
-        vectors = torch.from_numpy(own).to(device.place, device.dtype)
-        yield _Block(
-            first, last - first, vectors, None if owners is None else owners.to(device.place)
-        )

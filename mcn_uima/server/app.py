@@ -1,13 +1,14 @@
-"""The routes."""
+"""The routes of the HTTP server."""
 
 import json
+import logging
 from typing import Any
 
-from fastapi import FastAPI, Request, Response, Security
+from fastapi import FastAPI, HTTPException, Request, Response, Security
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 
-from mcn_uima.errors import DocumentError
+from mcn_uima.errors import DocumentCrash, DocumentError
 from mcn_uima.linking.linker import Linker
 from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.records import Link, Mention, link_json
@@ -18,6 +19,8 @@ from mcn_uima.server.refusals import refuse_document, refuse_json
 from mcn_uima.server.work import Annotating, Linking
 from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.ctakes import CUILESS
+
+log = logging.getLogger(__name__)
 
 _XML = "application/xml"
 _XMI_BODY = {"content": {_XML: {"schema": {"type": "string"}}}}
@@ -53,7 +56,8 @@ def make_app(
         """Link each text, as `mcn-uima link --json` does."""
         mentions = [Mention(text, body.mention_class, body.document) for text in body.texts]
         pairs = zip(body.texts, await links_of(mentions, body.top_k), strict=True)
-        return {"links": [link_json(t, one) | {"overridden": one.overridden} for t, one in pairs]}
+        links = [link_json(text, link) | {"overridden": link.overridden} for text, link in pairs]
+        return {"links": links}
 
     @app.post(
         "/annotate",
@@ -65,7 +69,13 @@ def make_app(
     async def annotate(request: Request) -> Response:
         """Annotate one XMI document, as `mcn-uima annotate` does."""
         data = await request.body()
-        return Response(await batcher.submit(annotating, data, len(data)), media_type=_XML)
+        annotated = await batcher.submit(annotating, data, len(data))
+        if isinstance(annotated, DocumentCrash):
+            log.error("A document %s", annotated)
+            raise HTTPException(500, "The server failed. Its log says where.")
+        if isinstance(annotated, DocumentError):
+            raise annotated
+        return Response(annotated, media_type=_XML)
 
     @app.post("/concept_norm/process", dependencies=secured)
     async def concept_norm(body: shapes.Entity) -> shapes.Statuses:

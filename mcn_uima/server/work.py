@@ -1,23 +1,23 @@
-"""What the model's thread does with a batch of requests."""
+"""The work that the model's thread does for a batch of requests."""
 
 import logging
 from dataclasses import dataclass
 from itertools import chain, islice
 
+from mcn_uima.errors import DocumentError
 from mcn_uima.linking.linker import Linker
 from mcn_uima.pipeline.batch import annotate
 from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.records import Link, Mention
 from mcn_uima.text import left_alone
 from mcn_uima.uima.config import AnnotationConfig
-from mcn_uima.uima.xmi_document import XmiDocument
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Linking:
-    """`top_k` can widen the shortlist, so only requests that agree on it share a batch."""
+    """Links the texts of several requests at once. Requests with the same `top_k` share a batch."""
 
     linker: Linker
     top_k: int
@@ -29,13 +29,19 @@ class Linking:
 
 @dataclass(frozen=True)
 class Annotating:
+    """Annotates the documents of several requests at once."""
+
     linker: Linker
     policy: UpdatePolicy
     config: AnnotationConfig
 
-    def __call__(self, requests: list[bytes]) -> list[bytes]:
-        documents = [XmiDocument(data, self.config) for data in requests]
-        for results in annotate(documents, self.linker, self.policy, self.config.candidates):
-            if faults := [result.fault for result in results if result.fault]:
+    def __call__(self, requests: list[bytes]) -> list[bytes | DocumentError]:
+        replies: list[bytes | DocumentError] = []
+        for annotated in annotate(requests, self.linker, self.policy, self.config):
+            if isinstance(annotated, DocumentError):
+                replies.append(annotated)
+                continue
+            if faults := [result.fault for result in annotated.results if result.fault]:
                 log.warning("A document's %s", left_alone(faults))
-        return [document.to_bytes() for document in documents]
+            replies.append(annotated.xmi)
+        return replies

@@ -1,1 +1,1 @@
-"""From a model and labelled mentions to a better model, as Xu and Miller (2022) train theirs."""
+"""Making models: building one from a vocabulary, fitting its reranker, and gradient training."""

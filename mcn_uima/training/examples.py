@@ -1,4 +1,4 @@
-"""What is trained on: every name of the vocabulary, and the labelled mentions."""
+"""The examples of gradient training: every name of the vocabulary, and the labelled mentions."""
 
 from collections.abc import Iterable, Sequence
 
@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from mcn_uima.corpora.gold import Gold, GoldKind
-from mcn_uima.encoders.torch_encoder import Encoder
+from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.progress import progress
 from mcn_uima.records import Concept
 from mcn_uima.text import squeeze
@@ -16,7 +16,7 @@ _TEXTS_AT_ONCE = 8_192
 
 
 def label_of(gold: Gold, concepts: int) -> int | None:
-    """Its concept's position, `concepts` for CUI-less, or None if it cannot be trained on."""
+    """Its concept's index, `concepts` for CUI-less, or None if it cannot be trained on."""
     if gold.kind == GoldKind.CUILESS:
         return concepts
     return (
@@ -26,8 +26,8 @@ def label_of(gold: Gold, concepts: int) -> int | None:
     )
 
 
-class Examples:
-    """Names come first."""
+class TrainingExamples:
+    """Texts and their labels. The names come first, and the mentions after them."""
 
     def __init__(self, concepts: Iterable[Concept], golds: Sequence[Gold]) -> None:
         self.texts: list[str] = []
@@ -39,8 +39,8 @@ class Examples:
         trained = [gold for gold in golds if label_of(gold, self.concepts) is not None]
         self.mentions = len(trained)
         self.texts += (squeeze(gold.text) for gold in trained)
-        own = np.array([label_of(gold, self.concepts) for gold in trained], np.int64)
-        self.labels = np.concatenate([np.arange(self.concepts).repeat(sizes), own])
+        mention_labels = np.array([label_of(gold, self.concepts) for gold in trained], np.int64)
+        self.labels = np.concatenate([np.arange(self.concepts).repeat(sizes), mention_labels])
 
     def epoch_size(self, mention_share: float) -> int:
         wanted = round(self.names * mention_share / (1 - mention_share))
@@ -52,7 +52,7 @@ class Examples:
         repeated = np.resize(mentions, self.epoch_size(mention_share) - self.names)
         return random.permutation(np.concatenate([np.arange(self.names), repeated]))
 
-    def mean_rows(self, encoder: Encoder) -> torch.Tensor:
+    def mean_rows(self, encoder: TorchEncoder) -> torch.Tensor:
         """For each concept, the mean of the raw vectors of its distinct names and mentions."""
         pairs = dict.fromkeys(zip(self.texts, self.labels.tolist(), strict=True))
         distinct = [(text, label) for text, label in pairs if label < self.concepts]

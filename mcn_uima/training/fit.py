@@ -1,4 +1,4 @@
-"""Fitting the evidence's weights and the temperature to held-out mentions."""
+"""Fitting the reranker to dev mentions: its weights, its threshold and its temperature."""
 
 import math
 from collections.abc import Sequence
@@ -6,91 +6,132 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch.nn.utils.rnn import pad_sequence
+from numpy.typing import NDArray
 
+from mcn_uima.compute.arrays import TorchArrays
+from mcn_uima.compute.device import Device
 from mcn_uima.corpora.gold import Gold, GoldKind
-from mcn_uima.evaluation.answers import CANDIDATES, Answer
-from mcn_uima.linking.candidates import Shortlist
-from mcn_uima.linking.reranker import Scales
-from mcn_uima.model.manifest import TERMS
+from mcn_uima.evaluation.answers import CANDIDATES, THRESHOLDS, Answer, choose_threshold
+from mcn_uima.linking.decision import make_query
+from mcn_uima.linking.linker import Linker
+from mcn_uima.linking.mention_features import FeatureBatch, Query
+from mcn_uima.linking.reranker import LinearReranker
+from mcn_uima.linking.softmax import nt_log_softmax
+from mcn_uima.model.manifest import FEATURES, Layout, Manifest
 
-_PULL = 2.0
-"""Towards the starting weights, on a log scale, so that a few mentions cannot move them far."""
+_REGULARIZATION = 2.0
+"""Holds the weights near their starting values, so that a few mentions cannot move them far."""
 _USUAL_TEMPERATURE = 0.045
 """What the dev sets of three public corpora gave."""
-_FAR_BELOW = -1e3
+_PADDING_SCORE = -1e3
 _TEMPERATURES = np.geomspace(0.015, 0.12, 22).round(4).tolist()
 
 
-def fit_weights(start: Scales, dev: Sequence[Gold], lists: Sequence[Shortlist]) -> dict[str, float]:
-    """Those that make the gold answers most likely. One that starts at 0 stays there."""
-    rows = [(own, _target(gold, own, start.cuiless)) for gold, own in zip(dev, lists, strict=True)]
-    usable = [(own, target) for own, target in rows if target.any()]
-    if not usable:
+def starting_weights(layout: Layout) -> dict[str, float]:
+    """Of the two cosines, the one that the model does not search by is a feature."""
+    other_cosine = "row" if layout == "names" else "name"
+    others = {"spelling": 0.15, "exact": 0.05, "class": 0.05, "prior": 0.08}
+    return {"abbreviations": 1.0, other_cosine: 0.25, **others}
+
+
+def fit_reranker(
+    linker: Linker, dev: Sequence[Gold], precision: float | None
+) -> tuple[Manifest, list[Answer]]:
+    """The fitted model's manifest, and its answers on dev."""
+    manifest = linker.manifest
+    queries = (make_query(linker.model, gold.labelled.mention) for gold in dev)
+    batch = linker.features([query if isinstance(query, Query) else Query("") for query in queries])
+    reranker = LinearReranker(
+        manifest.weights, manifest.temperature, manifest.threshold, manifest.concepts
+    )
+    reranker = replace(reranker, weights=fit_weights(reranker, dev, batch))
+    # An exact name must link, even that of a concept that was never labelled.
+    highest = 0.999 - reranker.weights.get("prior", 0)
+    allowed = [threshold for threshold in THRESHOLDS if threshold < highest]
+    answers = _answers(reranker, dev, batch)
+    point = choose_threshold(answers, manifest.threshold, precision, allowed)
+    reranker = replace(reranker, threshold=point.threshold)
+    reranker = replace(reranker, temperature=fit_temperature(reranker, dev, batch))
+    fitted = replace(
+        manifest,
+        weights=dict(reranker.weights),
+        threshold=reranker.threshold,
+        calibrated_temperature=reranker.temperature,
+    )
+    return fitted, _answers(reranker, dev, batch)
+
+
+def fit_weights(
+    start: LinearReranker, dev: Sequence[Gold], batch: FeatureBatch
+) -> dict[str, float]:
+    """The weights that make the gold answers most likely. One that starts at 0 stays there."""
+    is_gold = _gold_answers(dev, batch, start.cuiless_index)
+    if not (usable := is_gold.any(axis=1)).any():
         return dict(start.weights)
-
-    def padded(parts: list[np.ndarray], value: float = 0) -> torch.Tensor:
-        return pad_sequence(
-            list(map(torch.from_numpy, parts)), batch_first=True, padding_value=value
-        )
-
-    # The threshold is the first answer of each mention.
-    cosines = padded([own.cosines for own, _ in usable], _FAR_BELOW)
-    leads, targets = padded([own.leads for own, _ in usable]), padded([t for _, t in usable])
-    weights = torch.tensor([start.weights.get(term, 0) for term in TERMS], dtype=torch.float64)
-    shares = torch.cat([weights, 1 - weights.sum(0, keepdim=True)])
-    moves = torch.zeros(len(shares), dtype=torch.float64, requires_grad=True)
+    arrays = TorchArrays(Device("cpu"))
+    padded_cosines = np.where(batch.is_candidate, batch.cosines, _PADDING_SCORE)
+    cosines, differences, targets = (
+        arrays.to_device(array[usable]) for array in (padded_cosines, batch.differences, is_gold)
+    )
+    weights = torch.tensor([start.weights.get(name, 0) for name in FEATURES], dtype=torch.float64)
+    shares = torch.cat([weights, 1 - weights.sum(0, keepdim=True)])  # the last is the cosine's
+    log_factors = torch.zeros(len(shares), dtype=torch.float64, requires_grad=True)
     threshold = torch.tensor(start.threshold, dtype=torch.float64, requires_grad=True)
-    optimizer = torch.optim.LBFGS([moves, threshold], max_iter=100, line_search_fn="strong_wolfe")
+    optimizer = torch.optim.LBFGS(
+        [log_factors, threshold], max_iter=100, line_search_fn="strong_wolfe"
+    )
 
     def loss() -> torch.Tensor:
         optimizer.zero_grad()
-        strengths = shares * moves.exp() / start.temperature
-        scores = cosines + leads @ (strengths[:-1] / strengths.sum())
-        logits = torch.cat([threshold.expand(len(scores), 1), scores], dim=1) * strengths.sum()
-        likely = logits.masked_fill(~targets, -math.inf).logsumexp(1) - logits.logsumexp(1)
-        total = _PULL * moves.square().sum() + (threshold - start.threshold) ** 2 - likely.sum()
-        (total / len(usable)).backward()
-        return total / len(usable)
+        scaled = shares * log_factors.exp()
+        scores = cosines + differences @ (scaled[:-1] / scaled.sum())
+        temperature = start.temperature / scaled.sum()
+        log_p = nt_log_softmax(arrays, scores, threshold.expand(len(scores)), temperature)
+        likelihood = log_p.masked_fill(~targets, -math.inf).logsumexp(1).sum()
+        penalty = _REGULARIZATION * log_factors.square().sum() + (threshold - start.threshold) ** 2
+        mean: torch.Tensor = (penalty - likelihood) / len(scores)
+        mean.backward()
+        return mean
 
     optimizer.step(loss)
-    fitted = (shares * moves.detach().exp()).tolist()
+    fitted = (shares * log_factors.detach().exp()).tolist()
     rounded = (math.floor(share / sum(fitted) * 1000) / 1000 for share in fitted)
-    return dict(start.weights) | {
-        t: w for t, w in zip(TERMS, rounded, strict=False) if t in start.weights
-    }
+    by_name = zip(FEATURES, rounded, strict=False)
+    return dict(start.weights) | {name: weight for name, weight in by_name if name in start.weights}
 
 
-def _target(gold: Gold, shortlist: Shortlist, cuiless: int) -> np.ndarray:
-    """Which answers are right, of the threshold and then the shortlist."""
-    is_cuiless = gold.kind == GoldKind.CUILESS
-    right = (
-        (cuiless,) if is_cuiless else gold.concept_indices if gold.kind == GoldKind.CONCEPT else ()
-    )
-    return np.array(
-        [is_cuiless, *(concept_index in right for concept_index in shortlist.concept_indices)]
-    )
+def fit_temperature(reranker: LinearReranker, dev: Sequence[Gold], batch: FeatureBatch) -> float:
+    """The temperature at which an answer's probability best predicts that it is right."""
 
-
-def answers_of(scales: Scales, dev: Sequence[Gold], lists: Sequence[Shortlist]) -> list[Answer]:
-    answers = []
-    for gold, shortlist in zip(dev, lists, strict=True):
-        ranking = scales.rank(shortlist, CANDIDATES)
-        probability = ranking.probability(scales.threshold)
-        verdict = False if ranking.like_cuiless else None
-        answers.append(
-            Answer(gold, ranking.concept_indices, ranking.similarities, probability, verdict)
+    def log_loss(temperature: float) -> float:
+        answers = _answers(replace(reranker, temperature=temperature), dev, batch)
+        errors = np.array(
+            [each.probability - each.is_right(reranker.threshold) for each in answers]
         )
-    return answers
+        penalty = _REGULARIZATION * math.log(temperature / _USUAL_TEMPERATURE) ** 2
+        return penalty - float(np.log1p(-np.abs(errors).clip(max=1 - 1e-6)).sum())
+
+    return float(min(_TEMPERATURES, key=log_loss))
 
 
-def fit_temperature(scales: Scales, dev: Sequence[Gold], lists: Sequence[Shortlist]) -> float:
-    """The one at which an answer's probability best tells whether it is right, by log loss."""
+def _gold_answers(dev: Sequence[Gold], batch: FeatureBatch, cuiless: int) -> NDArray[np.bool_]:
+    """Which of each mention's candidates are right, and in a last column whether CUI-less is."""
+    is_gold = np.zeros(batch.concept_indices.shape, np.bool_)
+    for row, gold in enumerate(dev):
+        right = {GoldKind.CONCEPT: gold.concept_indices, GoldKind.CUILESS: (cuiless,)}
+        is_gold[row] = np.isin(batch.concept_indices[row], right.get(gold.kind, ()))
+    is_cuiless = [gold.kind == GoldKind.CUILESS for gold in dev]
+    return np.column_stack([is_gold & batch.is_candidate, is_cuiless])
 
-    def error(temperature: float) -> float:
-        answers = answers_of(replace(scales, temperature=temperature), dev, lists)
-        misses = np.array([a.probability - a.is_right(scales.threshold) for a in answers])
-        pull = _PULL * math.log(temperature / _USUAL_TEMPERATURE) ** 2
-        return pull - float(np.log1p(-np.abs(misses).clip(max=1 - 1e-6)).sum())
 
-    return float(min(_TEMPERATURES, key=error))
+def _answers(reranker: LinearReranker, dev: Sequence[Gold], batch: FeatureBatch) -> list[Answer]:
+    return [
+        Answer(
+            gold,
+            ranking.concept_indices[:CANDIDATES],
+            ranking.scores[:CANDIDATES],
+            max(ranking.probabilities[0], ranking.cuiless_probability),
+            False if ranking.like_cuiless else None,
+        )
+        for gold, ranking in zip(dev, reranker.rank(batch, CANDIDATES), strict=True)
+    ]

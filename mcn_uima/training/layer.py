@@ -1,15 +1,20 @@
-"""The NT-softmax layer in the form that learns. model/softmax.py is the form that links."""
+"""The trainable NT-softmax layer, whose parameters are the concept embeddings."""
 
 import torch
-from torch.nn.functional import cross_entropy, linear, normalize, pad
+from torch.nn.functional import linear, nll_loss, normalize
 
+from mcn_uima.compute.arrays import TorchArrays
+from mcn_uima.compute.device import Device
+from mcn_uima.linking.softmax import nt_log_softmax
 from mcn_uima.model.embeddings import Embeddings
 
-# Autograd's temporary copies are the size of one parameter, so the rows are many parameters.
+# Autograd's temporary copies are the size of one parameter, so the matrix is cut into blocks.
 _ROWS_IN_A_BLOCK = 16_384
 
 
-class NtLayer(torch.nn.Module):
+class NtSoftmaxLayer(torch.nn.Module):
+    """Gives the cosines between mentions and all concepts, and the paper's loss."""
+
     def __init__(self, rows: torch.Tensor, temperature: float, threshold: float) -> None:
         super().__init__()
         self.blocks = torch.nn.ParameterList(rows.split(_ROWS_IN_A_BLOCK))
@@ -28,5 +33,6 @@ class NtLayer(torch.nn.Module):
 
     def loss(self, vectors: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         """The label after the last concept's is CUI-less, whose score is the threshold."""
-        scores = pad(self(vectors), (0, 1), value=self._threshold)
-        return cross_entropy(scores / self._temperature, labels)
+        scores, arrays = self(vectors).float(), TorchArrays(Device(str(vectors.device)))
+        cuiless_scores = scores.new_full((len(scores),), self._threshold)
+        return nll_loss(nt_log_softmax(arrays, scores, cuiless_scores, self._temperature), labels)

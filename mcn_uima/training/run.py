@@ -1,4 +1,4 @@
-"""The epochs of one training, scored on dev and saved as they go."""
+"""Gradient training: its epochs, which are scored on dev and saved as they go."""
 
 import logging
 import time
@@ -14,17 +14,17 @@ import torch
 from mcn_uima.compute.device import Device, choose_device
 from mcn_uima.corpora.gold import Gold
 from mcn_uima.encoders.checkpoint import model_checkpoint
-from mcn_uima.encoders.torch_encoder import Encoder
+from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.errors import McnError
 from mcn_uima.evaluation.answers import Answer, best_threshold
 from mcn_uima.files import atomic
 from mcn_uima.model.embeddings import EmbeddingMatrix, EmbeddingWriter
-from mcn_uima.model.manifest import ENCODER, Epoch, Manifest, Matrix, Training
+from mcn_uima.model.manifest import ENCODER, Epoch, Manifest, MatrixSpec, TrainingRecord
 from mcn_uima.progress import progress
-from mcn_uima.search.torch_search import NtSoftmax
+from mcn_uima.search.torch_search import TorchSearch
 from mcn_uima.text import squeeze
-from mcn_uima.training.examples import Examples
-from mcn_uima.training.layer import NtLayer
+from mcn_uima.training.examples import TrainingExamples
+from mcn_uima.training.layer import NtSoftmaxLayer
 from mcn_uima.training.settings import Settings
 from mcn_uima.training.trainer import Trainer, trainable_encoder
 
@@ -37,7 +37,9 @@ _LATEST = "latest.pt"
 
 @dataclass
 class TrainingRun:
-    examples: Examples
+    """The epochs of one training. It continues from its saved state after an interruption."""
+
+    examples: TrainingExamples
     dev: Sequence[Gold]
     manifest: Manifest
     settings: Settings
@@ -46,10 +48,10 @@ class TrainingRun:
 
     @property
     def best(self) -> Epoch:
-        """Of equals, and without dev, it is the latest."""
+        """The epoch that is most accurate on dev. Among equals, or without dev, the latest."""
         return max(self.epochs, key=lambda epoch: (epoch.accuracy or 0, epoch.number))
 
-    def finish(self, encoder: Encoder, folder: Path) -> dict[str, Any]:
+    def finish(self, encoder: TorchEncoder, folder: Path) -> dict[str, Any]:
         """Go on from the state in this folder, if any, and return the best epoch's weights."""
         trainer, due = self._trainer(encoder, folder), time.monotonic() + SECONDS_BETWEEN_SAVES
         done = len(trainer.losses)
@@ -69,11 +71,11 @@ class TrainingRun:
                 due = self._save_state(trainer, folder)
         return _load(self._best_file(folder))
 
-    def _trainer(self, encoder: Encoder, folder: Path) -> Trainer:
+    def _trainer(self, encoder: TorchEncoder, folder: Path) -> Trainer:
         state = _load(folder / _LATEST) if (folder / _LATEST).exists() else None
         shape = (self.examples.concepts, encoder.dimensions)
         rows = torch.empty(shape) if state else self.examples.mean_rows(encoder)
-        layer = NtLayer(rows, self.manifest.temperature, self.settings.threshold)
+        layer = NtSoftmaxLayer(rows, self.manifest.temperature, self.settings.threshold)
         trainer = Trainer(encoder, layer, self.examples, self.settings, self.device)
         if state:
             trainer.restore(state)
@@ -91,20 +93,20 @@ class TrainingRun:
 
     def _answers(self, trainer: Trainer) -> Iterator[Answer]:
         """Ranked as the finished model will rank them, ties included."""
-        rows = EmbeddingMatrix(trainer.layer.unit_rows(), self.manifest.concepts)
-        softmax = NtSoftmax(rows, self.manifest.temperature, self.settings.threshold, self.device)
+        matrix = EmbeddingMatrix(trainer.layer.unit_rows(), self.manifest.concepts)
         texts = list(dict.fromkeys(squeeze(gold.text) for gold in self.dev))
-        rankings = softmax.rank(trainer.encoder.encode(texts).vectors, top_k=1)
-        by_text = dict(zip(texts, rankings, strict=True))
+        embeddings = trainer.encoder.encode_for_search(texts).embeddings
+        nearest = TorchSearch(matrix, self.device).nearest(embeddings, 1, None)
+        rows = {text: row for row, text in enumerate(texts)}
         for gold in self.dev:
-            ranking = by_text[squeeze(gold.text)]
-            yield Answer(gold, ranking.concept_indices, ranking.similarities)
+            row = rows[squeeze(gold.text)]
+            yield Answer(gold, nearest.concept_indices[row].tolist(), nearest.cosines[row].tolist())
 
     def _best_file(self, folder: Path) -> Path:
         return folder / f"epoch-{self.best.number}.pt"
 
     def _save_state(self, trainer: Trainer, folder: Path) -> float:
-        """Returns when the next is due."""
+        """Returns the time at which the next save is due."""
         _save(folder / _LATEST, trainer.state() | {"epochs": list(map(asdict, self.epochs))})
         for stale in set(folder.iterdir()) - {folder / _LATEST, self._best_file(folder)}:
             stale.unlink()
@@ -126,15 +128,15 @@ def _load(path: Path) -> dict[str, Any]:
         raise OSError(f"{path}: is damaged. Remove {path.parent} to start afresh.") from error
 
 
-def descend(run: TrainingRun, start: Path, draft: Path, state: Path) -> Manifest:
-    """Write the encoder and the concept rows of the run's best epoch."""
+def train_encoder(run: TrainingRun, start: Path, draft: Path, state: Path) -> Manifest:
+    """Write the encoder and the concept embeddings of the run's best epoch."""
     try:
         weights = run.finish(trainable_encoder(start, run.manifest.encoder, run.device), state)
     except torch.OutOfMemoryError:
         raise McnError(
             "The GPU's memory is full. Try a smaller --batch-size, or --freeze-rows."
         ) from None
-    training = Training(
+    training = TrainingRecord(
         settings=asdict(run.settings),
         mentions=run.examples.mentions,
         epochs=tuple(run.epochs),
@@ -144,12 +146,14 @@ def descend(run: TrainingRun, start: Path, draft: Path, state: Path) -> Manifest
     return replace(run.manifest, layout="concepts", matrices=matrices, training=training)
 
 
-def _write_weights(weights: dict[str, Any], start: Path, draft: Path, manifest: Manifest) -> Matrix:
+def _write_weights(
+    weights: dict[str, Any], start: Path, draft: Path, manifest: Manifest
+) -> MatrixSpec:
     checkpoint = model_checkpoint(start)
-    encoder = Encoder(checkpoint, manifest.encoder, choose_device("cpu"))
+    encoder = TorchEncoder(checkpoint, manifest.encoder, choose_device("cpu"))
     encoder.network.load_state_dict(weights["encoder"])
     checkpoint.save(draft / ENCODER, manifest.encoder.pooling)
-    matrix = Matrix(dtype="float32", rows=manifest.concepts, dimensions=encoder.dimensions)
+    matrix = MatrixSpec(dtype="float32", rows=manifest.concepts, dimensions=encoder.dimensions)
     writer = EmbeddingWriter(draft, "concepts", matrix)
     writer.resume(np.empty(0, np.int32))
     for block in weights["layer"].values():

@@ -1,4 +1,4 @@
-"""The choices that go into training. The defaults are the paper's for n2c2 2019."""
+"""The settings of `build` and of `train`, with their defaults."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,11 +12,13 @@ VOCABULARY_WEIGHTS = {
     "exact": 0.05,
     "class": 0.05,
 }
-"""Where no labelled data says better. docs/evidence.md says how they were chosen."""
+"""The reranker's weights without labelled mentions. docs/method.md says how they were chosen."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class BuildConfig:
+    """The options of `build`."""
+
     encoder: str = "cambridgeltl/SapBERT-from-PubMedBERT-fulltext-mean-token"
     pooling: Pooling | None = None
     """None takes the checkpoint's own."""
@@ -35,6 +37,11 @@ class BuildConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """The options of gradient training. The defaults are the paper's for n2c2 2019.
+
+    The `repr` is part of the fingerprint by which an interrupted training is found again.
+    """
+
     epochs: int = 5
     batch_size: int = 128
     learning_rate: float = 2e-5

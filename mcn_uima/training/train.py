@@ -1,4 +1,4 @@
-"""From a model folder and labelled mentions to another model folder."""
+"""The `train` command: it makes a new model folder from a model and labelled mentions."""
 
 import logging
 import shutil
@@ -9,24 +9,24 @@ from pathlib import Path
 from mcn_uima.compute.device import Device
 from mcn_uima.corpora.gold import Gold, GoldKind, unmatchable
 from mcn_uima.encoders.checkpoint import model_checkpoint
-from mcn_uima.encoders.torch_encoder import Encoder
+from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.errors import McnError
 from mcn_uima.evaluation.answers import answer_all, best_threshold, choose_threshold, sweep
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.site_tables import SiteTables
-from mcn_uima.loading import warn_of_threshold
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
-from mcn_uima.model.manifest import CONCEPTS, ENCODER, FORMAT_VERSION, ROWS, Dev, Manifest
+from mcn_uima.model.manifest import CONCEPTS, ENCODER, FORMAT_VERSION, ROWS, DevResult, Manifest
 from mcn_uima.model.quantized_index import add_quantized_index
 from mcn_uima.model.staging import COPY, StagingDirectory, open_staging
 from mcn_uima.records import Mention
 from mcn_uima.text import counted
-from mcn_uima.training.build import survey, write_rows
-from mcn_uima.training.evidence import add_labels, count_labels, starting_weights, weigh
-from mcn_uima.training.examples import Examples, label_of
-from mcn_uima.training.run import TrainingRun, descend
+from mcn_uima.training.build import fingerprint_inputs, write_embeddings
+from mcn_uima.training.examples import TrainingExamples, label_of
+from mcn_uima.training.fit import fit_reranker, starting_weights
+from mcn_uima.training.labels import add_labels, count_labels
+from mcn_uima.training.run import TrainingRun, train_encoder
 from mcn_uima.training.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -36,6 +36,8 @@ _ENOUGH_DEV = 200
 
 @dataclass(frozen=True)
 class TrainingJob:
+    """The inputs of `train`: the starting model, the mentions and the options."""
+
     start: Path
     golds: Sequence[Gold]
     dev: Sequence[Gold]
@@ -49,9 +51,9 @@ class TrainingJob:
 
 
 def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manifest:
-    old = Model(job.start).manifest  # damage must not get checksums of its own
+    old = Model(job.start).manifest  # verified, so that a damaged file is not copied
     _report(job, old.concepts)
-    blank = replace(
+    unfitted = replace(
         old,
         format_version=FORMAT_VERSION,
         threshold=job.settings.threshold,
@@ -63,7 +65,7 @@ def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manif
     )
     with open_staging(folder, force) as staging:
         before = _accuracy_before(job) if job.dev else 0.0
-        draft, manifest = (_copied if job.fit_only else _trained)(job, blank, staging)
+        draft, manifest = (_copied if job.fit_only else _trained)(job, unfitted, staging)
         shutil.copyfile(job.start / CONCEPTS, draft / CONCEPTS)
         if job.evidence:
             write_fuzzy_index(draft, ConceptTable(draft))
@@ -73,14 +75,14 @@ def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manif
             count_labels(draft, job.golds, manifest.concepts)
         if job.dev:
             manifest.write(draft)
-            manifest = _tuned(job, draft, before)
+            manifest = _fitted_on_dev(job, draft, before)
         if job.add_dev:
             manifest = _with_labels(job, [*job.golds, *job.dev], manifest, draft)
         manifest.write(draft)
         staging.publish(draft)
     if manifest.dev and manifest.dev.accuracy < before and not job.precision:
         log.warning("On dev, the new model is worse than the old.")
-    warn_of_threshold(manifest)
+    manifest.warn_of_threshold()
     return manifest
 
 
@@ -98,8 +100,8 @@ def _copied(
 def _trained(
     job: TrainingJob, manifest: Manifest, staging: StagingDirectory
 ) -> tuple[Path, Manifest]:
-    def as_read(gold: Gold) -> Gold:
-        text = job.site.read_as(gold.labelled.mention, by_document=job.evidence)
+    def expanded(gold: Gold) -> Gold:
+        text = job.site.expand_abbreviations(gold.labelled.mention, by_document=job.evidence)
         return replace(gold, labelled=replace(gold.labelled, mention=Mention(text)))
 
     settings, concepts = job.settings, ConceptTable(job.start)
@@ -107,7 +109,7 @@ def _trained(
     manifest = replace(
         manifest, encoder=spec, temperature=settings.temperature or manifest.temperature
     )
-    golds, dev = list(map(as_read, job.golds)), list(map(as_read, job.dev))
+    golds, dev = list(map(expanded, job.golds)), list(map(expanded, job.dev))
     labels = [(gold.text, gold.kind.value, gold.concept_indices) for gold in (*golds, *dev)]
     inputs = (
         settings,
@@ -118,18 +120,18 @@ def _trained(
         len(dev),
         labels,
     )
-    fingerprint, sizes = survey(concepts, job.start / ENCODER, inputs)
+    fingerprint, sizes = fingerprint_inputs(concepts, job.start / ENCODER, inputs)
     draft = staging.draft(fingerprint)
-    run = TrainingRun(Examples(concepts, golds), dev, manifest, settings, job.device)
-    trained = descend(run, job.start, draft, staging.state(draft))
+    run = TrainingRun(TrainingExamples(concepts, golds), dev, manifest, settings, job.device)
+    trained = train_encoder(run, job.start, draft, staging.state(draft))
     if "names" in manifest.matrices:
-        names = write_rows(draft, concepts, sizes, _encoder(job, trained, draft), "names")
+        names = write_embeddings(draft, concepts, sizes, _encoder(job, trained, draft), "names")
         trained = replace(trained, matrices=trained.matrices | {"names": names})
     return draft, add_quantized_index(draft, trained)
 
 
-def _encoder(job: TrainingJob, manifest: Manifest, draft: Path) -> Encoder:
-    return Encoder(model_checkpoint(draft), manifest.encoder, job.device)
+def _encoder(job: TrainingJob, manifest: Manifest, draft: Path) -> TorchEncoder:
+    return TorchEncoder(model_checkpoint(draft), manifest.encoder, job.device)
 
 
 def _with_labels(
@@ -138,15 +140,15 @@ def _with_labels(
     return add_labels(draft, manifest, golds, job.site, _encoder(job, manifest, draft))
 
 
-def _tuned(job: TrainingJob, draft: Path, before: float) -> Manifest:
+def _fitted_on_dev(job: TrainingJob, draft: Path, before: float) -> Manifest:
     linker = Linker(Model(draft, site=job.site), job.device)
     if job.evidence:
-        manifest, answers = weigh(linker, job.dev, job.precision)
+        manifest, answers = fit_reranker(linker, job.dev, job.precision)
     else:
         answers = answer_all(job.dev, linker)
         threshold = choose_threshold(answers, linker.threshold, job.precision).threshold
         manifest = replace(linker.manifest, threshold=threshold)
-    dev = Dev(
+    dev = DevResult(
         mentions=len(job.dev),
         cuiless=sum(gold.kind == GoldKind.CUILESS for gold in job.dev),
         accuracy=sweep(answers, [manifest.threshold])[0].accuracy,
@@ -182,7 +184,7 @@ def _report(job: TrainingJob, concepts: int) -> None:
 
 
 def _accuracy_before(job: TrainingJob) -> float:
-    """At its best threshold, as the new model is scored."""
+    """The starting model's accuracy on dev, at its best threshold, as the new one is scored."""
     linker = Linker(Model(job.start, site=job.site), job.device)
     point = best_threshold(answer_all(job.dev, linker), near=linker.threshold)
     log.info("Before: dev accuracy %.1f%% at threshold %s.", point.accuracy * 100, point.threshold)

@@ -10,10 +10,10 @@ import torch
 
 from mcn_uima.compute.device import Device
 from mcn_uima.encoders.checkpoint import model_checkpoint
-from mcn_uima.encoders.torch_encoder import Encoder
+from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.errors import McnError
 from mcn_uima.model.manifest import EncoderSpec
-from mcn_uima.training.examples import Examples
+from mcn_uima.training.examples import TrainingExamples
 from mcn_uima.training.settings import Settings
 
 _BATCHES_IN_A_WINDOW = 16
@@ -23,27 +23,32 @@ Batch = tuple[list[list[int]], list[int]]
 """Tokens and labels."""
 
 
-def trainable_encoder(model: Path, spec: EncoderSpec, device: Device) -> Encoder:
+def trainable_encoder(model: Path, spec: EncoderSpec, device: Device) -> TorchEncoder:
     """Its weights are in float32. Where the device works in half precision, only the steps do."""
-    return Encoder(model_checkpoint(model), spec, Device(device.name))
+    return TorchEncoder(model_checkpoint(model), spec, Device(device.name))
 
 
 class Trainer:
-    """Order and dropout follow from the seed and the step, so resuming changes nothing.
+    """Takes the gradient steps that minimize `layer.loss(vectors, labels)`.
 
-    What is minimized is `layer.loss(vectors, labels)`.
+    Order and dropout follow from the seed and the step, so resuming changes nothing.
     """
 
     def __init__(
-        self, encoder: Encoder, layer: Any, examples: Examples, settings: Settings, device: Device
+        self,
+        encoder: TorchEncoder,
+        layer: Any,
+        examples: TrainingExamples,
+        settings: Settings,
+        device: Device,
     ) -> None:
-        self.encoder, self.layer = encoder, layer.to(device.place)
+        self.encoder, self.layer = encoder, layer.to(device.torch_device)
         self._examples, self._settings, self._device = examples, settings, device
         self.layer.requires_grad_(not settings.freeze_rows)
         self.weights = torch.nn.ModuleDict({"encoder": encoder.network, "layer": self.layer})
         self._optimizer = torch.optim.AdamW(self.weights.parameters(), weight_decay=0, fused=True)
         self._mixed = device.dtype != torch.float32
-        self._scaler = torch.amp.GradScaler(device.place.type, enabled=self._mixed)
+        self._scaler = torch.amp.GradScaler(device.torch_device.type, enabled=self._mixed)
         size = examples.epoch_size(settings.mention_share)
         self.steps_per_epoch = math.ceil(size / settings.batch_size)
         self.steps = self.steps_per_epoch * settings.epochs
@@ -87,7 +92,7 @@ class Trainer:
                 yield [tokens[i] for i in batch], examples.labels[window[batch]].tolist()
 
     def _step(self, tokens: list[list[int]], labels: list[int]) -> float:
-        step, place = len(self.losses), self._device.place
+        step, device = len(self.losses), self._device.torch_device
         self._optimizer.param_groups[0]["lr"] = self._settings.learning_rate * (
             1 - step / self.steps
         )
@@ -95,8 +100,8 @@ class Trainer:
             int(np.random.SeedSequence([self._settings.seed, step]).generate_state(1)[0])
         )
         self.weights.train()
-        with torch.autocast(place.type, torch.float16, enabled=self._mixed):
-            loss = self.layer.loss(self.encoder.embed(tokens), torch.tensor(labels, device=place))
+        with torch.autocast(device.type, torch.float16, enabled=self._mixed):
+            loss = self.layer.loss(self.encoder.embed(tokens), torch.tensor(labels, device=device))
         self.weights.eval()
         if not math.isfinite(value := loss.item()):
             other = ", or if the encoder overflows, use --device cpu" if self._mixed else ""

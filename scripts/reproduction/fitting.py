@@ -13,7 +13,7 @@ from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.progress import progress
 from mcn_uima.text import squeeze
-from mcn_uima.training.examples import Examples
+from mcn_uima.training.examples import TrainingExamples
 from mcn_uima.training.settings import Settings
 from mcn_uima.training.trainer import Trainer, trainable_encoder
 
@@ -24,7 +24,7 @@ class Start:
     def __init__(self, model: Path, golds: Sequence[Gold], device: Device) -> None:
         self.manifest = Manifest.read(model)
         self._model, self._device = model, device
-        self.examples = Examples(ConceptTable(model), golds)
+        self.examples = TrainingExamples(ConceptTable(model), golds)
         self.seen = set(self.examples.labels[self.examples.names :].tolist())
 
     def mean_rows(self) -> torch.Tensor:

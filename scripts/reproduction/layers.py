@@ -12,7 +12,7 @@ from mcn_uima.corpora.table import read_table
 from mcn_uima.evaluation.answers import best_threshold, sweep
 from mcn_uima.evaluation.scores import score
 from mcn_uima.files.text_file import TextFile
-from mcn_uima.training.layer import NtLayer
+from mcn_uima.training.layer import NtSoftmaxLayer
 from mcn_uima.training.settings import Settings
 from reproduction.bench import Bench, Result, percent, table, with_interval
 from reproduction.cosines import mean_cosines, plot_cosines
@@ -94,7 +94,7 @@ def run(bench: Bench, name: str, rate: float) -> Result:
             point = fixed if name == "class" else tuned
             tested = score(answers_of(scores_of(trainer, test), test), point.threshold, start.seen)
             epochs.append({"dev": point.accuracy, "test": asdict(tested)})
-            if isinstance(trainer.layer, NtLayer):
+            if isinstance(trainer.layer, NtSoftmaxLayer):
                 cosines.append(mean_cosines(scores, dev))
         kept = max(reversed(epochs), key=lambda epoch: epoch["dev"])
         return {
@@ -115,4 +115,4 @@ def _layer(name: str, start: Start) -> torch.nn.Module:
     if name == "threshold":
         return SoftmaxWithThreshold(random_rows(concepts, dimensions, seed))
     rows = rows if name in _FROM_MEANS else random_rows(concepts, dimensions, seed)
-    return NtLayer(rows, start.manifest.temperature, SETTINGS.threshold)
+    return NtSoftmaxLayer(rows, start.manifest.temperature, SETTINGS.threshold)

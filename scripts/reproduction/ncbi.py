@@ -11,8 +11,8 @@ from mcn_uima.evaluation.scores import score
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.model.embeddings import seen_concepts
-from mcn_uima.training.layer import NtLayer
+from mcn_uima.model.labels import seen_concepts
+from mcn_uima.training.layer import NtSoftmaxLayer
 from mcn_uima.training.settings import Settings
 from mcn_uima.training.train import TrainingJob, train_model
 from reproduction.bench import Bench, Result, percent, table, weighing, with_interval
@@ -73,7 +73,7 @@ def _named(settings: Settings) -> list[str]:
 def trial(bench: Bench, medic: Path, settings: Settings) -> Result:
     def run() -> Result:
         start, dev = Start(medic, bench.golds(medic, TRAIN), bench.device), bench.golds(medic, DEV)
-        layer = NtLayer(start.mean_rows(), start.manifest.temperature, settings.threshold)
+        layer = NtSoftmaxLayer(start.mean_rows(), start.manifest.temperature, settings.threshold)
         *_, trainer = start.epochs(layer, settings)
         return asdict(score(answers_of(scores_of(trainer, dev), dev), ALWAYS_LINK, start.seen))
 

@@ -1,0 +1,121 @@
+"""The features of each mention's candidates: their text features, and what the mention adds.
+
+docs/method.md defines each feature. Arrays here are mentions by candidates, padded to one width.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcn_uima.compute.arrays import Indices
+from mcn_uima.linking.candidates import CandidateGenerator, TextCandidates
+from mcn_uima.linking.model import Model
+from mcn_uima.model.labels import read_label_counts
+from mcn_uima.model.manifest import FEATURES
+from mcn_uima.model.name_table import tui_bits
+from mcn_uima.search import Floats
+
+_VOTES_OF_A_NAME = 0.5
+"""Less than 1, so that one labelled document outweighs the vocabulary."""
+_CLASS_MARGIN = 0.1
+"""A class counts only if a concept that suits it is this close to the best cosine. So it chooses
+among near concepts, and does not make a mention CUI-less for want of a suitable one."""
+
+
+class Query(NamedTuple):
+    """All that a mention's link depends on. Mentions with equal queries get the same link."""
+
+    text: str
+    """With its abbreviations spelt out."""
+    likely_tuis: frozenset[str] = frozenset()
+    """The semantic types that suit the mention's class."""
+    existing: tuple[int, ...] = ()
+    """The indices of the concepts that the producer gave it, where those count."""
+
+
+class FeatureBatch(NamedTuple):
+    """The candidates of a batch of mentions, ready to be scored."""
+
+    concept_indices: Indices
+    is_candidate: NDArray[np.bool_]
+    """False for padding."""
+    cosines: Floats
+    differences: Floats
+    """Mentions by candidates by `FEATURES`: each feature minus the cosine."""
+    log_rest: Floats
+    """See `Neighbours.log_rest`."""
+
+
+class MentionFeatures:
+    """Makes a `FeatureBatch` from queries and their texts' candidates."""
+
+    def __init__(self, model: Model, generator: CandidateGenerator) -> None:
+        self._manifest, self._generator = model.manifest, generator
+        if model.manifest.reranks:
+            counts = np.log1p(read_label_counts(model.folder, model.manifest))
+            self._priors = counts / max(counts[:-1].max(), np.log(2))
+
+    def __call__(
+        self, queries: Sequence[Query], candidates: Sequence[TextCandidates]
+    ) -> FeatureBatch:
+        sizes = np.array([len(each.concept_indices) for each in candidates])
+        is_candidate = np.arange(sizes.max()) < sizes[:, None]
+        concept_indices = np.zeros(is_candidate.shape, np.int64)
+        concept_indices[is_candidate] = np.concatenate([c.concept_indices for c in candidates])
+        text_features = np.zeros((*is_candidate.shape, candidates[0].features.shape[1]))
+        text_features[is_candidate] = np.concatenate([each.features for each in candidates])
+        if self._manifest.reranks:
+            cosines, features = self._features(
+                queries, concept_indices, is_candidate, text_features
+            )
+            differences = features - cosines[..., None]
+        else:
+            cosines = text_features[..., 0]
+            differences = np.broadcast_to(0.0, (*cosines.shape, len(FEATURES)))
+        log_rest = np.array([each.log_rest for each in candidates])
+        return FeatureBatch(concept_indices, is_candidate, cosines, differences, log_rest)
+
+    def _features(
+        self,
+        queries: Sequence[Query],
+        concept_indices: Indices,
+        is_candidate: NDArray[np.bool_],
+        text_features: Floats,
+    ) -> tuple[Floats, Floats]:
+        """The cosines, and the features. A feature that has nothing to say equals the cosine."""
+        name, row, spelling, is_name = np.moveaxis(text_features, 2, 0)
+        label_votes = self._label_votes(queries, concept_indices) * is_candidate
+        votes = label_votes + _VOTES_OF_A_NAME * is_name
+        most_votes = votes.max(axis=1, keepdims=True)
+        exact = votes / most_votes.clip(min=_VOTES_OF_A_NAME)
+        # A concept's embedding lies between its names, which must not count against an exact one.
+        row = np.where(exact == 1, 1, row)
+        cosines = np.where(is_candidate, name if self._manifest.layout == "names" else row, -1)
+        cosines = cosines.clip(-1, 1)
+
+        tuis = self._generator.names.tuis(concept_indices)
+        likely = np.array([tui_bits(query.likely_tuis) for query in queries])
+        suits = (tuis & likely[:, None]).any(axis=2) & is_candidate
+        is_near = cosines > cosines.max(axis=1, keepdims=True) - _CLASS_MARGIN
+        class_counts = (suits & is_near).any(axis=1, keepdims=True)
+        unsuited = class_counts & ~suits & tuis.any(axis=2) & (label_votes == 0)
+
+        features = {
+            "row": row,
+            "name": name,
+            "spelling": spelling,
+            "exact": np.where(most_votes > 0, exact, cosines),
+            "class": np.where(unsuited, cosines.clip(max=0), cosines),
+            "prior": np.where(unsuited, 0, self._priors[concept_indices]),
+        }
+        return cosines, np.stack([features[name] for name in FEATURES], axis=2).clip(-1, 1)
+
+    def _label_votes(self, queries: Sequence[Query], concept_indices: Indices) -> Floats:
+        """In how many training documents each mention's text has each candidate as its label."""
+        votes, labels = np.zeros(concept_indices.shape), self._generator.labels
+        for number, query in enumerate(queries if labels else ()):
+            for concept_index, documents in labels.votes(query.text, query.likely_tuis).items():
+                votes[number, concept_indices[number] == concept_index] = documents
+        return votes

@@ -1,0 +1,60 @@
+"""Storing a site's labelled mentions in a model."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from torch.nn.functional import normalize
+
+from mcn_uima.corpora.gold import Gold
+from mcn_uima.encoders.torch_encoder import TorchEncoder
+from mcn_uima.linking.site_tables import SiteTables
+from mcn_uima.model.labels import LabelledText, write_label_counts, write_labels
+from mcn_uima.model.manifest import Manifest
+from mcn_uima.model.name_table import write_name_table
+from mcn_uima.text import squeeze
+from mcn_uima.training.examples import label_of
+from mcn_uima.uima.semantic_types import likely_tuis, short_class
+
+
+def count_labels(draft: Path, golds: Sequence[Gold], concepts: int) -> None:
+    """Store how many documents have each label. A note counts once, however it repeats one."""
+    pairs = {(label, origin) for label, _, origin in _occurrences(golds, concepts)}
+    counts = np.bincount([label for label, _ in pairs], minlength=concepts + 1)
+    write_label_counts(draft, counts.astype(np.int32))
+
+
+def add_labels(
+    draft: Path, manifest: Manifest, golds: Sequence[Gold], site: SiteTables, encoder: TorchEncoder
+) -> Manifest:
+    """Store each mention twice: as it was written, and with its abbreviations spelt out."""
+    distinct = {
+        (label, text, _class_of(gold), origin)
+        for label, gold, origin in _occurrences(golds, manifest.concepts)
+        for text in (
+            squeeze(gold.text),
+            site.expand_abbreviations(gold.labelled.mention, by_document=True),
+        )
+    }
+    documents = Counter(fields[:3] for fields in distinct)
+    labels = sorted(LabelledText(*fields, count) for fields, count in documents.items())
+    vectors = encoder.encode([label.text for label in labels]).vectors
+    write_labels(draft, labels, normalize(vectors).cpu().numpy())
+    count_labels(draft, golds, manifest.concepts)
+    manifest = replace(manifest, labels=len(documents))
+    write_name_table(draft, manifest)
+    return manifest
+
+
+def _class_of(gold: Gold) -> str:
+    name = gold.labelled.mention.mention_class
+    return short_class(name) if likely_tuis(name) else ""
+
+
+def _occurrences(golds: Sequence[Gold], concepts: int) -> list[tuple[int, Gold, str | int]]:
+    occurrences = (
+        (label_of(gold, concepts), gold, gold.labelled.origin or i) for i, gold in enumerate(golds)
+    )
+    return [(label, gold, origin) for label, gold, origin in occurrences if label is not None]
