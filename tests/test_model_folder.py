@@ -37,7 +37,7 @@ def test_info_tells_what_build_was_given(cli, encoder, table, tmp_path):
     manifest = json.loads(cli("info", "--model", tmp_path / "m", "--json").stdout)
     assert {*manifest.pop("checksums"), "manifest.json"} == files(tmp_path / "m").keys()
     assert manifest == {
-        "format_version": 3,
+        "format_version": 4,
         "encoder": {"name": str(encoder), "revision": None, "pooling": "cls", "max_tokens": 16},
         "layout": "concepts",
         "matrices": {"concepts": {"dtype": "float32", "rows": 2, "dimensions": 64}},
@@ -173,6 +173,7 @@ def test_other_architectures(encoder, tmp_path, config):
         "concepts.sqlite",
         "rows/names.npy",
         "rows/name-owners.npy",
+        "rows/table-bigram-ids.npy",
         "encoder/config.json",
         "encoder/model.safetensors",
         "encoder/tokenizer.json",
@@ -221,6 +222,6 @@ def test_a_model_that_is_replaced_while_it_loads_is_refused(model, encoder, tmp_
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "manifest.json").write_text('{"format_version": 4}')
-    with pytest.raises(McnError, match=r"format 4.*format 3"):
+    (tmp_path / "manifest.json").write_text('{"format_version": 5}')
+    with pytest.raises(McnError, match=r"format 5.*format 4"):
         Normalizer(tmp_path)

@@ -190,4 +190,5 @@ def test_a_tie_does_not_revise_the_producers_concept(encoder, tmp_path, existing
     link = done.results[0].link
     assert (cuis_of(done.xmi), link.concept.id) == ([after], after)
     assert {link.concept, *link.tied} == set(twins)
+    assert link.candidates[0].concept == link.concept
     assert normalizer.annotate_xmi(done.xmi).xmi == done.xmi

@@ -11,8 +11,7 @@ from mcn_uima.compute.device import Device, choose_device
 from mcn_uima.linking import linker
 from mcn_uima.linking.model import Model
 from mcn_uima.model.embeddings import EmbeddingMatrix
-from mcn_uima.search import cpu_search as search
-from mcn_uima.search import torch_search as softmax
+from mcn_uima.search import cpu_search, torch_search
 
 CPU = choose_device("cpu")
 
@@ -26,13 +25,15 @@ def exact(request):
 
 @pytest.fixture
 def rank(exact):
-    def run(rows, temperature, vector, top_k):
-        rows, units = EmbeddingMatrix(rows, len(rows)), np.array([vector], np.float32)
+    """The concepts nearest to a vector, best first."""
+
+    def run(rows, vector, top_k):
+        matrix, units = EmbeddingMatrix(rows, len(rows)), np.array([vector], np.float32)
         if exact:
-            return softmax.NtSoftmax(rows, temperature, 0.5, CPU).rank(torch.tensor(units), top_k)[
-                0
-            ]
-        return search.Search(rows, softmax=(temperature, 0.5)).rank(units, top_k)[0]
+            search, units = torch_search.TorchSearch(matrix, CPU), torch.tensor(units)
+        else:
+            search = cpu_search.CpuSearch(matrix)
+        return search.nearest(units, top_k, None).concept_indices[0].tolist()
 
     return run
 
@@ -57,7 +58,7 @@ def direct_cosines(encoder, concepts, texts, layout, pooling):
 @pytest.mark.parametrize("pooling", ["mean", "cls"])
 @pytest.mark.parametrize("layout", ["names", "concepts"])
 def test_probabilities_follow_the_paper(encoder, tmp_path, monkeypatch, layout, pooling, exact):
-    monkeypatch.setitem(softmax._BLOCK, "cpu", (7, 5))
+    monkeypatch.setitem(torch_search._BLOCK, "cpu", (7, 5))
     concepts, texts, tau = random_concepts(60), words(24, seed=1000), 0.05
     cosines = direct_cosines(encoder, concepts, texts, layout, pooling)
     s0 = float(np.median(cosines.max(axis=1)))
@@ -72,7 +73,7 @@ def test_probabilities_follow_the_paper(encoder, tmp_path, monkeypatch, layout, 
     for link, s, p in zip(links, cosines, expected, strict=True):
         best = np.array([concepts.index(c.concept) for c in link.candidates])
         assert len(set(best)) == 10
-        assert s[best] == pytest.approx(np.sort(s)[::-1][:10], abs=softmax.TIE_MARGIN)
+        assert s[best] == pytest.approx(np.sort(s)[::-1][:10], abs=torch_search.TIE_MARGIN)
         assert [c.similarity for c in link.candidates] == pytest.approx(s[best], abs=2e-6)
         assert [c.probability for c in link.candidates] == pytest.approx(p[best + 1], rel=1e-4)
         assert link.concept == [None, *concepts][p.argmax()]
@@ -91,13 +92,15 @@ def test_a_cosine_must_exceed_the_threshold(model, exact):
     assert Normalizer(model, threshold=1, exact=exact).link(["fever"])[0].concept is None
 
 
-def test_a_tiny_temperature_does_not_overflow(rank):
-    ranking = rank(np.eye(3, dtype=np.float32), 1e-4, [0, 1, 0], top_k=1)
-    assert (ranking.concept_indices, ranking.probabilities) == ([1], [pytest.approx(1)])
+def test_a_tiny_temperature_does_not_overflow(encoder, tmp_path, exact):
+    concepts = random_concepts(90)
+    model = build(concepts, tmp_path / "model", encoder, weights={}, temperature=1e-4)
+    [link] = Normalizer(model, device="cpu", exact=exact).link([concepts[3].name])
+    assert (link.concept, link.probability) == (concepts[3], pytest.approx(1, abs=1e-2))
 
 
 def test_concepts_that_share_a_name_rank_by_id(encoder, tmp_path, monkeypatch, exact):
-    monkeypatch.setitem(softmax._BLOCK, "cpu", (7, 5))
+    monkeypatch.setitem(torch_search._BLOCK, "cpu", (7, 5))
     concepts = random_concepts(60)
     for i in range(3, 60, 4):
         concepts[i] = Concept(id=concepts[i].id, name=f"name {i}", synonyms=("cold",))
@@ -109,7 +112,7 @@ def test_concepts_that_share_a_name_rank_by_id(encoder, tmp_path, monkeypatch, e
 
 def test_rounding_does_not_break_a_tie(rank):
     rows = np.array([[0.5, 0], [0.9, 0], [0.9 + 3e-7, 0], [0.9 + 1e-4, 0]], np.float32)
-    assert rank(rows, 0.03, [1, 0], top_k=4).concept_indices == [3, 1, 2, 0]
+    assert rank(rows, [1, 0], top_k=4) == [3, 1, 2, 0]
 
 
 def test_the_batch_changes_nothing_beyond_the_tolerance(encoder, tmp_path, exact):
@@ -161,9 +164,8 @@ def test_half_precision_agrees_with_float32(encoder, tmp_path, place, layout):
 
 @pytest.mark.parametrize("block", [7, 2_048])
 def test_the_first_of_very_many_tied_concepts_wins(monkeypatch, block, rank):
-    monkeypatch.setattr(search, "_ROWS_AT_ONCE", block)
-    monkeypatch.setitem(softmax._BLOCK, "cpu", (block, 5))
+    monkeypatch.setattr(cpu_search, "_ROWS_AT_ONCE", block)
+    monkeypatch.setitem(torch_search._BLOCK, "cpu", (block, 5))
     rows = np.tile(np.eye(3, dtype=np.float32), (200, 1))
     for top_k in (1, 5, 100):
-        ranking = rank(rows, 0.03, [0, 1, 0], top_k)
-        assert ranking.concept_indices == list(range(1, 600, 3))[:top_k]
+        assert rank(rows, [0, 1, 0], top_k) == list(range(1, 600, 3))[:top_k]

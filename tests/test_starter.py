@@ -11,6 +11,7 @@ from helpers import ROOT
 
 from mcn_uima import Normalizer
 from mcn_uima.training import starter as starter_module
+from mcn_uima.training.settings import BuildConfig
 
 
 def test_everyday_wording(starter):
@@ -24,7 +25,7 @@ def test_the_ontologys_root_is_not_a_concept(starter):
 
 def test_a_hub_encoder_is_recorded_with_its_revision_and_pooling(cli, starter, tmp_path):
     (tmp_path / "terms.tsv").write_text("C0015967\tFever\n")
-    encoder = starter_module.RECIPE.encoder
+    encoder = starter_module.STARTER_CONFIG.encoder
     built = cli("build", tmp_path / "terms.tsv", "-o", tmp_path / "m", "--encoder", encoder)
     assert re.search(r"revision [0-9a-f]{40}\nPooling: +mean", built.stdout)
 
@@ -39,7 +40,7 @@ def test_each_use_says_what_the_starter_is_in_one_line(cli, starter):
 def test_the_threshold_is_the_one_that_the_gold_data_gives(shared, starter):
     command = [sys.executable, ROOT / "scripts/fit_starter.py", shared / "xmi/webanno-e3c"]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert printed.endswith(f"Chosen: {starter_module.RECIPE.threshold}\n")
+    assert printed.endswith(f"Chosen: {starter_module.STARTER_CONFIG.threshold}\n")
 
 
 def test_the_examples_hold_wording_that_a_dictionary_would_miss(starter):
@@ -66,7 +67,7 @@ def small_starter(encoder, tmp_path, monkeypatch):
     obo.write_text("[Term]\nid: HP:1\nname: Fever\nxref: UMLS:C0015967\n[Term]\nid: HP:2\nname: x")
     read = starter_module.read_vocabulary
     monkeypatch.setattr(starter_module, "read_vocabulary", lambda _: read([obo]))
-    monkeypatch.setattr(starter_module, "RECIPE", starter_module.Recipe(encoder=str(encoder)))
+    monkeypatch.setattr(starter_module, "STARTER_CONFIG", BuildConfig(encoder=str(encoder)))
     monkeypatch.setenv("MCN_UIMA_CACHE", str(tmp_path / "cache"))
 
 
@@ -74,6 +75,13 @@ def test_the_starter_is_built_once_with_a_progress_bar(cli, small_starter):
     first, second = (cli("info", "--model", "starter") for _ in range(2))
     assert ("Encoding" in first.stderr, "Encoding" in second.stderr) == (True, False)
     assert "Concepts:    1\n" in second.stdout
+
+
+def test_an_offline_machine_keeps_an_earlier_starter(small_starter, monkeypatch, caplog):
+    earlier = starter_module.model_folder("starter")
+    monkeypatch.setattr(starter_module, "STARTER_CONFIG", BuildConfig(encoder="no such encoder"))
+    assert starter_module.model_folder("starter") == earlier
+    assert f"{earlier} is used instead" in caplog.text
 
 
 def test_two_first_uses_at_once_both_succeed(small_starter, tmp_path):

@@ -8,9 +8,7 @@ import torch
 from helpers import CONCEPTS, golds
 
 from mcn_uima.compute.device import Device, choose_device
-from mcn_uima.model.embeddings import EmbeddingMatrix
 from mcn_uima.model.manifest import Manifest
-from mcn_uima.search.torch_search import NtSoftmax
 from mcn_uima.training import layer as layer_module
 from mcn_uima.training.examples import TrainingExamples
 from mcn_uima.training.layer import NtSoftmaxLayer
@@ -38,14 +36,13 @@ def trained(model, device=CPU, **settings):
     return trainer
 
 
-def test_the_loss_is_minus_the_log_of_the_probability_that_linking_gives(monkeypatch):
+def test_the_loss_is_the_papers_cross_entropy(monkeypatch):
     monkeypatch.setattr(layer_module, "_ROWS_IN_A_BLOCK", 3)
     random = torch.Generator().manual_seed(0)
     rows, vector = torch.randn(7, 5, generator=random) * 9, torch.randn(1, 5, generator=random)
     layer = NtSoftmaxLayer(rows, 0.2, 0.4)
-    [ranking] = NtSoftmax(EmbeddingMatrix(layer.unit_rows(), 7), 0.2, 0.4, CPU).rank(vector, 7)
-    linked = dict(zip(ranking.concept_indices, ranking.probabilities, strict=True))
-    for label, probability in (linked | {7: ranking.cuiless_probability}).items():
+    odds = np.exp(np.append(torch.cosine_similarity(rows, vector).numpy(), 0.4) / 0.2)
+    for label, probability in enumerate(odds / odds.sum()):
         loss = layer.loss(vector, torch.tensor([label])).item()
         assert loss == pytest.approx(-np.log(probability), abs=1e-4)
 

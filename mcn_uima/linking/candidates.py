@@ -52,10 +52,10 @@ class CandidateGenerator:
         self._arrays: Arrays = TorchArrays(device) if exact or device.half else HOST
         self._encoder = load_encoder(folder, manifest.encoder, device, exact=exact)
         with reading(folder):
-            layouts = manifest.matrices.keys() & LAYOUTS if manifest.reranks else {manifest.layout}
-            searches = {
+            layouts = [layout for layout in LAYOUTS if layout in manifest.matrices]
+            searches: dict[str, Search] = {
                 layout: self._search_of(open_embeddings(folder, manifest, layout), layout)
-                for layout in layouts
+                for layout in (layouts if manifest.reranks else [manifest.layout])
             }
             self._search = searches[manifest.layout]
             if manifest.reranks:

@@ -79,9 +79,8 @@ class TextFeatures:
     ) -> tuple[Array, Array]:
         """The cosine with each concept's nearest name, and with the concept's own embedding."""
         xp, searches = self._arrays.xp, self._searches
-        best_name, name_sum = searches.get("names", searches.get("concepts")).pair_cosines(  # type: ignore[union-attr]
-            embeddings, rows, concepts
-        )
+        names = searches["names" if "names" in searches else "concepts"]
+        best_name, name_sum = names.pair_cosines(embeddings, rows, concepts)
         in_labels = self._index_in_labels[concepts]
         best_label, label_sum = searches["labels"].pair_cosines(embeddings, rows, in_labels)
         if "concepts" in searches:

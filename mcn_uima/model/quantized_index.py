@@ -66,7 +66,7 @@ def add_quantized_index(folder: Path, manifest: Manifest) -> Manifest:
             for start in range(0, count, _AT_ONCE):
                 steps = (matrix.read(start, min(start + _AT_ONCE, count)) - origin) @ axes.T / step
                 file.write((np.rint(steps) + 128).clip(0, 255).astype(np.uint8).tobytes())
-        matrices[QUANTIZED] = MatrixSpec(dtype="uint8", matrix=count, dimensions=len(axes))
+        matrices[QUANTIZED] = MatrixSpec(dtype="uint8", rows=count, dimensions=len(axes))
     return replace(manifest, matrices=matrices)
 
 

@@ -13,6 +13,7 @@ from mcn_uima.model.concepts import write_concepts
 from mcn_uima.model.embeddings import EmbeddingWriter, write_name_concepts
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
 from mcn_uima.model.manifest import CONCEPTS, Layout
+from mcn_uima.model.name_table import write_name_table
 from mcn_uima.model.quantized_index import add_quantized_index
 from mcn_uima.training.build import build_model
 from mcn_uima.training.settings import BuildConfig
@@ -53,4 +54,6 @@ def write_model(
         writer.append(draw.random(shape, np.float32) - 0.5)
     weights = small.weights if evidence else {}
     whole = replace(small, concepts=count, matrices={layout: matrix}, weights=weights)
+    if evidence:
+        write_name_table(folder, whole)
     add_quantized_index(folder, whole).write(folder)

@@ -19,9 +19,15 @@ from mcn_uima.model.manifest import ENCODER
 
 # By the module and the function whose time each is.
 _STAGES = {
-    "encoder": {("cpu", "_encode"), ("tensors", "_encode"), ("encoder", "encode_distinct")},
-    "search": {("search", "rank"), ("softmax", "rank")},
-    "evidence": {("shortlist", "shortlists"), ("weighing", "rank")},
+    "encoder": {
+        (name, "encode_for_search") for name in ("onnx_bert", "torch_bert", "torch_encoder")
+    },
+    "search": {("candidates", "_nearest")},
+    "reranker": {
+        ("candidates", "_candidates"),
+        ("mention_features", "__call__"),
+        ("reranker", "rank"),
+    },
 }
 
 
@@ -43,10 +49,10 @@ def _profile(work: Callable[[], object], model: Path, texts: list[str]) -> dict[
         total = _seconds(work)
     seconds = dict.fromkeys(_STAGES, 0.0)
     for (file, _, function), (*_, taken, _) in pstats.Stats(profile).stats.items():  # type: ignore[attr-defined]
-        for stage, places in _STAGES.items():
-            seconds[stage] += taken * ((Path(file).stem, function) in places)
+        for stage, functions in _STAGES.items():
+            seconds[stage] += taken * ((Path(file).stem, function) in functions)
     config = json.loads((model / ENCODER / "config.json").read_bytes())
-    width, tokens = config["hidden_size"], Tokenizer(model / ENCODER, 32)(texts).distinct
+    width, tokens = config["hidden_size"], Tokenizer(model / ENCODER, 32)(texts).sequences
     weights = config["num_hidden_layers"] * width * (4 * width + 2 * config["intermediate_size"])
     return {
         "seconds": seconds | {"rest": total - sum(seconds.values())},
@@ -78,7 +84,7 @@ def agreement(device: str, model: str, corpus: str, threshold: str) -> dict[str,
         accuracies.append(sum(right) / len(golds))
     pairs = list(zip(*links, strict=True))
     linker = load_linker(model, device, float(threshold))
-    alone = [(linker.link([m], 5)[0], own) for m, own in zip(mentions, links[0], strict=True)]
+    alone = [(linker.link([m], 5)[0], link) for m, link in zip(mentions, links[0], strict=True)]
     return {
         "mentions": len(pairs),
         "same": sum(a.concept == b.concept for a, b in pairs) / len(pairs),

@@ -30,10 +30,10 @@ def _count(bench: Bench) -> int:
 def mentions(bench: Bench) -> Lines:
     """Ours runs before, among and after the peers, since a machine's speed drifts."""
     model, count = bench.model(CONCEPTS), _count(bench)
-    own, rates = [], dict[str, float | Lacking]()
+    ours_runs, rates = [], dict[str, float | Lacking]()
     for turn, backend in enumerate((*_BACKENDS[: None if bench.device == "cpu" else 1], None)):
         if turn % 2 == 0:
-            own.append(bench.ours("rate", model, bench.mentions(count)).figures)
+            ours_runs.append(bench.ours("rate", model, bench.mentions(count)).figures)
         name = f"The tuned peer, {backend}" if backend else "The usual script"
         given = (bench.mentions(count), backend) if backend else (bench.mentions(count // 4),)
         try:
@@ -42,7 +42,7 @@ def mentions(bench: Bench) -> Lines:
             rates[name] = error
     texts = bench.mentions(count)
     rates["mcn-uima `--exact`"] = bench.ours("rate", model, texts, "exact").figures["distinct"]
-    each = sorted(one["distinct"] for one in own)
+    each = sorted(run["distinct"] for run in ours_runs)
     ours = statistics.median(each)
     yield header("Linking", "Distinct mentions a second", "mcn-uima is faster by")
     yield row("mcn-uima", f"{ours:,.1f} ({each[0]:,.1f} to {each[-1]:,.1f})", "")
@@ -59,7 +59,7 @@ def mentions(bench: Bench) -> Lines:
     notes = material.write_mentions(bench.fresh("notes"), distinct, 100)
     seconds, _ = _annotate(bench, notes, model=model, cores=None)
     yield (
-        f"\nRepeated mentions a second: {statistics.median(one['repeated'] for one in own):,.0f}. "
+        f"\nRepeated mentions a second: {statistics.median(run['repeated'] for run in ours_runs):,.0f}. "
         f"Distinct ones through `annotate`, from files to files: {len(distinct) / seconds:,.1f}."
     )
 
@@ -77,18 +77,18 @@ def models(bench: Bench) -> Lines:
 
 def profile(bench: Bench) -> Lines:
     texts, rate = bench.mentions(_count(bench)), bench.ours("machine").figures["flops"]
-    stages = ("Encoder", "Search", "Evidence", "The rest")
+    stages = ("Encoder", "Search", "Features and reranker", "The rest")
     yield header("ms a distinct mention", *stages, "Encoder's share of the matrix rate")
     for name, names in (("Concept rows", 0), ("`build`'s default", NAMES)):
-        found = bench.ours(
+        figures = bench.ours(
             "rate", bench.model(CONCEPTS, names, bool(names)), texts, "profile"
         ).figures
-        seconds, encoder = found["seconds"], found["encoder_flop"]
-        times = (f"{1_000 * taken / found['mentions']:.3g}" for taken in seconds.values())
+        seconds, encoder = figures["seconds"], figures["encoder_flop"]
+        times = (f"{1_000 * taken / figures['mentions']:.3g}" for taken in seconds.values())
         yield row(name, *times, f"{encoder / seconds['encoder'] / rate:.0%}")
     yield (
-        f"\nThe matrix rate is {rate / 1e9:,.0f} GFLOP/s. The {found['mentions']:,} mentions are "
-        f"{found['encoded']:,} to BERT, of {found['tokens'] / found['encoded']:.1f} tokens."
+        f"\nThe matrix rate is {rate / 1e9:,.0f} GFLOP/s. The {figures['mentions']:,} mentions are "
+        f"{figures['encoded']:,} to BERT, of {figures['tokens'] / figures['encoded']:.1f} tokens."
     )
 
 
@@ -102,12 +102,12 @@ def commands(bench: Bench) -> Lines:
     def compared(
         name: str, ours: Callable[[], float], usual: Callable[[], float], runs: int
     ) -> str:
-        own = statistics.median(ours() for _ in range(3))
+        ours_runs = statistics.median(ours() for _ in range(3))
         try:
             other = statistics.median(usual() for _ in range(runs))
         except Lacking as error:
-            return row(name, f"{own:.1f} s", f"not run: {error}", "")
-        return row(name, f"{own:.1f} s", f"{other:.1f} s", f"{other / own:.1f}")
+            return row(name, f"{ours_runs:.1f} s", f"not run: {error}", "")
+        return row(name, f"{ours_runs:.1f} s", f"{other:.1f} s", f"{other / ours_runs:.1f}")
 
     yield compared(
         "The first answer",
@@ -145,10 +145,10 @@ def documents(bench: Bench) -> Lines:
         ]
         for _ in range(3)
     ]
-    bare, *own = map(statistics.median, zip(*rounds, strict=True))
+    bare, *ours_runs = map(statistics.median, zip(*rounds, strict=True))
     yield header("Known mentions", "Documents a second", "Time, to lxml's")
     yield row("lxml's parse and write, 1 core", f"{30 * copies / bare:,.1f}", "")
-    for cores, seconds in zip(counts, own, strict=True):
+    for cores, seconds in zip(counts, ours_runs, strict=True):
         name = f"mcn-uima, {cores} core{'s' * (cores > 1)}"
         yield row(name, f"{30 * copies / seconds:,.1f}", f"{seconds / bare:.2f}")
 
@@ -175,12 +175,12 @@ def agreement(bench: Bench) -> Lines:
             encoder = ("--encoder", "sentence-transformers/all-MiniLM-L6-v2")
             vocabulary = bench.data / "vocabularies/medic-2012.tsv"
             bench.command("build", vocabulary, "-o", model, option, *encoder)
-        found = bench.ours("agreement", model, bench.data / "corpora/ncbi-disease", 0.6).figures
+        figures = bench.ours("agreement", model, bench.data / "corpora/ncbi-disease", 0.6).figures
         yield row(
-            *(name, f"{found['mentions']:,}", f"{found['same']:.2%}"),
-            *(f"{accuracy:.2%}" for accuracy in found["accuracies"]),
-            f"{found['probability']:.1g}",
-            f"{found['same_alone']:.2%}, {found['probability_alone']:.1g}",
+            *(name, f"{figures['mentions']:,}", f"{figures['same']:.2%}"),
+            *(f"{accuracy:.2%}" for accuracy in figures["accuracies"]),
+            f"{figures['probability']:.1g}",
+            f"{figures['same_alone']:.2%}, {figures['probability_alone']:.1g}",
         )
 
 

@@ -31,10 +31,10 @@ class Bench:
     device: Device
 
     def file(self, name: str) -> Path:
-        found = sorted(self.data.rglob(name))
-        if not found:
+        matches = sorted(self.data.rglob(name))
+        if not matches:
             raise McnError(f"{self.data}: has no {name}. docs/results.md says where it is from.")
-        return found[0]
+        return matches[0]
 
     def golds(self, model: Path, *names: str, **reading: Any) -> list[Gold]:
         return read_corpus(list(map(self.file, names)), model, CorpusConfig(**reading)).golds

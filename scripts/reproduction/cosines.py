@@ -17,12 +17,12 @@ Cosines = dict[str, float]
 def mean_cosines(scores: torch.Tensor, golds: Sequence[Gold]) -> Cosines:
     """`scores` is mentions by concepts."""
     has_concept = torch.tensor([gold.kind == GoldKind.CONCEPT for gold in golds])
-    own = torch.tensor(
+    result = torch.tensor(
         [[gold.concept_indices[0]] for gold in golds if gold.kind == GoldKind.CONCEPT]
     )
-    negatives = scores[has_concept].scatter(1, own, -torch.inf).topk(_NEGATIVES).values
+    negatives = scores[has_concept].scatter(1, result, -torch.inf).topk(_NEGATIVES).values
     return {
-        "Gold concept": scores[has_concept].gather(1, own).mean().item(),
+        "Gold concept": scores[has_concept].gather(1, result).mean().item(),
         f"Top {_NEGATIVES} wrong concepts": negatives.mean().item(),
         "Best concept of a CUI-less mention": scores[~has_concept].amax(dim=1).mean().item(),
     }

@@ -57,7 +57,13 @@ def report(bench: Bench, out: Path) -> dict[str, str]:
     rows = [[row, *(cell(column.get(row)) for column in columns)] for row in columns[0]]
     rows.append(["Published: BioSyn; with SapBERT", *(f"({c.published})" for c in CORPORA)])
     errors = [
-        [row, *(f"{own[row]['calibration_error']:.3f}" if row in own else "-" for own in columns)]
+        [
+            row,
+            *(
+                f"{result[row]['calibration_error']:.3f}" if row in result else "-"
+                for result in columns
+            ),
+        ]
         for row in (BUILT, FITTED, TRAINED)
     ]
     names = [corpus.name for corpus in CORPORA]

@@ -40,16 +40,22 @@ LAYERS = {
 def report(bench: Bench, out: Path) -> dict[str, str]:
     """The table by name. The plot goes into `out`."""
     runs = {layer: _best_run(bench, layer) for layer in LAYERS}
-    cosines = {LAYERS[layer]: own["cosines"] for layer, own in runs.items() if own["cosines"]}
+    cosines = {
+        LAYERS[layer]: result["cosines"] for layer, result in runs.items() if result["cosines"]
+    }
     plot_cosines(out / "cosines.png", cosines, SETTINGS.threshold)
     header = ["Layer", "Learning rate", "Threshold", "Dev", "Test (95% interval)"]
     header += ["Concepts", "CUI-less recall", "CUI-less precision"]
-    return {"layers": table(header, [[LAYERS[layer], *_cells(own)] for layer, own in runs.items()])}
+    return {
+        "layers": table(
+            header, [[LAYERS[layer], *_cells(result)] for layer, result in runs.items()]
+        )
+    }
 
 
 def _best_run(bench: Bench, layer: str) -> Result:
     rates = RATES[:1] if layer in _FROM_MEANS else RATES
-    return max((run(bench, layer, rate) for rate in rates), key=lambda own: own["dev"])
+    return max((run(bench, layer, rate) for rate in rates), key=lambda result: result["dev"])
 
 
 def _cells(run: Result) -> list[str]:
@@ -70,7 +76,7 @@ def withheld(ids: Sequence[str], seed: int) -> set[str]:
 
 
 def _model(bench: Bench) -> Path:
-    labels = [one.ids[0] for one in read_table(TextFile((bench.file(TRAIN),), ENCODING))]
+    labels = [each.ids[0] for each in read_table(TextFile((bench.file(TRAIN),), ENCODING))]
     return bench.model(VOCABULARY, without=withheld(labels, SETTINGS.seed))
 
 

@@ -46,16 +46,19 @@ def report(bench: Bench, out: Path) -> dict[str, str]:
     }
     plot_coverage(out / "coverage.png", answers, trained.threshold)
     seen = seen_concepts(paper, trained.manifest)
-    scores = {name: asdict(score(own, ALWAYS_LINK, seen)) for name, own in systems.items()}
+    scores = {name: asdict(score(result, ALWAYS_LINK, seen)) for name, result in systems.items()}
     columns = ["Lenient", "Top 5", "Seen", "Unseen"]
     return {
         "ncbi-test": table(
             ["Model", "Strict (95% interval)", *columns],
-            [[name, with_interval(own), *_cells(own)] for name, own in scores.items()],
+            [[name, with_interval(result), *_cells(result)] for name, result in scores.items()],
         ),
         "ncbi-dev": table(
             ["Learning rate", "Mentions", "Strict", *columns],
-            [[*_named(s), percent(own["accuracy"]), *_cells(own)] for s, own in trials.items()],
+            [
+                [*_named(s), percent(result["accuracy"]), *_cells(result)]
+                for s, result in trials.items()
+            ],
         ),
     }
 
@@ -88,7 +91,9 @@ def papers_model(bench: Bench) -> Path:
     """Trained on train and dev, with the settings that did best on dev."""
     if not (folder := bench.work / "medic-trained").exists():
         medic, trials = bench.model(MEDIC), _trials(bench)
-        best = replace(max(trials, key=lambda own: trials[own]["accuracy"]), epochs=FINAL_EPOCHS)
+        best = replace(
+            max(trials, key=lambda result: trials[result]["accuracy"]), epochs=FINAL_EPOCHS
+        )
         golds = bench.golds(medic, TRAIN, DEV)
         train_model(TrainingJob(medic, golds, [], best, bench.device, evidence=False), folder)
     return folder
@@ -100,8 +105,8 @@ def exact_answers(golds: Sequence[Gold], concepts: ConceptTable) -> list[Answer]
     for concept_index, concept in enumerate(concepts):
         for name in {name.lower() for name in concept.names}:
             owners.setdefault(name, []).append(concept_index)
-    found = (owners.get(gold.text.lower()) for gold in golds)
+    matches = (owners.get(gold.text.lower()) for gold in golds)
     return [
-        Answer(gold, own, [1.0] * len(own)) if own else Answer(gold, [-1], [-1.0])
-        for gold, own in zip(golds, found, strict=True)
+        Answer(gold, result, [1.0] * len(result)) if result else Answer(gold, [-1], [-1.0])
+        for gold, result in zip(golds, matches, strict=True)
     ]

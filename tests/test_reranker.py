@@ -1,20 +1,23 @@
-"""The terms of the score, and their fit to labelled mentions."""
+"""The reranker's features, and their fit to labelled mentions."""
 
 import json
 import random
 import shutil
 from dataclasses import replace
+from zlib import crc32
 
 import numpy as np
 import pytest
-from helpers import COUGH, FEVER, build, files, golds, write
+from helpers import COUGH, FEVER, build, files, golds, random_concepts, words, write
 
 from mcn_uima import Concept, McnError, Mention, Normalizer
 from mcn_uima.evaluation.scores import calibration_error
-from mcn_uima.linking.candidates import Shortlist
-from mcn_uima.linking.reranker import Scales
+from mcn_uima.linking import text_features
+from mcn_uima.linking.mention_features import FeatureBatch
+from mcn_uima.linking.reranker import LinearReranker
+from mcn_uima.model import name_table
 from mcn_uima.model.manifest import FEATURES, Manifest
-from mcn_uima.text.spelling import Spelling, fold, likenesses, skeleton
+from mcn_uima.text.spelling import fold, skeleton
 from mcn_uima.training.fit import fit_temperature, fit_weights
 
 TERMINOLOGY = [
@@ -89,11 +92,33 @@ def test_an_accent_is_the_same_however_it_is_composed():
     assert fold("Sjo\u0308gren") == fold("Sj\u00f6gren") == "sj\u00f6gren"
 
 
-def test_spelling_forgives_a_slip_more_than_another_number():
+def test_skeletons_are_those_that_stored_models_hold():
     assert skeleton("Oedemas, tumour; pnuemonia") == skeleton("edema tumor pneumonia")
-    names = [(Spelling.of(name),) for name in ("diabetis type II", "diabetes type I")]
-    slip, number = likenesses(Spelling.of("diabetes type II"), names)
-    assert slip > 0.85 > number
+    assert skeleton("Haemorrhages of the iliac, type III 2b") == crc32(
+        b"ehmrhg of the ilc typ iii 2b"
+    )
+
+
+def test_spelling_forgives_a_slip_more_than_another_number(encoder, tmp_path):
+    names = [Concept(id="1", name="diabetes type I"), Concept(id="2", name="diabetis type II")]
+    model = build(names, tmp_path / "m", encoder, weights={"spelling": 1.0})
+    slip, number = Normalizer(model).link(["diabetes type II"])[0].candidates
+    assert slip.concept.id == "2"
+    assert slip.similarity > 0.85 > number.similarity
+
+
+def test_features_are_the_same_in_any_block_of_concepts_or_texts(encoder, tmp_path, monkeypatch):
+    concepts = [
+        *random_concepts(40),
+        Concept(id="D1", name="\u75db\u98ce \U0001f600", synonyms=("...",)),
+    ]
+    texts = [*words(20, seed=7), "\u75db\u98ce", "...", "!"]
+    expected = Normalizer(build(concepts, tmp_path / "a", encoder), device="cpu").link(texts)
+    monkeypatch.setattr(name_table, "_CONCEPTS_AT_ONCE", 3)
+    monkeypatch.setattr(text_features, "_TEXTS_AT_ONCE", 4)
+    assert (
+        Normalizer(build(concepts, tmp_path / "b", encoder), device="cpu").link(texts) == expected
+    )
 
 
 def test_with_its_weights_at_zero_a_model_is_the_papers(built, encoder, tmp_path):
@@ -215,27 +240,29 @@ def test_a_threshold_can_be_chosen_for_a_precision(cli, model, tmp_path):
 
 
 def simulated(weights, temperature, count):
-    """Shortlists whose gold concepts are drawn by the NT-softmax itself."""
-    draw, truth = np.random.default_rng(0), Scales(weights, temperature, -1, cuiless=9)
-    lists = [
-        Shortlist(
-            [0, 1, 2, 3], draw.uniform(0.6, 0.8, 4), draw.uniform(-0.3, 0.3, (4, len(FEATURES)))
-        )
-        for _ in range(count)
-    ]
-    ranked, choose = (truth.rank(one, 4) for one in lists), random.Random(0).choices
-    return golds(*(("x", *choose(one.concept_indices, one.probabilities)) for one in ranked)), lists
+    """Candidates whose gold concepts are drawn by the NT-softmax itself."""
+    draw, shape = np.random.default_rng(0), (count, 4)
+    batch = FeatureBatch(
+        concept_indices=np.tile(np.arange(4), (count, 1)),
+        is_candidate=np.ones(shape, bool),
+        cosines=draw.uniform(0.6, 0.8, shape),
+        differences=draw.uniform(-0.3, 0.3, (*shape, len(FEATURES))),
+        log_rest=np.full(count, -np.inf),
+    )
+    rankings = LinearReranker(weights, temperature, -1, cuiless_index=9).rank(batch, 4)
+    choose = random.Random(0).choices
+    return golds(*(("x", *choose(r.concept_indices, r.probabilities)) for r in rankings)), batch
 
 
 def test_the_fit_recovers_the_weights_and_temperature_that_made_the_labels():
-    dev, lists = simulated({"spelling": 0.4, "prior": 0.02}, 0.06, 600)
-    start = Scales({"spelling": 0.15, "prior": 0.15}, 0.03, 0, cuiless=9)
-    weights = fit_weights(start, dev, lists)
-    assert weights == pytest.approx({"spelling": 0.4, "prior": 0.02}, abs=0.06)
-    assert fit_temperature(replace(start, weights=weights), dev, lists) == pytest.approx(
-        0.06, rel=0.2
-    )
-    assert fit_weights(start, dev[:2], lists[:2]) == pytest.approx(start.weights, abs=0.08)
+    truth = {"spelling": 0.4, "prior": 0.02}
+    dev, batch = simulated(truth, 0.06, 1_500)
+    start = LinearReranker({"spelling": 0.15, "prior": 0.15}, 0.03, 0, cuiless_index=9)
+    weights = fit_weights(start, dev, batch)
+    assert weights == pytest.approx(truth, abs=0.06)
+    temperature = fit_temperature(replace(start, weights=weights), dev, batch)
+    assert temperature == pytest.approx(0.06, rel=0.2)
+    assert fit_weights(start, *simulated(truth, 0.06, 2)) == pytest.approx(start.weights, abs=0.08)
 
 
 def test_calibration_error_is_the_mean_gap_within_bins():
@@ -252,4 +279,4 @@ def test_a_folder_of_format_1_opens_and_can_be_fitted(fit, encoder, tmp_path):
         del fields[added]
     (old / "manifest.json").write_text(json.dumps(fields | {"format_version": 1}))
     assert Normalizer(old, device="cpu").link(["cold", "colds"]) == new
-    assert "(format 3)" in fit(start=old).stdout
+    assert "(format 4)" in fit(start=old).stdout

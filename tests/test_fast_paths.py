@@ -11,17 +11,18 @@ import torch
 from helpers import build, random_concepts, words
 from hypothesis import given
 from hypothesis import strategies as st
-from mcn_uima.engines.tensors import TensorEngine
 
-from mcn_uima import McnError, Normalizer
+from mcn_uima import McnError, Mention, Normalizer
 from mcn_uima.compute.device import Device
+from mcn_uima.encoders import load_encoder
 from mcn_uima.encoders.packing import pack_batches
+from mcn_uima.encoders.torch_bert import TorchBert
+from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
-from mcn_uima.model import quantized_index as sketch
+from mcn_uima.model import embeddings, quantized_index
 from mcn_uima.model.embeddings import EmbeddingMatrix, normalized
 from mcn_uima.model.manifest import Manifest
-from mcn_uima.search import cpu_search as search
-from mcn_uima.search import torch_search as softmax
+from mcn_uima.search import cpu_search, torch_search
 from mcn_uima.training import build as building
 
 CPU = Device("cpu")
@@ -35,7 +36,7 @@ def test_packs_hold_each_text_once_and_whole(lengths, size, shares):
     tokens = [[100 * text + step for step in range(n)] for text, n in enumerate(lengths)]
     found = {}
     for pack in pack_batches(tokens, size, shares):
-        assert (pack.owners < len(pack.texts)).sum() == pack.lengths.sum()
+        assert (pack.segments < len(pack.texts)).sum() == pack.lengths.sum()
         for place, (text, start, length) in enumerate(
             zip(pack.texts, pack.starts, pack.lengths, strict=True)
         ):
@@ -43,7 +44,7 @@ def test_packs_hold_each_text_once_and_whole(lengths, size, shares):
             span = (row, slice(first, first + length))
             assert found.setdefault(text, own := pack.ids[span].tolist()) is own
             assert pack.positions[span].tolist() == list(range(length))
-            assert set(pack.owners[span]) == {place}
+            assert set(pack.segments[span]) == {place}
     assert found == {text: own for text, own in enumerate(tokens) if own}
 
 
@@ -56,44 +57,57 @@ def test_next_to_nothing_is_padding():
 @pytest.mark.parametrize("pooling", ["mean", "cls"])
 def test_packed_berts_give_the_references_vectors(encoder, tmp_path, pooling):
     pytest.importorskip("onnxruntime")
-    from mcn_uima.encoders.onnx_bert import CpuEngine
 
-    model = Model(build(random_concepts(9), tmp_path / "m", encoder, pooling=pooling))
-    expected = TensorEngine(model, CPU, packed=False).nearest(TEXTS, 1)
-    for engine in (CpuEngine(model), TensorEngine(model, CPU, packed=True)):
-        found = engine.nearest(TEXTS, 1)
-        assert found.units == pytest.approx(expected.units, abs=5e-6)
-        assert found.truncated == expected.truncated
-        assert engine.nearest(["a"], 1).units == pytest.approx(expected.units[[150]], abs=5e-6)
-    assert sum(expected.truncated) == 1
+    model = build(random_concepts(9), tmp_path / "m", encoder, pooling=pooling)
+    spec = Manifest.read(model).encoder
+
+    def encode(encoder, texts):
+        encoded = encoder.encode_for_search(texts)
+        return np.asarray(encoded.embeddings)[encoded.rows], encoded.truncated
+
+    expected, truncated = encode(load_encoder(model, spec, CPU, exact=True), TEXTS)
+    for packed in (load_encoder(model, spec, CPU, exact=False), TorchBert(model, spec, CPU)):
+        assert encode(packed, TEXTS) == (pytest.approx(expected, abs=5e-6), truncated)
+        assert encode(packed, ["a"])[0] == pytest.approx(expected[[150]], abs=5e-6)
+    assert sum(truncated) == 1
 
 
 @pytest.mark.parametrize("most_names", [1, 9])
 @pytest.mark.parametrize("top_k", [1, 40, 999])
 def test_the_search_in_blocks_equals_the_reference(monkeypatch, most_names, top_k):
-    monkeypatch.setattr(search, "_ROWS_AT_ONCE", 64)
-    monkeypatch.setitem(softmax._BLOCK, "cpu", (100, 7))
+    monkeypatch.setattr(cpu_search, "_ROWS_AT_ONCE", 64)
+    monkeypatch.setitem(torch_search._BLOCK, "cpu", (100, 7))
     draw = np.random.default_rng(0)
     owners = np.arange(700, dtype=np.int32).repeat(draw.integers(1, most_names + 1, 700))
     vectors, units = (normalized(draw.normal(size=(n, 8)).astype("f")) for n in (len(owners), 20))
     rows = EmbeddingMatrix(vectors, 700, owners if most_names > 1 else None)
-    expected = softmax.NtSoftmax(rows, 0.1, 0.8, CPU).rank(torch.from_numpy(units), top_k)
-    direct = np.maximum.reduceat(vectors @ units.T, rows.starts[:-1]).T
-    found = search.Search(rows, softmax=(0.1, 0.8)).rank(units, top_k)
-    for one, other, cosines in zip(found, expected, direct, strict=True):
-        for ranking in (one, other):
-            assert cosines[ranking.positions] == pytest.approx(
-                np.sort(cosines)[::-1][:top_k], abs=3e-6
-            )
-        assert one.probabilities == pytest.approx(other.probabilities, rel=1e-4)
-        assert one.cuiless_probability == pytest.approx(other.cuiless_probability, rel=1e-4)
+    cosines = np.maximum.reduceat(vectors @ units.T, rows.starts[:-1]).T.astype(float)
+    descending = np.sort(cosines)[:, ::-1]
+    total = np.exp(cosines / 0.1).sum(axis=1)
+    for nearest in (
+        torch_search.TorchSearch(rows, CPU).nearest(torch.from_numpy(units), top_k, 0.1),
+        cpu_search.CpuSearch(rows).nearest(units, top_k, 0.1),
+    ):
+        listed = np.take_along_axis(cosines, nearest.concept_indices, axis=1)
+        assert listed == pytest.approx(descending[:, :top_k], abs=3e-6)
+        assert nearest.cosines == pytest.approx(listed, abs=3e-6)
+        sums = np.exp(nearest.cosines / 0.1).sum(axis=1) + np.exp(nearest.log_rest)
+        assert sums == pytest.approx(total, rel=1e-4)
+
+
+def test_a_large_matrix_is_read_from_its_file_with_the_same_result(encoder, tmp_path, monkeypatch):
+    model = build(random_concepts(90), tmp_path / "mapped", encoder)
+    expected = Normalizer(model, device="cpu").link(TEXTS)
+    monkeypatch.setattr(embeddings, "_MOST_MAPPED_BYTES", 0)
+    model = build(random_concepts(90), tmp_path / "read", encoder)
+    assert Normalizer(model, device="cpu").link(TEXTS) == expected
 
 
 @pytest.fixture
-def sketched(encoder, tmp_path, monkeypatch):
+def quantized(encoder, tmp_path, monkeypatch):
     pytest.importorskip("onnxruntime")
-    monkeypatch.setattr(sketch, "FEWEST_ROWS", 100)
-    monkeypatch.setattr(search, "_ROWS_AT_ONCE", 128)
+    monkeypatch.setattr(quantized_index, "FEWEST_ROWS", 100)
+    monkeypatch.setattr(cpu_search, "_ROWS_AT_ONCE", 128)
     concepts = random_concepts(900)
     for position in range(7, 900, 9):
         concepts[position] = replace(concepts[position], synonyms=("cold",))
@@ -101,8 +115,8 @@ def sketched(encoder, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("recipe", [{}, {"weights": {}}, {"weights": {}, "layout": "concepts"}])
-def test_a_sketch_finds_the_references_concept_and_scores_it_exactly(sketched, recipe):
-    model = sketched(**recipe)
+def test_a_quantized_index_finds_the_references_concept_and_scores_it_exactly(quantized, recipe):
+    model = quantized(**recipe)
     assert Manifest.read(model).matrices["sketch"].dimensions == 32
     fast, exact = (
         Normalizer(model, device="cpu", exact=e).link([*TEXTS, "cold"]) for e in (False, True)
@@ -113,8 +127,8 @@ def test_a_sketch_finds_the_references_concept_and_scores_it_exactly(sketched, r
         assert one.probability == pytest.approx(other.probability, abs=0.02)
 
 
-def test_neither_batch_nor_threads_nor_top_k_change_a_sketchs_answer(sketched, monkeypatch):
-    model = sketched(weights={})
+def test_neither_batch_nor_threads_nor_top_k_change_a_quantized_search(quantized, monkeypatch):
+    model = quantized(weights={})
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     together = Normalizer(model, device="cpu").link(TEXTS)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
@@ -125,13 +139,13 @@ def test_neither_batch_nor_threads_nor_top_k_change_a_sketchs_answer(sketched, m
         assert single.probability == pytest.approx(link.probability, abs=1e-3)
 
 
-def test_training_writes_the_sketch_of_its_new_rows(sketched, cli, tmp_path):
+def test_training_writes_the_quantized_index_of_its_new_embeddings(quantized, cli, tmp_path):
     (tmp_path / "gold.csv").write_text("text,id\nchilly,C0000007\nwarm,C0000001\n")
     cli(
         "train",
         tmp_path / "gold.csv",
         "--model",
-        sketched(),
+        quantized(),
         "-o",
         tmp_path / "new",
         "--epochs",
@@ -148,8 +162,10 @@ def test_training_writes_the_sketch_of_its_new_rows(sketched, cli, tmp_path):
 
 def test_batches_are_halved_until_they_fit(model, monkeypatch):
     """As if the memory held 100 tokens, and the scores of 10 mentions."""
-    engine = TensorEngine(Model(model), CPU, packed=True)
-    expected = engine.nearest(TEXTS, 3).rankings
+    mentions, half = list(map(Mention, TEXTS)), Device("cpu", half=True)
+    expected = Linker(Model(model), half).link(mentions, 1)
+    linker = Linker(Model(model), half)
+    encoder, search = linker._generator._encoder, linker._generator._search
     room = {"tokens": 100, "mentions": 10}
 
     def within(work, kind, size):
@@ -160,18 +176,16 @@ def test_batches_are_halved_until_they_fit(model, monkeypatch):
 
         return run
 
-    monkeypatch.setattr(
-        engine, "_embed", within(engine._embed, "tokens", lambda pack: pack.ids.size)
-    )
-    monkeypatch.setattr(softmax._Block, "cosines", within(softmax._Block.cosines, "mentions", len))
-    assert [one.positions for one in engine.nearest(TEXTS, 3).rankings] == [
-        one.positions for one in expected
-    ]
-    assert (engine._room.size, engine._layer._room.size) == (64, 8)
+    monkeypatch.setattr(encoder, "_embed", within(encoder._embed, "tokens", lambda b: b.ids.size))
+    block = torch_search._Block
+    monkeypatch.setattr(block, "cosines", within(block.cosines, "mentions", len))
+    scores = [link.similarity for link in linker.link(mentions, 1)]
+    assert scores == pytest.approx([link.similarity for link in expected], abs=2e-3)
+    assert (encoder._batch_size.size, search._batch_size.size) == (64, 8)
     room["mentions"] = 0
     with pytest.raises(McnError, match="memory is full"):
-        engine.nearest(TEXTS, 3)
-    assert engine._layer._room.size == 8
+        linker.link([Mention("not in the cache")], 1)
+    assert search._batch_size.size == 8
 
 
 def test_a_forked_process_links_and_ends(model):
