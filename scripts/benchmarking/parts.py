@@ -30,10 +30,10 @@ def _count(bench: Bench) -> int:
 def mentions(bench: Bench) -> Lines:
     """Ours runs before, among and after the peers, since a machine's speed drifts."""
     model, count = bench.model(CONCEPTS), _count(bench)
-    ours_runs, rates = [], dict[str, float | Lacking]()
+    runs, rates = [], dict[str, float | Lacking]()
     for turn, backend in enumerate((*_BACKENDS[: None if bench.device == "cpu" else 1], None)):
         if turn % 2 == 0:
-            ours_runs.append(bench.ours("rate", model, bench.mentions(count)).figures)
+            runs.append(bench.ours("rate", model, bench.mentions(count)).figures)
         name = f"The tuned peer, {backend}" if backend else "The usual script"
         given = (bench.mentions(count), backend) if backend else (bench.mentions(count // 4),)
         try:
@@ -42,7 +42,7 @@ def mentions(bench: Bench) -> Lines:
             rates[name] = error
     texts = bench.mentions(count)
     rates["mcn-uima `--exact`"] = bench.ours("rate", model, texts, "exact").figures["distinct"]
-    each = sorted(run["distinct"] for run in ours_runs)
+    each = sorted(run["distinct"] for run in runs)
     ours = statistics.median(each)
     yield header("Linking", "Distinct mentions a second", "mcn-uima is faster by")
     yield row("mcn-uima", f"{ours:,.1f} ({each[0]:,.1f} to {each[-1]:,.1f})", "")
@@ -59,14 +59,14 @@ def mentions(bench: Bench) -> Lines:
     notes = material.write_mentions(bench.fresh("notes"), distinct, 100)
     seconds, _ = _annotate(bench, notes, model=model, cores=None)
     yield (
-        f"\nRepeated mentions a second: {statistics.median(run['repeated'] for run in ours_runs):,.0f}. "
+        f"\nRepeated mentions a second: {statistics.median(run['repeated'] for run in runs):,.0f}. "
         f"Distinct ones through `annotate`, from files to files: {len(distinct) / seconds:,.1f}."
     )
 
 
 def models(bench: Bench) -> Lines:
     texts = bench.mentions(_count(bench))
-    yield header("Rows", "Evidence", "Distinct mentions a second", "Peak memory")
+    yield header("Embeddings", "Reranker", "Distinct mentions a second", "Peak memory")
     kinds = [(CONCEPTS, 0, False), (CONCEPTS, NAMES, False), (CONCEPTS, NAMES, True)]
     for concepts, names, evidence in [*kinds, (ALL_OF_UMLS, 0, False)]:
         ran = bench.ours("rate", bench.model(concepts, names, evidence), texts)
@@ -102,12 +102,12 @@ def commands(bench: Bench) -> Lines:
     def compared(
         name: str, ours: Callable[[], float], usual: Callable[[], float], runs: int
     ) -> str:
-        ours_runs = statistics.median(ours() for _ in range(3))
+        runs = statistics.median(ours() for _ in range(3))
         try:
             other = statistics.median(usual() for _ in range(runs))
         except Lacking as error:
-            return row(name, f"{ours_runs:.1f} s", f"not run: {error}", "")
-        return row(name, f"{ours_runs:.1f} s", f"{other:.1f} s", f"{other / ours_runs:.1f}")
+            return row(name, f"{runs:.1f} s", f"not run: {error}", "")
+        return row(name, f"{runs:.1f} s", f"{other:.1f} s", f"{other / runs:.1f}")
 
     yield compared(
         "The first answer",
@@ -145,10 +145,10 @@ def documents(bench: Bench) -> Lines:
         ]
         for _ in range(3)
     ]
-    bare, *ours_runs = map(statistics.median, zip(*rounds, strict=True))
+    bare, *runs = map(statistics.median, zip(*rounds, strict=True))
     yield header("Known mentions", "Documents a second", "Time, to lxml's")
     yield row("lxml's parse and write, 1 core", f"{30 * copies / bare:,.1f}", "")
-    for cores, seconds in zip(counts, ours_runs, strict=True):
+    for cores, seconds in zip(counts, runs, strict=True):
         name = f"mcn-uima, {cores} core{'s' * (cores > 1)}"
         yield row(name, f"{30 * copies / seconds:,.1f}", f"{seconds / bare:.2f}")
 
@@ -170,7 +170,7 @@ def agreement(bench: Bench) -> Lines:
         *("MEDIC", "Mentions", "Same concept", "Accuracy", "With `--exact`"),
         *("Largest change in probability", "One at a time: same concept, and largest change"),
     )
-    for name, option in (("`build`'s default", "--evidence"), ("No evidence", "--no-evidence")):
+    for name, option in (("`build`'s default", "--evidence"), ("No reranker", "--no-evidence")):
         if not (model := bench.work / f"medic{option}").exists():
             encoder = ("--encoder", "sentence-transformers/all-MiniLM-L6-v2")
             vocabulary = bench.data / "vocabularies/medic-2012.tsv"
