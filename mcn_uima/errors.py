@@ -1,4 +1,4 @@
-"""The errors that a user can act on. Their messages never hold a document's text."""
+"""The exceptions that a user can act on. Their messages never hold a document's text."""
 
 import traceback
 from pathlib import Path
@@ -13,7 +13,7 @@ class DocumentError(McnError):
 
 
 def describe_crash(error: BaseException) -> str:
-    """Its type, and the places that it came through, innermost first."""
+    """An exception's type and traceback, without its message, which may quote a note."""
     frames = reversed(traceback.extract_tb(error.__traceback__))
-    places = (f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}" for frame in frames)
-    return f"{type(error).__name__} at {' < '.join(places)}"
+    locations = (f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}" for frame in frames)
+    return f"{type(error).__name__} at {' < '.join(locations)}"

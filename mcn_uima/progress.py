@@ -12,7 +12,7 @@ _FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt}{unit}, {remaini
 
 
 def progress(description: str, shown: bool = True, **options: Any) -> "tqdm[NoReturn]":
-    """A bar on standard error, shown where the logger shows `INFO`."""
+    """A progress bar on standard error, shown only if the logger's level includes `INFO`."""
     return tqdm(
         desc=description,
         bar_format=_FORMAT,

@@ -13,7 +13,7 @@ from mcn_uima.loading import File, open_model, start_linker
 from mcn_uima.pipeline import pool
 from mcn_uima.pipeline.policy import Cuiless, Existing, UpdatePolicy
 from mcn_uima.runs.settings import settings_hash
-from mcn_uima.tables.rows import Row, RowMaker, arrow_type, columns
+from mcn_uima.tables.rows import Row, RowMaker, columns
 from mcn_uima.uima.config import AnnotationConfig
 
 try:
@@ -83,8 +83,10 @@ class _Task:
 
     @property
     def schema(self) -> pa.Schema:
-        kinds = {"path": str, "xmi": bytes, "mentions": [columns(self.with_text)], "error": str}
-        return pa.schema(arrow_type(kinds))
+        string, mentions = pa.string(), pa.list_(pa.struct(columns(self.with_text)))
+        return pa.schema(
+            {"path": string, "xmi": pa.binary(), "mentions": mentions, "error": string}
+        )
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         linker = self._load()

@@ -20,10 +20,11 @@ from typing import Any
 
 from playwright.sync_api import sync_playwright
 
-from mcn_uima.tables.rows import COLUMNS, Row
+from mcn_uima.tables.rows import Row, columns
 from mcn_uima.tables.write import new_table
 
-TEXTS, CONCEPTS, IN_A_NOTE = 400_000, 60_000, 100
+TEXTS, CONCEPTS, MENTIONS_PER_NOTE = 400_000, 60_000, 100
+SCHEMA = columns(with_text=False)
 CLASSES = ["DiseaseDisorder", "SignSymptom", "Procedure", "Medication", "AnatomicalSite", "Lab"]
 OUTCOMES = {"confirmed": 45, "linked": 15, "changed": 15, "cuiless": 15, "kept": 10}
 XMI = (
@@ -41,8 +42,8 @@ SEARCH = """async (input, word) => {
 }"""
 
 
-def answer(number: int, words: list[str], names: list[str]) -> Row:
-    """What the run makes of one of the texts, wherever it stands."""
+def generate_row(number: int, words: list[str], names: list[str]) -> Row:
+    """The table row for one of the distinct texts, without a document or offsets."""
     rng = random.Random(number)
     [outcome] = rng.choices(list(OUTCOMES), list(OUTCOMES.values()))
     probability = rng.betavariate(5, 1.5)
@@ -52,7 +53,7 @@ def answer(number: int, words: list[str], names: list[str]) -> Row:
         for rank, n in enumerate(rng.sample(range(CONCEPTS), 5))
     ]
     best, before = concepts[0], concepts[outcome != "confirmed"]["id"]
-    row = dict.fromkeys(COLUMNS) | {
+    row = dict.fromkeys(SCHEMA.names) | {
         "text": " ".join(rng.choices(words, k=rng.randint(1, 4))),
         "mention_class": f"{rng.choice(CLASSES)}Mention",
         "outcome": outcome,
@@ -73,19 +74,21 @@ def write_run(folder: Path, mentions: int) -> None:
     names = [" ".join(rng.choices(words, k=rng.randint(1, 5))) for _ in range(CONCEPTS)]
     zipf, distinct = list(accumulate(1 / rank for rank in range(1, TEXTS + 1))), set[int]()
     (folder / "out").mkdir()
-    with new_table(folder / "run.parquet", COLUMNS) as add:
-        for note in range(mentions // IN_A_NOTE):
+    with new_table(folder / "run.parquet", SCHEMA) as add:
+        for note in range(mentions // MENTIONS_PER_NOTE):
             name, text, elements = f"note-{note}.txt.xmi", "", []
-            for id_, number in enumerate(rng.choices(range(TEXTS), cum_weights=zipf, k=IN_A_NOTE)):
-                row = answer(number, words, names)
+            for id_, number in enumerate(
+                rng.choices(range(TEXTS), cum_weights=zipf, k=MENTIONS_PER_NOTE)
+            ):
+                row = generate_row(number, words, names)
                 text += f" {' '.join(rng.choices(words, k=4))} "
                 begin, text = len(text), text + row["text"]
                 elements.append(
                     f'<textsem:{row["mention_class"]} xmi:id="{id_ + 2}" sofa="1" '
                     f'begin="{begin}" end="{len(text)}"/>'
                 )
-                place = {"document": name, "view": "_InitialView", "mention_id": str(id_ + 2)}
-                add([row | place | {"begin": begin, "end": len(text), "model_id": "generated"}])
+                location = {"document": name, "view": "_InitialView", "mention_id": str(id_ + 2)}
+                add([row | location | {"begin": begin, "end": len(text), "model_id": "generated"}])
                 distinct.add(number)
             (folder / "out" / name).write_text(XMI.format(mentions="".join(elements), text=text))
     print(f"{mentions:,} mentions of {len(distinct):,} texts", file=sys.stderr)
@@ -94,8 +97,8 @@ def write_run(folder: Path, mentions: int) -> None:
 def make_report(folder: Path) -> str:
     arguments = ["report", "run.parquet", "--documents", "out", "-o", "report.html"]
     start = time.perf_counter()
-    maker = subprocess.Popen([sys.executable, "-m", "mcn_uima", *arguments], cwd=folder, stdout=2)
-    _, status, usage = os.wait4(maker.pid, 0)
+    process = subprocess.Popen([sys.executable, "-m", "mcn_uima", *arguments], cwd=folder, stdout=2)
+    _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
     if status:
         sys.exit("The report failed.")
@@ -116,7 +119,7 @@ def use_page(file: Path) -> str:
 
 def main(mentions: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        # In a process of its own, or this one's memory would count towards the report's peak.
+        # Generated in a child process, so that its memory is not counted in the report's peak.
         with multiprocessing.Pool(1) as pool:
             pool.apply(write_run, (folder := Path(scratch), mentions))
         row = make_report(folder) + use_page(folder / "report.html")

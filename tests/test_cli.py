@@ -62,4 +62,5 @@ def test_help_and_info_import_only_light_packages(model, line):
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
     assert "click" in imported
-    assert imported.isdisjoint({"torch", "transformers", "cassis", "obonet", "platformdirs"})
+    heavy = {"torch", "transformers", "cassis", "obonet", "platformdirs", "pyarrow"}
+    assert imported.isdisjoint(heavy)

@@ -11,7 +11,7 @@ from helpers import COUGH, FEVER, INFARCT, ROOT, UNKNOWN, mention, note, sofa, v
 from lxml import html
 
 from mcn_uima.export.report import budget
-from mcn_uima.tables.rows import COLUMNS
+from mcn_uima.tables.rows import columns
 
 SECRET = "wobbly Mrs Quill"
 RUN = {
@@ -186,7 +186,11 @@ def test_the_worst_run_stays_under_10_mb_and_says_what_it_left_out(report, tmp_p
         write(tmp_path, {f"out/{number}.xmi": xmi(*(mention(*s) for s in spans), sofa(text))})
         for id_, begin, end in spans:
             place = {"document": f"{number}.xmi", "view": "_InitialView", "mention_id": str(id_)}
-            row = dict.fromkeys(COLUMNS) | place | {"begin": begin, "end": end, "probability": 0.2}
+            row = (
+                dict.fromkeys(columns(with_text=False).names)
+                | place
+                | {"begin": begin, "end": end, "probability": 0.2}
+            )
             row |= {
                 "mention_class": f"{id_}{long}",
                 "runners_up": [other] * 8,

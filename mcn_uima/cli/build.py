@@ -11,9 +11,8 @@ from mcn_uima.model.manifest import Layout, Pooling, check_temperature, check_th
 from mcn_uima.model.staging import check_destination
 from mcn_uima.training.settings import VOCABULARY_WEIGHTS, BuildConfig
 from mcn_uima.uima.ctakes import GENERAL_CLASSES, MENTION_CLASSES, TEXTSEM
-from mcn_uima.vocabulary import read_vocabulary
+from mcn_uima.vocabulary import AUTO, READERS, read_vocabulary
 from mcn_uima.vocabulary.filters import Filters
-from mcn_uima.vocabulary.formats import AUTO, READERS
 
 
 def _classes(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Rows of cells, as a script writes them or a spreadsheet saves them."""
+"""Reads delimited text (CSV, TSV and the like), as scripts write it or spreadsheets save it."""
 
 import csv
 import re
@@ -17,42 +17,48 @@ _OPENS_A_CELL = re.compile(r'"(?:[^"]|"")*+')
 _CLOSES_A_CELL = re.compile(r'(?:[^"\t]|"")*+"(?:\t|$)')
 
 Rows = Iterator[tuple[int, list[str]]]
-"""Each with the line that it starts on."""
+"""The cells of each row, with the number of the line that the row starts on."""
 
 
 @dataclass(frozen=True)
 class Header:
+    """The header row of a delimited file, with the separator that the file uses."""
+
     separator: str
     cells: list[str]
     line: int
-    """0 where a table has none."""
+    """The header's line number, or 0 if the file has no header and `cells` is implied."""
 
 
 def heading(cell: str) -> str:
-    """In lower case, and without spaces or punctuation."""
+    """Normalize a column name: lower case, without spaces or punctuation."""
     return re.sub(r"[\W_]", "", cell.lower())
 
 
 def find_header(head: list[str], accepts: Callable[[list[str]], bool]) -> Header | None:
-    """The first row whose headings are accepted, under any separator."""
-    for above, separator in product(range(min(len(head), _LINES_ABOVE_HEADER + 1)), _SEPARATORS):
+    """Find the first row whose normalized column names pass `accepts`, trying each separator."""
+    for skipped_lines, separator in product(
+        range(min(len(head), _LINES_ABOVE_HEADER + 1)), _SEPARATORS
+    ):
         with suppress(McnError):
-            line, cells = next(_split(head, above, separator, 0))
+            line, cells = next(_split(head, skipped_lines, separator, 0))
             if accepts(list(map(heading, cells))):
                 return Header(separator, list(map(squeeze, cells)), line)
     return None
 
 
 def read_rows(lines: Iterable[str], header: Header) -> Rows:
-    """The rows below the header that are not empty."""
+    """Yield the non-empty rows below the header, with each cell's white space collapsed."""
     width, last_line, ragged = len(header.cells), "", False
 
-    def watched() -> Iterator[str]:
+    def remember_last_line() -> Iterator[str]:
         nonlocal last_line
         for last_line in lines:  # noqa: UP028
             yield last_line
 
-    for number, raw in _split(watched(), max(header.line - 1, 0), header.separator, width):
+    for number, raw in _split(
+        remember_last_line(), max(header.line - 1, 0), header.separator, width
+    ):
         cells = list(map(squeeze, raw))
         if number == header.line or not any(cells):
             continue
@@ -67,43 +73,43 @@ def read_rows(lines: Iterable[str], header: Header) -> Rows:
         yield number, cells
 
 
-def _split(lines: Iterable[str], above: int, separator: str, width: int) -> Rows:
-    below = islice(lines, above, None)
+def _split(lines: Iterable[str], skipped_lines: int, separator: str, width: int) -> Rows:
+    below = islice(lines, skipped_lines, None)
     if separator == "\t":
-        yield from _between_tabs(enumerate(below, above + 1), width)
+        yield from _split_tsv(enumerate(below, skipped_lines + 1), width)
         return
     reader = csv.reader(below, delimiter=separator, skipinitialspace=True, strict=True)
-    number = above + 1
+    number = skipped_lines + 1
     try:
         for cells in reader:
             yield number, cells
-            number = above + reader.line_num + 1
+            number = skipped_lines + reader.line_num + 1
     except csv.Error as error:
         raise McnError(f"line {number}: {error}. Check the quotes.") from None
 
 
-def _between_tabs(source: Iterator[tuple[int, str]], width: int) -> Rows:
-    """Here a quote is mostly part of a name, and must not swallow the cells after it.
+def _split_tsv(source: Iterator[tuple[int, str]], width: int) -> Rows:
+    """Split tab-separated lines, in which a quote is more often part of a name than CSV quoting.
 
-    So a cell goes on over a line break only if it closes before the next tab, and over a tab only
-    if the row has too many.
+    A stray quote must not swallow the cells after it. So a quoted cell spans a line break only if
+    it closes before the next tab, and spans a tab only if the row would have too many cells.
     """
     numbered = source
     while first := next(numbered, None):
         number, row = first
         while _OPENS_A_CELL.fullmatch(row.rpartition("\t")[2]):
-            ahead = []
+            lookahead = []
             for line in numbered:
-                ahead.append(line)
+                lookahead.append(line)
                 if "\t" in line[1] or _CLOSES_A_CELL.match(line[1]):
                     break
-            if not (ahead and _CLOSES_A_CELL.match(ahead[-1][1])):
-                numbered = chain(ahead, source)
+            if not (lookahead and _CLOSES_A_CELL.match(lookahead[-1][1])):
+                numbered = chain(lookahead, source)
                 break
-            row += "".join(text for _, text in ahead)
+            row += "".join(text for _, text in lookahead)
         cells = row.rstrip("\n").split("\t")
         if '"' in row:
             pieces = cells if len(cells) <= width else ["\t".join(cells)]
-            found = chain.from_iterable(map(_CELL.findall, pieces))
-            cells = [quoted.replace('""', '"') or bare for quoted, bare in found]
+            matches = chain.from_iterable(map(_CELL.findall, pieces))
+            cells = [quoted.replace('""', '"') or bare for quoted, bare in matches]
         yield number, cells

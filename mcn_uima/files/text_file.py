@@ -1,4 +1,4 @@
-"""A vocabulary's or a corpus's text file: plain or gzipped, whole or in parts."""
+"""Reads the lines of a text file, which may be gzipped or split into parts."""
 
 import gzip
 import hashlib
@@ -18,21 +18,28 @@ _HEAD_LINES = 200
 
 @dataclass(frozen=True)
 class SourceFile:
+    """The name and checksum of an input file, as a model's manifest records them."""
+
     name: str
     sha256: str
 
 
 @dataclass(frozen=True)
 class TextFile:
+    """A text file that can be read more than once. Decoding errors give the line number."""
+
     parts: tuple[Path, ...]
-    """To be joined as bytes, since a UMLS release cuts its files in the middle of a line."""
+    """Concatenated as bytes, since a UMLS release splits its files in the middle of a line."""
     encoding: str = "utf-8-sig"
     errors: str = "strict"
 
     def __post_init__(self) -> None:
         for part in self.parts:
             if not part.is_file():
-                raise McnError(f"{part}: is not a regular file, and is read twice. Save it as one.")
+                raise McnError(
+                    f"{part}: is not a regular file. It must be read twice, so save it to disk "
+                    "first."
+                )
 
     def __str__(self) -> str:
         first, *others = self.parts
@@ -40,7 +47,7 @@ class TextFile:
 
     @property
     def name(self) -> str:
-        """In lower case, and without `.gz`."""
+        """The file name in lower case, without `.gz`."""
         return self.parts[0].name.lower().removesuffix(".gz")
 
     @property
@@ -54,17 +61,20 @@ class TextFile:
 
     @contextmanager
     def named_in_errors(self) -> Iterator[None]:
+        """Put the file's path in front of any `McnError` that the block raises."""
         try:
             yield
         except McnError as error:
             raise McnError(f"{self}: {error}") from None
 
     def head(self) -> list[str]:
+        """The first lines, for detecting the format or the header."""
         return list(islice(self.lines(), _HEAD_LINES))
 
     def lines(self, on_bytes: Callable[[int], object] = int) -> Iterator[str]:
+        """Yield each line. `on_bytes` gets the size of each read from disk, for a progress bar."""
         number = 0
-        with closing(io.BufferedReader(_Joined(self.parts, on_bytes))) as joined:
+        with closing(io.BufferedReader(_ConcatenatedFiles(self.parts, on_bytes))) as joined:
             gzipped = self.parts[0].suffix.lower() == ".gz"
             stream = gzip.GzipFile(fileobj=joined) if gzipped else joined
             try:
@@ -83,10 +93,12 @@ class TextFile:
             except EOFError:
                 raise McnError(f"line {number + 1}: is cut off: the gzip stream ends.") from None
             except (gzip.BadGzipFile, zlib.error) as error:
-                raise McnError(f"line {number + 1}: is not sound gzip data: {error}.") from None
+                raise McnError(f"line {number + 1}: is not valid gzip data: {error}.") from None
 
 
-class _Joined(io.RawIOBase):
+class _ConcatenatedFiles(io.RawIOBase):
+    """Several files, read as one stream of bytes."""
+
     def __init__(self, parts: tuple[Path, ...], on_bytes: Callable[[int], object]) -> None:
         self._on_bytes = on_bytes
         self._files = [part.open("rb", buffering=0) for part in parts]

@@ -1,1 +1,1 @@
-"""A row for each mention. See docs/tables.md."""
+"""The mention table, which has a row for each mention. See docs/reference/tables.md."""

@@ -1,43 +1,46 @@
-"""Reading a table back."""
+"""Reads a mention table that `annotate --table` wrote, in any of its formats."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from mcn_uima.errors import McnError
 from mcn_uima.files.delimited import find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
-from mcn_uima.tables.rows import COLUMNS, Row, columns
+from mcn_uima.tables.rows import Row, columns
 from mcn_uima.tables.write import FORMATS
 from mcn_uima.text import from_cell
 
-_NOT_OURS = "is not a table that `annotate --table` wrote"
+_NOT_A_TABLE = "is not a table that `annotate --table` wrote"
 
 
 def table_files(paths: Sequence[Path]) -> list[Path]:
-    """A folder stands for the tables in it, as shards or Spark leave them."""
+    """Replace each folder by the tables in it, such as the parts that shards or Spark write."""
     files = []
     for path in paths:
-        inside = (p for p in path.glob("[!._]*") if p.suffix.lower() in FORMATS)
-        if not (found := sorted(inside) if path.is_dir() else [path]):
+        inside = (child for child in path.glob("[!._]*") if child.suffix.lower() in FORMATS)
+        if not (tables := sorted(inside) if path.is_dir() else [path]):
             raise McnError(f"{path}: holds no table.")
-        files += found
+        files += tables
     return files
 
 
 def read_table(path: Path) -> Iterator[Row]:
-    """A CSV's white space comes back squeezed. `text` is absent where the table lacks it."""
+    """Yield a table's rows. They have a `text` key only if the table has that column.
+
+    White space in the cells of a CSV file is collapsed to single spaces.
+    """
     file, suffix = TextFile((path,)), path.suffix.lower()
     with file.named_in_errors():
         if suffix not in FORMATS:
-            raise McnError(f"{_NOT_OURS}: its name does not end in {', '.join(FORMATS)}.")
+            raise McnError(f"{_NOT_A_TABLE}: its name does not end in {', '.join(FORMATS)}.")
         yield from {".parquet": _parquet, ".csv": _csv}.get(suffix, _json_lines)(file)
 
 
-def _check_columns(names: Any) -> None:
-    if lacking := [name for name in COLUMNS if name not in names]:
-        raise McnError(f"{_NOT_OURS}: it lacks `{lacking[0]}`.")
+def _check_columns(names: Container[str | None], required: Sequence[str]) -> None:
+    if missing := [name for name in required if name not in names]:
+        raise McnError(f"{_NOT_A_TABLE}: it lacks `{missing[0]}`.")
 
 
 def _parquet(file: TextFile) -> Iterator[Row]:
@@ -46,7 +49,7 @@ def _parquet(file: TextFile) -> Iterator[Row]:
 
     try:
         with file.parts[0].open("rb") as stream, pq.ParquetFile(stream) as table:
-            _check_columns(table.schema_arrow.names)
+            _check_columns(table.schema_arrow.names, columns(with_text=False).names)
             for batch in table.iter_batches(batch_size=8_192):
                 yield from batch.to_pylist()
     except pa.ArrowException:
@@ -54,44 +57,47 @@ def _parquet(file: TextFile) -> Iterator[Row]:
 
 
 def _json_lines(file: TextFile) -> Iterator[Row]:
+    required = columns(with_text=False).names
     for number, line in enumerate(file.lines(), 1):
         if line.strip():
             try:
                 row = json.loads(line)
             except ValueError:
                 raise McnError(f"line {number}: is cut off, or is not JSON.") from None
-            _check_columns(row if isinstance(row, dict) else ())
+            _check_columns(row if isinstance(row, dict) else (), required)
             yield row
 
 
 def _csv(file: TextFile) -> Iterator[Row]:
-    kinds = columns(with_text=True)
-    names = {heading(name): name for name in kinds}
-    header = find_header(file.head(), lambda found: {"document", "mentionid"} <= set(found))
+    types = {field.name: str(field.type) for field in columns(with_text=True)}
+    by_heading = {heading(name): name for name in types}
+    header = find_header(file.head(), lambda headings: {"document", "mentionid"} <= set(headings))
     if header is None:
-        raise McnError(f"{_NOT_OURS}: it has no such header.")
-    found = [names.get(heading(cell)) for cell in header.cells]
-    _check_columns(found)
+        raise McnError(f"{_NOT_A_TABLE}: it has no header with `document` and `mention_id`.")
+    names = [by_heading.get(heading(cell)) for cell in header.cells]
+    _check_columns(names, columns(with_text=False).names)
     for number, cells in read_rows(file.lines(), header):
-        if cells == header.cells:  # where tables were joined
+        if cells == header.cells:  # concatenated tables repeat their header
             continue
         row: Row = {}
-        for name, cell in zip(found, cells + [""] * len(found), strict=False):
+        for name, cell in zip(names, cells + [""] * len(names), strict=False):
             try:
                 if name:
-                    row[name] = _value(cell, kinds[name])
+                    row[name] = _parse_cell(cell, types[name])
             except (ValueError, KeyError):
                 raise McnError(f"line {number}: its `{name}` is not as it was written.") from None
         yield row
 
 
-def _value(cell: str, kind: Any) -> Any:
-    if isinstance(kind, list):
+def _parse_cell(cell: str, arrow_type: str) -> Any:
+    if arrow_type.startswith("list"):
         if not isinstance(items := json.loads(cell), list):
             raise ValueError
         return items
     if not cell:
         return None
-    if kind is bool:
+    if arrow_type == "bool":
         return {"true": True, "false": False}[cell.lower()]
-    return from_cell(cell) if kind is str else kind(cell.replace(",", "."))
+    if arrow_type == "string":
+        return from_cell(cell)
+    return float(cell.replace(",", ".")) if arrow_type == "double" else int(cell)

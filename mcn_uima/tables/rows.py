@@ -1,4 +1,4 @@
-"""The table's columns, and a mention's row."""
+"""The schema of the mention table, and the conversion of mention records to rows."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -14,52 +14,46 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 
-_CODES = [{"scheme": str, "code": str}]
-COLUMNS: dict[str, Any] = {
-    "document": str,
-    "view": str,
-    "mention_id": str,
-    "mention_class": str,
-    "begin": int,
-    "end": int,
-    "offset_unit": str,
-    **dict.fromkeys(Assertion._fields, bool),
-    "subject": str,
-    "concept_id": str,
-    "cui": str,
-    "name": str,
-    "tuis": [str],
-    "codes": _CODES,
-    "similarity": float,
-    "probability": float,
-    "runners_up": [{"id": str, "name": str, "similarity": float, "probability": float}],
-    "concepts_before": [str],
-    "codes_before": _CODES,
-    "outcome": str,
-    "fault": str,
-    "model_id": str,
-}
-"""A list stands for a list of its one type, and a dict for a record."""
 TEXT = "text"
+"""The optional column that holds the mention's text."""
 
 
-def columns(with_text: bool) -> dict[str, Any]:
-    return COLUMNS | {TEXT: str} if with_text else COLUMNS
+def columns(with_text: bool) -> "pyarrow.Schema":
+    """The table's schema, which is the same in every file format."""
+    import pyarrow as pa  # here, so that only a run with a table pays for the import
 
-
-def arrow_type(kind: Any) -> "pyarrow.DataType":
-    import pyarrow as pa
-
-    if isinstance(kind, list):
-        return pa.list_(arrow_type(kind[0]))
-    if isinstance(kind, dict):
-        return pa.struct({name: arrow_type(own) for name, own in kind.items()})
-    return {str: pa.string, bytes: pa.binary, int: pa.int32, float: pa.float64, bool: pa.bool_}[
-        kind
-    ]()
+    string = pa.string()
+    codes = pa.list_(pa.struct({"scheme": string, "code": string}))
+    scores = {"similarity": pa.float64(), "probability": pa.float64()}
+    types = {
+        "document": string,
+        "view": string,
+        "mention_id": string,
+        "mention_class": string,
+        "begin": pa.int32(),
+        "end": pa.int32(),
+        "offset_unit": string,
+        **dict.fromkeys(Assertion._fields, pa.bool_()),
+        "subject": string,  # the one field of an assertion that is not a flag
+        "concept_id": string,
+        "cui": string,
+        "name": string,
+        "tuis": pa.list_(string),
+        "codes": codes,
+        **scores,
+        "runners_up": pa.list_(pa.struct({"id": string, "name": string, **scores})),
+        "concepts_before": pa.list_(string),
+        "codes_before": codes,
+        "outcome": string,
+        "fault": string,
+        "model_id": string,
+    }
+    return pa.schema(types | {TEXT: string} if with_text else types)
 
 
 class RowMaker:
+    """Turns mention records into table rows, adding names, TUIs and codes from the model."""
+
     def __init__(self, model: Model) -> None:
         self._concepts, self.model_id = model.concepts, model.id
         self._concept = lru_cache(maxsize=16_384)(self._look_up)
@@ -67,45 +61,45 @@ class RowMaker:
     def rows(
         self, document: str, records: Sequence[MentionRecord], texts: dict[str, str] | None = None
     ) -> Iterator[Row]:
-        """`texts` has the mentions' text by their ids, if the rows are to hold it."""
+        """One document's rows. With `texts`, which maps mention ids to text, they get a `text`."""
         for record in records:
             row = self._row(document, record)
             if texts is not None:
                 row[TEXT] = texts.get(record.mention_id) or None
             yield row
 
-    def _row(self, document: str, found: MentionRecord) -> Row:
-        concept = self._concept(found.concept) if found.concept else None
-        # As in the document, a concept that the mention had keeps its own TUIs and codes.
-        kept = [existing for existing in found.before if existing[0] == found.written]
+    def _row(self, document: str, record: MentionRecord) -> Row:
+        concept = self._concept(record.concept) if record.concept else None
+        # A concept that the mention already had keeps the producer's TUIs and codes, as in the XMI.
+        kept = [existing for existing in record.before if existing[0] == record.written]
         tuis = list(dict.fromkeys(tui for _, tui, _, _ in kept if tui))
         codes = _codes(existing[2:] for existing in kept)
         return {
             "document": document,
-            "view": found.view,
-            "mention_id": found.mention_id,
-            "mention_class": found.mention_class,
-            "begin": found.begin,
-            "end": found.end,
+            "view": record.view,
+            "mention_id": record.mention_id,
+            "mention_class": record.mention_class,
+            "begin": record.begin,
+            "end": record.end,
             "offset_unit": "utf-16",
-            **dict(zip(Assertion._fields, found.assertion, strict=True)),
-            "concept_id": found.written,
-            "cui": found.written if is_cui(found.written or "") else None,
+            **dict(zip(Assertion._fields, record.assertion, strict=True)),
+            "concept_id": record.written,
+            "cui": record.written if is_cui(record.written or "") else None,
             "name": concept.name if concept else None,
             "tuis": tuis or list(concept.tuis if concept else ()),
             "codes": codes or _codes(concept.codes if concept else ()),
-            "similarity": found.similarity,
-            "probability": found.probability,
+            "similarity": record.similarity,
+            "probability": record.probability,
             "runners_up": [
                 {"id": id_, "name": self._concept(id_).name, "similarity": s, "probability": p}
-                for id_, s, p in found.runners_up
+                for id_, s, p in record.runners_up
             ],
             "concepts_before": list(
-                dict.fromkeys(existing[0] for existing in found.before if existing[0])
+                dict.fromkeys(existing[0] for existing in record.before if existing[0])
             ),
-            "codes_before": _codes(existing[2:] for existing in found.before),
-            "outcome": found.outcome,
-            "fault": found.fault,
+            "codes_before": _codes(existing[2:] for existing in record.before),
+            "outcome": record.outcome,
+            "fault": record.fault,
             "model_id": self.model_id,
         }
 

@@ -1,4 +1,4 @@
-"""Writing the table as Parquet, CSV or JSON Lines."""
+"""Writes the mention table as Parquet, CSV or JSON Lines."""
 
 import csv
 import io
@@ -6,13 +6,16 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from mcn_uima.files import atomic
-from mcn_uima.tables.rows import Row, arrow_type
+from mcn_uima.tables.rows import Row
 from mcn_uima.text import as_cell
 
-Add = Callable[[Iterable[Row]], None]
+if TYPE_CHECKING:
+    import pyarrow
+
+AddRows = Callable[[Iterable[Row]], None]
 
 _ROW_GROUP = 8_192
 
@@ -20,51 +23,52 @@ _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 @contextmanager
-def new_table(path: Path, columns: dict[str, Any], writer: str | None = None) -> Iterator[Add]:
-    """The file appears when the block ends, and only if it ends well."""
+def new_table(path: Path, schema: "pyarrow.Schema", writer: str | None = None) -> Iterator[AddRows]:
+    """Yield a function that adds rows. The file appears only if the block ends without error."""
     write = FORMATS[path.suffix.lower()]
-    with atomic.writing(path), atomic.new_file(path, writer) as file, write(file, columns) as add:
+    with atomic.writing(path), atomic.new_file(path, writer) as file, write(file, schema) as add:
         yield add
 
 
 @contextmanager
-def _parquet(file: BinaryIO, columns: dict[str, Any]) -> Iterator[Add]:
+def _parquet(file: BinaryIO, schema: "pyarrow.Schema") -> Iterator[AddRows]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    schema = pa.schema(arrow_type(columns))
-    writer, waiting = pq.ParquetWriter(file, schema), list[Row]()
+    writer, pending = pq.ParquetWriter(file, schema), list[Row]()
 
     def flush() -> None:
-        writer.write_table(pa.Table.from_pylist(waiting, schema))
-        waiting.clear()
+        writer.write_table(pa.Table.from_pylist(pending, schema))
+        pending.clear()
 
     def add(rows: Iterable[Row]) -> None:
         for row in rows:
-            if len(waiting) == _ROW_GROUP:
+            if len(pending) == _ROW_GROUP:
                 flush()
-            waiting.append(row)
+            pending.append(row)
 
     try:
         yield add
         flush()
         writer.close()
     finally:
-        with suppress(OSError):  # else it closes when collected, and prints a traceback
+        # A writer that is left open closes when it is garbage collected, and prints a traceback.
+        with suppress(OSError):
             writer.close()
         writer.is_open = False
 
 
 @contextmanager
-def _csv(file: BinaryIO, columns: dict[str, Any]) -> Iterator[Add]:
+def _csv(file: BinaryIO, schema: "pyarrow.Schema") -> Iterator[AddRows]:
     def add(rows: Iterable[Row]) -> None:
         file.write(csv_lines(row.values() for row in rows))
 
-    file.write(csv_lines([columns]))
+    file.write(csv_lines([schema.names]))
     yield add
 
 
 def csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
+    """Encode rows as CSV, with text escaped so that a spreadsheet does not run it."""
     lines = io.StringIO()
     csv.writer(lines).writerows(map(_cell, row) for row in rows)
     return lines.getvalue().encode()
@@ -77,12 +81,12 @@ def _cell(value: object) -> object:
 
 
 @contextmanager
-def _json_lines(file: BinaryIO, _: dict[str, Any]) -> Iterator[Add]:
-    # In ASCII, since some readers also end a line at U+2028.
+def _json_lines(file: BinaryIO, _: "pyarrow.Schema") -> Iterator[AddRows]:
+    # Escaped to ASCII, since some readers also end a line at U+2028.
     yield lambda rows: file.writelines(f"{json.dumps(row)}\n".encode() for row in rows)
 
 
-FORMATS: dict[str, Callable[[BinaryIO, dict[str, Any]], AbstractContextManager[Add]]] = {
+FORMATS: dict[str, Callable[[BinaryIO, "pyarrow.Schema"], AbstractContextManager[AddRows]]] = {
     ".parquet": _parquet,
     ".csv": _csv,
     ".jsonl": _json_lines,

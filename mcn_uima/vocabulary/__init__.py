@@ -1,6 +1,7 @@
-"""From vocabulary files to concepts."""
+"""Reads vocabulary files and merges them into concepts. See docs/reference/vocabularies.md."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,20 +10,40 @@ from mcn_uima.files.text_file import SourceFile, TextFile
 from mcn_uima.progress import progress
 from mcn_uima.records import Concept
 from mcn_uima.text import counted
+from mcn_uima.vocabulary.bsv import is_bsv, read_bsv
 from mcn_uima.vocabulary.filters import Filters, RowFilter, check_matched
-from mcn_uima.vocabulary.formats import AUTO, READERS, recognise
+from mcn_uima.vocabulary.hsqldb import is_hsqldb, read_hsqldb
 from mcn_uima.vocabulary.locate import locate
-from mcn_uima.vocabulary.merge import Merged
+from mcn_uima.vocabulary.merge import ConceptMerger, Entry
+from mcn_uima.vocabulary.obo import is_obo, read_obo
+from mcn_uima.vocabulary.omop import omop_header, read_omop
+from mcn_uima.vocabulary.rrf import read_rrf, rrf_table
+from mcn_uima.vocabulary.table import read_name_table
 
-_BYTES_WORTH_A_BAR = 10**7
+AUTO = "auto"
+"""The format name that asks for the format to be detected."""
+
+READERS: dict[str, Callable[[TextFile, Iterable[str], RowFilter], Iterator[Entry]]] = {
+    "rrf": read_rrf,
+    "hsqldb": read_hsqldb,
+    "bsv": read_bsv,
+    "obo": read_obo,
+    "omop": read_omop,
+    "table": read_name_table,
+}
+
+_MIN_BYTES_FOR_PROGRESS = 10**7
 
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """The concepts to build a model from, with the files and filters that produced them."""
+
     concepts: Iterable[Concept]
-    """In the order of their ids. It can be gone through again."""
+    """Sorted by id. They can be iterated more than once."""
     sources: tuple[SourceFile, ...]
     filters: tuple[str, ...] = ()
+    """The filters that were applied, as command-line options."""
     report: tuple[str, ...] = ()
     """Lines that say what was kept and dropped."""
 
@@ -30,54 +51,74 @@ class Vocabulary:
 def read_vocabulary(
     paths: Sequence[Path], formats: Sequence[str] = (), filters: Filters | None = None
 ) -> Vocabulary:
-    """`formats` has one for each path, or none."""
+    """Read and merge vocabularies. `formats` has one format for each path, or is empty."""
     filters = filters or Filters()
-    files, merged = _files(paths, formats or [AUTO] * len(paths)), Merged()
-    tallies = {file: _read(file, format_, filters, merged) for file, format_ in files.items()}
-    check_matched(filters, tallies.values(), "source", "language", "domain")
-    for file, tally in tallies.items():
-        if not (tally.named or tally.only_describes):
-            raise McnError(f"{file}: holds no concepts. {tally}{tally.values()}")
-    report = [f"{file} ({files[file]}): {tally}" for file, tally in tallies.items()]
+    files, merger = _find_files(paths, formats or [AUTO] * len(paths)), ConceptMerger()
+    row_filters = {file: _read(file, format_, filters, merger) for file, format_ in files.items()}
+    check_matched(filters, row_filters.values(), "source", "language", "domain")
+    for file, row_filter in row_filters.items():
+        if not (row_filter.named_entries or row_filter.only_describes):
+            raise McnError(f"{file}: holds no concepts. {row_filter}{row_filter.describe_seen()}")
+    report = [f"{file} ({files[file]}): {row_filters[file]}" for file in files]
 
-    whole = RowFilter(filters)
-    merged.merge(whole)
-    if not any(tally.named for tally in tallies.values()):
+    concept_filter = RowFilter(filters)
+    merger.merge(concept_filter)
+    with_names = [(i, file) for i, file in enumerate(files) if row_filters[file].named_entries]
+    if not with_names:
         raise McnError(
             f"{', '.join(map(str, files))}: only describes concepts. Add the file that names them."
         )
-    check_matched(filters, [whole], "tui")
-    # A local synonym under a mistyped id would otherwise become a concept unnoticed.
-    naming = [(number, file) for number, file in enumerate(files) if tallies[file].named]
-    report += [f"{file}: {merged.shares[number]}" for number, file in naming[1:]]
+    check_matched(filters, [concept_filter], "tui")
+    # Say what each later file adds, so that a synonym under a mistyped id shows as a new concept.
+    report += [f"{file}: {merger.describe_file(index)}" for index, file in with_names[1:]]
     report.append(
-        f"Kept: {counted(merged.concepts, 'concept')} with "
-        f"{counted(merged.names, 'name')}. {whole.losses()}"
+        f"Kept: {counted(merger.concepts, 'concept')} with "
+        f"{counted(merger.names, 'name')}. {concept_filter.describe_dropped()}"
     )
-    if merged.untyped and (filters.tui or "rrf" in files.values()):
-        hint = " UMLS has them in MRSTY.RRF." if merged.untyped == merged.concepts else ""
-        report.append(f"Kept with no TUI: {counted(merged.untyped, 'concept')}.{hint}")
+    if merger.without_tui and (filters.tui or "rrf" in files.values()):
+        hint = " UMLS has them in MRSTY.RRF." if merger.without_tui == merger.concepts else ""
+        report.append(f"Kept with no TUI: {counted(merger.without_tui, 'concept')}.{hint}")
     sources = tuple(source for file in files for source in file.sources())
-    return Vocabulary(merged, sources, filters.options(), tuple(report))
+    return Vocabulary(merger, sources, filters.options(), tuple(report))
 
 
-def _files(paths: Sequence[Path], formats: Sequence[str]) -> dict[TextFile, str]:
-    """Each file with its format, once, though it be named and also found beside another."""
+def _find_files(paths: Sequence[Path], formats: Sequence[str]) -> dict[TextFile, str]:
+    """Map each file to its format. A file that several paths lead to is listed once."""
     files: dict[Path, tuple[TextFile, str]] = {}
-    for path, format_ in zip(paths, formats, strict=True):
+    for path, requested in zip(paths, formats, strict=True):
         for file in locate(path):
             with file.named_in_errors():
-                found = recognise(file) if format_ == AUTO else format_
-            files.setdefault(file.parts[0].resolve(), (file, found))
-            if found not in ("rrf", "omop"):
-                break  # a site's own concept.csv has no companions
+                format_ = _detect_format(file) if requested == AUTO else requested
+            files.setdefault(file.parts[0].resolve(), (file, format_))
+            if format_ not in ("rrf", "omop"):
+                break  # a site's table that happens to be named concept.csv has no companion files
     return dict(files.values())
 
 
-def _read(file: TextFile, format_: str, filters: Filters, merged: Merged) -> RowFilter:
-    tally, title = RowFilter(filters), f"Reading {file.parts[0].name}"
-    shown = file.size > _BYTES_WORTH_A_BAR
+def _detect_format(file: TextFile) -> str:
+    name, head = file.name, file.head()
+    if name.endswith(".rrf") or rrf_table(name, head):
+        return "rrf"
+    if is_obo(name, head):
+        return "obo"
+    if is_hsqldb(name, head):
+        return "hsqldb"
+    if is_bsv(name, head):
+        return "bsv"
+    if re.match(r"[Cc]?[0-9]+ *\|[^\t]*$", next(filter(str.strip, head), "")):
+        raise McnError(
+            "starts with a number that could be a CUI or a local id. Pass --format bsv for CUIs, "
+            "or --format table for local ids."
+        )
+    return "omop" if omop_header(head) else "table"
+
+
+def _read(file: TextFile, format_: str, filters: Filters, merger: ConceptMerger) -> RowFilter:
+    """Add a file's entries to the merger. The returned filter holds the file's counts."""
+    row_filter, title = RowFilter(filters), f"Reading {file.parts[0].name}"
+    shown = file.size > _MIN_BYTES_FOR_PROGRESS
     bar = progress(title, shown, total=file.size, unit="B", unit_scale=True, leave=False)
     with bar, file.named_in_errors():
-        tally.named = merged.add(READERS[format_](file, file.lines(bar.update), tally))
-    return tally
+        entries = READERS[format_](file, file.lines(bar.update), row_filter)
+        row_filter.named_entries = merger.add(entries)
+    return row_filter

@@ -1,4 +1,4 @@
-"""Which rows a build keeps, and the count of those that it does not."""
+"""The filters of `build`, which choose the rows to keep and count the rows they drop."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -10,7 +10,7 @@ from mcn_uima.text import counted, listed
 ENGLISH = "ENG"
 ALL_LANGUAGES = "ALL"
 
-_SILENT = {
+_WHERE_TO_FIND = {
     "source": "Only UMLS and OMOP files give sources.",
     "language": "Only UMLS files and OMOP's CONCEPT_SYNONYM give languages.",
     "tui": "No vocabulary here gives TUIs. In a UMLS release they are in MRSTY.RRF.",
@@ -20,18 +20,18 @@ _SILENT = {
 
 @dataclass(frozen=True, kw_only=True)
 class Filters:
-    """Named for `build`'s options. Values are in upper case, and none means no limit."""
+    """The values of `build`'s filter options, in upper case. An empty filter keeps every row."""
 
     source: tuple[str, ...] = ()
     language: tuple[str, ...] = ()
-    """None means English."""
+    """If empty, only English is kept."""
     tui: tuple[str, ...] = ()
     domain: tuple[str, ...] = ()
     standard: bool = False
     keep_suppressed: bool = False
 
     def options(self) -> tuple[str, ...]:
-        """As they would be typed."""
+        """The filters that are set, as command-line options."""
         return tuple(
             f"--{name.replace('_', '-')}" + ("" if value is True else f" {','.join(value)}")
             for name, value in asdict(self).items()
@@ -40,56 +40,59 @@ class Filters:
 
 
 class RowFilter:
-    """Applies the filters to the rows of one file, and counts what becomes of them."""
+    """Applies the filters to the rows of one file, and counts the rows read and dropped."""
 
     def __init__(self, filters: Filters) -> None:
         self.filters = filters
         self.unit = "row"
-        self.read = self.named = 0
+        self.read = 0
+        self.named_entries = 0
+        """How many of the file's entries give a concept names."""
         self.only_describes = False
-        """Whether the file is one that adds to concepts, and so need not name any."""
+        """Whether the file only adds to concepts that another file names, as MRSTY does."""
         self.dropped: Counter[str] = Counter()
-        """By reason."""
+        """How many were dropped for each reason."""
         self.seen: defaultdict[str, set[str]] = defaultdict(set)
-        """The values that each filter met."""
-        self._wanted = {name: frozenset(getattr(filters, name)) for name in _SILENT}
+        """For each filter, the values that occur in the file."""
+        self._wanted = {name: frozenset(getattr(filters, name)) for name in _WHERE_TO_FIND}
         languages = frozenset(filters.language or [ENGLISH])
         self._wanted["language"] = frozenset() if ALL_LANGUAGES in languages else languages
 
     def wants(self, option: str, value: str) -> bool:
+        """Whether a value passes the filter named `option`. Also records the value as seen."""
         self.seen[option].add(value)
         wanted = self._wanted[option]
         return not wanted or value.upper() in wanted
 
     def keeps(self, *reasons: tuple[bool, str]) -> bool:
-        """Count a row under the first reason to drop it that holds. True if none does."""
-        for holds, reason in reasons:
-            if holds:
+        """Count a row under the first reason to drop it that applies. True if none does."""
+        for applies, reason in reasons:
+            if applies:
                 self.dropped[reason] += 1
                 return False
         return True
 
     def __str__(self) -> str:
-        return f"{counted(self.read, self.unit)} read. {self.losses()}"
+        return f"{counted(self.read, self.unit)} read. {self.describe_dropped()}"
 
-    def losses(self) -> str:
+    def describe_dropped(self) -> str:
         reasons = ", ".join(f"{why} ({n:,})" for why, n in self.dropped.most_common() if n)
         return f"Dropped: {reasons or 'none'}."
 
-    def values(self) -> str:
-        """What the file has for a filter to choose from."""
+    def describe_seen(self) -> str:
+        """List the values that each filter could have chosen from this file."""
         return "".join(f" Its {name}s: {listed(seen)}." for name, seen in self.seen.items())
 
 
-def check_matched(filters: Filters, tallies: Collection[RowFilter], *options: str) -> None:
-    """Each value must match, or a typing error would lose a whole source in silence."""
+def check_matched(filters: Filters, row_filters: Collection[RowFilter], *options: str) -> None:
+    """Refuse a filter value that matches no row, so that a typo cannot silently drop a source."""
     for option in options:
-        seen = {value for tally in tallies for value in tally.seen.get(option, ())}
+        seen = {value for row_filter in row_filters for value in row_filter.seen.get(option, ())}
         known = {value.upper() for value in seen}
         if option == "language":
-            known |= {ENGLISH, ALL_LANGUAGES}  # a file that the default empties says so itself
+            known |= {ENGLISH, ALL_LANGUAGES}  # a file without English gets its own error
         if unmatched := [value for value in getattr(filters, option) if value not in known]:
-            choice = f"The values that exist: {listed(seen)}." if seen else _SILENT[option]
-            raise McnError(f"--{option} {','.join(unmatched)} matches nothing. {choice}")
+            hint = f"The values that exist: {listed(seen)}." if seen else _WHERE_TO_FIND[option]
+            raise McnError(f"--{option} {','.join(unmatched)} matches nothing. {hint}")
         if option == "domain" and filters.standard and not seen:
             raise McnError("--standard matches nothing. Only OMOP's CONCEPT marks such concepts.")

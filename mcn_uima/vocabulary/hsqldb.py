@@ -1,4 +1,4 @@
-"""The cTAKES fast dictionary: the `.script` file in which HSQLDB keeps its tables."""
+"""Reads the cTAKES fast dictionary, which is an HSQLDB database saved as a `.script` file."""
 
 import logging
 import re
@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.vocabulary.bsv import ctakes_cui, ctakes_tui
-from mcn_uima.vocabulary.entry import Entry
 from mcn_uima.vocabulary.filters import RowFilter
+from mcn_uima.vocabulary.merge import Entry
 
 log = logging.getLogger(__name__)
 
@@ -23,25 +23,27 @@ _STATEMENT = re.compile(r"(SET|CREATE|ALTER|GRANT|COMMENT) |--|/\*|COMMIT|$")
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
 
 
-def is_script(name: str, head: list[str]) -> bool:
+def is_hsqldb(name: str, head: list[str]) -> bool:
     starts = ("SET DATABASE ", "CREATE MEMORY TABLE ", "INSERT INTO ")
     return name.endswith(".script") or any(line.startswith(starts) for line in head)
 
 
-def read_script(file: TextFile, lines: Iterable[str], tally: RowFilter) -> Iterator[Entry]:
-    # Each table that has a CUI, with its columns. A source's table is named for the source.
+def read_hsqldb(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
+    # The columns of each table that has CUIs. A table of codes is named after its source.
     tables = {_TERMS: ["CUI", "RINDEX", "TCOUNT", "TEXT", "RWORD"]}
-    others, filled, number = set(), set(), 1
+    ignored, with_rows, number = set(), set(), 1
     for number, line in enumerate(map(str.strip, lines), 1):
         if insert := _INSERT.fullmatch(line):
             table, values = insert[1], _VALUE.findall(insert[2])
-            if table not in others:
+            if table not in ignored:
                 columns = tables.setdefault(table, ["CUI", table])
                 if len(values) != len(columns):
                     raise McnError(f"line {number}: a row of {table} needs {len(columns)} values.")
-                filled.add(table)
-                tally.read += 1
-                yield from _entries(table, dict(zip(columns, values, strict=True)), number, tally)
+                with_rows.add(table)
+                row_filter.read += 1
+                yield from _entries(
+                    table, dict(zip(columns, values, strict=True)), number, row_filter
+                )
         elif create := _CREATE.fullmatch(line):
             storage, table = create[1], create[2]
             columns = re.findall(r'(?:^|,) ?"?([^\s",()]+)"? [A-Z]', create[3])
@@ -55,29 +57,31 @@ def read_script(file: TextFile, lines: Iterable[str], tally: RowFilter) -> Itera
                     )
                 tables[table] = columns
             else:
-                others.add(table)
+                ignored.add(table)
         elif line == "SET SCHEMA SYSTEM_LOBS":
-            others.add("BLOCKS")  # HSQLDB's own
+            ignored.add("BLOCKS")  # HSQLDB's own
         elif not _STATEMENT.match(line):
             raise McnError(f"line {number}: is cut off, or is not a statement that HSQLDB writes.")
-    if _TERMS not in filled:
+    if _TERMS not in with_rows:
         raise McnError(
             f"line {number}: ends with no row of {_TERMS}(CUI, ..., TEXT, ...), so it is cut off "
             "or is not a cTAKES fast dictionary."
         )
-    if empty := sorted(tables.keys() - filled):
+    if empty := sorted(tables.keys() - with_rows):
         log.warning("%s: has no rows in %s. Is it cut off?", file, ", ".join(empty))
 
 
-def _entries(table: str, row: dict[str, str], number: int, tally: RowFilter) -> Iterator[Entry]:
+def _entries(
+    table: str, row: dict[str, str], number: int, row_filter: RowFilter
+) -> Iterator[Entry]:
     cui = ctakes_cui(_text(row.pop("CUI")))
     literal = row["TEXT"] if table == _TERMS else row.popitem()[1]
     value = _text(literal)
     is_fraction = re.fullmatch(r"-?[0-9.]+E-?[0-9]+", literal) is not None
-    if not tally.keeps(
+    if not row_filter.keeps(
         (cui is None, "whose number is not a CUI"),
         (not value.strip(), "empty"),
-        # As a number, the ICD-9 code 250.10 has become another one, 250.1.
+        # Stored as a number, the ICD-9 code 250.10 has become 250.1, which is another code.
         (is_fraction, "with a code stored as a fraction"),
     ):
         return
@@ -99,5 +103,5 @@ def _text(literal: str) -> str:
 
 
 def _unescape(run: re.Match[str]) -> str:
-    """Each escape is a UTF-16 unit, so one character may take two."""
+    """Decode a run of escapes together, since a character may take two UTF-16 units."""
     return bytes.fromhex(run[0].replace("\\u", "")).decode("utf-16-be", "replace")

@@ -1,4 +1,4 @@
-"""The files that a path stands for: a release's folder, a file's parts, and its companions."""
+"""Finds the vocabulary files that a path stands for."""
 
 import os
 import re
@@ -10,35 +10,39 @@ from string import ascii_lowercase
 from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import TextFile
 
-_RELEASES = {
+_COMPANIONS = {
     "MRCONSO.RRF": ("MRSTY.RRF", "MRCUI.RRF"),
     "CONCEPT.csv": ("CONCEPT_SYNONYM.csv",),
 }
-"""The file that has a release's concepts, and those that are read with it."""
+"""The main file of a UMLS or Athena release, and the files that are read with it."""
 
 _PART = re.compile(r"(.*\.rrf)\.(?!gz)[a-z]{2}(?:\.gz)?", re.IGNORECASE)
 
 
 def locate(path: Path) -> Iterator[TextFile]:
+    """Yield the main file, then its companion files.
+
+    The path may be a release's folder, a file, or one part of a file, such as MRCONSO.RRF.aa.gz.
+    """
     if path.is_dir():
         path = _main_file(path)
     part = _PART.fullmatch(path.name)
     name = part[1] if part else path.name
     yield (part and _in_parts(path.parent, name)) or TextFile((path,))
-    for main, companions in _RELEASES.items():
+    for main, companions in _COMPANIONS.items():
         if name.lower().removesuffix(".gz") == main.lower():
             yield from filter(None, (_find(path.parent, other) for other in companions))
 
 
-def _main_file(top: Path) -> Path:
-    for folder in filter(Path.is_dir, (top, top / "META")):
-        for name in _RELEASES:
+def _main_file(root: Path) -> Path:
+    for folder in filter(Path.is_dir, (root, root / "META")):
+        for name in _COMPANIONS:
             if file := _find(folder, name):
                 return file.parts[0]
-    scripts = _matching(top, r"[^.].*\.script(\.gz)?")
+    scripts = _matching(root, r"[^.].*\.script(\.gz)?")
     if len(scripts) != 1:
         raise McnError(
-            f"{top}: holds no MRCONSO.RRF, CONCEPT.csv or single .script. Name a folder that "
+            f"{root}: holds no MRCONSO.RRF, CONCEPT.csv or single .script. Name a folder that "
             "does, or the vocabulary's files."
         )
     return scripts[0]
@@ -50,18 +54,20 @@ def _find(folder: Path, name: str) -> TextFile | None:
 
 
 def _in_parts(folder: Path, name: str) -> TextFile | None:
+    """The file that is split into `name`.aa, `name`.ab and so on, if there is one."""
+
     def letters(part: Path) -> str:
         return part.name[len(name) + 1 :][:2].lower()
 
     plain = _matching(folder, rf"{re.escape(name)}\.(?!gz)[a-z]{{2}}")
-    packed = _matching(folder, rf"{re.escape(name)}\.[a-z]{{2}}\.gz")
-    present = set(map(letters, plain + packed))
+    gzipped = _matching(folder, rf"{re.escape(name)}\.[a-z]{{2}}\.gz")
+    present = set(map(letters, plain + gzipped))
     if not present:
         return None
     for expected, _ in zip(map("".join, product(ascii_lowercase, repeat=2)), present, strict=False):
         if expected not in present:
             raise McnError(f"{folder / name}: its part .{expected} is missing.")
-    for parts in (plain, packed):
+    for parts in (plain, gzipped):
         if len(parts) == len(present):
             return TextFile(tuple(sorted(parts, key=letters)))
     raise McnError(f"{folder / name}: some of its parts are gzipped and some not. Unpack them all.")

@@ -1,21 +1,21 @@
-"""One concept for each id, however many rows, terms and files speak of it.
+"""Merges the entries of all vocabulary files into one concept for each id.
 
-Entries wait and are sorted in a temporary database, so memory does not grow with the vocabulary.
+Entries are stored and sorted in a temporary SQLite database, so memory does not grow with the
+vocabulary.
 """
 
 import marshal
 import sqlite3
 import weakref
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import chain, groupby
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from mcn_uima.records import Concept
 from mcn_uima.text import counted, squeeze
-from mcn_uima.vocabulary.entry import Entry
 from mcn_uima.vocabulary.filters import RowFilter
 
 T = TypeVar("T")
@@ -37,100 +37,131 @@ _MOVE = """
 UPDATE entries SET id = (SELECT id FROM moves WHERE alias = entries.id)
 WHERE id IN (SELECT alias FROM moves)
 """
-_LONGEST_CHAIN = 8
-"""A successor may have been retired in its turn. The bound is for a file that holds a cycle."""
+_MAX_ALIAS_CHAIN = 8
+"""A retired id's successor may itself be retired. The limit stops a cycle of aliases."""
 
 
-@dataclass
-class Share:
-    """What one file gives to the kept concepts."""
+class Entry(NamedTuple):
+    """What part of a vocabulary file says about one id. Every reader yields these.
 
-    extended: int = 0
-    new: int = 0
-    example: str = ""
+    An id becomes a concept only if some entry gives it `names`. Other entries may add TUIs, codes
+    or synonyms, so a reader never has to join its tables.
+    """
 
-    def __str__(self) -> str:
-        example = f", such as {self.example}" if self.new else ""
-        return (
-            f"adds names to {counted(self.extended, 'concept')} of earlier files, and brings "
-            f"{self.new:,} new{example}."
-        )
+    id: str
+    names: tuple[str, ...] = ()
+    preferred: str = ""
+    rank: int = 0
+    """Within a file, the entry with the lowest rank gives the preferred name."""
+    synonyms: tuple[str, ...] = ()
+    """More names, which are used only if another entry makes the id a concept."""
+    tuis: tuple[str, ...] = ()
+    codes: tuple[tuple[str, str], ...] = ()
+    alternate_ids: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    """Alternate ids that certainly mean this concept. Their entries are merged into it."""
+    current: bool = False
+    """Whether the file says that this id is in use. Such an id is never merged as an alias."""
 
 
-class Merged:
-    """`add` each file's entries and `merge` them. It then yields concepts, in order of id."""
+class ConceptMerger:
+    """Merges entries into concepts.
+
+    Call `add` for each file, then `merge`. Iterating then yields the concepts, sorted by id.
+    """
 
     def __init__(self) -> None:
-        # With no name, SQLite keeps it in a file that is gone when the process ends.
+        # An empty name gives a temporary file, which is deleted when the process ends.
         self._database = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, self._database.close)
         self._database.executescript(_SCHEMA)
-        self.shares: list[Share] = []
-        """Of each file, in the order of `add`."""
-        self.concepts = self.names = self.untyped = 0
+        self._files = 0
+        # By file: how many concepts it is the first to name, and how many it adds names to.
+        self._new, self._extended = Counter[int](), Counter[int]()
+        self._first_new_id: dict[int, str] = {}
+        self.concepts = self.names = self.without_tui = 0
 
     def add(self, entries: Iterable[Entry]) -> int:
-        """Returns how many of them give names."""
-        file, named, run = len(self.shares), 0, self._database.execute
-        self.shares.append(Share())
-        with _on_disk():
+        """Store one file's entries, and return how many of them have names."""
+        file, named, execute = self._files, 0, self._database.execute
+        self._files += 1
+        with _explain_disk_errors():
             for entry in entries:
                 named += bool(entry.names)
                 row = (entry.id, file, entry.rank, entry.current, marshal.dumps(entry[:]))
-                run("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", row)
+                execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", row)
                 for alias in entry.aliases:
-                    run("INSERT INTO aliases VALUES (?, ?)", (alias, entry.id))
+                    execute("INSERT INTO aliases VALUES (?, ?)", (alias, entry.id))
         return named
 
-    def merge(self, tally: RowFilter) -> None:
-        run = self._database.execute
-        with _on_disk():
-            if run(_PLAN_MOVES).rowcount:
-                for _ in range(_LONGEST_CHAIN):
-                    if not run(_MOVE).rowcount:
+    def merge(self, row_filter: RowFilter) -> None:
+        """Move the entries of aliases to their concepts, then make one concept of each id."""
+        execute = self._database.execute
+        with _explain_disk_errors():
+            if execute(_PLAN_MOVES).rowcount:
+                for _ in range(_MAX_ALIAS_CHAIN):
+                    if not execute(_MOVE).rowcount:
                         break
-            rows = run("SELECT id, file, entry FROM entries ORDER BY id, file, rank, rowid")
+            rows = execute("SELECT id, file, entry FROM entries ORDER BY id, file, rank, rowid")
             for id_, group in groupby(rows, itemgetter(0)):
                 entries = [(file, Entry._make(marshal.loads(entry))) for _, file, entry in group]
-                if fields := self._fields([entry for _, entry in entries], tally):
-                    self._credit(id_, {file for file, entry in entries if entry.names})
-                    run("INSERT INTO concepts VALUES (?, ?)", (id_, marshal.dumps(fields)))
+                if fields := self._concept_fields([entry for _, entry in entries], row_filter):
+                    self._count_for_files(id_, {file for file, entry in entries if entry.names})
+                    execute("INSERT INTO concepts VALUES (?, ?)", (id_, marshal.dumps(fields)))
 
-    def _credit(self, id_: str, files: set[int]) -> None:
-        first, *later = (self.shares[file] for file in sorted(files))
-        first.new, first.example = first.new + 1, first.example or id_
-        for share in later:
-            share.extended += 1
+    def describe_file(self, file: int) -> str:
+        """Say what a file adds to the earlier ones. Files count from 0, in the order of `add`."""
+        example = f", such as {self._first_new_id[file]}" if self._new[file] else ""
+        return (
+            f"adds names to {counted(self._extended[file], 'concept')} of earlier files, and "
+            f"brings {self._new[file]:,} new{example}."
+        )
 
-    def _fields(self, entries: list[Entry], tally: RowFilter) -> tuple[Any, ...] | None:
-        given = list(filter(None, (squeeze(name) for e in entries for name in e.names)))
+    def _count_for_files(self, id_: str, files: set[int]) -> None:
+        first, *later = sorted(files)
+        self._new[first] += 1
+        self._first_new_id.setdefault(first, id_)
+        for file in later:
+            self._extended[file] += 1
+
+    def _concept_fields(
+        self, entries: list[Entry], row_filter: RowFilter
+    ) -> tuple[Any, ...] | None:
+        """A concept's names, TUIs, codes and alternate ids, or None if it is dropped."""
+        main_names = list(filter(None, (squeeze(name) for e in entries for name in e.names)))
         synonyms = list(filter(None, (squeeze(name) for e in entries for name in e.synonyms)))
-        if not given:
-            tally.dropped["synonyms of concepts that are not kept"] += len(synonyms)
-            tally.dropped["ids that have no name left"] += not synonyms
+        if not main_names:
+            row_filter.dropped["synonyms of concepts that are not kept"] += len(synonyms)
+            row_filter.dropped["ids that have no name left"] += not synonyms
             return None
         tuis = _distinct(entry.tuis for entry in entries)
-        wanted = [tally.wants("tui", tui) for tui in tuis]
-        if not tally.keeps((bool(tuis) and not any(wanted), "concepts of other semantic types")):
+        wanted = [row_filter.wants("tui", tui) for tui in tuis]
+        if not row_filter.keeps(
+            (bool(tuis) and not any(wanted), "concepts of other semantic types")
+        ):
             return None
-        preferred = next(filter(None, (squeeze(entry.preferred) for entry in entries)), given[0])
-        names = _distinct([[preferred], given, synonyms])
-        tally.dropped["repeated names"] += len(given + synonyms) - len({*given, *synonyms})
+        preferred = next(
+            filter(None, (squeeze(entry.preferred) for entry in entries)), main_names[0]
+        )
+        names = _distinct([[preferred], main_names, synonyms])
+        row_filter.dropped["repeated names"] += len(main_names + synonyms) - len(
+            {*main_names, *synonyms}
+        )
         self.concepts += 1
         self.names += len(names)
-        self.untyped += not tuis
+        self.without_tui += not tuis
         codes = _distinct(entry.codes for entry in entries)
         return names, tuis, codes, _distinct(e.alternate_ids + e.aliases for e in entries)
 
     def __iter__(self) -> Iterator[Concept]:
-        run = self._database.execute
-        for id_, fields in run("SELECT id, concept FROM concepts ORDER BY rowid"):
+        execute = self._database.execute
+        for id_, fields in execute("SELECT id, concept FROM concepts ORDER BY rowid"):
             names, tuis, codes, alternates = marshal.loads(fields)
-            # An id with a concept of its own means that concept, and no other.
-            free = (
+            # An id that is a concept itself cannot be another concept's alternate id.
+            unclaimed = (
                 other
                 for other in alternates
-                if not run("SELECT 1 FROM concepts WHERE id = ?", (other,)).fetchone()
+                if not execute("SELECT 1 FROM concepts WHERE id = ?", (other,)).fetchone()
             )
             yield Concept(
                 id=id_,
@@ -138,7 +169,7 @@ class Merged:
                 synonyms=names[1:],
                 tuis=tuis,
                 codes=codes,
-                alternate_ids=tuple(free),
+                alternate_ids=tuple(unclaimed),
             )
 
 
@@ -147,7 +178,7 @@ def _distinct(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:
 
 
 @contextmanager
-def _on_disk() -> Iterator[None]:
+def _explain_disk_errors() -> Iterator[None]:
     try:
         yield
     except sqlite3.OperationalError as error:

@@ -1,6 +1,7 @@
-"""OBO ontologies, such as HPO, MONDO and the Disease Ontology.
+"""Reads OBO ontologies, such as HPO, MONDO and the Disease Ontology.
 
-obonet parses the lines. Its own loop over them gives no line numbers and builds the whole graph.
+obonet parses each line. Its file reader is not used, since that gives no line numbers and builds
+the whole graph.
 """
 
 import re
@@ -11,8 +12,8 @@ from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.records import is_cui
 from mcn_uima.text import squeeze
-from mcn_uima.vocabulary.entry import Entry
 from mcn_uima.vocabulary.filters import RowFilter
+from mcn_uima.vocabulary.merge import Entry
 
 Term = dict[str, list[str]]
 
@@ -35,28 +36,29 @@ def is_obo(name: str, head: list[str]) -> bool:
     )
 
 
-def read_obo(_: TextFile, lines: Iterable[str], tally: RowFilter) -> Iterator[Entry]:
-    tally.unit = "term"
+def read_obo(_: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
+    row_filter.unit = "term"
     for start, kind, term, is_last in _stanzas(lines):
         if kind != "Term":
             continue
-        tally.read += 1
+        row_filter.read += 1
         obsolete = "true" in term["is_obsolete"]
         # A term that is only imported from another ontology may have no name.
         for tag in ("id", "name") if term["name"] or (is_last and not obsolete) else ("id",):
             if len(term[tag]) != 1 or not _unescape(term[tag][0]):
                 raise McnError(f"line {start}: this term needs exactly one `{tag}`.")
-        if tally.keeps((obsolete, "obsolete"), (not term["name"], "with no name")):
-            tally.dropped["synonyms that are not EXACT"] += len(term["inexact synonym"])
+        if row_filter.keeps((obsolete, "obsolete"), (not term["name"], "with no name")):
+            row_filter.dropped["synonyms that are not EXACT"] += len(term["inexact synonym"])
             yield _entry(term)
 
 
 def _stanzas(lines: Iterable[str]) -> Iterator[tuple[int, str, Term, bool]]:
+    """Yield each stanza's first line number, its kind, its tags, and whether it is the last."""
     start, kind, released = 1, "", False
     tags: Term = defaultdict(list)
     for number, raw in enumerate(lines, 1):
         line = raw.strip()
-        # A typed file may end without a line break, but a published release does not.
+        # A hand-written file may end without a line break. A published release never does.
         released |= line.startswith("data-version:")
         if released and line and not raw.endswith("\n"):
             raise McnError(f"line {number}: is cut off. If it is whole, end it with a line break.")
@@ -76,7 +78,7 @@ def _clause(line: str, number: int) -> tuple[str, str]:
     if line.startswith(("synonym:", "def:")):
         if not (quoted := _QUOTED.fullmatch(line)):
             raise McnError(f"line {number}: is cut off, or its text is not in quotes.")
-        # Other scopes name something broader, narrower or merely related: another fact.
+        # A synonym that is not EXACT names a broader, narrower or merely related concept.
         return quoted[1] if _EXACT.match(quoted[3]) else f"inexact {quoted[1]}", quoted[2]
     try:
         clause = parse_tag_line(line)
@@ -101,7 +103,7 @@ def _entry(term: Term) -> Entry:
         id=(*cuis, term_id)[0],
         names=(name, *map(_unescape, term["synonym"])),
         preferred=name,
-        rank=len(cuis) > 1,  # of the terms that merge, one that means this CUI alone names it
+        rank=len(cuis) > 1,  # when terms merge, prefer the name of a term with a single CUI
         codes=tuple(codes),
         alternate_ids=(*cuis[1:], term_id, *map(_unescape, term["alt_id"])),
         aliases=(term_id,),

@@ -1,4 +1,4 @@
-"""A UMLS release, in Rich Release Format: fields between bars, with no header and no quoting."""
+"""Reads a UMLS release in Rich Release Format (RRF): bar-separated, with no header or quoting."""
 
 import logging
 import re
@@ -10,14 +10,14 @@ from mcn_uima.errors import McnError
 from mcn_uima.files.delimited import Rows
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.records import is_tui
-from mcn_uima.vocabulary.entry import Entry
 from mcn_uima.vocabulary.filters import ENGLISH, RowFilter
+from mcn_uima.vocabulary.merge import Entry
 
 log = logging.getLogger(__name__)
 
 _COLUMNS = {"MRCONSO": 18, "MRSTY": 6, "MRCUI": 7}
 _CUI = re.compile(r"C[0-9L][0-9]{6,7}")  # the NCI Metathesaurus adds ids that start with CL
-# Or the header, in an export from a database.
+# What each table's first line looks like: a row, or the header of a database export.
 _FIRST_ROWS = {
     "MRCONSO": rf"{_CUI.pattern}(\|[^|]*){{17}}\|?|\W*CUI\W+LAT\W+TS\W.*",
     "MRSTY": rf"{_CUI.pattern}\|T[0-9]{{3}}(\|[^|]*){{4}}\|?|\W*CUI\W+TUI\W+STN\W.*",
@@ -26,24 +26,24 @@ _FIRST_ROWS = {
 
 
 def rrf_table(name: str, head: list[str]) -> str | None:
-    """Which of the three tables a file is, by its name or else its first row."""
+    """Tell whether a file is MRCONSO, MRSTY or MRCUI, by its name or else by its first row."""
     first = next(filter(None, map(str.strip, head)), "")
-    named = (table for table in _COLUMNS if name.startswith(f"{table.lower()}.rrf"))
-    shaped = (table for table, row in _FIRST_ROWS.items() if re.fullmatch(row, first, re.I))
-    return next(named, None) or next(shaped, None)
+    by_name = (table for table in _COLUMNS if name.startswith(f"{table.lower()}.rrf"))
+    by_content = (table for table, row in _FIRST_ROWS.items() if re.fullmatch(row, first, re.I))
+    return next(by_name, None) or next(by_content, None)
 
 
-def read_rrf(file: TextFile, lines: Iterable[str], tally: RowFilter) -> Iterator[Entry]:
+def read_rrf(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
     table = rrf_table(file.name, file.head())
     if table is None:
         raise McnError("line 1: is not a row of MRCONSO, MRSTY or MRCUI. Name the META folder.")
-    tally.only_describes = table != "MRCONSO"
+    row_filter.only_describes = table != "MRCONSO"
     reader = {"MRCONSO": _names, "MRSTY": _semantic_types, "MRCUI": _retirements}[table]
-    yield from reader(_rows(lines, table, tally), tally)
-    _compare_with_inventory(file, table, tally.read)
+    yield from reader(_rows(lines, table, row_filter), row_filter)
+    _check_row_count(file, table, row_filter.read)
 
 
-def _rows(lines: Iterable[str], table: str, tally: RowFilter) -> Rows:
+def _rows(lines: Iterable[str], table: str, row_filter: RowFilter) -> Rows:
     width = _COLUMNS[table]
     for number, line in enumerate(lines, 1):
         fields = line.rstrip().split("|")
@@ -55,12 +55,12 @@ def _rows(lines: Iterable[str], table: str, tally: RowFilter) -> Rows:
                 f"line {number}: {fault} a row of {table}, which has a CUI and {width - 1} more "
                 "fields, between bars."
             )
-        tally.read += 1
+        row_filter.read += 1
         yield number, fields
 
 
-def _names(rows: Rows, tally: RowFilter) -> Iterator[Entry]:
-    filters = tally.filters
+def _names(rows: Rows, row_filter: RowFilter) -> Iterator[Entry]:
+    filters = row_filter.filters
     languages = {language: rank for rank, language in enumerate(filters.language)}
     languages.setdefault(ENGLISH, len(languages))
     for cui, atoms in groupby(rows, lambda row: row[1][0]):
@@ -69,17 +69,17 @@ def _names(rows: Rows, tally: RowFilter) -> Iterator[Entry]:
             _, lat, ts, _, stt, _, ispref, _, _, _, _, sab, _, code, text, _, suppress = atom[:17]
             if suppress not in ("N", "O", "E", "Y", ""):
                 raise McnError(f"line {number}: is not a row of MRCONSO: SUPPRESS is {suppress!r}.")
-            in_source = tally.wants("source", sab)
-            if not tally.keeps(
-                (not tally.wants("language", lat), "in other languages"),
+            in_source = row_filter.wants("source", sab)
+            if not row_filter.keeps(
+                (not row_filter.wants("language", lat), "in other languages"),
                 (suppress not in ("N", "") and not filters.keep_suppressed, "suppressed"),
                 (not text.strip(), "with no name"),
             ):
                 continue
-            # The preferred name is the whole Metathesaurus's, whichever sources are kept.
+            # The preferred name is chosen from all sources, even those that --source drops.
             rank = 8 * languages.get(lat, len(languages))
             ranked.append((rank + 4 * (ts != "P") + 2 * (stt != "PF") + (ispref != "Y"), text))
-            if tally.keeps((not in_source, "from other sources")):
+            if row_filter.keeps((not in_source, "from other sources")):
                 names.append(text)
                 if code not in ("NOCODE", ""):
                     codes.append((sab, code))
@@ -94,21 +94,21 @@ def _semantic_types(rows: Rows, _: RowFilter) -> Iterator[Entry]:
         yield Entry(cui, tuis=(tui,))
 
 
-def _retirements(rows: Rows, tally: RowFilter) -> Iterator[Entry]:
+def _retirements(rows: Rows, row_filter: RowFilter) -> Iterator[Entry]:
     for _, (retired, _, relation, _, _, successor, *_) in rows:
         # Any other relation leads to a broader, narrower or merely related concept.
-        if tally.keeps((relation != "SY" or not successor, "with no synonymous successor")):
+        if row_filter.keeps((relation != "SY" or not successor, "with no synonymous successor")):
             yield Entry(successor, aliases=(retired,))
 
 
-def _compare_with_inventory(file: TextFile, table: str, rows: int) -> None:
-    """A file that lost whole lines, or its last part, looks sound. MRFILES.RRF knows better."""
+def _check_row_count(file: TextFile, table: str, rows: int) -> None:
+    """Warn if a file has fewer rows than MRFILES.RRF lists. Nothing else reveals lost lines."""
     inventory = file.parts[0].with_name("MRFILES.RRF")
     if file.name.startswith(f"{table.lower()}.rrf") and inventory.is_file():
         pattern = rb"(?m)^%b\.RRF(?:\|[^|]*){3}\|([0-9]+)\|" % table.encode()
-        if (listed := re.search(pattern, inventory.read_bytes())) and int(listed[1]) > rows:
+        if (match := re.search(pattern, inventory.read_bytes())) and int(match[1]) > rows:
             log.warning(
                 "%s: has %s of the %s rows that MRFILES.RRF lists. Unless you took the others "
                 "out, it is cut off or lacks a part.",
-                *(file, f"{rows:,}", f"{int(listed[1]):,}"),
+                *(file, f"{rows:,}", f"{int(match[1]):,}"),
             )
