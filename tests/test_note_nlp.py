@@ -26,7 +26,7 @@ from helpers import (
     xmi,
 )
 
-from mcn_uima.export.omop.athena import Athena, code_of
+from mcn_uima.export.omop.athena import AthenaVocabulary, omop_code
 
 SIGN = "textsem:SignSymptomMention"
 CONCEPTS = [
@@ -255,15 +255,18 @@ def test_athena_reads_the_same_as_a_database_exports_it(scratch):
                 )
             }
         )
-    codes = [code_of("MSH", "D009203"), code_of("SNOMED", "44")]
+    codes = [omop_code("MSH", "D009203"), omop_code("SNOMED", "44")]
     for folder in ("athena", "saved"):
-        athena = Athena(Path(folder), codes)
+        athena = AthenaVocabulary(Path(folder), codes)
         assert [athena.map([code], None) for code in codes] == [(2, (1,)), (4, (5, 6))]
 
 
 def test_a_real_concept_table_without_relationships(shared, caplog):
-    code = code_of("RXNORM", "20489")
-    assert Athena(shared / "vocabularies/omop", [code]).map([code], None) == (1749008, (1749008,))
+    code = omop_code("RXNORM", "20489")
+    assert AthenaVocabulary(shared / "vocabularies/omop", [code]).map([code], None) == (
+        1749008,
+        (1749008,),
+    )
     assert "only standard codes" in caplog.text
 
 

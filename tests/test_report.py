@@ -10,7 +10,7 @@ import pytest
 from helpers import COUGH, FEVER, INFARCT, ROOT, UNKNOWN, mention, note, sofa, view, write, xmi
 from lxml import html
 
-from mcn_uima.export.report import budget
+from mcn_uima.export.report import content as page_content
 from mcn_uima.tables.rows import columns
 
 SECRET = "wobbly Mrs Quill"
@@ -114,7 +114,7 @@ def test_a_model_names_the_producers_concepts_and_lists_its_ids(
     assert (before(), data_of()["vocabulary"]) == ([(None, None), (None, None)], None)
     assert before("--model", model) == [("Cough", True), (None, False)]
     assert ["wobbly gait", "SITE:7"] in data_of()["vocabulary"]
-    monkeypatch.setattr(budget, "VOCABULARY", 60)
+    monkeypatch.setattr(page_content, "_VOCABULARY_BYTES", 60)
     rewrite(lambda rows: [row | {"model_id": "other"} for row in rows])
     assert "is not the model of every row" in report("--force", "--model", model).stderr
     assert data_of()["vocabulary"] is None
@@ -124,7 +124,7 @@ def test_a_model_names_the_producers_concepts_and_lists_its_ids(
     ("content", "cause"),
     [
         (note("cough"), "mention 10 is not where the table has it"),
-        (note(SECRET.upper()), "mention 10 has another text"),
+        (note(SECRET.upper()), "mention 10 has a different text"),
         (note(SECRET).replace(b"_InitialView", b"Other"), "mention 10 is not where"),
         (b"", ""),
         (None, "cannot be read"),
@@ -147,7 +147,7 @@ def test_a_document_that_is_not_the_tables_is_only_counted(
     ("change", "cause"),
     [
         (lambda rows: [], "has no mention"),
-        (lambda rows: rows + rows, "has rows of a.xmi after those were read"),
+        (lambda rows: rows + rows, "has a second group of rows for a.xmi"),
         (lambda rows: [rows[0] | {"outcome": SECRET}], "is not as it was written"),
         (lambda rows: [rows[0] | {"probability": None}], "is not as it was written"),
         (lambda rows: [rows[0] | {"document": "z.xmi"}], "does not have the table's documents"),
@@ -200,7 +200,7 @@ def test_the_worst_run_stays_under_10_mb_and_says_what_it_left_out(report, tmp_p
             rows.append(row | {"concepts_before": [long] * 9} | (linked if id_ % 2 else {}))
     write(tmp_path, {"run.jsonl": "".join(f"{json.dumps(row)}\n" for row in rows)})
     printed, data = report().stdout, data_of()
-    assert 7e6 < (tmp_path / "r.html").stat().st_size < 1e7 - budget.VOCABULARY
+    assert 7e6 < (tmp_path / "r.html").stat().st_size < 1e7 - page_content._VOCABULARY_BYTES
     for own in data["lists"].values():
         line = f"{own['title']}: the rarest {192 - len(own['entries'])} of 192 texts"
         assert line in printed

@@ -126,6 +126,6 @@ async def test_a_stalled_body_gives_up_its_place(busy, monkeypatch):
         yield b"<"
         await asyncio.Event().wait()
 
-    monkeypatch.setattr(guard, "_SILENT_SECONDS", 0.001)
+    monkeypatch.setattr(guard, "_STALL_SECONDS", 0.001)
     for _ in range(QUEUE):
         assert (await busy.client.post("/annotate", content=stalled())).status_code == 408

@@ -44,7 +44,7 @@ def test_a_cut_or_false_gzip_file_is_named_with_its_line(read):
     data = gzip.compress("".join(f"{n}\tname {n * n}\n" for n in range(20_000)).encode())
     with pytest.raises(McnError, match=r"a.gz: line \d{4,5}: is cut off"):
         read(data[: len(data) // 2], "a.gz")
-    with pytest.raises(McnError, match=r"a\.gz: line 1: is not sound gzip"):
+    with pytest.raises(McnError, match=r"a\.gz: line 1: is not valid gzip"):
         read("1\tFever\n", "a.gz")
 
 

@@ -1,4 +1,4 @@
-"""The command line. No module here imports torch until a command needs it."""
+"""The command line, with one module for each command. Torch is imported only when needed."""
 
 import logging
 import sys
@@ -20,23 +20,25 @@ from mcn_uima.cli.typesystem import typesystem
 from mcn_uima.errors import McnError
 
 
-class _Messages(logging.Handler):
-    """One line on standard error for each message, above any progress bar."""
+class _StderrHandler(logging.Handler):
+    """Writes each log message as one line on standard error, above any progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
         line = record.getMessage().replace("\r", "\\r").replace("\n", "\\n")
         tqdm.write(line, file=sys.stderr)
 
 
-class _Commands(click.Group):
+class _CommandGroup(click.Group):
+    """Sets up logging for a command, and shows its expected errors without a traceback."""
+
     def invoke(self, ctx: click.Context) -> Any:
-        log, handler = logging.getLogger("mcn_uima"), _Messages()
+        log, handler = logging.getLogger("mcn_uima"), _StderrHandler()
         log.setLevel(logging.INFO)
         log.addHandler(handler)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
-            raise  # click ends quietly, as after `| head`
+            raise  # click then exits quietly, as `| head` expects
         except (McnError, OSError) as error:
             raise click.ClickException(str(error)) from error
         finally:
@@ -44,7 +46,7 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands,
+    cls=_CommandGroup,
     commands=[annotate, omop, link, build, train, evaluate, info, report, serve, typesystem],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
     epilog="Exit status: 0 all done, 1 could not run, 2 wrong usage, 3 some documents failed.",

@@ -1,19 +1,38 @@
+"""`mcn-uima annotate`: links the mentions in XMI files and writes the annotated copies."""
+
 import logging
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
-from mcn_uima.cli import options, run_options
-from mcn_uima.cli.stopping import stoppable
+from mcn_uima.cli import options
+from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED, stoppable
+from mcn_uima.compute.device import cores
+from mcn_uima.files.documents import MAX_MIB, real_path
 from mcn_uima.loading import open_model
 from mcn_uima.pipeline.policy import Cuiless, Existing, UpdatePolicy
+from mcn_uima.runs.inputs import read_list
 from mcn_uima.runs.run import AnnotationRun
+from mcn_uima.runs.shard import Shard
+from mcn_uima.tables.write import FORMATS
 
 log = logging.getLogger(__name__)
 
-SOME_DOCUMENTS_FAILED = 3
+_MAX_DEFAULT_WORKERS = 16
+_NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def _parse_shard(_: click.Context, __: click.Parameter, text: str | None) -> Shard:
+    try:
+        return Shard() if text is None else Shard.parse(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _read_file_list(_: click.Context, __: click.Parameter, file: TextIO | None) -> list[str] | None:
+    return None if file is None else read_list(file)
 
 
 @click.command()
@@ -28,7 +47,7 @@ SOME_DOCUMENTS_FAILED = 3
     "--output",
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
-    help="The folder to write to, apart from the input.",
+    help="The folder for the annotated documents. It must be separate from the input.",
 )
 @options.model
 @options.writing
@@ -36,7 +55,46 @@ SOME_DOCUMENTS_FAILED = 3
 @options.threshold
 @options.device
 @options.exact
-@run_options.run
+@click.option("--gunzip", is_flag=True, help="Write gzipped input as plain XMI, for cTAKES.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Redo every document, and overwrite files that mcn-uima did not write.",
+)
+@click.option(
+    "--table",
+    type=_NEW_FILE,
+    help="Also write a table with a row for each mention: .parquet, .csv or .jsonl.",
+)
+@click.option("--with-text", is_flag=True, help="Put each mention's text in the table.")
+@click.option("--summary", type=_NEW_FILE, help="Also write counts, timings and failures as JSON.")
+@click.option(
+    "--shard",
+    metavar="I/N",
+    callback=_parse_shard,
+    help="Process only shard I of N. Number the shards from 1 to N, or from 0 to N-1.",
+)
+@click.option(
+    "--files-from",
+    "listed",
+    type=click.File(encoding="utf-8-sig", errors="surrogateescape"),
+    callback=_read_file_list,
+    help="A file that lists the inputs, one on each line, or - for standard input. With an INPUT "
+    "folder, it lists the documents to take from that folder.",
+)
+@click.option(
+    "--workers",
+    type=click.IntRange(min=1),
+    default=lambda: min(cores(), _MAX_DEFAULT_WORKERS),
+    show_default=f"one for each core, up to {_MAX_DEFAULT_WORKERS}",
+    help="How many processes read and write documents.",
+)
+@click.option(
+    "--max-document-mib",
+    type=click.IntRange(1, 4_096),
+    default=MAX_MIB,
+    help="The size limit for a document, after decompression. A larger one fails.",
+)
 def annotate(
     model: str,
     existing: Existing,
@@ -46,14 +104,15 @@ def annotate(
     threshold: float | None,
     **choices: Any,
 ) -> None:
-    """Link the mentions of XMI files or folder trees.
+    """Link the mentions in XMI files, or in folders of them.
 
-    The same command again finishes an interrupted run, and redoes only what has changed.
+    Run the same command again to resume an interrupted run. It redoes only what has changed.
     """
     config = options.take_annotation_config(choices)
-    run_options.check_run(run := AnnotationRun(**choices))
+    run = AnnotationRun(**choices)
+    _check_usage(run)
     if config.top_k and not (config.standoff or run.table):
-        raise click.UsageError("--top-k needs --standoff or --table, the places for runners-up.")
+        raise click.UsageError("--top-k needs --standoff or --table, which list the candidates.")
     with stoppable("The same command continues the run."):
         opener = partial(open_model, model, threshold, abbreviations, overrides)
         summary = run.start(opener, UpdatePolicy(existing=existing, cuiless=cuiless), config)
@@ -62,3 +121,28 @@ def annotate(
     click.echo(summary)
     if summary.failed:
         raise click.exceptions.Exit(SOME_DOCUMENTS_FAILED)
+
+
+def _check_usage(run: AnnotationRun) -> None:
+    if not run.inputs and run.listed is None:
+        raise click.UsageError("Name an INPUT, or pass --files-from.")
+    is_one_folder = len(run.inputs) == 1 and run.inputs[0].is_dir()
+    if run.inputs and run.listed is not None and not is_one_folder:
+        raise click.UsageError(
+            "With --files-from, INPUT must be the one folder that the list chooses from."
+        )
+    if run.table and run.table.suffix.lower() not in FORMATS:
+        raise click.UsageError(f"--table takes a name that ends in {', '.join(FORMATS)}.")
+    if run.with_text and not run.table:
+        raise click.UsageError("--with-text needs --table.")
+    reports = [real_path(path) for path in (run.table, run.summary) if path]
+    if len(set(reports)) < len(reports):
+        raise click.UsageError("--table and --summary must name different files.")
+    if any(path.is_relative_to(real_path(run.output)) for path in reports):
+        raise click.UsageError(
+            "Keep --table and --summary out of the output folder, where cTAKES would parse them."
+        )
+    if run.summary and run.summary.suffix.lower() in (".xmi", ".xml", ".gz"):
+        raise click.UsageError("--summary must not be named like a document: .xmi, .xml or .gz.")
+    if any(path.exists() and not path.is_file() for path in reports):
+        raise click.UsageError("--table and --summary take regular files.")

@@ -1,3 +1,5 @@
+"""`mcn-uima build`: builds a model from vocabularies."""
+
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -15,8 +17,10 @@ from mcn_uima.vocabulary import AUTO, READERS, read_vocabulary
 from mcn_uima.vocabulary.filters import Filters
 
 
-def _classes(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
-    """cTAKES's classes go by their short names, and a site's own types by their full ones."""
+def _parse_classes(
+    _: click.Context, __: click.Parameter, names: tuple[str, ...]
+) -> tuple[str, ...]:
+    """Accept the short name of a cTAKES class, or the full name of a site's own type."""
     known = {name.lower(): name for name in (*MENTION_CLASSES, *GENERAL_CLASSES)}
     classes = set()
     for name in names:
@@ -29,7 +33,7 @@ def _classes(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> t
     return tuple(sorted(classes))
 
 
-def _filter(*names: str, metavar: str, help: str) -> Callable[[Callable[..., None]], Any]:
+def _filter_option(*names: str, metavar: str, help: str) -> Callable[[Callable[..., None]], Any]:
     return click.option(
         *names, multiple=True, metavar=f"{metavar},...", callback=options.words, help=help
     )
@@ -49,12 +53,13 @@ def _filter(*names: str, metavar: str, help: str) -> Callable[[Callable[..., Non
     "formats",
     multiple=True,
     type=click.Choice([AUTO, *READERS], case_sensitive=False),
-    help="Once for all vocabularies, or once for each, in order.  [default: auto]",
+    help="The vocabularies' format. Pass it once for all, or once for each in order.  "
+    "[default: auto]",
 )
-@_filter("--source", metavar="SAB", help="Keep these UMLS sources or OMOP vocabularies.")
-@_filter("--language", metavar="LAT", help="Keep these languages, or `all`.  [default: ENG]")
-@_filter("--tui", "--semantic-type", metavar="TUI", help="Keep these semantic types.")
-@_filter("--domain", metavar="DOMAIN", help="Keep these OMOP domains.")
+@_filter_option("--source", metavar="SAB", help="Keep these UMLS sources or OMOP vocabularies.")
+@_filter_option("--language", metavar="LAT", help="Keep these languages, or `all`.  [default: ENG]")
+@_filter_option("--tui", "--semantic-type", metavar="TUI", help="Keep these semantic types.")
+@_filter_option("--domain", metavar="DOMAIN", help="Keep these OMOP domains.")
 @click.option("--standard", is_flag=True, help="Keep only OMOP's standard concepts.")
 @click.option(
     "--keep-suppressed",
@@ -62,19 +67,22 @@ def _filter(*names: str, metavar: str, help: str) -> Callable[[Callable[..., Non
     help="Keep the names that UMLS suppresses, and the concepts that OMOP marks invalid.",
 )
 @click.option(
-    "--encoder", default=BuildConfig.encoder, metavar="NAME|FOLDER", help="A Hugging Face encoder."
+    "--encoder",
+    default=BuildConfig.encoder,
+    metavar="NAME|FOLDER",
+    help="The encoder: a Hugging Face model name, or a folder.",
 )
 @click.option(
     "--pooling",
     type=click.Choice(get_args(Pooling), case_sensitive=False),
-    help="How token vectors become one.  [default: the encoder's own]",
+    help="How token vectors are pooled into one embedding.  [default: the encoder's own]",
 )
 @click.option(
     "--rows",
     "layout",
     type=click.Choice(get_args(Layout), case_sensitive=False),
     default=BuildConfig.layout,
-    help="A row for each name, or the paper's mean row for each concept.",
+    help="Store an embedding for each name, or the mean for each concept, as in the paper.",
 )
 @click.option(
     "--threshold",
@@ -92,21 +100,22 @@ def _filter(*names: str, metavar: str, help: str) -> Callable[[Callable[..., Non
     "--max-tokens",
     type=click.IntRange(min=1),
     default=BuildConfig.max_tokens,
-    help="Where texts are cut, special tokens included.",
+    help="Truncate texts to this many tokens, special tokens included.",
 )
 @click.option(
     "--mention-class",
     "mention_classes",
     multiple=True,
     metavar="CLASS",
-    callback=_classes,
+    callback=_parse_classes,
     help="A class that the model covers, such as MedicationMention. May be repeated.  "
     "[default: all]",
 )
 @click.option(
     "--evidence/--no-evidence",
     default=None,
-    help="Weigh abbreviations, spelling and class too.  [default: with --rows names]",
+    help="Rerank candidates by abbreviations, spelling and mention class.  "
+    "[default: on with --rows names]",
 )
 @options.device
 @options.replace_model
@@ -119,22 +128,22 @@ def build(
     force: bool,
     **choices: Any,
 ) -> None:
-    """Make a model from vocabularies, merged by id.
+    """Build a model from vocabularies, merged by id.
 
-    Each is a UMLS release, a cTAKES dictionary (.script or BSV), an OBO file, OMOP's CONCEPT, or a
-    table of ids and names. After an interruption, the same command continues.
+    Each VOCABULARY is a UMLS release, a cTAKES dictionary (.script or BSV), an OBO file, OMOP's
+    CONCEPT, or a table of ids and names. Run the same command again to resume an interrupted build.
     """
     if len(formats) not in (0, 1, len(vocabularies)):
         raise click.UsageError("Pass --format once, or once for each vocabulary.")
     filters = Filters(**{field.name: choices.pop(field.name) for field in fields(Filters)})
     check_destination(output, force)
-    each = formats * len(vocabularies) if len(formats) == 1 else formats
-    vocabulary = read_vocabulary(vocabularies, each, filters)
+    all_formats = formats * len(vocabularies) if len(formats) == 1 else formats
+    vocabulary = read_vocabulary(vocabularies, all_formats, filters)
 
     from mcn_uima.compute.device import choose_device
     from mcn_uima.training.build import build_model  # slow: it imports torch
 
-    weighs = choices["layout"] == "names" if evidence is None else evidence
-    recipe = BuildConfig(**choices, weights=VOCABULARY_WEIGHTS if weighs else {})
-    manifest = build_model(vocabulary, output, recipe, choose_device(device), force=force)
+    use_evidence = choices["layout"] == "names" if evidence is None else evidence
+    config = BuildConfig(**choices, weights=VOCABULARY_WEIGHTS if use_evidence else {})
+    manifest = build_model(vocabulary, output, config, choose_device(device), force=force)
     click.echo(describe(output, manifest))

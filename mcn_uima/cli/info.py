@@ -1,3 +1,5 @@
+"""`mcn-uima info`: describes a model."""
+
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,13 +16,14 @@ from mcn_uima.training.starter import model_folder
 @options.model
 @click.option("--json", "as_json", is_flag=True, help="Print the model's manifest.")
 def info(model: str, as_json: bool) -> None:
-    """Say what a model is made of."""
+    """Show a model's encoder, vocabularies and settings."""
     folder = model_folder(model)
     manifest = Model(folder).manifest
     click.echo(manifest.to_json() if as_json else describe(folder, manifest))
 
 
 def describe(folder: Path, manifest: Manifest) -> str:
+    """The description of a model that `info`, `build` and `train` print."""
     encoder, matrix = manifest.encoder, manifest.matrices[manifest.layout]
     fitted = "fitted" if manifest.threshold_fitted else "not fitted"
     calibrated = manifest.calibrated_temperature

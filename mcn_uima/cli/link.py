@@ -1,3 +1,5 @@
+"""`mcn-uima link`: links texts from the command line or standard input."""
+
 import json
 import logging
 from collections.abc import Iterator
@@ -17,7 +19,7 @@ from mcn_uima.uima.semantic_types import likely_tuis
 
 log = logging.getLogger(__name__)
 
-_LINES_AT_ONCE = 4_096
+_BATCH_LINES = 4_096
 
 
 @click.command()
@@ -30,8 +32,12 @@ _LINES_AT_ONCE = 4_096
 )
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each input.")
 @click.option("--explain", is_flag=True, help="Show what each kind of evidence adds to a score.")
-@click.option("--mention-class", metavar="CLASS", help="Of every text, such as LabMention.")
-@click.option("--document", type=options.FILE, help="The text file that they all come from.")
+@click.option(
+    "--mention-class", metavar="CLASS", help="The texts' mention class, such as LabMention."
+)
+@click.option(
+    "--document", type=options.FILE, help="A text file of the document that the texts come from."
+)
 @options.site
 @options.threshold
 @options.device
@@ -50,18 +56,18 @@ def link(
     device: str,
     exact: bool,
 ) -> None:
-    """Link texts, or the lines of standard input."""
-    whole = None
+    """Link each TEXT, or else each line of standard input, to a concept."""
+    document_text = None
     if document:
         with (file := TextFile((document,))).named_in_errors():
-            whole = "".join(file.lines())
+            document_text = "".join(file.lines())
     if mention_class and not likely_tuis(mention_class):
         log.warning("The class %s says nothing of semantic types.", mention_class)
     linker = load_linker(model, device, threshold, abbreviations, overrides, exact)
     top_k = top_k or (5 if as_json else 3 if explain else None)
     truncated = 0
-    for batch in [list(texts)] if texts else _standard_input():
-        mentions = [Mention(text, mention_class, whole) for text in batch]
+    for batch in [list(texts)] if texts else _stdin_batches():
+        mentions = [Mention(text, mention_class, document_text) for text in batch]
         links = linker.link(mentions, top_k or 1, explain=explain)
         for mention, answer in zip(mentions, links, strict=True):
             record = link_json(mention.text, answer)
@@ -72,17 +78,17 @@ def link(
             if explain:
                 record["read_as"] = linker.model.read_as(mention)
                 record["like_cuiless"] = answer.like_cuiless
-                for own, candidate in zip(record["candidates"], answer.candidates, strict=True):
-                    own["evidence"] = dict(candidate.evidence)
-            click.echo(json.dumps(record) if as_json else "\n".join(_plain(record)))
+                for fields, candidate in zip(record["candidates"], answer.candidates, strict=True):
+                    fields["evidence"] = dict(candidate.evidence)
+            click.echo(json.dumps(record) if as_json else "\n".join(_plain_lines(record)))
             truncated += answer.truncated
     if truncated:
         log.warning("Texts cut at the model's token limit: %s.", f"{truncated:,}")
 
 
-def _standard_input() -> Iterator[list[str]]:
+def _stdin_batches() -> Iterator[list[str]]:
     with click.open_file("-", encoding="utf-8-sig") as stream:
-        size = 1 if stream.isatty() else _LINES_AT_ONCE
+        size = 1 if stream.isatty() else _BATCH_LINES
         try:
             while batch := [line.rstrip("\r\n") for line in islice(stream, size)]:
                 yield batch
@@ -90,10 +96,10 @@ def _standard_input() -> Iterator[list[str]]:
             raise McnError("Standard input is not UTF-8 text.") from None
 
 
-def _plain(record: dict[str, Any]) -> Iterator[str]:
+def _plain_lines(record: dict[str, Any]) -> Iterator[str]:
     def line(label: str, answer: dict[str, Any]) -> str:
-        found = f"{answer['id']}\t{answer['name']}" if answer["id"] else "CUI-less\t-"
-        return f"{label}\t{found}\t{answer['similarity']:.3f}\t{answer['probability']:.3f}"
+        concept = f"{answer['id']}\t{answer['name']}" if answer["id"] else "CUI-less\t-"
+        return f"{label}\t{concept}\t{answer['similarity']:.3f}\t{answer['probability']:.3f}"
 
     text = squeeze(record["text"])
     yield line(text, record) + ("\toverridden" if record.get("overridden") else "")

@@ -1,3 +1,5 @@
+"""`mcn-uima omop`: exports mention tables to OMOP's NOTE_NLP."""
+
 import logging
 import re
 from datetime import date, datetime
@@ -6,24 +8,26 @@ from pathlib import Path
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.cli.stopping import stoppable
+from mcn_uima.cli.exit_status import stoppable
 from mcn_uima.errors import McnError
-from mcn_uima.export.omop.export import Export
+from mcn_uima.export.omop import NoteNlpExport
 from mcn_uima.export.omop.note_ids import LARGEST_ID, NoteIds
-from mcn_uima.export.omop.write import notes_path, write_csv, write_sql
+from mcn_uima.export.omop.note_nlp import notes_path, write_csv, write_sql
 from mcn_uima.files.documents import real_path
 from mcn_uima.tables.read import table_files
 
 log = logging.getLogger(__name__)
 
 
-def _pattern(_: click.Context, __: click.Parameter, text: str | None) -> re.Pattern[str] | None:
+def _compile_pattern(
+    _: click.Context, __: click.Parameter, text: str | None
+) -> re.Pattern[str] | None:
     try:
         pattern = None if text is None else re.compile(text)
     except re.error as error:
         raise click.BadParameter(f"{error}.") from None
     if pattern and pattern.groups != 1:
-        raise click.BadParameter("it needs one group, in brackets, around the id.")
+        raise click.BadParameter("it needs one group, in parentheses, around the id.")
     return pattern
 
 
@@ -34,7 +38,7 @@ def _pattern(_: click.Context, __: click.Parameter, text: str | None) -> re.Patt
     "--output",
     required=True,
     type=click.Path(dir_okay=False, path_type=Path),
-    help="A .sql script that loads the rows with psql, or a .csv file of them.",
+    help="The file to write: a .sql script that loads the rows with psql, or a .csv file.",
 )
 @click.option(
     "--athena",
@@ -53,17 +57,23 @@ def _pattern(_: click.Context, __: click.Parameter, text: str | None) -> re.Patt
 @click.option(
     "--note-id-pattern",
     metavar="REGEX",
-    callback=_pattern,
-    help="Its one group is the note_id, in a document's path.  [default: the file's name]",
+    callback=_compile_pattern,
+    help="A regex whose one group captures the note_id from a document's path.  "
+    "[default: the file's name]",
 )
-@click.option("--note-ids", type=options.FILE, help="A table of document and note_id.")
+@click.option(
+    "--note-ids", type=options.FILE, help="A table with the columns document and note_id."
+)
 @click.option(
     "--first-id",
     type=click.IntRange(1, LARGEST_ID),
     help="The first note_nlp_id of a .csv file.  [default: 1]",
 )
 @click.option(
-    "--date", "day", type=click.DateTime(["%Y-%m-%d"]), help="nlp_date.  [default: today]"
+    "--date",
+    "day",
+    type=click.DateTime(["%Y-%m-%d"]),
+    help="The value of nlp_date.  [default: today]",
 )
 @click.option("--force", is_flag=True, help="Overwrite the output.")
 def omop(
@@ -77,9 +87,9 @@ def omop(
     day: datetime | None,
     force: bool,
 ) -> None:
-    """Turn tables from `annotate --table --with-text` into rows for OMOP's NOTE_NLP.
+    """Export mention tables to OMOP's NOTE_NLP.
 
-    A folder stands for the tables in it.
+    Each TABLE is a table from `annotate --table --with-text`, or a folder of them.
     """
     suffix = output.suffix.lower()
     if suffix not in (".sql", ".csv"):
@@ -89,13 +99,13 @@ def omop(
     if first_id and suffix == ".sql":
         raise click.UsageError("--first-id is for .csv. The script takes the next free ids.")
     files = table_files(tables)
-    read = {real_path(path) for path in (*files, *athena.iterdir(), note_ids) if path}
+    inputs = {real_path(path) for path in (*files, *athena.iterdir(), note_ids) if path}
     for path in [output] if suffix == ".sql" else [output, notes_path(output)]:
-        if real_path(path) in read:
+        if real_path(path) in inputs:
             raise McnError(f"{path}: is one of the inputs. Name another output.")
         options.check_new(path, force)
     with stoppable("Nothing was written."):
-        export = Export(files, summaries, NoteIds(note_ids, note_id_pattern))
+        export = NoteNlpExport(files, summaries, NoteIds(note_ids, note_id_pattern))
         rows = export.rows(athena, first_id or 1, day.date() if day else date.today())
         (write_sql if suffix == ".sql" else write_csv)(output, export.notes, rows)
     if not summaries:

@@ -23,7 +23,7 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 class Range(click.FloatRange):
-    """click's own lets `nan` through."""
+    """A `click.FloatRange` that also rejects `nan`."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if math.isnan(number := super().convert(value, param, ctx)):
@@ -32,21 +32,22 @@ class Range(click.FloatRange):
 
 
 def together(*decorators: Decorator) -> Decorator:
+    """Combine several options into one decorator."""
     return lambda command: reduce(lambda inner, outer: outer(inner), reversed(decorators), command)
 
 
-def words(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
-    """A callback for lists, between commas or in repeats of the option."""
-    each = [word.strip().upper() for value in given for word in value.split(",")]
-    if not all(any(word.strip() for word in value.split(",")) for value in given):
+def words(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    """A callback for a list option. It splits at commas, and returns the words in upper case."""
+    items = [word.strip().upper() for value in values for word in value.split(",")]
+    if not all(any(word.strip() for word in value.split(",")) for value in values):
         raise click.BadParameter("it is empty.")  # as from a shell variable that is not set
-    return tuple(dict.fromkeys(filter(None, each)))
+    return tuple(dict.fromkeys(filter(None, items)))
 
 
 def checked(
     check: Callable[[float], float],
 ) -> Callable[[click.Context, click.Parameter, float | None], float | None]:
-    """A callback that reports one of the model's own checks as wrong usage."""
+    """Make a callback that reports a failure of `check` as a usage error."""
 
     def callback(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
         try:
@@ -88,7 +89,9 @@ device = click.option(
     help="Where to compute. A GPU works in half precision.",
 )
 exact = click.option(
-    "--exact", is_flag=True, help="Run the slower reference, which scores every row in float32."
+    "--exact",
+    is_flag=True,
+    help="Use exact search, which scores every embedding in float32 and is slower.",
 )
 threshold = click.option(
     "--threshold",
@@ -97,14 +100,15 @@ threshold = click.option(
     help="The score that a concept must exceed, in place of the model's own.",
 )
 abbreviations = click.option(
-    "--abbreviations", type=FILE, help="A site's table of abbreviation and expansion."
+    "--abbreviations", type=FILE, help="A table of the site's abbreviations and their expansions."
 )
 site = together(
     abbreviations,
     click.option(
         "--overrides",
         type=FILE,
-        help="A site's table of text, optional class, and id or CUI-less, which always wins.",
+        help="A table of answers that override the model's: a text, an optional class, and an id "
+        "or CUI-less.",
     ),
 )
 tables = click.argument(
@@ -130,7 +134,7 @@ annotation_config = together(
         "typesystems",
         multiple=True,
         type=FILE,
-        help="A descriptor of a site's own mention types. May be repeated.",
+        help="A type system descriptor with a site's own mention types. May be repeated.",
     ),
     click.option(
         "--mention-type",
@@ -141,9 +145,11 @@ annotation_config = together(
         "[default: cTAKES's and CLAMP's]",
     ),
     click.option(
-        "--concept-feature", metavar="NAME", help="That type's string feature for the concept's id."
+        "--concept-feature",
+        metavar="NAME",
+        help="The string feature of --mention-type that holds the concept's id.",
     ),
-    click.option("--iri-prefix", metavar="IRI", help="What goes before the id in that feature."),
+    click.option("--iri-prefix", metavar="IRI", help="A prefix for the id in --concept-feature."),
     click.option(
         "--view",
         "views",
@@ -176,25 +182,26 @@ writing = together(
     click.option(
         "--top-k",
         type=int,
-        help=f"How many candidates are listed.  [default: {CANDIDATES}]",
+        help=f"How many candidates to list for each mention.  [default: {CANDIDATES}]",
     ),
 )
-"""What to read and write in a document."""
+"""The options that say which annotations to read, and how to write the links."""
 
 
 def check_new(path: Path, force: bool) -> None:
+    """Refuse to overwrite an output file without --force."""
     if path.exists() and not force:
         raise McnError(f"{path}: already exists. Pass --force to overwrite.")
 
 
 def take_annotation_config(choices: dict[str, Any]) -> AnnotationConfig:
-    """Remove the values that make a profile from a command's."""
-    own = {
+    """Remove the `AnnotationConfig` options from a command's arguments, and build the config."""
+    values = {
         field.name: choices.pop(field.name)
         for field in fields(AnnotationConfig)
         if field.name in choices
     }
     try:
-        return AnnotationConfig(types=read_types(choices.pop("typesystems")), **own)
+        return AnnotationConfig(types=read_types(choices.pop("typesystems")), **values)
     except ValueError as error:
         raise click.UsageError(str(error)) from None

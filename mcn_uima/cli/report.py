@@ -1,14 +1,15 @@
+"""`mcn-uima report`: writes the HTML page for reviewing a run's links."""
+
 import logging
 from pathlib import Path
 
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.cli.annotate import SOME_DOCUMENTS_FAILED
+from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED
 from mcn_uima.errors import McnError
-from mcn_uima.export.report.content import Content
-from mcn_uima.export.report.names import Names
-from mcn_uima.export.report.page import render
+from mcn_uima.export.report import render_page
+from mcn_uima.export.report.content import PageContent
 from mcn_uima.export.report.stats import collect_stats
 from mcn_uima.files import atomic
 from mcn_uima.files.documents import real_path
@@ -46,9 +47,9 @@ log = logging.getLogger(__name__)
 def report(
     tables: tuple[Path, ...], documents: Path, output: Path, model: str | None, force: bool
 ) -> None:
-    """Make a page on which to review and correct a run's links.
+    """Make an HTML page on which to review and correct a run's links.
 
-    Each table is from `annotate --table`, or is a folder of such. The page holds patient text.
+    Each TABLE is a table from `annotate --table`, or a folder of them. The page holds patient text.
     """
     files = table_files(tables)
     if real_path(output).is_relative_to(real_path(documents)):
@@ -56,17 +57,19 @@ def report(
     if real_path(output) in map(real_path, files):
         raise McnError(f"{output}: is one of the tables. Name another file.")
     options.check_new(output, force)
-    opened = Model(model_folder(model)) if model else None
-    tally = collect_stats(files, documents)
-    if opened and tally.models != {opened.id}:
-        log.warning("%s is not the model of every row. Names and ids follow it even so.", model)
-    data = Content(tally, Names(tally.names, opened.concepts if opened else None)).data()
+    run_model = Model(model_folder(model)) if model else None
+    stats = collect_stats(files, documents)
+    if run_model and stats.models != {run_model.id}:
+        log.warning(
+            "%s is not the model of every row. The page takes names and ids from it anyway.", model
+        )
+    data = PageContent(stats, run_model.concepts if run_model else None).data()
     with atomic.writing(output):
-        atomic.write_file(output, render(data))
-    log.warning("%s holds patient text. Keep it as you keep the notes.", output)
-    mentions = counted(tally.outcomes.total(), "mention")
-    click.echo(f"{output}: {mentions} in {counted(tally.documents, 'document')}.")
+        atomic.write_file(output, render_page(data))
+    log.warning("%s holds patient text. Protect it as you do the notes.", output)
+    mentions = counted(stats.outcomes.total(), "mention")
+    click.echo(f"{output}: {mentions} in {counted(stats.documents, 'document')}.")
     for line in data["left_out"]:
         click.echo(f"Left out. {line}")
-    if tally.failed:
+    if stats.failed:
         raise click.exceptions.Exit(SOME_DOCUMENTS_FAILED)

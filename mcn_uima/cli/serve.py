@@ -1,6 +1,9 @@
+"""`mcn-uima serve`: runs the HTTP server."""
+
 import logging
 import os
 import re
+import socket
 from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
@@ -15,7 +18,7 @@ from mcn_uima.pipeline.policy import UpdatePolicy
 
 log = logging.getLogger(__name__)
 
-TOKEN = "MCN_UIMA_TOKEN"
+_TOKEN_VARIABLE = "MCN_UIMA_TOKEN"
 
 
 def _check_host(_: click.Context, __: click.Parameter, value: str) -> str:
@@ -25,7 +28,7 @@ def _check_host(_: click.Context, __: click.Parameter, value: str) -> str:
 
 
 @click.command(
-    epilog=f"If {TOKEN} is set, clients must send it as a bearer token.",
+    epilog=f"If {_TOKEN_VARIABLE} is set, clients must send it as a bearer token.",
 )
 @options.writing
 @options.model
@@ -34,15 +37,17 @@ def _check_host(_: click.Context, __: click.Parameter, value: str) -> str:
 @options.device
 @options.exact
 @click.option("--host", default="127.0.0.1", callback=_check_host, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65_535), default=8000, help="0 takes a free one.")
 @click.option(
-    "--max-body", type=click.IntRange(min=1), default=16, help="The largest request, in MiB."
+    "--port", type=click.IntRange(0, 65_535), default=8000, help="The port. 0 picks a free one."
+)
+@click.option(
+    "--max-body", type=click.IntRange(min=1), default=16, help="The largest request body, in MiB."
 )
 @click.option(
     "--max-queue",
     type=click.IntRange(min=1),
     default=64,
-    help="How many requests may be under way. Further ones get status 503.",
+    help="How many requests may be in progress. Any more get status 503.",
 )
 def serve(
     model: str,
@@ -57,33 +62,58 @@ def serve(
     max_queue: int,
     **choices: Any,
 ) -> None:
-    """Keep a model loaded, and link texts and XMI over HTTP."""
-    config, token = options.take_annotation_config(choices), _token()
+    """Serve a model over HTTP, to link texts and annotate XMI."""
+    config, token = options.take_annotation_config(choices), _read_token()
     policy = UpdatePolicy(existing=choices["existing"], cuiless=choices["cuiless"])
     try:
+        import uvicorn
+
         from mcn_uima.server.app import make_app
         from mcn_uima.server.guard import Limits
-        from mcn_uima.server.listen import listen, make_server, url_of
     except ModuleNotFoundError as error:
         raise McnError(
             f'The server needs {error.name}. In a clone of mcn-uima, run: pip install ".[serve]"'
         ) from None
 
-    with listen(host, port) as listener:
+    with _listen(host, port) as listener:
         if not (token or ip_address(listener.getsockname()[0]).is_loopback):
-            log.warning("Anyone who reaches this address can use the server. Set %s.", TOKEN)
+            log.warning(
+                "Anyone who reaches this address can use the server. Set %s.", _TOKEN_VARIABLE
+            )
         linker = load_linker(model, device, threshold, abbreviations, overrides, exact)
         limits = Limits(token=token, body_mib=max_body, queue=max_queue)
-        server = make_server(make_app(linker, policy, config, limits))
-        log.info("Serving on %s", url_of(listener))
-        with suppress(KeyboardInterrupt):  # uvicorn passes it on, once its requests are answered
+        app = make_app(linker, policy, config, limits)
+        # No access log, since it would record any text that a client puts in a URL.
+        server = uvicorn.Server(
+            uvicorn.Config(app, access_log=False, log_config=None, lifespan="off", ws="none")
+        )
+        log.info("Serving on %s", _url(listener))
+        with suppress(KeyboardInterrupt):  # uvicorn re-raises it after a graceful shutdown
             server.run([listener])
 
 
-def _token() -> str | None:
-    token = os.environ.get(TOKEN)
+def _read_token() -> str | None:
+    token = os.environ.get(_TOKEN_VARIABLE)
     if token == "":
-        raise click.UsageError(f"{TOKEN} is empty. Give it a token, or unset it to ask for none.")
+        raise click.UsageError(
+            f"{_TOKEN_VARIABLE} is empty. Set it to a token, or unset it to require none."
+        )
     if token and not re.fullmatch(r"[!-~]+", token):
-        raise click.UsageError(f"{TOKEN} must be printable ASCII, with no white space.")
+        raise click.UsageError(f"{_TOKEN_VARIABLE} must be printable ASCII, with no white space.")
     return token
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise McnError(f"Cannot listen: {error.strerror}. Check --host and --port.") from None
+    # asyncio sets TCP_NODELAY only on sockets that it creates. Without it, small replies are slow.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _url(listener: socket.socket) -> str:
+    host, port, *_ = listener.getsockname()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

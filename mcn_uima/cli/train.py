@@ -1,3 +1,5 @@
+"""`mcn-uima train`: trains a model on labelled mentions."""
+
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from mcn_uima.training.settings import Settings
 from mcn_uima.training.starter import model_folder
 
 _DEV_SHARE = 0.2
-_ALSO_FOR_A_FIT = ("threshold", "seed")
+_FIT_ONLY_SETTINGS = ("threshold", "seed")
 
 
 @click.command()
@@ -28,48 +30,52 @@ _ALSO_FOR_A_FIT = ("threshold", "seed")
     multiple=True,
     metavar="CORPUS",
     type=corpus_options.CORPUS,
-    help="Other mentions, which choose the best epoch and the threshold. May be repeated.",
+    help="Held-out mentions, for choosing the best epoch and the threshold. May be repeated.",
 )
 @click.option(
     "--dev-share",
     type=options.Range(0, 1, min_open=True, max_open=True),
-    help="Or hold out whole documents for that, with this share of the mentions.",
+    help="In place of --dev, hold out whole documents that have this share of the mentions.",
 )
 @click.option(
     "--fit-only",
     is_flag=True,
-    help="No gradient training: add the mentions and fit the evidence's weights, in minutes. "
-    f"Without --dev, it holds out {_DEV_SHARE}.",
+    help="Do not fine-tune: only add the mentions and fit the reranker's weights, which takes "
+    f"minutes. Without --dev, --dev-share defaults to {_DEV_SHARE}.",
 )
-@click.option("--add-dev", is_flag=True, help="Add the dev mentions too, once all is fitted.")
+@click.option("--add-dev", is_flag=True, help="After fitting, add the dev mentions to the model.")
 @click.option(
     "--precision",
     type=options.Range(0, 1, min_open=True),
-    help="Choose the threshold at which this share of dev's links is right, not the most accurate.",
+    help="Choose the threshold for this precision on dev, rather than for the best accuracy.",
 )
 @click.option(
     "--evidence/--no-evidence",
     default=None,
-    help="Without, the result is the paper's model, and holds no text.  [default: as the model]",
+    help="Rerank candidates. --no-evidence gives the paper's model, which stores no mention text.  "
+    "[default: as in --model]",
 )
 @options.abbreviations
 @click.option(
     "--epochs", type=click.IntRange(min=1), default=Settings.epochs, help="Passes over the data."
 )
 @click.option(
-    "--batch-size", type=click.IntRange(min=1), default=Settings.batch_size, help="Texts a step."
+    "--batch-size",
+    type=click.IntRange(min=1),
+    default=Settings.batch_size,
+    help="Texts in each step.",
 )
 @click.option(
     "--learning-rate",
     type=options.Range(0, 1, min_open=True),
     default=Settings.learning_rate,
-    help="At the first step. It falls to 0 by the last.",
+    help="The initial learning rate, which decays to 0 by the last step.",
 )
 @click.option(
     "--threshold",
     default=Settings.threshold,
     callback=options.checked(check_threshold),
-    help="The score of CUI-less while training (s_0), and without dev afterwards too.",
+    help="The CUI-less score during training (s_0). Without dev, the model keeps it.",
 )
 @click.option(
     "--temperature",
@@ -78,7 +84,9 @@ _ALSO_FOR_A_FIT = ("threshold", "seed")
     help="The softmax's temperature (tau).  [default: the model's]",
 )
 @click.option(
-    "--max-tokens", type=click.IntRange(min=1), help="Where texts are cut.  [default: the model's]"
+    "--max-tokens",
+    type=click.IntRange(min=1),
+    help="Truncate texts to this many tokens.  [default: the model's]",
 )
 @click.option(
     "--mention-share",
@@ -86,9 +94,14 @@ _ALSO_FOR_A_FIT = ("threshold", "seed")
     default=Settings.mention_share,
     help="Repeat the mentions until they are this share of an epoch. The rest are names.",
 )
-@click.option("--freeze-rows", is_flag=True, help="Train the encoder alone.")
 @click.option(
-    "--seed", type=click.IntRange(min=0), default=Settings.seed, help="Of order, dropout and split."
+    "--freeze-rows", is_flag=True, help="Train only the encoder, not the concept embeddings."
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    default=Settings.seed,
+    help="The random seed for shuffling, dropout and --dev-share.",
 )
 @corpus_options.reading
 @options.device
@@ -108,26 +121,25 @@ def train(
     force: bool,
     **choices: Any,
 ) -> None:
-    """Make a better model from a model and labelled mentions.
+    """Train a new model from --model and labelled mentions.
 
-    Each corpus is a file or a folder: XMI, PubTator, n2c2 .norm, ShARe pipe files, or a table of
-    mention and id. After an interruption, the same command continues.
+    Each CORPUS is a file or a folder: XMI, PubTator, n2c2 .norm, ShARe pipe files, or a table of
+    mentions and ids. Run the same command again to resume interrupted training.
     """
     reading = corpus_options.take_reading(choices)
     settings, start = Settings(**choices), model_folder(model)
     if evidence is None:
         evidence = fit_only or any(Manifest.read(start).weights.values())
-    unused = [n for n in choices if n not in _ALSO_FOR_A_FIT and choices[n] != getattr(Settings, n)]
-    lacks_dev, flags = not (dev or dev_share or fit_only), ", --".join(unused).replace("_", "-")
-    faults = {
-        "Pass --dev or --dev-share, not both.": dev and dev_share,
-        "--fit-only and --add-dev need --evidence.": (fit_only or add_dev) and not evidence,
-        "--precision and --add-dev need --dev or --dev-share.": (precision or add_dev)
-        and lacks_dev,
-        f"--fit-only has no use for --{flags}.": fit_only and unused,
-    }
-    if fault := next((message for message, holds in faults.items() if holds), None):
-        raise click.UsageError(fault)
+    if dev and dev_share:
+        raise click.UsageError("Pass --dev or --dev-share, not both.")
+    if (fit_only or add_dev) and not evidence:
+        raise click.UsageError("--fit-only and --add-dev need --evidence.")
+    if (precision or add_dev) and not (dev or dev_share or fit_only):
+        raise click.UsageError("--precision and --add-dev need --dev or --dev-share.")
+    changed = [name for name, value in choices.items() if value != getattr(Settings, name)]
+    if fit_only and (unused := [name for name in changed if name not in _FIT_ONLY_SETTINGS]):
+        flags = ", ".join(f"--{name.replace('_', '-')}" for name in unused)
+        raise click.UsageError(f"--fit-only has no use for {flags}.")
     if fit_only and not (dev or dev_share):
         dev_share, add_dev = _DEV_SHARE, True
     if real_path(output).is_relative_to(real_path(start)):
@@ -135,15 +147,15 @@ def train(
     check_destination(output, force)
     site = read_site(start, abbreviations)
     golds = read_corpus(corpora, start, reading).golds
-    held = read_corpus(dev, start, reading).golds if dev else []
+    dev_golds = read_corpus(dev, start, reading).golds if dev else []
     if dev_share:
-        golds, held = hold_out(golds, dev_share, settings.seed)
+        golds, dev_golds = hold_out(golds, dev_share, settings.seed)
     else:
-        golds = apart_from(golds, held)
+        golds = apart_from(golds, dev_golds)
 
     from mcn_uima.compute.device import choose_device
     from mcn_uima.training.train import TrainingJob, train_model  # slow: it imports torch
 
     modes = (evidence, fit_only, add_dev, precision, site)
-    job = TrainingJob(start, golds, held, settings, choose_device(device), *modes)
+    job = TrainingJob(start, golds, dev_golds, settings, choose_device(device), *modes)
     click.echo(describe(output, train_model(job, output, force=force)))

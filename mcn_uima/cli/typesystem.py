@@ -1,3 +1,5 @@
+"""`mcn-uima typesystem`: writes a UIMA type system that includes the stand-off types."""
+
 from pathlib import Path
 
 import click
@@ -9,12 +11,7 @@ from mcn_uima.uima.merge_descriptors import merge_descriptors
 
 
 @click.command()
-@click.argument(
-    "descriptors",
-    metavar="[DESCRIPTOR]...",
-    nargs=-1,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-)
+@click.argument("descriptors", metavar="[DESCRIPTOR]...", nargs=-1, type=options.FILE)
 @click.option(
     "-o",
     "--output",

@@ -1,1 +1,1 @@
-"""A loaded model behind HTTP. It needs the extra `serve`."""
+"""The HTTP server, which needs the `serve` extra. See docs/reference/server.md."""

@@ -13,8 +13,7 @@ from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.records import Link, Mention, link_json
 from mcn_uima.server import shapes
 from mcn_uima.server.batcher import Batcher
-from mcn_uima.server.guard import Guard, Limits
-from mcn_uima.server.refusals import refuse_document, refuse_json
+from mcn_uima.server.guard import Guard, Limits, refuse_document, refuse_json
 from mcn_uima.server.work import Annotating, Linking
 from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.ctakes import CUILESS

@@ -1,4 +1,4 @@
-"""The JSON of requests and replies, which is also their OpenAPI description."""
+"""The JSON schemas of requests and responses. Their class names are public, in /openapi.json."""
 
 from typing import Annotated, Any, Literal
 
@@ -10,46 +10,64 @@ Text = Annotated[str, Field(max_length=LONGEST_MENTION)]
 
 
 class Texts(BaseModel, extra="forbid", strict=True):
+    """The request to /link."""
+
     texts: list[Text] = Field(max_length=1_000)
     top_k: int = Field(5, ge=1, le=100, description="How many candidates to list.")
-    mention_class: Text | None = Field(None, description="Of every text, such as LabMention.")
-    document: str | None = Field(None, description="The whole text that they all come from.")
+    mention_class: Text | None = Field(None, description="The texts' class, such as LabMention.")
+    document: str | None = Field(None, description="The text of the document that they come from.")
 
 
 class Candidate(BaseModel):
+    """A concept with its scores."""
+
     id: str | None = Field(description="Null if CUI-less.")
-    cui: str | None = Field(description="Null also where the concept has none.")
+    cui: str | None = Field(description="Null if CUI-less, or if the concept has no CUI.")
     name: str | None
     similarity: float
     probability: float
 
 
 class Link(Candidate):
+    """The answer for one text."""
+
     text: str
     candidates: list[Candidate]
     overridden: bool
 
 
 class Links(BaseModel):
+    """The response of /link, in the order of the texts."""
+
     links: list[Link]
 
 
 class Entity(BaseModel):
+    """The request to /concept_norm/process."""
+
     entity_text: Text
 
 
 class Statuses(BaseModel):
+    """The response of /concept_norm/process."""
+
     statuses: list[str] = Field(description="One item: the concept's id, or CUI-less.")
 
 
 class Health(BaseModel):
+    """The response of /health."""
+
     status: Literal["ok"]
 
 
 class Model(BaseModel):
+    """The response of /model."""
+
     manifest: dict[str, Any] = Field(description="What `mcn-uima info --json` prints.")
-    threshold: float = Field(description="The one in force.")
+    threshold: float = Field(description="The threshold that the server uses.")
 
 
 class Refusal(BaseModel):
+    """An error response."""
+
     detail: str = Field(description="The cause. It never quotes a text.")

@@ -107,8 +107,8 @@ def _detect_format(file: TextFile) -> str:
         return "bsv"
     if re.match(r"[Cc]?[0-9]+ *\|[^\t]*$", next(filter(str.strip, head), "")):
         raise McnError(
-            "starts with a number that could be a CUI or a local id. Pass --format bsv for CUIs, "
-            "or --format table for local ids."
+            "starts with a number that could be a CUI or a local id. Pass --format bsv or "
+            "--format table, respectively."
         )
     return "omop" if omop_header(head) else "table"
 

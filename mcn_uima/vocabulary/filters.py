@@ -65,7 +65,7 @@ class RowFilter:
         return not wanted or value.upper() in wanted
 
     def keeps(self, *reasons: tuple[bool, str]) -> bool:
-        """Count a row under the first reason to drop it that applies. True if none does."""
+        """Whether to keep a row. If not, it is counted under the first reason that applies."""
         for applies, reason in reasons:
             if applies:
                 self.dropped[reason] += 1

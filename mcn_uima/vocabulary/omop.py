@@ -15,7 +15,7 @@ _NO_MATCHING_CONCEPT = "0"
 NULLS = ("", "NULL", "NA", "\\N")
 """The ways in which exports write a missing value."""
 
-Row = dict[str, str]
+_NamedCells = dict[str, str]
 
 
 def omop_header(head: list[str]) -> Header | None:
@@ -46,7 +46,7 @@ def read_omop(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> It
             raise McnError(f"line {number}: {row['conceptid']!r} is not a concept_id.")
 
 
-def _concept(row: Row, row_filter: RowFilter) -> Iterator[Entry]:
+def _concept(row: _NamedCells, row_filter: RowFilter) -> Iterator[Entry]:
     id_, name, source = row["conceptid"], row["conceptname"], row["vocabularyid"]
     invalid = row.get("invalidreason", "") not in NULLS
     if row_filter.keeps(
@@ -60,7 +60,7 @@ def _concept(row: Row, row_filter: RowFilter) -> Iterator[Entry]:
         yield Entry(id_, (name,), name, codes=tuple(filter(all, codes)))
 
 
-def _synonym(row: Row, row_filter: RowFilter) -> Iterator[Entry]:
+def _synonym(row: _NamedCells, row_filter: RowFilter) -> Iterator[Entry]:
     name, language = row["conceptsynonymname"], row.get("languageconceptid", "")
     language = ENGLISH if language in (*_ENGLISH_IDS, *NULLS) else language
     if row_filter.keeps(

@@ -1,21 +1,30 @@
-"""A mention's rows in NOTE_NLP."""
+"""The rows of OMOP's NOTE_NLP table, and their output as CSV or as a script for psql."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date
+from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
-from mcn_uima.export.omop.athena import Code, Mapped, code_of
+from mcn_uima.export.omop.athena import Code, OmopMapping, omop_code
+from mcn_uima.files import atomic
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.tables.rows import TEXT, Row
+from mcn_uima.tables.write import csv_lines
 from mcn_uima.text import squeeze
 
-SYSTEM = "mcn-uima"
+_NLP_SYSTEM = "mcn-uima"
+_WRITER = "omop"
+"""Names the temporary file. It is fixed, so that an export replaces what a killed one left."""
 
-_DENIALS = ("negated", "uncertain", "conditional", "generic")
-_PLAIN = str.maketrans(";=", "  ")
+_ABSENCE_FLAGS = ("negated", "uncertain", "conditional", "generic")
+"""If any of these columns is true, `term_exists` is N."""
+_REMOVE_SEPARATORS = str.maketrans(";=", "  ")
 
 
-class NoteNlp(NamedTuple):
+class NoteNlpRow(NamedTuple):
+    """One row of NOTE_NLP, as OMOP CDM 5.4 defines it."""
+
     note_nlp_id: int
     note_id: int
     section_concept_id: None
@@ -32,23 +41,27 @@ class NoteNlp(NamedTuple):
     term_modifiers: str
 
 
-def concept_of(row: Row) -> tuple[str | None, list[Code]]:
-    """The mention's one concept, and its codes. Of a producer's several, none is chosen."""
+def concept_and_codes(row: Row) -> tuple[str | None, list[Code]]:
+    """The concept id and codes to export for a mention.
+
+    A mention that was not relinked uses the producer's concept, if it has exactly one.
+    """
     id_, codes = row["concept_id"], row["codes"]
     if row["outcome"] in (Outcome.KEPT, Outcome.NOT_COVERED) and len(row["concepts_before"]) == 1:
         [id_], codes = row["concepts_before"], row["codes_before"]
-    return id_, [*(code_of(**code) for code in codes), code_of("", id_)] if id_ else []
+    return id_, [*(omop_code(**code) for code in codes), omop_code("", id_)] if id_ else []
 
 
-def rows_of(
-    row: Row, ids: Iterator[int], note_id: int, mapped: Mapped, version: str, day: date
-) -> Iterator[NoteNlp]:
-    """One for each standard concept, as OMOP does with a code that maps to several."""
-    denied = (
-        any(row[name] for name in _DENIALS) or (row["subject"] or "patient").lower() != "patient"
+def note_nlp_rows(
+    row: Row, ids: Iterator[int], note_id: int, mapping: OmopMapping, version: str, day: date
+) -> Iterator[NoteNlpRow]:
+    """A mention's rows: one for each standard concept that it maps to, as is OMOP's convention."""
+    absent = (
+        any(row[name] for name in _ABSENCE_FLAGS)
+        or (row["subject"] or "patient").lower() != "patient"
     )
-    for standard in mapped.standard:
-        yield NoteNlp(
+    for standard in mapping.standard:
+        yield NoteNlpRow(
             note_nlp_id=next(ids),
             note_id=note_id,
             section_concept_id=None,
@@ -56,20 +69,20 @@ def rows_of(
             offset=str(row["begin"]),
             lexical_variant=squeeze(row[TEXT])[:250],
             note_nlp_concept_id=standard,
-            note_nlp_source_concept_id=mapped.source,
-            nlp_system=f"{SYSTEM} {version} model {row['model_id']}"[:250],
+            note_nlp_source_concept_id=mapping.source,
+            nlp_system=f"{_NLP_SYSTEM} {version} model {row['model_id']}"[:250],
             nlp_date=day,
             nlp_datetime=None,
-            term_exists="N" if denied else "Y",
+            term_exists="N" if absent else "Y",
             term_temporal={True: "past", False: "present"}.get(row["history"]),
             term_modifiers=_modifiers(row),
         )
 
 
 def _modifiers(row: Row) -> str:
-    concept, probability = concept_of(row)[0], row["probability"]
+    concept, probability = concept_and_codes(row)[0], row["probability"]
     values = {
-        **{name: None if row[name] is None else str(row[name]).lower() for name in _DENIALS},
+        **{name: None if row[name] is None else str(row[name]).lower() for name in _ABSENCE_FLAGS},
         "subject": row["subject"],
         "concept": concept,
         "probability": f"{probability:.3f}" if row["concept_id"] else None,
@@ -78,5 +91,35 @@ def _modifiers(row: Row) -> str:
         "end": str(row["end"]),
         "view": None if row["view"] == "_InitialView" else row["view"],
     }
-    pairs = ((name, squeeze(v.translate(_PLAIN))[:250]) for name, v in values.items() if v)
+    pairs = (
+        (name, squeeze(v.translate(_REMOVE_SEPARATORS))[:250]) for name, v in values.items() if v
+    )
     return ";".join(f"{name}={value}" for name, value in pairs)
+
+
+def notes_path(path: Path) -> Path:
+    """Where a CSV export lists the notes whose earlier rows it replaces."""
+    return path.with_suffix(".notes.csv")
+
+
+def write_csv(path: Path, notes: Iterable[int], rows: Iterable[NoteNlpRow]) -> None:
+    with atomic.writing(path), atomic.new_file(path, _WRITER) as file:
+        file.write(csv_lines([NoteNlpRow._fields]))
+        file.writelines(csv_lines([row]) for row in rows)
+        atomic.write_file(notes_path(path), csv_lines([("note_id",), *zip(notes)]))
+
+
+def write_sql(path: Path, notes: Iterable[int], rows: Iterable[NoteNlpRow]) -> None:
+    """Write a psql script. Text from notes appears only as COPY data, never in a statement."""
+    *parts, end = (files(__package__) / "load.sql").read_bytes().split(b"\\.")
+    with atomic.writing(path), atomic.new_file(path, _WRITER) as file:
+        for part, data in zip(parts, (zip(notes), rows), strict=True):
+            file.write(part)
+            file.writelines(("\t".join(map(_copy_cell, row)) + "\n").encode() for row in data)
+            file.write(b"\\.")
+        file.write(end)
+
+
+def _copy_cell(value: object) -> str:
+    """Escape a value for COPY. Tabs and line breaks have already been replaced by spaces."""
+    return "\\N" if value is None else str(value).replace("\\", "\\\\")

@@ -1,4 +1,4 @@
-"""Ending a long command on Ctrl-C or SIGTERM."""
+"""The exit status of a command that was interrupted, or in which some documents failed."""
 
 import logging
 import signal
@@ -9,17 +9,19 @@ import click
 
 log = logging.getLogger(__name__)
 
+SOME_DOCUMENTS_FAILED = 3
 
-class Terminated(KeyboardInterrupt):
-    pass
+
+class _Terminated(KeyboardInterrupt):
+    """Raised on SIGTERM, so that it is handled like Ctrl-C."""
 
 
 @contextmanager
-def stoppable(remark: str) -> Iterator[None]:
-    """Both unwind the work, so that it cleans up. The exit status is a shell's for the signal."""
+def stoppable(advice: str) -> Iterator[None]:
+    """On Ctrl-C or SIGTERM, let the block clean up, log `advice`, and exit with 128 + signal."""
 
     def terminate(*_: object) -> None:
-        raise Terminated
+        raise _Terminated
 
     with ExitStack() as stack:
         with suppress(ValueError):  # only the main thread gets signals
@@ -27,6 +29,6 @@ def stoppable(remark: str) -> Iterator[None]:
         try:
             yield
         except KeyboardInterrupt as stop:
-            number = signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT
-            log.error("Stopped by %s. %s", number.name, remark)
+            number = signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT
+            log.error("Stopped by %s. %s", number.name, advice)
             raise click.exceptions.Exit(128 + number) from None
