@@ -42,8 +42,8 @@ def test_a_document_defines_its_abbreviations(document, text, read):
 
 @given(st.text("AB abİß(),;-s\n1", max_size=40), st.text("AB ab()-s1", max_size=12))
 def test_any_text_can_be_read_and_changes_only_by_a_definition(document, text):
-    found = definitions(document)
-    assert spell_out(text, found) == text or any(short in text for short in found)
+    long_forms = definitions(document)
+    assert spell_out(text, long_forms) == text or any(short in text for short in long_forms)
 
 
 def test_the_same_text_links_by_its_own_document(normalizer):

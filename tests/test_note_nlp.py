@@ -192,10 +192,13 @@ def test_a_load_that_fails_changes_nothing_and_quotes_no_row(export, psql):
 
 
 def test_the_csv_loads_too(rows, psql):
-    found = rows({"7.xmi": note("=heart attack"), "8.xmi": xmi(sofa("None"))}, "--first-id 100")
+    exported = rows({"7.xmi": note("=heart attack"), "8.xmi": xmi(sofa("None"))}, "--first-id 100")
     psql("-c", "\\copy note_nlp FROM rows.csv CSV HEADER")
-    assert list(psql.rows()[0]) == list(found[0])
-    assert (psql.rows()[0]["note_nlp_id"], found[0]["lexical_variant"]) == (100, "'=heart attack")
+    assert list(psql.rows()[0]) == list(exported[0])
+    assert (psql.rows()[0]["note_nlp_id"], exported[0]["lexical_variant"]) == (
+        100,
+        "'=heart attack",
+    )
     assert Path("rows.notes.csv").read_text().split() == ["note_id", "7", "8"]
 
 
@@ -227,17 +230,19 @@ def test_the_docs_commands_reach_the_table(psql, model, scratch):
     ],
 )
 def test_codes_become_source_and_standard_concepts(rows, document, ids):
-    found = rows({"1.xmi": document})
+    exported = rows({"1.xmi": document})
     columns = ("note_nlp_source_concept_id", "note_nlp_concept_id")
-    assert [tuple(int(row[name]) for name in columns) for row in found] == ids
+    assert [tuple(int(row[name]) for name in columns) for row in exported] == ids
 
 
 def test_a_term_exists_only_as_a_plain_fact_about_the_patient(rows):
     said = [{}, {"polarity": 1, "subject": "patient", "historyOf": 0}, {"polarity": -1}]
     said += [{"uncertainty": 1}, {"conditional": "true"}, {"generic": "true"}, {"subject": "donor"}]
-    found = rows({f"{n}.xmi": marked(SIGN, "fever", **features) for n, features in enumerate(said)})
-    assert "".join(row["term_exists"] for row in found) == "YYNNNNN"
-    assert [row["term_temporal"] for row in found[:2]] == ["", "present"]
+    exported = rows(
+        {f"{n}.xmi": marked(SIGN, "fever", **features) for n, features in enumerate(said)}
+    )
+    assert "".join(row["term_exists"] for row in exported) == "YYNNNNN"
+    assert [row["term_temporal"] for row in exported[:2]] == ["", "present"]
 
 
 def test_athena_reads_the_same_as_a_database_exports_it(scratch):

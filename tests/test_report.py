@@ -109,7 +109,7 @@ def test_a_model_names_the_producers_concepts_and_lists_its_ids(
     def before(*options):
         report("--force", *options)
         [entry] = data_of()["lists"]["changed"]["entries"]
-        return [(one["name"], one["valid"]) for one in entry["answers"][0]["before"]]
+        return [(old["name"], old["valid"]) for old in entry["answers"][0]["before"]]
 
     assert (before(), data_of()["vocabulary"]) == ([(None, None), (None, None)], None)
     assert before("--model", model) == [("Cough", True), (None, False)]
@@ -185,10 +185,10 @@ def test_the_worst_run_stays_under_10_mb_and_says_what_it_left_out(report, tmp_p
         spans = [(10 + i, 100 * i, 100 * i + 2_000) for i in range(16)]
         write(tmp_path, {f"out/{number}.xmi": xmi(*(mention(*s) for s in spans), sofa(text))})
         for id_, begin, end in spans:
-            place = {"document": f"{number}.xmi", "view": "_InitialView", "mention_id": str(id_)}
+            location = {"document": f"{number}.xmi", "view": "_InitialView", "mention_id": str(id_)}
             row = (
                 dict.fromkeys(columns(with_text=False).names)
-                | place
+                | location
                 | {"begin": begin, "end": end, "probability": 0.2}
             )
             row |= {
@@ -201,8 +201,8 @@ def test_the_worst_run_stays_under_10_mb_and_says_what_it_left_out(report, tmp_p
     write(tmp_path, {"run.jsonl": "".join(f"{json.dumps(row)}\n" for row in rows)})
     printed, data = report().stdout, data_of()
     assert 7e6 < (tmp_path / "r.html").stat().st_size < 1e7 - page_content._VOCABULARY_BYTES
-    for own in data["lists"].values():
-        line = f"{own['title']}: the rarest {192 - len(own['entries'])} of 192 texts"
+    for listing in data["lists"].values():
+        line = f"{listing['title']}: the rarest {192 - len(listing['entries'])} of 192 texts"
         assert line in printed
         assert line in " ".join(data["left_out"])
     assert f"a sample of {len(data['notes'])} of the 24" in printed

@@ -139,8 +139,8 @@ def test_markup_stays_text(review, encoder, tmp_path):
     shown = {"Overview": [MARKUP, "<b>1"], "Changed": [MARKUP, "<i>2"], "Notes": [text, name]}
     for section, texts in shown.items():
         go(page, section)
-        for one in texts:
-            expect(page.get_by_role("main")).to_contain_text(one)
+        for text in texts:
+            expect(page.get_by_role("main")).to_contain_text(text)
         assert page.locator("img, b, i").count() == 0
 
 

@@ -84,8 +84,8 @@ def test_a_row_says_all_about_a_mention_but_its_text(rows, model):
         "fault": None,
         "model_id": model_id(model),
     }
-    assert {one["id"] for one in runners_up} == {COUGH, FEVER, "C565588", "SITE:7"}
-    scores = [row["similarity"], *(one["similarity"] for one in runners_up)]
+    assert {other["id"] for other in runners_up} == {COUGH, FEVER, "C565588", "SITE:7"}
+    scores = [row["similarity"], *(other["similarity"] for other in runners_up)]
     assert scores == sorted(scores, reverse=True)
     assert rows([document], "--with-text")[0]["text"] == "heart attack"
 
@@ -93,17 +93,19 @@ def test_a_row_says_all_about_a_mention_but_its_text(rows, model):
 def test_each_outcome_has_the_concept_that_the_model_wrote(rows):
     documents = [note("heart attack", OLD_INFARCT), note("fever", UNKNOWN), note("parking", FEVER)]
     documents += [note("blistering"), xmi(mention(10, "x", 99), sofa("fever"))]
-    found = rows(documents, "--top-k 2 --with-text")
-    assert [(r["outcome"], r["concept_id"], r["cui"], len(r["runners_up"])) for r in found] == [
+    table_rows = rows(documents, "--top-k 2 --with-text")
+    assert [
+        (r["outcome"], r["concept_id"], r["cui"], len(r["runners_up"])) for r in table_rows
+    ] == [
         ("confirmed", OLD_INFARCT, OLD_INFARCT, 1),
         ("kept", None, None, 0),
         ("cuiless", None, None, 2),
         ("linked", "C565588", None, 1),
         ("faulty", None, None, 0),
     ]
-    assert (found[0]["tuis"], found[0]["codes"][0]["code"]) == (["T000"], "code0")
-    assert found[1]["concepts_before"] == [UNKNOWN]
-    assert [found[4][name] for name in ("begin", "end", "text")] == [None, 99, None]
+    assert (table_rows[0]["tuis"], table_rows[0]["codes"][0]["code"]) == (["T000"], "code0")
+    assert table_rows[1]["concepts_before"] == [UNKNOWN]
+    assert [table_rows[4][name] for name in ("begin", "end", "text")] == [None, 99, None]
 
 
 def test_clamps_assertion_and_concept_are_read_under_standoff_too(rows):
@@ -112,20 +114,20 @@ def test_clamps_assertion_and_concept_are_read_under_standoff_too(rows):
         marked("clamp:ClampNameEntityUIMA", "fever", assertion=value, **entity)
         for value in ("present", "absent", "possible")
     ]
-    found = rows(documents, "--standoff")
-    assert [(row["negated"], row["uncertain"]) for row in found] == [
+    table_rows = rows(documents, "--standoff")
+    assert [(row["negated"], row["uncertain"]) for row in table_rows] == [
         (False, False),
         (True, False),
         (False, True),
     ]
-    assert (found[0]["concepts_before"], found[0]["concept_id"]) == ([COUGH], FEVER)
+    assert (table_rows[0]["concepts_before"], table_rows[0]["concept_id"]) == ([COUGH], FEVER)
 
 
 def test_it_covers_the_commands_inputs_whenever_they_were_done(rows, annotate):
     rows([note("fever"), note("cough"), note("pyrexia")])
     os.remove("in/2.xmi")
-    found = rows([b"", note("cough")], "--with-text", status=3)
-    assert [(row["document"], row["text"], row["outcome"]) for row in found] == [
+    table_rows = rows([b"", note("cough")], "--with-text", status=3)
+    assert [(row["document"], row["text"], row["outcome"]) for row in table_rows] == [
         ("1.xmi", "cough", "linked")
     ]
 
@@ -150,9 +152,12 @@ def test_no_cell_of_a_csv_can_run_as_a_formula(annotate):
     put({f"in/={number}.xmi": note(text) for number, text in enumerate(HOSTILE)})
     assert "holds text" in annotate("in -o out --with-text --table t.csv").stderr
     with open("t.csv", newline="", encoding="utf-8") as file:
-        found = list(csv.DictReader(file))
-    assert [row["text"] for row in found] == [*(f"'{text}" for text in HOSTILE[:8]), *HOSTILE[8:]]
-    assert found[0]["document"] == "'=0.xmi"
+        table_rows = list(csv.DictReader(file))
+    assert [row["text"] for row in table_rows] == [
+        *(f"'{text}" for text in HOSTILE[:8]),
+        *HOSTILE[8:],
+    ]
+    assert table_rows[0]["document"] == "'=0.xmi"
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.jsonl"])

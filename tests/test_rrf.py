@@ -136,17 +136,17 @@ def test_missing_semantic_types_are_pointed_out(vocabulary):
 
 def test_local_synonyms_extend_the_release(names):
     site = f"cui,synonym\n{FEVER},temp up\nC0000004,febrile\nC0000002,unwell\n{MESH_ONLY},alb\n"
-    found = names({"site.csv": site}, "site.csv", **PAPER)
-    assert found[FEVER] == (*SPACE[0].names, "temp up", "febrile")
-    assert found["C0000002"] == ("unwell",)
-    assert found[MESH_ONLY] == ("Albumin", "alb")
+    by_id = names({"site.csv": site}, "site.csv", **PAPER)
+    assert by_id[FEVER] == (*SPACE[0].names, "temp up", "febrile")
+    assert by_id["C0000002"] == ("unwell",)
+    assert by_id[MESH_ONLY] == ("Albumin", "alb")
 
 
 def test_a_cui_that_is_in_use_or_has_two_successors_stays_apart(names):
     history = f"{SODIUM}|2010AA|SY|||{FEVER}|Y|\n"
     history += "".join(f"C0000001|2010AA|SY|||{cui}|Y|\n" for cui in (FEVER, SODIUM))
-    found = names({"META/MRCUI.RRF": history, "site.tsv": "C0000001\told\n"}, "site.tsv")
-    assert (found[SODIUM], found["C0000001"]) == (("NA",), ("old",))
+    by_id = names({"META/MRCUI.RRF": history, "site.tsv": "C0000001\told\n"}, "site.tsv")
+    assert (by_id[SODIUM], by_id["C0000001"]) == (("NA",), ("old",))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from mcn_uima.errors import McnError
 from mcn_uima.text import squeeze
 
 _SEPARATORS = "\t,;|"
-_LINES_ABOVE_HEADER = 20
+_MAX_LINES_ABOVE_HEADER = 20
 _CELL = re.compile(r'(?:^|\t)(?: *"((?:[^"]|"")*+)" *(?=\t|$)|([^\t]*))')
 _OPENS_A_CELL = re.compile(r'"(?:[^"]|"")*+')
 _CLOSES_A_CELL = re.compile(r'(?:[^"\t]|"")*+"(?:\t|$)')
@@ -37,9 +37,8 @@ def heading(cell: str) -> str:
 
 def find_header(head: list[str], accepts: Callable[[list[str]], bool]) -> Header | None:
     """Find the first row whose normalized column names pass `accepts`, trying each separator."""
-    for skipped_lines, separator in product(
-        range(min(len(head), _LINES_ABOVE_HEADER + 1)), _SEPARATORS
-    ):
+    offsets = range(min(len(head), _MAX_LINES_ABOVE_HEADER + 1))
+    for skipped_lines, separator in product(offsets, _SEPARATORS):
         with suppress(McnError):
             line, cells = next(_split(head, skipped_lines, separator, 0))
             if accepts(list(map(heading, cells))):
@@ -56,9 +55,8 @@ def read_rows(lines: Iterable[str], header: Header) -> Rows:
         for last_line in lines:  # noqa: UP028
             yield last_line
 
-    for number, raw in _split(
-        remember_last_line(), max(header.line - 1, 0), header.separator, width
-    ):
+    skipped_lines = max(header.line - 1, 0)
+    for number, raw in _split(remember_last_line(), skipped_lines, header.separator, width):
         cells = list(map(squeeze, raw))
         if number == header.line or not any(cells):
             continue
