@@ -28,7 +28,7 @@ class _StderrHandler(logging.Handler):
         tqdm.write(line, file=sys.stderr)
 
 
-class _CommandGroup(click.Group):
+class _Commands(click.Group):
     """Sets up logging for a command, and shows its expected errors without a traceback."""
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -46,7 +46,7 @@ class _CommandGroup(click.Group):
 
 
 @click.group(
-    cls=_CommandGroup,
+    cls=_Commands,
     commands=[annotate, omop, link, build, train, evaluate, info, report, serve, typesystem],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
     epilog="Exit status: 0 all done, 1 could not run, 2 wrong usage, 3 some documents failed.",

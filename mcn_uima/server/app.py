@@ -12,7 +12,7 @@ from mcn_uima.errors import DocumentCrash, DocumentError
 from mcn_uima.linking.linker import Linker
 from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.records import Link, Mention, link_json
-from mcn_uima.server import shapes
+from mcn_uima.server import schemas
 from mcn_uima.server.batcher import Batcher
 from mcn_uima.server.guard import Guard, Limits, refuse_document, refuse_json
 from mcn_uima.server.work import Annotating, Linking
@@ -38,7 +38,7 @@ def make_app(
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         strict_content_type=False,  # a client of the paper's server may state none
         exception_handlers={RequestValidationError: refuse_json, DocumentError: refuse_document},
-        responses={"default": {"model": shapes.Refusal, "description": "A refusal"}},
+        responses={"default": {"model": schemas.Refusal, "description": "A refusal"}},
         generate_unique_id_function=lambda route: route.name,
     )
     app.add_middleware(Guard, limits)
@@ -50,8 +50,8 @@ def make_app(
         size = sum(len(mention.text) for mention in mentions)
         return await batcher.submit(Linking(linker, top_k), mentions, size)
 
-    @app.post("/link", response_model=shapes.Links, dependencies=secured)
-    async def link(body: shapes.Texts) -> dict[str, Any]:
+    @app.post("/link", response_model=schemas.Links, dependencies=secured)
+    async def link(body: schemas.Texts) -> dict[str, Any]:
         """Link each text, as `mcn-uima link --json` does."""
         mentions = [Mention(text, body.mention_class, body.document) for text in body.texts]
         pairs = zip(body.texts, await links_of(mentions, body.top_k), strict=True)
@@ -77,20 +77,20 @@ def make_app(
         return Response(annotated, media_type=_XML)
 
     @app.post("/concept_norm/process", dependencies=secured)
-    async def concept_norm(body: shapes.Entity) -> shapes.Statuses:
+    async def concept_norm(body: schemas.Entity) -> schemas.Statuses:
         """Link one text, in the shape of Xu and Miller's server."""
         [answer] = await links_of([Mention(body.entity_text)], 1)
-        return shapes.Statuses(statuses=[(answer.concept or CUILESS).id])
+        return schemas.Statuses(statuses=[(answer.concept or CUILESS).id])
 
     @app.get("/model", dependencies=secured)
-    async def model() -> shapes.Model:
+    async def model() -> schemas.Model:
         """Say what the model is made of."""
         manifest = json.loads(linker.manifest.to_json())
-        return shapes.Model(manifest=manifest, threshold=linker.threshold)
+        return schemas.Model(manifest=manifest, threshold=linker.threshold)
 
     @app.get("/health")
-    async def health() -> shapes.Health:
+    async def health() -> schemas.Health:
         """Answer once the model is loaded, however busy it is."""
-        return shapes.Health(status="ok")
+        return schemas.Health(status="ok")
 
     return app
