@@ -1,4 +1,4 @@
-"""The command line. No module here imports torch until a command needs it."""
+"""The command line, with one module for each command. Torch is imported only when needed."""
 
 import logging
 import sys
@@ -20,8 +20,8 @@ from mcn_uima.cli.typesystem import typesystem
 from mcn_uima.errors import McnError
 
 
-class _Messages(logging.Handler):
-    """One line on standard error for each message, above any progress bar."""
+class _StderrHandler(logging.Handler):
+    """Writes each log message as one line on standard error, above any progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
         line = record.getMessage().replace("\r", "\\r").replace("\n", "\\n")
@@ -29,14 +29,16 @@ class _Messages(logging.Handler):
 
 
 class _Commands(click.Group):
+    """Sets up logging for a command, and shows its expected errors without a traceback."""
+
     def invoke(self, ctx: click.Context) -> Any:
-        log, handler = logging.getLogger("mcn_uima"), _Messages()
+        log, handler = logging.getLogger("mcn_uima"), _StderrHandler()
         log.setLevel(logging.INFO)
         log.addHandler(handler)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
-            raise  # click ends quietly, as after `| head`
+            raise  # click then exits quietly, as `| head` expects
         except (McnError, OSError) as error:
             raise click.ClickException(str(error)) from error
         finally:
