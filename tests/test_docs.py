@@ -8,7 +8,7 @@ from helpers import ROOT
 
 def test_the_python_example_runs(starter, monkeypatch):
     monkeypatch.chdir(ROOT)
-    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.S)
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text("utf-8"), re.S)
     exec(code, {})
 
 

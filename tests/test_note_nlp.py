@@ -200,7 +200,7 @@ def test_the_csv_loads_too(rows, psql):
 
 
 def test_the_docs_commands_reach_the_table(psql, model, scratch):
-    page = (ROOT / "docs/warehouse.md").read_text("utf-8")
+    page = (ROOT / "docs/guides/omop.md").read_text("utf-8")
     [script] = re.findall(r"```sh\n(#!/bin/sh.*?)```", page, re.S)
     put(ATHENA | {"ctakes-output/7.txt.xmi": note("heart attack"), "ctakes-output/8.txt.xmi": b""})
     Path("model").symlink_to(model)

@@ -1,4 +1,4 @@
-"""The experiments' machinery, on invented data. Their results are in docs/results.md."""
+"""The experiments' machinery, on invented data. Their results are in docs/benchmarks.md."""
 
 import json
 import re
@@ -34,11 +34,11 @@ def test_reproduce_rewrites_every_table_and_plot_and_keeps_the_prose(encoder, tm
     options = ["--encoder", encoder, "--work", tmp_path / "work", "--docs", tmp_path / "docs"]
     result = CliRunner().invoke(main, [str(tmp_path / "data"), *map(str, options)])
     assert result.exit_code == 0, result.output
-    old, new = ((folder / "docs/results.md").read_text() for folder in (ROOT, tmp_path))
+    old, new = ((folder / "docs/benchmarks.md").read_text() for folder in (ROOT, tmp_path))
     assert re.sub(r"(?m)^\|.*\n", "", new) == re.sub(r"(?m)^\|.*\n", "", old)
     assert "| Exact name, in any letter case | 50.0 " in new
     assert all(new.count(f"| {title} |") == 1 for title in layers.LAYERS.values())
-    assert {path.name for path in (tmp_path / "docs").glob("*.png")} == {
+    assert {path.name for path in (tmp_path / "docs/images").glob("*.png")} == {
         "coverage.png",
         "cosines.png",
     }
@@ -59,7 +59,7 @@ def test_a_softmax_with_a_threshold_learns_nothing_from_cuiless_mentions():
 
 
 def test_the_commands_for_licensed_corpora_are_valid_usage(tmp_path, monkeypatch):
-    page = (ROOT / "docs/results.md").read_text().replace("\\\n", "")
+    page = (ROOT / "docs/benchmarks.md").read_text().replace("\\\n", "")
     commands = [shlex.split(line)[1:] for line in re.findall(r"(?m)^mcn-uima .*", page)]
     assert len(commands) == 6
     monkeypatch.chdir(tmp_path)

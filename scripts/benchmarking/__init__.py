@@ -1,1 +1,1 @@
-"""The benchmark of docs/speed.md."""
+"""The benchmark of docs/benchmarks.md."""

@@ -1,1 +1,1 @@
-"""The experiments behind docs/results.md. Run them with scripts/reproduce."""
+"""The experiments behind docs/benchmarks.md. Run them with scripts/reproduce."""

@@ -21,7 +21,7 @@ def with_tables(page: str, tables: dict[str, str]) -> str:
     for name, table in tables.items():
         above, marker, below = page.partition(f"<!-- table: {name} -->\n")
         if not marker:
-            raise McnError(f"results.md has no place for the table {name}.")
+            raise McnError(f"benchmarks.md has no place for the table {name}.")
         page = f"{above}{marker}{table}\n" + re.sub(r"\A(\|.*\n)*", "", below)
     return page
 
@@ -34,23 +34,23 @@ def with_tables(page: str, tables: dict[str, str]) -> str:
     "--work", type=_FOLDER, default=ROOT / "out/reproduce", help="For models and results."
 )
 @click.option(
-    "--docs", type=_FOLDER, default=ROOT / "docs", help="Where results.md and its plots go."
+    "--docs", type=_FOLDER, default=ROOT / "docs", help="Where benchmarks.md and its plots go."
 )
 @options.device
 def main(data: Path, only: str | None, encoder: str, work: Path, docs: Path, device: str) -> None:
-    """Regenerate the tables and plots of docs/results.md from the public files under DATA.
+    """Regenerate the tables and plots of docs/benchmarks.md from the public files under DATA.
 
     Finished runs are kept in the work folder, and not run again.
     """
     logging.basicConfig(format="%(message)s")
     logging.getLogger("mcn_uima").setLevel(logging.INFO)
-    page = docs / "results.md"
+    page = docs / "benchmarks.md"
     try:
         bench = Bench(data, work / re.sub(r"\W+", "-", encoder), encoder, choose_device(device))
         for part in [only] if only else PARTS:
-            tables = PARTS[part](bench, docs)
+            tables = PARTS[part](bench, docs / "images")
             click.echo("\n\n".join(tables.values()) + "\n")
-            text = (page if page.exists() else ROOT / "docs/results.md").read_text("utf-8")
+            text = (page if page.exists() else ROOT / "docs/benchmarks.md").read_text("utf-8")
             atomic.write_file(page, with_tables(text, tables).encode())
     except (McnError, OSError) as error:
         raise click.ClickException(str(error)) from error

@@ -33,7 +33,7 @@ class Bench:
     def file(self, name: str) -> Path:
         found = sorted(self.data.rglob(name))
         if not found:
-            raise McnError(f"{self.data}: has no {name}. docs/results.md says where it is from.")
+            raise McnError(f"{self.data}: has no {name}. docs/benchmarks.md says where it is from.")
         return found[0]
 
     def golds(self, model: Path, *names: str, **reading: Any) -> list[Gold]:
