@@ -102,12 +102,12 @@ def commands(bench: Bench) -> Lines:
     def compared(
         name: str, ours: Callable[[], float], usual: Callable[[], float], runs: int
     ) -> str:
-        runs = statistics.median(ours() for _ in range(3))
+        seconds = statistics.median(ours() for _ in range(3))
         try:
             other = statistics.median(usual() for _ in range(runs))
         except Lacking as error:
-            return row(name, f"{runs:.1f} s", f"not run: {error}", "")
-        return row(name, f"{runs:.1f} s", f"{other:.1f} s", f"{other / runs:.1f}")
+            return row(name, f"{seconds:.1f} s", f"not run: {error}", "")
+        return row(name, f"{seconds:.1f} s", f"{other:.1f} s", f"{other / seconds:.1f}")
 
     yield compared(
         "The first answer",
