@@ -101,6 +101,8 @@ class Link:
     """Whether mentions that were labelled CUI-less score as high as any concept."""
     overridden: bool = False
     """Whether the site's table of overrides gave this answer."""
+    conflict: str | None = None
+    """For CUI-less, why the nearest concept was ruled out, such as "side" or "coordination"."""
 
 
 def link_json(text: str, link: Link) -> dict[str, Any]:
