@@ -7,7 +7,9 @@ texts ─► candidates and text features ─► mention features ─► reranke
 import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from typing import cast
 
+import numpy as np
 from cachetools import LRUCache
 
 from mcn_uima.compute.device import Device
@@ -15,11 +17,14 @@ from mcn_uima.linking.candidates import NEIGHBOURS, CandidateGenerator, TextCand
 from mcn_uima.linking.decision import decide, make_query
 from mcn_uima.linking.mention_features import FeatureBatch, MentionFeatures, Query
 from mcn_uima.linking.model import Model
-from mcn_uima.linking.reranker import LinearReranker, Ranking
+from mcn_uima.linking.reranker import ExistingScore, LinearReranker, Ranking
 from mcn_uima.records import Link, Mention
 
 _CACHED_TEXTS = 32_768
 _QUERIES_AT_ONCE = 8_192
+
+_Key = tuple[str, tuple[int, ...]]
+"""A text, and mostly nothing else: the concepts that must be compared with it besides its own."""
 
 
 class Linker:
@@ -33,8 +38,13 @@ class Linker:
         model.check_unchanged()
         calibrated = manifest.calibrated_temperature if manifest.reranks else None
         temperature = calibrated or manifest.temperature
-        self._reranker = LinearReranker(manifest.weights, temperature, threshold, manifest.concepts)
-        self._cache: LRUCache[str, TextCandidates] = LRUCache(_CACHED_TEXTS)
+        cuiless_score = (
+            threshold if manifest.cuiless_score is None else min(threshold, manifest.cuiless_score)
+        )
+        self._reranker = LinearReranker(
+            manifest.weights, temperature, cuiless_score, manifest.concepts
+        )
+        self._cache: LRUCache[_Key, TextCandidates] = LRUCache(_CACHED_TEXTS)
         self._lock = threading.Lock()
 
     def link(self, mentions: Sequence[Mention], top_k: int, *, explain: bool = False) -> list[Link]:
@@ -42,8 +52,9 @@ class Linker:
             raise ValueError(f"top_k must be at least 1, not {top_k}")
         queries = [make_query(self.model, mention) for mention in mentions]
         rankings = self.rank(distinct_queries(queries), top_k, explain=explain)
-        links = {query: decide(self.model, query, r, top_k) for query, r in rankings.items()}
-        return [links[query] if isinstance(query, Query) else query for query in queries]
+        links = {query: decide(self.model, query, rankings, top_k) for query in rankings}
+        # Only a mention with existing concepts can be left without a link.
+        return cast(list[Link], [links[q] if isinstance(q, Query) else q for q in queries])
 
     def rank(
         self, queries: Sequence[Query], top_k: int, *, explain: bool = False
@@ -52,7 +63,7 @@ class Linker:
         rankings: dict[Query, Ranking] = {}
         for start in range(0, len(queries), _QUERIES_AT_ONCE):
             batch = queries[start : start + _QUERIES_AT_ONCE]
-            candidates = self._candidates(batch)
+            candidates = self._candidates([(query.text, ()) for query in batch])
             features = self._mention_features(batch, candidates)
             ranked = self._reranker.rank(features, top_k, explain=explain)
             neighbours = self._neighbours(batch, candidates, top_k)
@@ -62,23 +73,67 @@ class Linker:
                 if len(ranking.scores) < top_k:
                     self._lengthen(ranking, nearest, top_k)
                 rankings[query] = ranking._replace(truncated=True) if each.truncated else ranking
+            self._score_existing(batch, features, rankings)
         return rankings
 
     def features(self, queries: Sequence[Query]) -> FeatureBatch:
         """What the reranker scores, for fitting its weights."""
-        return self._mention_features(queries, self._candidates(queries))
+        return self._mention_features(
+            queries, self._candidates([(query.text, ()) for query in queries])
+        )
 
-    def _candidates(self, queries: Sequence[Query]) -> list[TextCandidates]:
-        texts = dict.fromkeys(query.text for query in queries)
+    def _candidates(self, keys: Sequence[_Key]) -> list[TextCandidates]:
         with self._lock:
-            by_text = {text: self._cache[text] for text in texts if text in self._cache}
-            missing = [text for text in texts if text not in by_text]
+            by_key = {key: self._cache[key] for key in keys if key in self._cache}
+            missing = [key for key in dict.fromkeys(keys) if key not in by_key]
             for start in range(0, len(missing), _QUERIES_AT_ONCE):
                 batch = missing[start : start + _QUERIES_AT_ONCE]
-                generated = dict(zip(batch, self._generator.generate(batch), strict=True))
-                by_text |= generated
+                texts, required = zip(*batch, strict=True)
+                generated = dict(zip(batch, self._generator.generate(texts, required), strict=True))
+                by_key |= generated
                 self._cache.update(generated)
-        return [by_text[query.text] for query in queries]
+        return [by_key[key] for key in keys]
+
+    def _score_existing(
+        self, queries: Sequence[Query], features: FeatureBatch, rankings: dict[Query, Ranking]
+    ) -> None:
+        """Add the scores of each query's existing concepts to its ranking.
+
+        Those that the text alone does not bring up get a second pass. They do not enter the
+        softmax, so the probabilities stay the same when the output is annotated again.
+        """
+        incomplete = self._add_existing(queries, features, rankings)
+        if incomplete:
+            candidates = self._candidates([(query.text, query.existing) for query in incomplete])
+            self._add_existing(incomplete, self._mention_features(incomplete, candidates), rankings)
+
+    def _add_existing(
+        self, queries: Sequence[Query], features: FeatureBatch, rankings: dict[Query, Ranking]
+    ) -> list[Query]:
+        """Returns the queries that have an existing concept which is not in `features`."""
+        scores, incomplete = self._reranker.scores(features), []
+        compared = np.where(features.is_compared, features.concept_indices, -1)
+        for row, query in enumerate(queries):
+            if not query.existing:
+                continue
+            indices, ranking, existing = compared[row].tolist(), rankings[query], []
+            if not all(index in indices for index in query.existing):
+                incomplete.append(query)
+                continue
+            for index in query.existing:
+                cell = row, indices.index(index)
+                score = float(scores[cell])
+                probability = self._probability(ranking, score)
+                existing.append(
+                    ExistingScore(index, score, probability, bool(features.is_name[cell]))
+                )
+            rankings[query] = ranking._replace(existing=existing)
+        return incomplete
+
+    def _probability(self, ranking: Ranking, score: float) -> float:
+        """That of a concept with this score, from its odds against the first."""
+        odds = math.exp(min(score - ranking.scores[0], 0) / self._reranker.temperature)
+        return odds * ranking.probabilities[0]
 
     def _neighbours(
         self, queries: Sequence[Query], candidates: Sequence[TextCandidates], top_k: int
@@ -101,13 +156,12 @@ class Linker:
         for index, cosine in neighbours:
             if index in listed or len(ranking.scores) >= top_k:
                 continue
-            score = min(float(cosine), ranking.scores[-1], math.nextafter(best, -2))
-            odds = math.exp((score - best) / self._reranker.temperature)
+            score = min(float(cosine), ranking.scores[-1], max(math.nextafter(best, -2), -1))
             ranking.concept_indices.append(int(index))
             ranking.scores.append(score)
             # A reranker's softmax is over its candidates alone.
             ranking.probabilities.append(
-                0 if self.manifest.reranks else odds * ranking.probabilities[0]
+                0 if self.manifest.reranks else self._probability(ranking, score)
             )
             if isinstance(parts := ranking.score_parts, list) and parts:
                 parts.append(
@@ -116,4 +170,8 @@ class Linker:
 
 
 def distinct_queries(queries: Iterable[Query | object]) -> list[Query]:
-    return list(dict.fromkeys(query for query in queries if isinstance(query, Query)))
+    """Those to rank: each query, and its reading as written if it has one."""
+    distinct = dict.fromkeys(query for query in queries if isinstance(query, Query))
+    return list(
+        distinct | dict.fromkeys(query.as_written for query in distinct if query.as_written)
+    )

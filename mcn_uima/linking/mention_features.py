@@ -3,22 +3,25 @@
 docs/method.md defines each feature. Arrays here are mentions by candidates, padded to one width.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mcn_uima.compute.arrays import Indices
-from mcn_uima.linking.candidates import CandidateGenerator, TextCandidates
+from mcn_uima.linking.candidates import COLUMNS, CandidateGenerator, TextCandidates
 from mcn_uima.linking.model import Model
-from mcn_uima.model.labels import read_label_counts
 from mcn_uima.model.manifest import FEATURES
 from mcn_uima.model.name_table import tui_bits
 from mcn_uima.search import Floats
 
 _VOTES_OF_A_NAME = 0.5
 """Less than 1, so that one labelled document outweighs the vocabulary."""
+_EQUIVALENT = 0.96
+"""The least cosine and spelling of a name that is equivalent to the text, as its plural is."""
+_SAME_TEXT = 0.999
+"""Without a reranker, a cosine above this counts as a match with a name."""
 _CLASS_MARGIN = 0.1
 """A class counts only if a concept that suits it is this close to the best cosine. So it chooses
 among near concepts, and does not make a mention CUI-less for want of a suitable one."""
@@ -33,6 +36,10 @@ class Query(NamedTuple):
     """The semantic types that suit the mention's class."""
     existing: tuple[int, ...] = ()
     """The indices of the concepts that the producer gave it, where those count."""
+    as_written: "Query | None" = None
+    """The same without spelling out, where the decision needs both readings."""
+    is_doubtful: bool = False
+    """Whether the definition that was spelt out could be a mere remark."""
 
 
 class FeatureBatch(NamedTuple):
@@ -44,6 +51,12 @@ class FeatureBatch(NamedTuple):
     cosines: Floats
     differences: Floats
     """Mentions by candidates by `FEATURES`: each feature minus the cosine."""
+    is_name: NDArray[np.bool_]
+    """Whether the text is one of the candidate's names, or is equivalent to one."""
+    is_compared: NDArray[np.bool_]
+    """Whether it was compared with the text word by word."""
+    conflicts: Indices
+    """0, or 1 + an index into `CONFLICTS`."""
     log_rest: Floats
     """See `Neighbours.log_rest`."""
 
@@ -53,9 +66,6 @@ class MentionFeatures:
 
     def __init__(self, model: Model, generator: CandidateGenerator) -> None:
         self._manifest, self._generator = model.manifest, generator
-        if model.manifest.reranks:
-            counts = np.log1p(read_label_counts(model.folder, model.manifest))
-            self._priors = counts / max(counts[:-1].max(), np.log(2))
 
     def __call__(
         self, queries: Sequence[Query], candidates: Sequence[TextCandidates]
@@ -66,28 +76,40 @@ class MentionFeatures:
         concept_indices[is_candidate] = np.concatenate([c.concept_indices for c in candidates])
         text_features = np.zeros((*is_candidate.shape, candidates[0].features.shape[1]))
         text_features[is_candidate] = np.concatenate([each.features for each in candidates])
-        if self._manifest.reranks:
-            cosines, features = self._features(
-                queries, concept_indices, is_candidate, text_features
-            )
-            differences = features - cosines[..., None]
-        else:
+        log_rest = np.array([each.log_rest for each in candidates])
+        if not self._manifest.reranks:
             cosines = text_features[..., 0]
             differences = np.broadcast_to(0.0, (*cosines.shape, len(FEATURES)))
-        log_rest = np.array([each.log_rest for each in candidates])
-        return FeatureBatch(concept_indices, is_candidate, cosines, differences, log_rest)
+            flags = (cosines > _SAME_TEXT, is_candidate, np.zeros_like(concept_indices))
+            return FeatureBatch(
+                concept_indices, is_candidate, cosines, differences, *flags, log_rest
+            )
+        columns = dict(zip(COLUMNS, np.moveaxis(text_features, 2, 0), strict=True))
+        cosines, features = self._features(queries, concept_indices, is_candidate, columns)
+        return FeatureBatch(
+            concept_indices,
+            is_candidate,
+            cosines,
+            differences=features - cosines[..., None],
+            is_name=columns["is_equivalent"] > 0,
+            is_compared=columns["is_compared"] > 0,
+            conflicts=columns["conflict"].astype(np.int64),
+            log_rest=log_rest,
+        )
 
     def _features(
         self,
         queries: Sequence[Query],
         concept_indices: Indices,
         is_candidate: NDArray[np.bool_],
-        text_features: Floats,
+        columns: Mapping[str, Floats],
     ) -> tuple[Floats, Floats]:
         """The cosines, and the features. A feature that has nothing to say equals the cosine."""
-        name, row, spelling, is_name = np.moveaxis(text_features, 2, 0)
+        is_equivalent, is_possible = columns["is_equivalent"] > 0, columns["conflict"] == 0
+        least = np.where(is_equivalent, _EQUIVALENT, -1)
+        name, row, spelling = (np.maximum(columns[f], least) for f in ("name", "row", "spelling"))
         label_votes = self._label_votes(queries, concept_indices) * is_candidate
-        votes = label_votes + _VOTES_OF_A_NAME * is_name
+        votes = label_votes + _VOTES_OF_A_NAME * columns["is_name"] * is_possible
         most_votes = votes.max(axis=1, keepdims=True)
         exact = votes / most_votes.clip(min=_VOTES_OF_A_NAME)
         # A concept's embedding lies between its names, which must not count against an exact one.
@@ -95,9 +117,13 @@ class MentionFeatures:
         cosines = np.where(is_candidate, name if self._manifest.layout == "names" else row, -1)
         cosines = cosines.clip(-1, 1)
 
+        is_best_match = np.where(most_votes > 0, exact == 1, is_equivalent)
+        is_preferred = is_best_match & (columns["is_preferred"] > 0)
+        is_mere_synonym = is_best_match & ~is_preferred & is_preferred.any(axis=1, keepdims=True)
+
         tuis = self._generator.names.tuis(concept_indices)
         likely = np.array([tui_bits(query.likely_tuis) for query in queries])
-        suits = (tuis & likely[:, None]).any(axis=2) & is_candidate
+        suits = (tuis & likely[:, None]).any(axis=2) & is_candidate & is_possible
         is_near = cosines > cosines.max(axis=1, keepdims=True) - _CLASS_MARGIN
         class_counts = (suits & is_near).any(axis=1, keepdims=True)
         unsuited = class_counts & ~suits & tuis.any(axis=2) & (label_votes == 0)
@@ -107,8 +133,11 @@ class MentionFeatures:
             "name": name,
             "spelling": spelling,
             "exact": np.where(most_votes > 0, exact, cosines),
+            "preferred": np.where(is_mere_synonym, 0, cosines),
+            "text_words": columns["text_words"],
+            "name_words": columns["name_words"],
             "class": np.where(unsuited, cosines.clip(max=0), cosines),
-            "prior": np.where(unsuited, 0, self._priors[concept_indices]),
+            "prior": np.where(unsuited, 0, self._generator.priors[concept_indices]),
         }
         return cosines, np.stack([features[name] for name in FEATURES], axis=2).clip(-1, 1)
 

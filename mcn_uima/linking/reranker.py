@@ -9,9 +9,22 @@ import numpy as np
 from mcn_uima.compute.arrays import HOST, Indices
 from mcn_uima.linking.mention_features import FeatureBatch
 from mcn_uima.linking.softmax import nt_log_softmax
+from mcn_uima.linking.word_match import CONFLICTS
 from mcn_uima.model.manifest import FEATURES
 from mcn_uima.records import ScoreParts
 from mcn_uima.search import Floats, sort_scores
+
+_BELOW_THE_COMPARED = 1e-3
+
+
+class ExistingScore(NamedTuple):
+    """The score of a concept that a mention already has."""
+
+    concept_index: int
+    score: float
+    probability: float
+    is_name: bool
+    """Whether the text is one of its names, or is equivalent to one."""
 
 
 class Ranking(NamedTuple):
@@ -21,13 +34,16 @@ class Ranking(NamedTuple):
     """As many as were asked for, and all that tie with the first."""
     scores: list[float]
     probabilities: list[float]
-    cuiless_score: float
-    """The threshold, or the score of the texts that were labelled CUI-less if that is higher."""
     cuiless_probability: float
     like_cuiless: bool
-    """Whether those texts score as high as any concept."""
+    """Whether the texts that were labelled CUI-less score as high as any concept."""
+    is_name: bool
+    """Whether the text is a name of the first concept, or is equivalent to one."""
+    conflict: str | None
+    """What ruled out the concept that would otherwise have come first."""
     score_parts: Sequence[ScoreParts] = ()
     truncated: bool = False
+    existing: Sequence[ExistingScore] = ()
 
 
 @dataclass(frozen=True)
@@ -36,17 +52,18 @@ class LinearReranker:
 
     weights: Mapping[str, float]
     temperature: float
-    threshold: float
+    cuiless_score: float
+    """The paper's s_0."""
     cuiless_index: int
     """The concept index that stands for the texts that were labelled CUI-less."""
 
     def rank(self, batch: FeatureBatch, top_k: int, *, explain: bool = False) -> list[Ranking]:
-        weights = np.array([self.weights.get(name, 0.0) for name in FEATURES])
-        scores = (batch.cosines + batch.differences @ weights).clip(-1, 1)
+        sums = self._weighted_sums(batch)
+        scores = self.scores(batch)
         is_cuiless = batch.is_candidate & (batch.concept_indices == self.cuiless_index)
         is_concept = batch.is_candidate & ~is_cuiless
         labelled_cuiless = np.where(is_cuiless, scores, -1).max(axis=1)
-        cuiless_scores = np.maximum(labelled_cuiless, self.threshold)
+        cuiless_scores = np.maximum(labelled_cuiless, self.cuiless_score)
 
         scores, columns = sort_scores(np.where(is_concept, scores, -np.inf), batch.concept_indices)
         # The concepts that are not candidates enter the softmax as one further score.
@@ -56,30 +73,52 @@ class LinearReranker:
         ties = (scores == scores[:, :1]).sum(axis=1)
         lengths = np.minimum(np.maximum(ties, top_k), is_concept.sum(axis=1)).tolist()
         concept_indices = np.take_along_axis(batch.concept_indices, columns, axis=1)
+        rows = np.arange(len(scores))
+        first_conflicts = batch.conflicts[rows, np.where(is_concept, sums, -2).argmax(axis=1)]
         rankings = map(
             Ranking,
             *(_row_starts(each, lengths) for each in (concept_indices, scores, probabilities)),
-            cuiless_scores.tolist(),
             probabilities[:, -1].tolist(),
-            (labelled_cuiless >= scores[:, 0]).tolist(),
+            (is_cuiless.any(axis=1) & (labelled_cuiless >= scores[:, 0])).tolist(),
+            batch.is_name[rows, columns[:, 0]].tolist(),
+            [CONFLICTS[code - 1] if code else None for code in first_conflicts.tolist()],
         )
         if not explain:
             return list(rankings)
         return [
-            ranking._replace(score_parts=self._parts(batch, row, columns[row, : lengths[row]]))
+            ranking._replace(
+                score_parts=self._parts(batch, row, columns[row, : lengths[row]], ranking.scores)
+            )
             for row, ranking in enumerate(rankings)
         ]
 
-    def _parts(self, batch: FeatureBatch, row: int, columns: Indices) -> list[ScoreParts]:
+    def scores(self, batch: FeatureBatch) -> Floats:
+        """A candidate that conflicts with the text scores -1, which is above no threshold."""
+        scores = np.where(batch.conflicts > 0, -1, self._weighted_sums(batch))
+        is_compared_concept = batch.is_compared & (batch.concept_indices != self.cuiless_index)
+        best_compared = np.where(is_compared_concept, scores, -1).max(axis=1, keepdims=True)
+        highest = np.where(batch.is_compared, 1, best_compared - _BELOW_THE_COMPARED)
+        return np.minimum(scores, highest).clip(min=-1)
+
+    def _weighted_sums(self, batch: FeatureBatch) -> Floats:
+        weights = np.array([self.weights.get(name, 0.0) for name in FEATURES])
+        sums: Floats = (batch.cosines + batch.differences @ weights).clip(-1, 1)
+        return sums
+
+    def _parts(
+        self, batch: FeatureBatch, row: int, columns: Indices, scores: Sequence[float]
+    ) -> list[ScoreParts]:
         used = [(n, name) for n, name in enumerate(FEATURES) if self.weights.get(name)]
-        cosines = batch.cosines[row, columns].tolist()
-        return [
-            (("cosine", cosine), *((name, self.weights[name] * differences[n]) for n, name in used))
-            for cosine, differences in zip(
-                cosines, batch.differences[row, columns].tolist(), strict=True
-            )
-            if used
-        ]
+        all_parts = []
+        for column, score in zip(columns.tolist(), scores, strict=True) if used else ():
+            differences = batch.differences[row, column].tolist()
+            parts = [("cosine", float(batch.cosines[row, column]))]
+            parts += [(name, self.weights[name] * differences[n]) for n, name in used]
+            if (cut := score - sum(part for _, part in parts)) < -_BELOW_THE_COMPARED / 10:
+                code = batch.conflicts[row, column]
+                parts.append((f"conflict:{CONFLICTS[code - 1]}" if code else "not_compared", cut))
+            all_parts.append(tuple(parts))
+        return all_parts
 
 
 def _row_starts(matrix: Floats | Indices, lengths: list[int]) -> list[list[float]]:

@@ -7,7 +7,7 @@ from itertools import product
 
 from mcn_uima.records import Link, Mention
 from mcn_uima.text import squeeze
-from mcn_uima.text.abbreviations import definitions, spell_out
+from mcn_uima.text.abbreviations import definitions, is_bracketed, is_spelt_by_initials, spell_out
 from mcn_uima.text.spelling import key
 from mcn_uima.uima.semantic_types import short_class
 
@@ -41,6 +41,18 @@ class SiteTables:
         """Whether the site or the mention's document gives this short form a long form."""
         long_forms = ChainMap(definitions(mention.document or ""), self.abbreviations)
         return short_form in long_forms or short_form.removesuffix("s") in long_forms
+
+    def is_doubtful(self, mention: Mention, short_form: str) -> bool:
+        """Whether the document's definition of this short form could be a mere remark.
+
+        That is so in "carvedilol (CAD)" and "DM (diet managed)", but not in "mitral stenosis (MS)".
+        """
+        document = mention.document or ""
+        if not (long_form := definitions(document).get(short_form)):
+            return False
+        return not (
+            is_spelt_by_initials(short_form, long_form) and is_bracketed(short_form, document)
+        )
 
     def override(self, mention: Mention) -> Link | None:
         """The site's own answer, if any. One for the mention's class wins over one for any."""

@@ -1,9 +1,10 @@
-"""The fuzzy name index, which finds misspelt names that the encoder misses.
+"""The fuzzy name index, which finds misspelt and reworded names that the encoder misses.
 
-It is a sorted array with an entry for each name: the hash of the name's consonant skeleton in the
-high 32 bits, and its concept's index in the low 32.
+It is a sorted array with two entries for each name. The high 32 bits are a hash of the name's
+consonant skeleton, or of its sorted terms. The low 32 are its concept's index.
 """
 
+import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from mcn_uima.model.embeddings import map_array
 from mcn_uima.model.manifest import ROWS
 from mcn_uima.records import Concept
 from mcn_uima.text.spelling import skeleton
+from mcn_uima.text.terms import terms_of
 
 _FILE = "skeletons.npy"
 _MOST_MATCHES = 16
@@ -24,7 +26,7 @@ def write_fuzzy_index(folder: Path, concepts: Iterable[Concept]) -> None:
     entries = (
         hashed << 32 | index
         for index, concept in enumerate(concepts)
-        for hashed in {skeleton(name) for name in concept.names}
+        for hashed in {hashed for name in concept.names for hashed in _hashes(name)}
     )
     array = np.fromiter(entries, np.uint64)
     array.sort()
@@ -32,15 +34,19 @@ def write_fuzzy_index(folder: Path, concepts: Iterable[Concept]) -> None:
 
 
 class FuzzyNameIndex:
-    """Finds the concepts that have a name with the same skeleton as a text."""
+    """Finds the concepts that have a name with the same skeleton or terms as a text."""
 
     def __init__(self, folder: Path) -> None:
         self._entries = map_array(folder / ROWS / _FILE)
 
     def matches(self, texts: Sequence[str]) -> tuple[Indices, Indices]:
         """The text's index and the concept's index, for each match."""
-        lowest = np.array([skeleton(text) << 32 for text in texts], np.uint64)
+        lowest = np.array([hashed << 32 for text in texts for hashed in _hashes(text)], np.uint64)
         starts, stops = self._entries.searchsorted([lowest, lowest | _LOW_BITS])
         sizes = (stops - starts).clip(max=_MOST_MATCHES)
         concept_indices = self._entries[HOST.ranges(starts, sizes)] & _LOW_BITS
-        return np.arange(len(texts)).repeat(sizes), concept_indices.astype(np.int64)
+        return np.arange(len(lowest)).repeat(sizes) // 2, concept_indices.astype(np.int64)
+
+
+def _hashes(text: str) -> tuple[int, int]:
+    return skeleton(text), zlib.crc32(f"{' '.join(sorted(terms_of(text)))}.".encode())

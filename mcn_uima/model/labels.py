@@ -61,8 +61,10 @@ class LabelledTexts:
 
     def of_concept(self, concept_index: int) -> tuple[list[str], Embeddings]:
         """The texts that have this label, and their embeddings."""
-        rows = self._rows.get(concept_index, [])
-        return [self._labels[row].text for row in rows], self.matrix.vectors[rows]
+        return self.texts_of(concept_index), self.matrix.vectors[self._rows.get(concept_index, [])]
+
+    def texts_of(self, concept_index: int) -> list[str]:
+        return [self._labels[row].text for row in self._rows.get(concept_index, ())]
 
     def votes(self, text: str, tuis: frozenset[str] = frozenset()) -> Counter[int]:
         """In how many documents this text has each label.
@@ -92,6 +94,13 @@ def read_label_counts(folder: Path, manifest: Manifest) -> NDArray[np.int32]:
         return np.zeros(manifest.concepts + 1, np.int32)
     with reading(folder):
         return map_array(folder / ROWS / _COUNTS, "int32", manifest.concepts + 1)
+
+
+def read_priors(folder: Path, manifest: Manifest) -> NDArray[np.float64]:
+    """The feature `prior`: 0 for a concept that was never a label, and 1 for the commonest."""
+    counts = np.log1p(read_label_counts(folder, manifest))
+    priors: NDArray[np.float64] = counts / max(counts[:-1].max(), np.log(2))
+    return priors
 
 
 def seen_concepts(folder: Path, manifest: Manifest) -> set[int]:

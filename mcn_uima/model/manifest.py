@@ -32,7 +32,17 @@ Layout = Literal["names", "concepts"]
 """Whether a matrix has an embedding for each name, or one for each concept."""
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)
 
-FEATURES = ("row", "name", "spelling", "exact", "class", "prior")
+FEATURES = (
+    "row",
+    "name",
+    "spelling",
+    "exact",
+    "class",
+    "prior",
+    "preferred",
+    "text_words",
+    "name_words",
+)
 """The reranker's features. docs/method.md defines each."""
 
 
@@ -119,6 +129,8 @@ class Manifest:
     labels: int = 0
     """How many labelled texts it holds."""
     calibrated_temperature: float | None = None
+    cuiless_score: float | None = None
+    """The score of CUI-less in the softmax, where that is below the threshold."""
     training: TrainingRecord | None = None
     dev: DevResult | None = None
     checksums: dict[str, str] = field(default_factory=dict)

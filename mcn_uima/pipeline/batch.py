@@ -97,7 +97,9 @@ class DocumentBatch:
     ) -> Iterator[AnnotatedDocument | DocumentError]:
         """Write the links into each document that was added, in order."""
         top_k = self._config.candidates
-        links = {query: decide(self._model, query, r, top_k) for query, r in rankings.items()}
+        links = {
+            query: decide(self._model, query, rankings, top_k) or Outcome.KEPT for query in rankings
+        }
         for document, prepared in self._documents:
             answers = [links[each] if isinstance(each, Query) else each for each in prepared]
             try:

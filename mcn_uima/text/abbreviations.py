@@ -4,10 +4,11 @@ As in Schwartz and Hearst (2003), a definition is found by matching the short fo
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from mcn_uima.text import squeeze
+from mcn_uima.text.english import COMMON_WORDS
 
 # In the brackets, a short form may be followed by a reference such as "; MIM 208900", but not by
 # more short forms.
@@ -39,6 +40,47 @@ def definitions(document: str) -> dict[str, str]:
         if short.endswith("s") and short[:-1].isupper():
             long_forms.setdefault(short[:-1], long.removesuffix("s"))
     return long_forms
+
+
+def is_common_word(text: str) -> bool:
+    """Whether the text is an everyday word, and is not written in capitals."""
+    word = text.lower().rstrip(".")
+    return text[1:].islower() and (word in COMMON_WORDS or word.removesuffix("s") in COMMON_WORDS)
+
+
+def looks_like_abbreviation(text: str) -> bool:
+    """Whether the text is one short word that could stand for many things, as "CT" or "copd"."""
+    most_letters = 6 if sum(map(str.isupper, text)) > 1 else 4
+    is_short = " " not in text and sum(map(str.isalpha, text)) <= most_letters
+    return is_short and not is_common_word(text)
+
+
+def is_acronym_among(name: str, names: Sequence[str]) -> bool:
+    """Whether a concept with these names has this one as an acronym, and not as a word.
+
+    Some vocabularies write every name in capitals, or none, so letter case alone cannot tell.
+    """
+    if name.isupper() and not names[0].isupper():
+        return not any(other.upper() == name and not other.isupper() for other in names)
+    return any(is_spelt_by_initials(name, other) for other in names)
+
+
+def is_spelt_by_initials(short: str, long: str) -> bool:
+    """Whether the short form's letters are the long form's initials, in any order."""
+    letters = sorted(
+        filter(
+            str.isalnum,
+            (short[:-1] if short[-1:] == "s" and short[:-1].isupper() else short).lower(),
+        )
+    )
+    words = _WORD.findall(long.lower())
+    return any(
+        sorted(w[0] for w in words if w not in skip) == letters for skip in ((), _STOP_WORDS)
+    )
+
+
+def is_bracketed(short: str, document: str) -> bool:
+    return any(f"{bracket}{short}" in document for bracket in "([")
 
 
 def _is_short_form(text: str) -> bool:

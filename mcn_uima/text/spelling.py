@@ -41,12 +41,12 @@ def skeleton(text: str) -> int:
 
     Stored models depend on its values.
     """
-    return zlib.crc32(" ".join(map(_consonants, fold(text).split())).encode())
+    return zlib.crc32(" ".join(map(consonants, fold(text).split())).encode())
 
 
 @lru_cache(maxsize=16_384)
-def _consonants(word: str) -> str:
-    """The first vowels stay too: they tell "afebrile" from "febrile", and "macro" from "micro"."""
+def consonants(word: str) -> str:
+    """A word's skeleton. The first vowels stay: they tell "macro" from "micro"."""
     if len(word) <= 3 or word in _ROMAN or not word.isalpha():
         return word
     word = word.replace("ae", "e").replace("oe", "e").removesuffix("s")
@@ -79,12 +79,13 @@ def spelling_of(text: str) -> Spelling:
     }
     return Spelling(
         tuple(dict.fromkeys(map(add, padded, padded[1:]))),
-        _hash(folded or text),
-        _hash(key(text)),
-        _hash(" ".join(sorted(marks))),
+        text_hash(folded or text),
+        text_hash(key(text)),
+        text_hash(" ".join(sorted(marks))),
     )
 
 
-def _hash(text: str) -> int:
+def text_hash(text: str) -> int:
+    """64 bits, as a signed number."""
     digest = blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
     return int.from_bytes(digest, signed=True)

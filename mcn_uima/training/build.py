@@ -15,6 +15,7 @@ from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.model.concepts import write_concepts
 from mcn_uima.model.embeddings import EmbeddingWriter, write_name_concepts
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
+from mcn_uima.model.lexicon import write_lexicon
 from mcn_uima.model.manifest import ENCODER, EncoderSpec, Layout, Manifest, MatrixSpec
 from mcn_uima.model.name_table import write_name_table
 from mcn_uima.model.quantized_index import add_quantized_index
@@ -80,6 +81,7 @@ def build_model(
         )
         if config.weights:
             write_fuzzy_index(draft, concepts)
+            write_lexicon(draft, concepts, manifest.concepts)
             write_name_table(draft, manifest)
         manifest = add_quantized_index(draft, manifest)
         manifest.write(draft)

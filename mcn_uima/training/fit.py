@@ -31,6 +31,7 @@ def starting_weights(layout: Layout) -> dict[str, float]:
     """Of the two cosines, the one that the model does not search by is a feature."""
     other_cosine = "row" if layout == "names" else "name"
     others = {"spelling": 0.15, "exact": 0.05, "class": 0.05, "prior": 0.08}
+    others |= {"preferred": 0.03, "text_words": 0.05, "name_words": 0.05}
     return {"abbreviations": 1.0, other_cosine: 0.25, **others}
 
 
@@ -46,16 +47,17 @@ def fit_reranker(
     )
     reranker = replace(reranker, weights=fit_weights(reranker, dev, batch))
     # An exact name must link, even that of a concept that was never labelled.
-    highest = 0.999 - reranker.weights.get("prior", 0)
+    highest = 0.999 - sum(reranker.weights.get(name, 0) for name in ("prior", "preferred"))
     allowed = [threshold for threshold in THRESHOLDS if threshold < highest]
     answers = _answers(reranker, dev, batch)
     point = choose_threshold(answers, manifest.threshold, precision, allowed)
-    reranker = replace(reranker, threshold=point.threshold)
+    reranker = replace(reranker, cuiless_score=point.threshold)
     reranker = replace(reranker, temperature=fit_temperature(reranker, dev, batch))
     fitted = replace(
         manifest,
         weights=dict(reranker.weights),
-        threshold=reranker.threshold,
+        threshold=reranker.cuiless_score,
+        cuiless_score=None,
         calibrated_temperature=reranker.temperature,
     )
     return fitted, _answers(reranker, dev, batch)
@@ -69,14 +71,16 @@ def fit_weights(
     if not (usable := is_gold.any(axis=1)).any():
         return dict(start.weights)
     arrays = TorchArrays(Device("cpu"))
-    padded_cosines = np.where(batch.is_candidate, batch.cosines, _PADDING_SCORE)
+    padded_cosines = np.where(
+        batch.is_candidate & (batch.conflicts == 0), batch.cosines, _PADDING_SCORE
+    )
     cosines, differences, targets = (
         arrays.to_device(array[usable]) for array in (padded_cosines, batch.differences, is_gold)
     )
     weights = torch.tensor([start.weights.get(name, 0) for name in FEATURES], dtype=torch.float64)
     shares = torch.cat([weights, 1 - weights.sum(0, keepdim=True)])  # the last is the cosine's
     log_factors = torch.zeros(len(shares), dtype=torch.float64, requires_grad=True)
-    threshold = torch.tensor(start.threshold, dtype=torch.float64, requires_grad=True)
+    threshold = torch.tensor(start.cuiless_score, dtype=torch.float64, requires_grad=True)
     optimizer = torch.optim.LBFGS(
         [log_factors, threshold], max_iter=100, line_search_fn="strong_wolfe"
     )
@@ -88,7 +92,9 @@ def fit_weights(
         temperature = start.temperature / scaled.sum()
         log_p = nt_log_softmax(arrays, scores, threshold.expand(len(scores)), temperature)
         likelihood = log_p.masked_fill(~targets, -math.inf).logsumexp(1).sum()
-        penalty = _REGULARIZATION * log_factors.square().sum() + (threshold - start.threshold) ** 2
+        penalty = (
+            _REGULARIZATION * log_factors.square().sum() + (threshold - start.cuiless_score) ** 2
+        )
         mean: torch.Tensor = (penalty - likelihood) / len(scores)
         mean.backward()
         return mean
@@ -106,7 +112,7 @@ def fit_temperature(reranker: LinearReranker, dev: Sequence[Gold], batch: Featur
     def log_loss(temperature: float) -> float:
         answers = _answers(replace(reranker, temperature=temperature), dev, batch)
         errors = np.array(
-            [each.probability - each.is_right(reranker.threshold) for each in answers]
+            [each.probability - each.is_right(reranker.cuiless_score) for each in answers]
         )
         penalty = _REGULARIZATION * math.log(temperature / _USUAL_TEMPERATURE) ** 2
         return penalty - float(np.log1p(-np.abs(errors).clip(max=1 - 1e-6)).sum())
@@ -121,7 +127,7 @@ def _gold_answers(dev: Sequence[Gold], batch: FeatureBatch, cuiless: int) -> NDA
         right = {GoldKind.CONCEPT: gold.concept_indices, GoldKind.CUILESS: (cuiless,)}
         is_gold[row] = np.isin(batch.concept_indices[row], right.get(gold.kind, ()))
     is_cuiless = [gold.kind == GoldKind.CUILESS for gold in dev]
-    return np.column_stack([is_gold & batch.is_candidate, is_cuiless])
+    return np.column_stack([is_gold & batch.is_candidate & (batch.conflicts == 0), is_cuiless])
 
 
 def _answers(reranker: LinearReranker, dev: Sequence[Gold], batch: FeatureBatch) -> list[Answer]:

@@ -17,6 +17,7 @@ from mcn_uima.linking.model import Model
 from mcn_uima.linking.site_tables import SiteTables
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
+from mcn_uima.model.lexicon import write_lexicon
 from mcn_uima.model.manifest import CONCEPTS, ENCODER, FORMAT_VERSION, ROWS, DevResult, Manifest
 from mcn_uima.model.quantized_index import add_quantized_index
 from mcn_uima.model.staging import COPY, StagingDirectory, open_staging
@@ -61,6 +62,7 @@ def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manif
         weights={},
         labels=0,
         calibrated_temperature=None,
+        cuiless_score=None,
         dev=None,
     )
     with open_staging(folder, force) as staging:
@@ -69,6 +71,7 @@ def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manif
         shutil.copyfile(job.start / CONCEPTS, draft / CONCEPTS)
         if job.evidence:
             write_fuzzy_index(draft, ConceptTable(draft))
+            write_lexicon(draft, ConceptTable(draft), manifest.concepts)
             manifest = replace(manifest, weights=starting_weights(manifest.layout))
             manifest = _with_labels(job, job.golds, manifest, draft)
         else:

@@ -1,0 +1,108 @@
+"""Terms: a text's words in a normal form, so that different spellings of one word are equal.
+
+    "Type II diabetes, w/o R-sided ulcers"  ─►  2, diabet, nonright, nonsided, nonulcer
+
+Stored models depend on these forms.
+"""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from mcn_uima.text import english
+
+AND = "&"
+"""The term for any conjunction."""
+NOT = "non"
+"""The prefix of a negated term."""
+
+_TOKEN = re.compile(
+    r"\d+(?:,\d{3})*(?:\.\d+)?(?:st|nd|rd|th)?\b|\d*\.\d+|\d+|[^\W\d_]+|[+<>%≤≥↑↓&,;]|(?<=\w)-(?![\w ])"
+)
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in {
+        r"(?<=[A-Z]{2})s\b|['\u2019][sS]\b|['\u2019]": "",  # "UTIs", "Crohn's", "can't"
+        r"(?i)\bw/o\b": "without",
+        r"(?i)\bw/": "with ",
+        r"(?i)\bb/l\b": "bilateral",
+        r"(?<![\w.-])(?<!\d )R(?:\.? |-(?=sided))(?=[A-Za-z]{3})": "right ",
+        r"(?<![\w.-])(?<!\d )L(?:\.? |-(?=sided))(?=[A-Za-z]{3})": "left ",
+        r"(?<=[^\W\d]{3})/(?=[^\W\d]{3})": " and ",
+        r"\b([IV]{1,3})([ABCabc])\b": r"\1 \2",  # "type IIb"
+    }.items()
+]
+_MAY_NEED_REWRITING = re.compile(r"['\u2019/]|[A-Z]{2}s|\b[RL]\b|[IV][ABCabc]\b")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_PLURAL = re.compile(r"(?<=...)(?:ies|(?<=[^aeiou])y|is|es|e|(?<![su])s)$")
+_SUFFIX = re.compile(
+    r"(?<=...)(?:i?ness|ing|i?ed|ation|ion|ity?|ical|ic|ial|al|ar|oi|ous|iv|ful|ism|ia|i|a)$"
+)
+_SYNONYM = {word: group[0] for group in english.SYNONYMS for word in group}
+_SCOPE_ENDS = frozenset({",", ";", "with", "but"})
+
+
+@lru_cache(maxsize=16_384)
+def terms_of(text: str) -> tuple[str, ...]:
+    """In the order of the text, without stop words."""
+    if _MAY_NEED_REWRITING.search(text):
+        for pattern, replacement in _REWRITES:
+            text = pattern.sub(replacement, text)
+    if not text.isascii():
+        text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+    words = _TOKEN.findall(text.casefold())
+    terms: list[str] = []
+    negated_words = 0
+    for index, word in enumerate(words):
+        if word in english.NEGATIONS and index and index == len(words) - 1:
+            terms = [_negated(term) for term in terms]  # "reflexes absent"
+        elif word in english.NEGATIONS or word == NOT:
+            negated_words = 1 if word == NOT else len(words)
+        elif word in _SCOPE_ENDS:
+            negated_words = 0
+        elif word in english.CONJUNCTIONS or word == AND:
+            terms.append(AND)
+        elif word.rstrip("s") in english.MILLIGRAMS_IN and terms and is_number(terms[-1]):
+            terms[-1:] = [f"{float(terms[-1]) * english.MILLIGRAMS_IN[word.rstrip('s')]:g}", "mg"]
+        elif not (word in english.STOP_WORDS or _is_article(words, index)):
+            terms.append(_negated(term_of(word)) if negated_words else term_of(word))
+            negated_words = max(negated_words - 1, 0)
+    return tuple(terms)
+
+
+@lru_cache(maxsize=65_536)
+def term_of(word: str) -> str:
+    """The form that a word shares with its plural and its British spelling."""
+    if word[0] in "0123456789.":
+        return f"{float(re.sub('[a-z,]', '', word)):.12g}"
+    if word in english.NUMBER_WORDS:
+        return english.NUMBER_WORDS[word]
+    word = _SYNONYM.get(word) or _SYNONYM.get(word.removesuffix("s"), word)
+    word = re.sub(r"ae$", "a", word).replace("ae", "e")
+    word = re.sub(r"(?<=...)our(?=s?$)", "or", re.sub(r"oe(?=...)", "e", word))
+    word = _PLURAL.sub(lambda ending: "i" if ending[0] in ("ies", "y") else "", word)
+    # Latin plurals: embolus and emboli, diverticulum and diverticula.
+    return re.sub(r"(?<=...)um$", "a", re.sub(r"(?<=...)us$", "i", word))
+
+
+@lru_cache(maxsize=65_536)
+def stem_of(term: str) -> str:
+    """The part that a term shares with its other parts of speech, as "dizzy" with "dizziness"."""
+    return _SUFFIX.sub("", _SUFFIX.sub("", term))
+
+
+def is_number(term: str) -> bool:
+    return term[0] in "0123456789"
+
+
+def _negated(term: str) -> str:
+    return term if term in (AND, "to") else NOT + term
+
+
+def _is_article(words: list[str], index: int) -> bool:
+    """Tells "pain in a knee" from "vitamin A deficiency"."""
+    starts_a_phrase = index == 0 or words[index - 1] in _BEFORE_AN_ARTICLE
+    return words[index] == "a" and starts_a_phrase and index < len(words) - 1
+
+
+_BEFORE_AN_ARTICLE = (english.STOP_WORDS | english.NEGATIONS | {"like", "to"}) - {"type"}
