@@ -1,0 +1,52 @@
+package mcnuima.ctakes;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.ctakes.dictionary.lookup2.concept.Concept;
+
+/** Reads the vocabulary of an mcn-uima model, which holds a JSON record for each concept. */
+final class ModelReader {
+  static List<Entry> read(Path model) throws InputException {
+    Path file = model.resolve("concepts.sqlite");
+    if (!Files.isRegularFile(file)) {
+      throw new InputException("%s: is not a model folder, since it has no concepts.sqlite.", model);
+    }
+    String url = "jdbc:sqlite:" + file.toUri() + "?mode=ro&immutable=1";
+    try (Connection database = DriverManager.getConnection(url)) {
+      List<Entry> entries = new ArrayList<>();
+      ResultSet rows = database.createStatement().executeQuery(
+          "SELECT record ->> 'id', record ->> 'name' FROM concepts ORDER BY position");
+      while (rows.next()) {
+        Entry entry = new Entry(rows.getString(1));
+        entry.preferredName = rows.getString(2);
+        entry.names.add(entry.preferredName);
+        entries.add(entry);
+      }
+      for (rows = items(database, "synonyms", "value"); rows.next(); ) {
+        entries.get(rows.getInt(1)).names.add(rows.getString(2));
+      }
+      for (rows = items(database, "tuis", "value"); rows.next(); ) {
+        entries.get(rows.getInt(1)).codes.placeValue(Concept.TUI, rows.getString(2));
+      }
+      for (rows = items(database, "codes", "value ->> 0, value ->> 1"); rows.next(); ) {
+        entries.get(rows.getInt(1)).codes.placeValue(rows.getString(2), rows.getString(3));
+      }
+      return entries;
+    } catch (SQLException fault) {
+      throw new InputException("%s: cannot be read: %s", file, fault.getMessage());
+    }
+  }
+
+  /** A row for each item of a list in the records: its concept's position, then the columns. */
+  private static ResultSet items(Connection database, String list, String columns)
+      throws SQLException {
+    return database.createStatement().executeQuery(
+        "SELECT position, %s FROM concepts, json_each(record, '$.%s')".formatted(columns, list));
+  }
+}

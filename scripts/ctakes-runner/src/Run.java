@@ -1,0 +1,69 @@
+package mcnuima.ctakes;
+
+import java.io.IOException;
+import java.util.List;
+import org.apache.ctakes.core.pipeline.PipelineBuilder;
+import org.apache.ctakes.typesystem.type.structured.DocumentPath;
+import org.apache.ctakes.typesystem.type.textsem.IdentifiedAnnotation;
+import org.apache.uima.UIMAException;
+import org.apache.uima.analysis_engine.AnalysisEngine;
+import org.apache.uima.collection.CollectionReader;
+import org.apache.uima.fit.factory.AnalysisEngineFactory;
+import org.apache.uima.fit.factory.CollectionReaderFactory;
+import org.apache.uima.fit.util.JCasUtil;
+import org.apache.uima.jcas.JCas;
+import org.apache.uima.resource.ResourceInitializationException;
+import org.apache.uima.util.CasCreationUtils;
+
+/** Runs a pipeline over its documents. Unlike cTAKES's own runner, it goes on after a bad one. */
+final class Run {
+  static final int SOME_FAILED = 3;
+
+  /** Returns the exit status. */
+  static int run(PipelineBuilder pipeline) throws IOException, UIMAException {
+    CollectionReader reader = CollectionReaderFactory.createReader(pipeline.getReader());
+    if (!reader.hasNext()) {
+      throw new InputException("The input holds no documents.");
+    }
+    AnalysisEngine engine = AnalysisEngineFactory.createEngine(pipeline.getAnalysisEngineDesc());
+    JCas cas = CasCreationUtils.createCas(List.of(reader.getMetaData(), engine.getMetaData())).getJCas();
+    long documents = 0, failed = 0, mentions = 0;
+    while (reader.hasNext()) {
+      cas.reset();
+      documents++;
+      try {
+        reader.getNext(cas.getCas());
+        engine.process(cas);
+        mentions += JCasUtil.select(cas, IdentifiedAnnotation.class).stream()
+            .filter(annotation -> annotation.getOntologyConceptArr() != null)
+            .count();
+      } catch (IOException | UIMAException | RuntimeException fault) {
+        failed++;
+        String name = JCasUtil.select(cas, DocumentPath.class).stream()
+            .map(DocumentPath::getDocumentPath)
+            .findFirst()
+            .orElse(String.format("Document %,d", documents));
+        System.err.println(name + ": " + describe(fault));
+      }
+    }
+    engine.collectionProcessComplete();
+    engine.destroy();
+    System.err.printf(
+        "Documents: %,d done, %,d failed. Mentions: %,d.%n", documents - failed, failed, mentions);
+    return failed == 0 ? 0 : SOME_FAILED;
+  }
+
+  /** The cause of a failure. A crash is given by its place, since its message may quote a note. */
+  static String describe(Throwable fault) {
+    while (!(fault instanceof IOException) && fault.getCause() != null) {
+      fault = fault.getCause();
+    }
+    if (fault instanceof ResourceInitializationException setup && setup.getMessageKey() != null) {
+      return setup.getMessage().startsWith("EXCEPTION MESSAGE") ? setup.getMessageKey() : setup.getMessage();
+    }
+    if (fault instanceof IOException) {
+      return fault.getMessage();
+    }
+    return fault.getClass().getName() + " at " + fault.getStackTrace()[0];
+  }
+}
