@@ -1,3 +1,5 @@
+"""The `evaluate` command."""
+
 import json
 import logging
 from dataclasses import asdict
@@ -7,12 +9,12 @@ from typing import Any
 import click
 
 from mcn_uima.cli import corpus_options, options
-from mcn_uima.corpora import read_corpus
+from mcn_uima.corpora import duplicates_warning, read_corpus
 from mcn_uima.corpora.gold import unmatchable
 from mcn_uima.errors import McnError
-from mcn_uima.evaluation.answers import Point, answer_all, precise_threshold
+from mcn_uima.evaluation.answers import OperatingPoint, answer_all, precise_threshold
 from mcn_uima.evaluation.misses import write_misses
-from mcn_uima.evaluation.scores import Part, Scores, score
+from mcn_uima.evaluation.scores import Scores, SubsetScore, score
 from mcn_uima.files.documents import real_path
 from mcn_uima.loading import load_linker
 from mcn_uima.model.embeddings import seen_concepts
@@ -60,12 +62,12 @@ def evaluate(
 ) -> None:
     """Score a model on labelled mentions.
 
-    Each corpus is a file or a folder: XMI, PubTator, n2c2 .norm, ShARe pipe files, or a table of
-    mention and id.
+    Each corpus is a file or a folder: XMI, PubTator, brat, Anafora, n2c2 .norm, ShARe pipe files,
+    Usagi's export, or a table of mention and id.
     """
     reading = corpus_options.take_reading(choices)
     if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or plot == errors):
-        raise click.UsageError("--plot takes a .png, .svg or .pdf file of its own.")
+        raise click.UsageError("--plot takes a .png, .svg or .pdf file of its subset.")
     folder = model_folder(model)
     inputs = [*corpora, folder, *filter(None, (abbreviations, overrides))]
     for path in filter(None, (errors, plot)):
@@ -75,6 +77,8 @@ def evaluate(
     corpus = read_corpus(corpora, folder, reading)
     for phrase in unmatchable(corpus.golds):
         log.warning("Counted as wrong: %s.", phrase)
+    if warning := duplicates_warning([gold.labelled for gold in corpus.golds]):
+        log.warning("%s Each is scored.", warning)
 
     linker = load_linker(folder, device, threshold, abbreviations, overrides, exact)
     answers = answer_all(corpus.golds, linker)
@@ -85,7 +89,10 @@ def evaluate(
         point = precise_threshold(answers, precision, near=linker.threshold)
         record["for_precision"] = point and point._asdict()
         lines.append((f"Precision {precision}", _describe_point(point)))
-    plain = "\n".join(f"{label + ':':<20}{value}" for label, value in lines)
+    if len(scores.by_class) > 1:
+        lines.append(("By class", "strict accuracy"))
+        lines += [(f"  {name}", _describe_subset(s)) for name, s in scores.by_class.items()]
+    plain = "\n".join(f"{label + ':':<19} {value}" for label, value in lines)
     click.echo(json.dumps(record, indent=2) if as_json else plain)
     if errors:
         write_misses(errors, answers, linker.threshold, linker.model.concepts)
@@ -96,31 +103,33 @@ def evaluate(
         plot_coverage(plot, answers, linker.threshold)
 
 
-def _describe_point(point: Point | None) -> str:
+def _describe_point(point: OperatingPoint | None) -> str:
     if point is None:
         return "no threshold gives it"
     return f"threshold {point.threshold} links {point.coverage:.1%}, {point.precision:.1%} rightly"
 
 
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def _describe_subset(subset: SubsetScore, noun: str = "mention") -> str:
+    return f"{percent(subset.accuracy)} of {counted(subset.mentions, noun)}"
+
+
 def _describe(scores: Scores) -> list[tuple[str, str]]:
-    def percent(share: float | None) -> str:
-        return "-" if share is None else f"{share:.1%}"
-
-    def part(own: Part, noun: str = "mention") -> str:
-        return f"{percent(own.accuracy)} of {counted(own.mentions, noun)}"
-
     low, high = map(percent, scores.interval)
     return [
         ("Mentions", f"{scores.mentions:,}, at threshold {scores.threshold}"),
         ("Strict accuracy", f"{percent(scores.accuracy)} (95% interval: {low} to {high})"),
-        ("  Seen concepts", part(scores.seen)),
-        ("  Unseen concepts", part(scores.unseen)),
-        ("  CUI-less", part(scores.cuiless)),
+        ("  Seen concepts", _describe_subset(scores.seen)),
+        ("  Unseen concepts", _describe_subset(scores.unseen)),
+        ("  CUI-less", _describe_subset(scores.cuiless)),
         ("  Unknown id", f"{counted(scores.unknown_id, 'mention')}, counted as wrong"),
         ("  Several ids", f"{counted(scores.several_ids, 'mention')}, counted as wrong"),
-        ("Lenient accuracy", part(scores.lenient)),
+        ("Lenient accuracy", _describe_subset(scores.lenient)),
         ("Top-5 accuracy", percent(scores.top5_accuracy)),
-        ("Right links", part(scores.links, "link")),
+        ("Right links", _describe_subset(scores.links, "link")),
         ("CUI-less precision", percent(scores.cuiless_precision)),
         ("CUI-less recall", percent(scores.cuiless_recall)),
         ("Calibration error", f"{scores.calibration_error:.3f}"),

@@ -1,4 +1,4 @@
-"""Labelled mentions, from the files that people keep them in."""
+"""Readers for labelled corpora, and for a site's tables of abbreviations and overrides."""
 
 import logging
 from collections import Counter
@@ -18,28 +18,59 @@ from mcn_uima.uima.ctakes import CUILESS
 
 log = logging.getLogger(__name__)
 
-_ENOUGH_TO_TELL = 20
+_MIN_MENTIONS_TO_CHECK_COLUMN = 20
 
 
 @dataclass(frozen=True)
 class Corpus:
+    """The gold mentions of a corpus, and counts of the mentions that were left out."""
+
     golds: list[Gold]
     unlabelled: int
     not_covered: int
     """Mentions of classes that the model does not cover."""
 
 
+def read_mentions(paths: Sequence[Path], reading: CorpusConfig) -> list[LabelledMention]:
+    """The mentions of the chosen entity types, with their ids as the files give them."""
+    name = ", ".join(map(str, paths))
+    mentions = _of_types(list(read_files(paths, reading)), reading.entity_types, name)
+    if reading.unlabelled_is_cuiless:
+        return [
+            labelled if labelled.ids else replace(labelled, ids=(CUILESS.id,))
+            for labelled in mentions
+        ]
+    return mentions
+
+
+def duplicates_warning(mentions: Sequence[LabelledMention]) -> str | None:
+    """A warning of the mentions that repeat an earlier one's document, span, text and ids."""
+    keys = [
+        (labelled.document or labelled.file, labelled.span, labelled.mention, labelled.ids)
+        for labelled in mentions
+    ]
+    first_index = {key: index for index, key in reversed(list(enumerate(keys)))}
+    repeats = [index for index, key in enumerate(keys) if first_index[key] != index]
+    if not repeats:
+        return None
+    repeat, original = mentions[repeats[0]], mentions[first_index[keys[repeats[0]]]]
+    original_file = "" if original.file == repeat.file else f" of {original.file}"
+    return (
+        f"{repeat.file}: {repeat.place} repeats {original.place}{original_file}. "
+        f"Duplicates: {len(repeats):,} of "
+        f"{counted(len(mentions), 'gold mention')}."
+    )
+
+
 def read_corpus(paths: Sequence[Path], model: Path, reading: CorpusConfig) -> Corpus:
     """The mentions that have a label, with what it means in this model's vocabulary."""
     manifest, concepts, name = Manifest.read(model), ConceptTable(model), ", ".join(map(str, paths))
-    found = _of_types(list(read_files(paths, reading)), reading.entity_types, name)
-    covered = [one for one in found if manifest.covers(one.classes)]
-    if reading.unlabelled_is_cuiless:
-        covered = [one if one.ids else replace(one, ids=(CUILESS.id,)) for one in covered]
-    golds = [resolve(one, concepts) for one in covered if one.ids]
+    mentions = read_mentions(paths, reading)
+    covered = [labelled for labelled in mentions if manifest.covers(labelled.classes)]
+    golds = [resolve(labelled, concepts) for labelled in covered if labelled.ids]
     if reading.unknown_is_cuiless:
         golds = _unknown_as_cuiless(golds, name)
-    corpus = Corpus(golds, len(covered) - len(golds), len(found) - len(covered))
+    corpus = Corpus(golds, len(covered) - len(golds), len(mentions) - len(covered))
     for warning in _warnings(corpus, concepts):
         log.warning("%s: %s", name, warning)
     if not golds:
@@ -48,26 +79,30 @@ def read_corpus(paths: Sequence[Path], model: Path, reading: CorpusConfig) -> Co
 
 
 def _of_types(
-    found: list[LabelledMention], wanted: Sequence[str], name: str
+    mentions: list[LabelledMention], wanted: Sequence[str], name: str
 ) -> list[LabelledMention]:
-    types = Counter(one.mention.mention_class or "none" for one in found)
+    types = Counter(labelled.mention.mention_class or "none" for labelled in mentions)
     # More than a word may be a remark, from a table's column of another meaning.
     seen = listed(f"{type_} ({count:,})" for type_, count in types.items() if " " not in type_)
     if not wanted:
         if len(types) > 1:
             log.info("%s: entity types: %s.", name, seen)
-        return found
+        return mentions
     lowered = {type_.lower() for type_ in wanted}
     if absent := lowered - {type_.lower() for type_ in types}:
         raise McnError(f"{name}: has no entity type {listed(absent)}. Its types: {seen}.")
-    return [one for one in found if (one.mention.mention_class or "none").lower() in lowered]
+    return [
+        labelled
+        for labelled in mentions
+        if (labelled.mention.mention_class or "none").lower() in lowered
+    ]
 
 
 def _unknown_as_cuiless(golds: list[Gold], name: str) -> list[Gold]:
     if golds and not any(gold.concept_indices for gold in golds):
         raise McnError(f"{name}: none of its ids is in the model's vocabulary.")
     for phrase in unmatchable(
-        [g for g in golds if not (g.kind == GoldKind.SEVERAL and g.concept_indices)]
+        [gold for gold in golds if not (gold.kind == GoldKind.SEVERAL and gold.concept_indices)]
     ):
         log.warning("%s: taken as CUI-less: %s.", name, phrase)
     return [
@@ -84,14 +119,23 @@ def _warnings(corpus: Corpus, concepts: ConceptTable) -> Iterator[str]:
         yield f"left out, with no label: {number}. If they are CUI-less, pass --unlabelled cuiless."
 
     files: dict[str | None, str] = {}
-    each = [gold.labelled for gold in corpus.golds if gold.labelled.digest]
-    if copies := {one.file for one in each if files.setdefault(one.digest, one.file) != one.file}:
+    with_digest = [gold.labelled for gold in corpus.golds if gold.labelled.digest]
+    if copies := {
+        labelled.file
+        for labelled in with_digest
+        if files.setdefault(labelled.digest, labelled.file) != labelled.file
+    }:
         yield (
             f"documents that were read before are counted again in {counted(len(copies), 'file')}, "
             f"such as {min(copies)}."
         )
-    named = [
-        g.text == concepts.at(g.concept_indices[0]).name for g in corpus.golds if g.concept_indices
+    is_preferred = [
+        gold.text == concepts.at(gold.concept_indices[0]).name
+        for gold in corpus.golds
+        if gold.concept_indices
     ]
-    if len(named) >= _ENOUGH_TO_TELL and sum(named) > len(named) * 0.95:
+    if (
+        len(is_preferred) >= _MIN_MENTIONS_TO_CHECK_COLUMN
+        and sum(is_preferred) > len(is_preferred) * 0.95
+    ):
         yield "nearly every mention is its concept's preferred name. Is the right column read?"

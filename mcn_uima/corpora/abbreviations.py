@@ -1,4 +1,4 @@
-"""A site's table of abbreviations."""
+"""Reader for a site's table of abbreviations and their expansions."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,8 +38,8 @@ def read_abbreviations(path: Path) -> dict[str, str]:
 
 def _pairs(file: TextFile) -> Iterator[tuple[int, str, str]]:
     def columns(headings: list[str]) -> list[int]:
-        found = ([i for i, h in enumerate(headings) if h in known] for known in (_SHORT, _LONG))
-        return [own[0] for own in found if len(own) == 1]
+        matches = ([i for i, h in enumerate(headings) if h in known] for known in (_SHORT, _LONG))
+        return [indices[0] for indices in matches if len(indices) == 1]
 
     head = file.head()
     if header := find_header(head, lambda headings: len(columns(headings)) == 2):

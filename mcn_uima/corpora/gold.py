@@ -1,22 +1,22 @@
-"""What a label means in one model's vocabulary."""
+"""Gold labels, resolved to the concepts of one model's vocabulary."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from mcn_uima.corpora.labelled import ID, LabelledMention
+from mcn_uima.corpora.labelled import ID, LabelledMention, bare_id
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.records import is_cui
 from mcn_uima.text import counted
 from mcn_uima.uima.ctakes import CUILESS
 
-_PREFIX = re.compile(r"^(MESH|OMIM|UMLS):")
 _IDS_SHOWN = 5
 
 
 class GoldKind(StrEnum):
+    """What a gold label is, in one vocabulary."""
+
     CONCEPT = "concept"
     CUILESS = "cuiless"
     UNKNOWN = "unknown_id"
@@ -26,6 +26,8 @@ class GoldKind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Gold:
+    """A labelled mention, with the concepts that its ids name in one vocabulary."""
+
     labelled: LabelledMention
     kind: GoldKind
     concept_indices: tuple[int, ...] = ()
@@ -37,23 +39,21 @@ class Gold:
 
 
 def resolve(labelled: LabelledMention, concepts: ConceptTable) -> Gold:
-    concept_indices = tuple(dict.fromkeys(p for id_ in labelled.ids for p in _named(id_, concepts)))
+    concept_indices = tuple(
+        dict.fromkeys(index for id_ in labelled.ids for index in look_up(id_, concepts))
+    )
     if labelled.ids == (CUILESS.id,):
         return Gold(labelled, GoldKind.CUILESS)
-    if len(set(map(_bare, labelled.ids))) > 1:
+    if len(set(map(bare_id, labelled.ids))) > 1:
         return Gold(labelled, GoldKind.SEVERAL, concept_indices)
     return Gold(
         labelled, GoldKind.CONCEPT if concept_indices else GoldKind.UNKNOWN, concept_indices
     )
 
 
-def _bare(id_: str) -> str:
-    return _PREFIX.sub("", id_.upper())
-
-
-def _named(id_: str, concepts: ConceptTable) -> tuple[int, ...]:
-    """Corpora and vocabularies differ in which ids they prefix."""
-    bare = _bare(id_)
+def look_up(id_: str, concepts: ConceptTable) -> tuple[int, ...]:
+    """The indices of the concepts with this id. Corpora and vocabularies differ in prefixes."""
+    bare = bare_id(id_)
     spellings = (id_, id_.upper(), bare, f"MESH:{bare}", f"OMIM:{bare}")
     return next(filter(None, map(concepts.named, spellings)), ())
 
@@ -67,8 +67,8 @@ def unmatchable(golds: Sequence[Gold]) -> Iterator[str]:
         several += gold.kind == GoldKind.SEVERAL
     if unknown:
         # A label may be a note's text from a shifted column, above all if no other is known.
-        sound = any(gold.concept_indices for gold in golds)
-        ids = [i for i, _ in unknown.most_common() if is_cui(i) or (sound and ID.fullmatch(i))]
+        any_known = any(gold.concept_indices for gold in golds)
+        ids = [i for i, _ in unknown.most_common() if is_cui(i) or (any_known and ID.fullmatch(i))]
         examples = f", such as {', '.join(ids[:_IDS_SHOWN])}" if ids else ""
         yield (
             f"{counted(unknown.total(), 'mention')} whose id the vocabulary lacks "

@@ -1,4 +1,4 @@
-"""What every corpus reader yields."""
+"""A mention with its gold ids, which is what every corpus reader yields."""
 
 import hashlib
 import re
@@ -11,11 +11,14 @@ from mcn_uima.uima.ctakes import CUILESS
 ID = re.compile(r"[A-Za-z_:-]*[0-9][\w.:-]*")
 """What most ids look like, and few mentions."""
 
+_SOURCE_PREFIX = re.compile(r"^(MESH|MSH|OMIM|UMLS):")
 _CUILESS = re.compile(r"cui[ _-]?less|-1", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
 class LabelledMention:
+    """A mention of a corpus, with its gold ids and where it was read."""
+
     mention: Mention
     ids: tuple[str, ...]
     """Its gold ids, of which `CUI-less` can be one. Empty if it has no label."""
@@ -27,7 +30,15 @@ class LabelledMention:
     digest: str | None = None
     """Of its document's text, or of a table that has no documents."""
     classes: tuple[str, ...] = ()
-    """See `Marked.classes`."""
+    """See `MentionAnnotation.classes`."""
+    table_span: tuple[int, int] | None = None
+    """The offsets in a table's row, which has no document text for `mention` to point into."""
+
+    @property
+    def span(self) -> tuple[int, int] | None:
+        """Its offsets, if known. Those of a discontinuous mention enclose all its parts."""
+        begin, end = self.mention.begin, self.mention.end
+        return self.table_span if begin is None or end is None else (begin, end)
 
     @property
     def origin(self) -> str | None:
@@ -38,6 +49,11 @@ class LabelledMention:
 def digest_of(*texts: str) -> str:
     """The same for copies whose line ends differ."""
     return hashlib.sha256(squeeze(" ".join(texts)).encode()).hexdigest()
+
+
+def bare_id(concept_id: str) -> str:
+    """The id in upper case, less a prefix that corpora and vocabularies may or may not write."""
+    return _SOURCE_PREFIX.sub("", concept_id.upper())
 
 
 def gold_ids(*labels: str) -> tuple[str, ...]:

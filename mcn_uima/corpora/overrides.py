@@ -1,4 +1,4 @@
-"""A site's table of links that people chose."""
+"""Reader for a site's table of overrides: links that people chose, which always win."""
 
 import logging
 from dataclasses import replace
@@ -45,5 +45,7 @@ def _link(concept: Concept | None, id_: str) -> Link:
     if is_cui(id_):  # of a concept's several CUIs, only the one that was asked for will do
         others = tuple(other for other in concept.alternate_ids if not is_cui(other))
         concept = replace(concept, id=id_, alternate_ids=others)
-    sure = (Candidate(concept, 1.0, 1.0),)
-    return Link(concept=concept, similarity=1.0, probability=1.0, candidates=sure, overridden=True)
+    candidates = (Candidate(concept, 1.0, 1.0),)
+    return Link(
+        concept=concept, similarity=1.0, probability=1.0, candidates=candidates, overridden=True
+    )

@@ -1,4 +1,4 @@
-"""PubTator files, as NCBI Disease and BC5CDR come."""
+"""Reader for PubTator, the format of NCBI Disease, BC5CDR and MedMentions."""
 
 import re
 from collections.abc import Iterator
@@ -35,7 +35,16 @@ def read_pubtator(file: TextFile) -> Iterator[LabelledMention]:
         elif cells[0] != name:
             raise McnError(f"line {number}: does not follow the title of its own document.")
         else:
-            mention = Mention(cells[3], cells[4], text)
+            mention = _mention(cells[3], cells[4], text, int(cells[1]), int(cells[2]))
             yield LabelledMention(
                 mention, gold_ids(*cells[5:6]), str(file), f"line {number}", name, digest
             )
+
+
+def _mention(text: str, mention_class: str, document: str, begin: int, end: int) -> Mention:
+    """The mention keeps its offsets only if its text stands there."""
+    # NCBI Disease leaves out the quotation marks inside a mention.
+    covered, expected = (re.sub(r"\W", "", words).lower() for words in (document[begin:end], text))
+    if begin < end <= len(document) and covered == expected:
+        return Mention(text, mention_class, document, begin, end)
+    return Mention(text, mention_class, document)

@@ -1,4 +1,4 @@
-"""Keeping the dev mentions apart from those that are trained on, a whole document at a time."""
+"""Splits a corpus into training and dev mentions, keeping each document whole."""
 
 import logging
 import random
@@ -25,11 +25,13 @@ def hold_out(golds: Sequence[Gold], share: float, seed: int) -> tuple[list[Gold]
     if len(sizes) < 2:
         raise McnError("One document cannot be split by document. Pass --dev.")
     held: set[str | int] = set()
-    room = share * len(golds)
+    remaining = share * len(golds)
     for origin in random.Random(seed).sample(list(sizes), len(sizes)):
-        if sizes[origin] < 2 * room and len(held) < len(sizes) - 1:  # it brings the share nearer
+        if (
+            sizes[origin] < 2 * remaining and len(held) < len(sizes) - 1
+        ):  # it brings the share nearer
             held.add(origin)
-            room -= sizes[origin]
+            remaining -= sizes[origin]
     held = held or {min(sizes, key=sizes.__getitem__)}
     dev = [gold for gold, origin in zip(golds, origins, strict=True) if origin in held]
     documents = f"{len(held):,} of {counted(len(sizes), 'document')}"
@@ -39,14 +41,19 @@ def hold_out(golds: Sequence[Gold], share: float, seed: int) -> tuple[list[Gold]
 
 def apart_from(golds: Sequence[Gold], dev: Sequence[Gold]) -> list[Gold]:
     """Documents are compared by their text, or by name where a table gives only that."""
-    held = [gold.labelled for gold in dev]
-    digests, names = {one.digest for one in held}, {one.document for one in held}
-    only_names = {one.document for one in held if not one.digest}
+    dev_mentions = [gold.labelled for gold in dev]
+    digests, names = (
+        {labelled.digest for labelled in dev_mentions},
+        {labelled.document for labelled in dev_mentions},
+    )
+    only_names = {labelled.document for labelled in dev_mentions if not labelled.digest}
 
-    def is_in_dev(one: LabelledMention) -> bool:
-        if one.digest and one.digest in digests:
+    def is_in_dev(labelled: LabelledMention) -> bool:
+        if labelled.digest and labelled.digest in digests:
             return True
-        return bool(one.document) and one.document in (only_names if one.digest else names)
+        return bool(labelled.document) and labelled.document in (
+            only_names if labelled.digest else names
+        )
 
     apart = [gold for gold in golds if not is_in_dev(gold.labelled)]
     remedy = "In tables, other documents need other names." if only_names else ""

@@ -1,4 +1,4 @@
-"""A table of mentions and their ids."""
+"""Reader for a table of mentions and their gold ids, with or without a header."""
 
 import logging
 from collections.abc import Iterator
@@ -43,6 +43,8 @@ _HEADINGS = {
     ),
     "document": ("document", "documentid", "doc", "docid", "noteid", "pmid", "file"),
     "class": ("mentionclass", "semanticclass", "class", "entitytype", "type"),
+    "begin": ("begin", "start", "startoffset", "spanstart"),
+    "end": ("end", "endoffset", "spanend"),
 }
 # Without a header, by which columns hold ids.
 _LAYOUTS: dict[tuple[bool, ...], list[str]] = {
@@ -61,8 +63,8 @@ def table_header(head: list[str]) -> Header | None:
 def read_table(file: TextFile) -> Iterator[LabelledMention]:
     if not (header := table_header(file.head())):
         raise McnError(
-            "is not XMI, PubTator, n2c2 or ShARe, nor a table whose columns are clear. Give a "
-            "table a header with `mention` and `id`."
+            "is not XMI, PubTator, brat, Anafora, Usagi, n2c2 or ShARe, nor a table whose columns "
+            "are clear. Give a table a header with `mention` and `id`."
         )
     headings = list(map(heading, header.cells))
     columns = _columns(headings)
@@ -81,19 +83,22 @@ def read_table(file: TextFile) -> Iterator[LabelledMention]:
         mention = Mention(row["mention"], row.get("class") or None)
         ids = gold_ids(identifier(row["id"], number))
         document = row.get("document") or None
-        yield LabelledMention(mention, ids, str(file), f"line {number}", document, digest)
+        begin, end = row.get("begin", ""), row.get("end", "")
+        span = (int(begin), int(end)) if begin.isdecimal() and end.isdecimal() else None
+        place = f"line {number}"
+        yield LabelledMention(mention, ids, str(file), place, document, digest, table_span=span)
 
 
 def _columns(headings: list[str]) -> dict[str, int]:
     present = {name: [h for h in known if h in headings] for name, known in _HEADINGS.items()}
-    return {column: headings.index(found[0]) for column, found in present.items() if found}
+    return {column: headings.index(names[0]) for column, names in present.items() if names}
 
 
 def _implied_header(head: list[str]) -> Header | None:
-    whole = [line.rstrip("\n") + "\n" for line in head]
+    lines = [line.rstrip("\n") + "\n" for line in head]
     for separator in "\t,;|":
         with suppress(McnError):
-            rows = [cells for _, cells in read_rows(whole, Header(separator, [""] * 3, 0))]
+            rows = [cells for _, cells in read_rows(lines, Header(separator, [""] * 3, 0))]
             columns = [[row[i] for row in rows if any(row[i : i + 1])] for i in range(3)]
             layout = _LAYOUTS.get(tuple(_holds_ids(cells) for cells in columns if cells))
             # A first row without an id is a header whose words are unknown.

@@ -1,4 +1,4 @@
-"""XMI documents whose mentions hold gold concepts."""
+"""Reader for XMI documents whose mentions hold gold concepts."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -18,11 +18,13 @@ _DICTIONARY_LOOKUP = "1"  # cTAKES's value of `discoveryTechnique` for that
 
 
 class XmiReader:
+    """Reads gold XMI files, and collects warnings about all of them."""
+
     def __init__(self, config: AnnotationConfig) -> None:
-        self._config, self._survey = config, InputStats(config)
+        self._config, self._stats = config, InputStats(config)
         self._faults: list[str] = []
         self._labelled = 0
-        self._makers: Counter[str | None] = Counter()
+        self._producers: Counter[str | None] = Counter()
 
     def read(self, path: Path) -> Iterator[LabelledMention]:
         try:
@@ -30,7 +32,7 @@ class XmiReader:
                 document = XmiDocument(file.read(), self._config)
         except DocumentError as error:
             raise McnError(f"{path}: {error}") from None
-        self._survey.add(document)
+        self._stats.add(document)
         digest = digest_of(*dict.fromkeys(m.mention.document or "" for m in document.mentions))
         for annotation in document.mentions:
             if annotation.fault:
@@ -38,27 +40,27 @@ class XmiReader:
                 continue
             if ids := gold_ids(*(existing.id for existing in annotation.existing)):
                 self._labelled += 1
-                self._makers[_maker(annotation, document)] += 1
+                self._producers[_automatic_producer(annotation, document)] += 1
             place = f"mention {annotation.id}"
             yield LabelledMention(
                 annotation.mention, ids, str(path), place, str(path), digest, annotation.classes
             )
 
     def warnings(self) -> Iterator[str]:
-        yield from self._survey.warnings(writes=False)
+        yield from self._stats.warnings(writes=False)
         if self._faults:
             yield f"{self._faults[0]} Left out as faulty: {counted(len(self._faults), 'mention')}."
-        for maker, count in self._makers.items():
-            if maker and count > self._labelled / 2:
+        for producer, count in self._producers.items():
+            if producer and count > self._labelled / 2:
                 yield (
                     f"The concepts of {count:,} of {counted(self._labelled, 'mention')} look like "
-                    f"the output of {maker}, not gold. Unless people checked them, training "
+                    f"the output of {producer}, not gold. Unless people checked them, training "
                     "learns its mistakes, and accuracy is only agreement with it."
                 )
 
 
-def _maker(annotation: MentionAnnotation, document: XmiDocument) -> str | None:
-    """The program whose marks the concepts bear, if any."""
+def _automatic_producer(annotation: MentionAnnotation, document: XmiDocument) -> str | None:
+    """The program that seems to have written the mention's concepts, if any."""
     if any(existing.final and 0 < (existing.score or 0) < 1 for existing in annotation.existing):
         return "a model"
     techniques = [get_feature(e, "discoveryTechnique") for e in document.xmi.find(annotation.id)]

@@ -1,1 +1,1 @@
-"""How a model's answers compare with the gold concepts."""
+"""Evaluation: a model's answers against gold labels, and one run's concepts against another's."""

@@ -1,4 +1,4 @@
-"""A model's answer to a labelled mention, at any threshold."""
+"""A model's answers to labelled mentions, and the choice of a threshold from them."""
 
 import logging
 import math
@@ -18,11 +18,13 @@ log = logging.getLogger(__name__)
 CANDIDATES = 5
 THRESHOLDS = tuple(hundredths / 100 for hundredths in range(-100, 101))
 
-_MENTIONS_AT_ONCE = 4_096
+_BATCH_SIZE = 4_096
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
+    """A model's ranked concepts for one gold mention, which can be scored at any threshold."""
+
     gold: Gold
     concept_indices: Sequence[int]
     """Of the best concepts, best first."""
@@ -45,7 +47,7 @@ class Answer:
     @property
     def best_is_gold(self) -> bool:
         return self.gold.kind == GoldKind.CONCEPT and any(
-            p in self.gold.concept_indices for p in self.concept_indices[:1]
+            index in self.gold.concept_indices for index in self.concept_indices[:1]
         )
 
     def is_right(self, threshold: float) -> bool:
@@ -58,7 +60,7 @@ class Answer:
     def lists_gold(self) -> bool:
         listed = self.concept_indices[:CANDIDATES]
         return self.gold.kind == GoldKind.CONCEPT and any(
-            p in self.gold.concept_indices for p in listed
+            index in self.gold.concept_indices for index in listed
         )
 
     @property
@@ -66,17 +68,17 @@ class Answer:
         """Leniently: the best concept, or one that ties with it, has any of the gold ids."""
         ranks = zip(self.concept_indices, self.similarities, strict=True)
         return any(
-            p in self.gold.concept_indices for p, own in ranks if own == self.similarities[0]
+            index in self.gold.concept_indices
+            for index, similarity in ranks
+            if similarity == self.similarities[0]
         )
 
 
 def answer_all(golds: Sequence[Gold], linker: Linker) -> list[Answer]:
     answers = []
-    with progress(
-        "Linking", len(golds) > _MENTIONS_AT_ONCE, total=len(golds), unit=" mentions"
-    ) as bar:
-        for start in range(0, len(golds), _MENTIONS_AT_ONCE):
-            batch = golds[start : start + _MENTIONS_AT_ONCE]
+    with progress("Linking", len(golds) > _BATCH_SIZE, total=len(golds), unit=" mentions") as bar:
+        for start in range(0, len(golds), _BATCH_SIZE):
+            batch = golds[start : start + _BATCH_SIZE]
             links = linker.link([gold.labelled.mention for gold in batch], CANDIDATES)
             for gold, link in zip(batch, links, strict=True):
                 concept_indices = [
@@ -90,8 +92,8 @@ def answer_all(golds: Sequence[Gold], linker: Linker) -> list[Answer]:
     return answers
 
 
-class Point(NamedTuple):
-    """What one threshold gives."""
+class OperatingPoint(NamedTuple):
+    """The accuracy, coverage and precision at one threshold."""
 
     threshold: float
     accuracy: float
@@ -101,31 +103,35 @@ class Point(NamedTuple):
     """The share of links that are right."""
 
 
-def sweep(answers: Sequence[Answer], thresholds: Sequence[float] = THRESHOLDS) -> list[Point]:
+def sweep(
+    answers: Sequence[Answer], thresholds: Sequence[float] = THRESHOLDS
+) -> list[OperatingPoint]:
     best = np.array([answer.strength for answer in answers])
     hits = np.array([answer.best_is_gold for answer in answers])
     cuiless = np.array([answer.gold.kind == GoldKind.CUILESS for answer in answers])
 
-    def point(threshold: float) -> Point:
+    def point(threshold: float) -> OperatingPoint:
         linked = best > threshold
         accuracy = float(np.where(linked, hits, cuiless).mean())
         precision = float(hits[linked].mean()) if linked.any() else None
-        return Point(threshold, accuracy, float(linked.mean()), precision)
+        return OperatingPoint(threshold, accuracy, float(linked.mean()), precision)
 
     return list(map(point, thresholds))
 
 
 def best_threshold(
     answers: Sequence[Answer], near: float, allowed: Sequence[float] = THRESHOLDS
-) -> Point:
+) -> OperatingPoint:
     """The most accurate. Of equals it is the nearest, so that it moves only on evidence."""
     return max(sweep(answers, allowed), key=lambda p: (p.accuracy, -abs(p.threshold - near)))
 
 
-def precise_threshold(answers: Sequence[Answer], precision: float, near: float) -> Point | None:
+def precise_threshold(
+    answers: Sequence[Answer], precision: float, near: float
+) -> OperatingPoint | None:
     """The one that links most with this share of its links right. Of equals, the nearest."""
-    enough = [point for point in sweep(answers) if (point.precision or 0) >= precision]
-    return max(enough, key=lambda p: (p.coverage, -abs(p.threshold - near)), default=None)
+    precise = [point for point in sweep(answers) if (point.precision or 0) >= precision]
+    return max(precise, key=lambda p: (p.coverage, -abs(p.threshold - near)), default=None)
 
 
 def choose_threshold(
@@ -133,15 +139,15 @@ def choose_threshold(
     near: float,
     precision: float | None,
     allowed: Sequence[float] = THRESHOLDS,
-) -> Point:
+) -> OperatingPoint:
     if precision is None:
         return best_threshold(answers, near, allowed)
     if point := precise_threshold(answers, precision, near):
         if point.threshold not in allowed:
             log.warning("At that precision, only concepts that were labelled can be linked.")
         return point
-    most = math.floor(max(point.precision or 0 for point in sweep(answers)) * 1000) / 1000
+    highest = math.floor(max(point.precision or 0 for point in sweep(answers)) * 1000) / 1000
     raise McnError(
-        f"No threshold gives a precision of {precision} on dev. The most is {most}. Asking for "
+        f"No threshold gives a precision of {precision} on dev. The most is {highest}. Asking for "
         "less repeats no training."
     )

@@ -1,4 +1,4 @@
-"""The table of a model's mistakes."""
+"""Writes the table of a model's errors, for `evaluate --errors`."""
 
 import csv
 import io
@@ -33,14 +33,14 @@ def write_misses(
 
 def _row(answer: Answer, threshold: float, concepts: ConceptTable) -> list[str | float]:
     gold, labelled = answer.gold, answer.gold.labelled
-    found = list(map(concepts.at, answer.concept_indices))
+    candidates = list(map(concepts.at, answer.concept_indices))
     row: list[str | float] = [
         *(labelled.file, labelled.place, gold.text, "|".join(labelled.ids)),
         "|".join(concepts.at(concept_index).name for concept_index in gold.concept_indices),
         _cause(answer),
-        found[0].id if answer.is_linked(threshold) else CUILESS.id,
+        candidates[0].id if answer.is_linked(threshold) else CUILESS.id,
     ]
-    for concept, similarity in zip(found, answer.similarities, strict=True):
+    for concept, similarity in zip(candidates, answer.similarities, strict=True):
         row += [concept.id, concept.name, round(similarity, 4)]
     return row
 

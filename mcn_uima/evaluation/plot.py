@@ -1,4 +1,4 @@
-"""Accuracy against coverage, as the threshold moves."""
+"""Plots accuracy against coverage, as the threshold moves."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from mcn_uima.evaluation.answers import THRESHOLDS, Answer, sweep
 from mcn_uima.files import atomic
 
-_ROOM_FOR_A_LABEL = 0.08
+_LABEL_SPACING = 0.08
 
 
 def plot_coverage(path: Path, answers: Sequence[Answer], threshold: float) -> None:
@@ -24,13 +24,13 @@ def plot_coverage(path: Path, answers: Sequence[Answer], threshold: float) -> No
     )
     axes.plot([p.coverage for p in points], [p.accuracy for p in points], label="Of all mentions")
     axes.axvline(current.coverage, color="grey", linestyle=":", label=f"Threshold {threshold}")
-    labelled = -1.0
+    last_labelled = -1.0
     for point in linked:
-        if point.coverage >= labelled + _ROOM_FOR_A_LABEL:
-            labelled, place = point.coverage, (point.coverage, point.precision or 0)
-            axes.plot(*place, "o", color="C0", markersize=4)
+        if point.coverage >= last_labelled + _LABEL_SPACING:
+            last_labelled, position = point.coverage, (point.coverage, point.precision or 0)
+            axes.plot(*position, "o", color="C0", markersize=4)
             axes.annotate(
-                f"{point.threshold:.2f}", place, (0, 6), textcoords="offset points", ha="center"
+                f"{point.threshold:.2f}", position, (0, 6), textcoords="offset points", ha="center"
             )
     axes.set(xlim=(0, 1.04), ylim=(0, 1.08), ylabel="Strict accuracy")
     axes.set_xlabel(f"Coverage: the share of {len(answers):,} mentions linked, at each threshold")
