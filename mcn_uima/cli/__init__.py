@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from mcn_uima.cli.annotate import annotate
 from mcn_uima.cli.build import build
+from mcn_uima.cli.compare import compare
 from mcn_uima.cli.evaluate import evaluate
 from mcn_uima.cli.info import info
 from mcn_uima.cli.link import link
@@ -45,7 +46,19 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[annotate, omop, link, build, train, evaluate, info, report, serve, typesystem],
+    commands=[
+        annotate,
+        omop,
+        link,
+        build,
+        train,
+        evaluate,
+        compare,
+        info,
+        report,
+        serve,
+        typesystem,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
     epilog="Exit status: 0 all done, 1 could not run, 2 wrong usage, 3 some documents failed.",
 )

@@ -1,0 +1,258 @@
+"""The `compare` command."""
+
+import json
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mcn_uima.cli import corpus_options, options
+from mcn_uima.cli.annotate import SOME_DOCUMENTS_FAILED
+from mcn_uima.cli.evaluate import percent
+from mcn_uima.corpora import duplicates_warning, read_mentions
+from mcn_uima.corpora.gold import look_up
+from mcn_uima.corpora.labelled import bare_id
+from mcn_uima.corpora.reading import CorpusConfig
+from mcn_uima.errors import McnError
+from mcn_uima.evaluation.alignment import GoldIndex
+from mcn_uima.model.concepts import ConceptTable
+from mcn_uima.model.manifest import Manifest
+from mcn_uima.records import Concept
+from mcn_uima.runs.comparison import FAILED, Comparison
+from mcn_uima.runs.output_reader import OutputReader
+from mcn_uima.text import counted
+from mcn_uima.training.starter import model_folder
+from mcn_uima.uima.config import AnnotationConfig
+
+log = logging.getLogger(__name__)
+
+_OUTPUT = click.Path(exists=True, path_type=Path)
+_XMI_OPTIONS = ("mention_types", "concept_feature", "iri_prefix", "views")
+
+
+@click.command()
+@click.argument("before", type=_OUTPUT)
+@click.argument("after", type=_OUTPUT)
+@click.option(
+    "--gold",
+    multiple=True,
+    type=corpus_options.CORPUS,
+    metavar="CORPUS",
+    help="Also score both against these labels, matched by document and span. May be repeated.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as a JSON object.")
+@click.option("--text", "with_text", is_flag=True, help="Show each listed change's mention text.")
+@click.option(
+    "--top", type=click.IntRange(min=0), default=10, help="How many common changes are listed."
+)
+@click.option(
+    "--model",
+    metavar="FOLDER|starter",
+    help="A model, only to name the concepts and to accept their alternate ids in the gold.",
+)
+@options.annotation_config
+@corpus_options.labels
+@click.option(
+    "--gold-mention-type",
+    "gold_mention_types",
+    multiple=True,
+    metavar="TYPE",
+    help="For gold XMI of another producer. With any --gold-... option, the options above for "
+    "XMI types and views apply to BEFORE and AFTER alone.",
+)
+@click.option("--gold-concept-feature", metavar="NAME", help="As --concept-feature, for the gold.")
+@click.option("--gold-iri-prefix", metavar="IRI", help="As --iri-prefix, for the gold.")
+@click.option(
+    "--gold-view", "gold_views", multiple=True, metavar="NAME", help="As --view, for the gold."
+)
+def compare(
+    before: Path,
+    after: Path,
+    gold: tuple[Path, ...],
+    as_json: bool,
+    with_text: bool,
+    top: int,
+    model: str | None,
+    **choices: Any,
+) -> None:
+    """Count how the concepts of two runs differ, and which run is nearer to the gold.
+
+    BEFORE and AFTER are each a folder of XMI, or a table from `annotate --table`. They may be the
+    producer's output and ours, or the outputs of two models.
+    """
+    config, gold_config = _take_configs(choices)
+    reading = corpus_options.take_reading(choices, gold_config)
+    concept_of = _concept_finder(model)
+
+    def canonical_id(concept_id: str) -> str:
+        concept = concept_of(concept_id)
+        return bare_id(concept.id if concept else concept_id)
+
+    readers = OutputReader(before, config), OutputReader(after, config)
+    index = _read_gold(gold, reading) if gold else None
+    comparison = Comparison(index, canonical_id, with_text=with_text)
+    comparison.run(*readers)
+
+    record = _record(comparison, top, concept_of) | {
+        "gold": _gold_record(comparison) if gold else None
+    }
+    if with_text and record["changes"]:
+        if any("text" in change for change in record["changes"]):
+            log.info("The changes show the mentions' text. Keep it as you keep the notes.")
+        else:
+            log.warning("No text can be shown: the tables were written without it.")
+    for line in _describe_left_out(comparison):
+        log.warning("%s", line)
+    click.echo(json.dumps(record, indent=2) if as_json else "\n".join(_describe(record)))
+    if comparison.not_compared.counts[FAILED]:
+        raise click.exceptions.Exit(SOME_DOCUMENTS_FAILED)
+
+
+def _take_configs(choices: dict[str, Any]) -> tuple[AnnotationConfig, AnnotationConfig]:
+    """How to read the XMI of the two runs, and that of the gold."""
+    runs = {name: choices.pop(name) for name in (*_XMI_OPTIONS, "typesystems")}
+    gold = {name: choices.pop(f"gold_{name}") for name in _XMI_OPTIONS}
+    gold = (gold if any(gold.values()) else runs) | {"typesystems": runs["typesystems"]}
+    if gold["mention_types"] and not gold["concept_feature"] and gold != runs:
+        raise click.UsageError("--gold-mention-type needs --gold-concept-feature.")
+    # Stand-off links are read wherever a run has them, and in the gold where nothing else can be.
+    gold["standoff"] = bool(gold["mention_types"] and not gold["concept_feature"])
+    runs["standoff"] = not runs["concept_feature"]
+    return options.take_annotation_config(runs), options.take_annotation_config(gold)
+
+
+def _concept_finder(model: str | None) -> Callable[[str], Concept | None]:
+    if model is None:
+        return lambda _: None
+    folder = model_folder(model)
+    Manifest.read(folder)  # it says why a folder is not a model
+    concepts = ConceptTable(folder)
+
+    @cache
+    def concept_of(concept_id: str) -> Concept | None:
+        indices = look_up(concept_id, concepts)
+        return concepts.at(indices[0]) if len(indices) == 1 else None
+
+    return concept_of
+
+
+def _read_gold(paths: Sequence[Path], reading: CorpusConfig) -> GoldIndex:
+    name, mentions = ", ".join(map(str, paths)), read_mentions(paths, reading)
+    labelled = [mention for mention in mentions if mention.ids]
+    located = [mention for mention in labelled if mention.document and mention.span]
+    if not labelled:
+        raise McnError(
+            f"{name}: has no labelled mention. For XMI of another producer than the runs', pass "
+            "--gold-mention-type and --gold-concept-feature."
+        )
+    if not located:
+        raise McnError(
+            f"{name}: gives no document and offsets, by which `compare` matches mentions. Give a "
+            "table the columns `document`, `begin` and `end`, or use `evaluate`."
+        )
+    left_out = {
+        "no label (see --unlabelled)": len(mentions) - len(labelled),
+        "no document or sound offsets": len(labelled) - len(located),
+    }
+    for lack, count in left_out.items():
+        if count:
+            log.warning("%s: left out, with %s: %s.", name, lack, counted(count, "mention"))
+    if warning := duplicates_warning(located):
+        log.warning("%s Each counts once.", warning)
+    return GoldIndex(located)
+
+
+def _record(
+    comparison: Comparison, top: int, concept_of: Callable[[str], Concept | None]
+) -> dict[str, Any]:
+    counter, changes = comparison.changes, comparison.changes.commonest(top)
+    listed_ids = sorted({id_ for change in changes for id_ in change.before + change.after})
+    return {
+        "documents": comparison.documents,
+        "not_compared": dict(comparison.not_compared.counts),
+        "concepts": asdict(counter.total),
+        "by_class": {name: asdict(counts) for name, counts in sorted(counter.by_class.items())},
+        "changes": [
+            {key: value for key, value in change._asdict().items() if value is not None}
+            for change in changes
+        ],
+        "names": {id_: concept.name for id_ in listed_ids if (concept := concept_of(id_))},
+    }
+
+
+def _gold_record(comparison: Comparison) -> dict[str, Any]:
+    return comparison.scores.as_json() | {
+        "not_scored": dict(comparison.not_scored.counts),
+        "unmatched_gold_documents": comparison.unused_gold.counts.total(),
+    }
+
+
+def _describe_left_out(comparison: Comparison) -> Iterator[str]:
+    yield from (f"Not compared. {line}" for line in comparison.not_compared.describe())
+    not_scored = comparison.not_scored.describe() + comparison.unused_gold.describe(
+        "Gold documents"
+    )
+    yield from (f"Not scored. {line}" for line in not_scored)
+
+
+def _describe(record: dict[str, Any]) -> Iterator[str]:
+    yield f"Compared: {_documents(record['documents'], sum(record['not_compared'].values()))}."
+    yield ""
+    rows = [*record["by_class"].items(), ("All", record["concepts"])]
+    yield from _columns(
+        ["Concepts", *map(str.capitalize, record["concepts"])],
+        *([name, *(f"{count:,}" for count in counts.values())] for name, counts in rows),
+    )
+    if record["changes"]:
+        yield "\nCommonest changes, by spans:"
+    for change in record["changes"]:
+        before, after = (
+            _describe_ids(change[side], record["names"]) for side in ("before", "after")
+        )
+        text = f'  "{change["text"]}"' if "text" in change else ""
+        yield f"{change['spans']:>7,}  {before} -> {after}{text}"
+    if gold := record["gold"]:
+        documents = _documents(gold["documents"], sum(gold["not_scored"].values()))
+        yield f"\nScored: {documents}, with {counted(gold['concepts'], 'gold concept')}."
+        if unmatched := gold["unmatched_gold_documents"]:
+            yield f"Left out: {counted(unmatched, 'gold document')}."
+        yield from _describe_scores("gold span", gold["gold_spans"])
+        yield from _describe_scores("span", gold["all_spans"], "all ")
+
+
+def _documents(count: int, left_out: int) -> str:
+    return counted(count, "document") + (f" ({left_out:,} more left out)" if left_out else "")
+
+
+def _describe_ids(ids: Sequence[str], names: dict[str, str]) -> str:
+    return ", ".join(f"{id_} ({names[id_]})" if id_ in names else id_ for id_ in ids) or "none"
+
+
+def _describe_scores(noun: str, scores: dict[str, Any], quantifier: str = "") -> Iterator[str]:
+    title = f"On {quantifier}{counted(scores['spans'], noun)}"
+    rows = [
+        [
+            f"  {side.capitalize()}",
+            *(f"{scores[side][key]:,}" for key in ("claims", "right")),
+            *(percent(scores[side][key]) for key in ("precision", "recall", "f1")),
+        ]
+        for side in ("before", "after")
+    ]
+    yield ""
+    yield from _columns([title, "Claims", "Right", "Precision", "Recall", "F1"], *rows)
+    line = f"  Fixed {scores['fixed']:,}, broken {scores['broken']:,}"
+    if scores["interval"]:
+        low, high = map(percent, scores["interval"])
+        line += f": {percent(scores['fixed_share'])} are fixes (95% interval: {low} to {high})"
+    yield line
+
+
+def _columns(*rows: list[str]) -> Iterator[str]:
+    """The rows as lines, with the first column flush left and the others flush right."""
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for label, *cells in rows:
+        yield "  ".join([label.ljust(first), *map(str.rjust, cells, widths)])

@@ -1,0 +1,154 @@
+"""Matches a run's documents and spans with those of a gold corpus."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from mcn_uima.corpora.labelled import LabelledMention, digest_of
+from mcn_uima.corpora.spans import Span, covers_whole_words, saved_versions
+from mcn_uima.evaluation.changes import DocumentConcepts, MentionConcepts
+from mcn_uima.text import squeeze
+
+_SUFFIXES = re.compile(r"(\.txt)?(\.xmi|\.xml|\.xmi\.xml)?(\.gz)?$", re.IGNORECASE)
+
+
+def document_key(name: str) -> str:
+    """The same for `note`, `note.txt` and `note.txt.xmi.gz`, with either kind of slash."""
+    return _SUFFIXES.sub("", name.replace("\\", "/"), count=1)
+
+
+class Unscorable(Exception):
+    """A document cannot be scored. The message completes "documents that ..."."""
+
+
+@dataclass(eq=False)
+class GoldDocument:
+    """The gold mentions of one document."""
+
+    name: str
+    text: str | None
+    """None for a table, whose offsets are taken to count as the run's do."""
+    mentions: list[tuple[Span, LabelledMention]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class AlignedGold:
+    """A document's gold mentions, with spans that can be compared with a run's."""
+
+    mentions: list[tuple[Span, LabelledMention]]
+    span_of: Callable[[MentionConcepts], Span]
+
+
+class GoldIndex:
+    """Finds the gold of a run's document: by its text where both have one, or else by its name."""
+
+    def __init__(self, mentions: Iterable[LabelledMention]) -> None:
+        documents: dict[tuple[str, str | None], GoldDocument] = {}
+        for labelled in mentions:
+            if labelled.document and labelled.span:
+                key = labelled.document, labelled.mention.document
+                document = documents.setdefault(key, GoldDocument(*key))
+                document.mentions.append((labelled.span, labelled))
+        self.unmatched = dict.fromkeys(documents.values())
+        """The gold documents that have not been scored yet, in order."""
+        self._by_text, self._by_base_name = defaultdict(list), defaultdict(list)
+        for document in self.unmatched:
+            self._by_base_name[_path_parts(document.name)[-1]].append(document)
+            if document.text:
+                self._by_text[digest_of(document.text)].append(document)
+
+    def align(self, before: DocumentConcepts, after: DocumentConcepts) -> AlignedGold:
+        """Each gold document is given out once. Raises `Unscorable` if none fits."""
+        mentions = before.mentions + after.mentions
+        views = {mention.view for mention in mentions}
+        if len(views) > 1:
+            raise Unscorable("have mentions in several views (choose one with --view)")
+        texts = before.texts or after.texts
+        text = next((text for view, text in texts.items() if view in views or not views), None)
+        gold = self._find(after.name, text)
+        if gold.text is None:
+            _check_table_offsets(gold, text)
+            aligned = AlignedGold(gold.mentions, lambda mention: (mention.begin, mention.end))
+        else:
+            gold_ranks = _nonblank_ranks(gold.text)
+            ranks = _nonblank_ranks(_in_utf16_units(text or _fit_text(gold.text, mentions)))
+            last = len(ranks) - 1
+            aligned = AlignedGold(
+                [((gold_ranks[b], gold_ranks[e]), labelled) for (b, e), labelled in gold.mentions],
+                lambda mention: (ranks[min(mention.begin, last)], ranks[min(mention.end, last)]),
+            )
+        del self.unmatched[gold]
+        return aligned
+
+    def _find(self, name: str, text: str | None) -> GoldDocument:
+        parts = _path_parts(name)
+        # One path may start higher up than the other.
+        named = [
+            gold
+            for gold in self._by_base_name.get(parts[-1], ())
+            if all(map(str.__eq__, reversed(parts), reversed(_path_parts(gold.name))))
+        ]
+        candidates = named
+        if text:
+            same_text = self._by_text.get(digest_of(text), [])
+            candidates = [gold for gold in named if gold in same_text or gold.text is None]
+            candidates = candidates or [gold for gold in same_text if gold in self.unmatched][:1]
+            if named and not candidates:
+                raise Unscorable("have another text than the gold of their name")
+        if not candidates:
+            raise Unscorable("have no gold")
+        if len(candidates) > 1:
+            raise Unscorable("match several gold documents")
+        if candidates[0] not in self.unmatched:
+            raise Unscorable("match the same gold as an earlier document")
+        return candidates[0]
+
+
+def _path_parts(name: str) -> list[str]:
+    return document_key(name).split("/")
+
+
+def _nonblank_ranks(text: str) -> list[int]:
+    """For each offset, how many UTF-16 units of non-blank characters come before it.
+
+    Spans in these ranks are equal for copies of a text whose line ends or spaces differ.
+    """
+    widths = {c: 2 if c > "\uffff" else len(squeeze(c)) for c in set(text)}
+    return list(accumulate(map(widths.__getitem__, text), initial=0))
+
+
+def _in_utf16_units(text: str) -> str:
+    """The text with two characters for each that takes two units, so that XMI offsets index it."""
+    return re.sub("[\U00010000-\U0010ffff]", "\ufffd\ufffd", text)
+
+
+def _fit_text(gold_text: str, mentions: Sequence[MentionConcepts]) -> str:
+    """The version of the gold's text that a table's offsets count."""
+
+    def count_misaligned(version: str) -> int:
+        units = _in_utf16_units(version)
+        return sum(
+            not (
+                _covers(units, mention.begin, mention.end, mention.text)
+                if mention.text
+                else covers_whole_words(units, mention.begin, mention.end)
+            )
+            for mention in mentions
+        )
+
+    best = min(saved_versions(gold_text), key=count_misaligned)
+    if count_misaligned(best) > len(mentions) / 4:
+        raise Unscorable("have offsets that do not fit the gold's text")
+    return best
+
+
+def _check_table_offsets(gold: GoldDocument, text: str | None) -> None:
+    units = _in_utf16_units(text or "")
+    if text and not all(_covers(units, *span, row.mention.text) for span, row in gold.mentions):
+        raise Unscorable("do not have the gold table's mentions at its offsets")
+
+
+def _covers(units: str, begin: int, end: int, expected: str) -> bool:
+    return squeeze(units[begin:end]).lower() == squeeze(_in_utf16_units(expected)).lower()

@@ -1,0 +1,130 @@
+"""Reads the concepts of a run's output, a document at a time: XMI files, or mention tables."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+
+from mcn_uima.errors import DocumentError, McnError
+from mcn_uima.evaluation.changes import DocumentConcepts, MentionConcepts
+from mcn_uima.files.documents import is_document, open_document, walk
+from mcn_uima.pipeline.policy import Outcome
+from mcn_uima.tables.read import read_table, table_files
+from mcn_uima.tables.rows import TEXT, Row
+from mcn_uima.tables.write import FORMATS
+from mcn_uima.text import counted, squeeze
+from mcn_uima.uima.config import AnnotationConfig
+from mcn_uima.uima.ctakes import CUILESS
+from mcn_uima.uima.input_stats import InputStats
+from mcn_uima.uima.xmi import get_feature
+from mcn_uima.uima.xmi_document import XmiDocument
+
+LazyDocument = tuple[str, Callable[[], DocumentConcepts]]
+"""A document's name, and a function that reads it or raises `DocumentError`."""
+
+_NOT_CONCEPTS = frozenset({"", CUILESS.id})
+
+
+class OutputReader:
+    """Reads one run's output: a folder of XMI files, a table, a folder of tables, or one file."""
+
+    def __init__(self, path: Path, config: AnnotationConfig) -> None:
+        self.path, self._config, self._stats = path, config, InputStats(config)
+        self.mentions = 0
+        self._faulty = self._assumed_kept = 0
+        files = walk(path) if path.is_dir() else []
+        self._xmi_files = list(filter(is_document, files))
+        self.is_one_document = path.is_file() and path.suffix.lower() not in FORMATS
+        if self.is_one_document and not is_document(path):
+            raise McnError(f"{path}: is neither XMI nor a table from `annotate --table`.")
+
+    def documents(self) -> Iterator[LazyDocument]:
+        if self.is_one_document:
+            yield self.path.name, partial(self._read_xmi, self.path, self.path.name)
+        elif self._xmi_files:
+            for file in self._xmi_files:
+                name = file.relative_to(self.path).as_posix()
+                yield name, partial(self._read_xmi, file, name)
+        else:
+            try:
+                tables = table_files([self.path])
+            except McnError:
+                raise McnError(f"{self.path}: holds no XMI file and no table.") from None
+            rows = (row for table in tables for row in read_table(table))
+            for name, group in groupby(rows, itemgetter("document")):
+                yield name or "", partial(self._from_rows, name or "", list(group))
+
+    def warnings(self) -> Iterator[str]:
+        yield from self._stats.warnings(writes=False)
+        if self._faulty:
+            yield f"left out as faulty: {counted(self._faulty, 'mention')}."
+        if self._assumed_kept:
+            yield (
+                "has no column `concepts_after`, so a CUI-less mention is taken to keep its "
+                f"concepts ({counted(self._assumed_kept, 'mention')}). If the run had --cuiless "
+                "clear or label, compare its XMI."
+            )
+
+    def _read_xmi(self, path: Path, name: str) -> DocumentConcepts:
+        try:
+            with open_document(path) as file:
+                document = XmiDocument(file.read(), self._config)
+        except DocumentError as error:
+            raise DocumentError(f"{path}: {error}") from None
+        self._stats.add(document)
+        mentions = []
+        for annotation in document.mentions:
+            if annotation.fault or annotation.begin is None or annotation.end is None:
+                self._faulty += 1
+                continue
+            # A stand-off link stands in for the producer's concepts.
+            concepts = annotation.existing or annotation.producers or ()
+            mentions.append(
+                MentionConcepts(
+                    annotation.view,
+                    annotation.begin,
+                    annotation.end,
+                    annotation.mention.mention_class or "none",
+                    frozenset(concept.id for concept in concepts) - _NOT_CONCEPTS,
+                    squeeze(annotation.mention.text),
+                )
+            )
+        self.mentions += len(mentions)
+        texts: dict[str | None, str] = {
+            view: text
+            for sofa_id, view in document.xmi.view_names.items()
+            for sofa in document.xmi.find(sofa_id or "")
+            if self._config.reads(view) and (text := get_feature(sofa, "sofaString"))
+        }
+        return DocumentConcepts(name, mentions, texts)
+
+    def _from_rows(self, name: str, rows: list[Row]) -> DocumentConcepts:
+        mentions = []
+        for row in rows:
+            if row["outcome"] == Outcome.FAULTY or row["begin"] is None or row["end"] is None:
+                self._faulty += 1
+            elif self._config.reads(row["view"] or ""):
+                mentions.append(
+                    MentionConcepts(
+                        row["view"],
+                        row["begin"],
+                        row["end"],
+                        row["mention_class"] or "none",
+                        frozenset(self._concepts_after(row)) - _NOT_CONCEPTS,
+                        squeeze(row.get(TEXT) or "") or None,
+                    )
+                )
+        self.mentions += len(mentions)
+        return DocumentConcepts(name, mentions, {})
+
+    def _concepts_after(self, row: Row) -> list[str]:
+        """What the mention's XMI holds. Older tables only imply it."""
+        if row.get("concepts_after") is not None:
+            return list(row["concepts_after"])
+        if row["concept_id"]:
+            return [row["concept_id"]]
+        if row["outcome"] == Outcome.OVERRIDDEN:
+            return []
+        self._assumed_kept += row["outcome"] == Outcome.CUILESS and bool(row["concepts_before"])
+        return list(row["concepts_before"])
