@@ -1,0 +1,65 @@
+"""The scoreboard's Markdown tables, and their places in the docs."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from mcn_uima import McnError
+
+Results = Mapping[str, dict[str, Any]]
+"""By each set's title: the JSON of `compare`, and `linking`, the counts on the gold's spans."""
+
+
+def make_tables(results: Results) -> dict[str, str]:
+    """By the name that marks each table's place in the docs."""
+    header = ["Set", "Spans", "cTAKES P / R / F1", "mcn-uima P / R / F1", "Fixed", "Broken"]
+    linking = ["Set", "Gold mentions", "Ties", "Sole links", "Right", "Recall"]
+    return {
+        "scoreboard": _table([*header, "Share fixed (95% interval)"], _scoreboard_rows(results)),
+        "gold-spans": _table(linking, _linking_rows(results)),
+    }
+
+
+def with_tables(page: str, tables: Mapping[str, str]) -> str:
+    """Put each table below the comment that names it, in place of the one there."""
+    for name, table in tables.items():
+        above, marker, below = page.partition(f"<!-- table: {name} -->\n")
+        if not marker:
+            raise McnError(f"The page has no place for the table {name}.")
+        page = f"{above}{marker}{table}\n" + re.sub(r"\A(\|.*\n)*", "", below)
+    return page
+
+
+def _scoreboard_rows(results: Results) -> Iterator[list[str]]:
+    for title, result in results.items():
+        for key, label in (("gold_spans", "gold"), ("all_spans", "all")):
+            scores = result["gold"][key]
+            sides = (
+                " / ".join(_percent(scores[side][name]) for name in ("precision", "recall", "f1"))
+                for side in ("before", "after")
+            )
+            share = _percent(scores["fixed_share"])
+            if scores["interval"]:
+                share += " ({} to {})".format(*map(_percent, scores["interval"]))
+            counts = (f"{scores[name]:,}" for name in ("fixed", "broken"))
+            yield [title, f"{scores['spans']:,} {label}", *sides, *counts, share]
+
+
+def _linking_rows(results: Results) -> Iterator[list[str]]:
+    for title, result in results.items():
+        counts = result["linking"]
+        yield [
+            title,
+            *(f"{counts[name]:,}" for name in ("mentions", "ties", "sole_links")),
+            _percent(counts["right"] / counts["sole_links"] if counts["sole_links"] else None),
+            _percent(counts["right"] / counts["with_concept"]),
+        ]
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share * 100:.1f}"
+
+
+def _table(header: list[str], rows: Iterable[list[str]]) -> str:
+    lines = [f"| {' | '.join(cells)} |" for cells in (header, *rows)]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
