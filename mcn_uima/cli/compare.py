@@ -45,7 +45,7 @@ _XMI_OPTIONS = ("mention_types", "concept_feature", "iri_prefix", "views")
     help="Also score both against these labels, matched by document and span. May be repeated.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as a JSON object.")
-@click.option("--text", "with_text", is_flag=True, help="Show each listed change's mention text.")
+@click.option("--with-text", is_flag=True, help="Show each listed change's mention text.")
 @click.option(
     "--top", type=click.IntRange(min=0), default=10, help="How many common changes are listed."
 )
