@@ -236,7 +236,7 @@ def test_xmi_is_read_by_any_profile(corpus):
     profile = AnnotationConfig(
         mention_types=("Entity",), concept_feature="iri", iri_prefix="http://x/"
     )
-    assert labels(corpus({"b.xmi": layer}, profile=profile)) == [("hot", (FEVER,))]
+    assert labels(corpus({"b.xmi": layer}, config=profile)) == [("hot", (FEVER,))]
 
 
 def test_a_broken_document_stops_the_reading(corpus):

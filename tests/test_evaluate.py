@@ -50,6 +50,7 @@ def test_every_labelled_mention_counts_once(evaluate):
         "several_ids": 1,
         "cuiless_precision": 1 / 3,
         "cuiless_recall": 1 / 2,
+        "by_class": {"none": {"mentions": 8, "accuracy": 3 / 8}},
         "unlabelled": 1,
         "not_covered": 0,
     }
