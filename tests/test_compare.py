@@ -271,8 +271,8 @@ def test_gold_that_does_not_fit_is_named_and_not_scored(compare, figures):
 
 
 def test_a_document_without_mentions_misses_its_gold(figures):
-    put({"a/n.xmi": document(), "b/n.xmi": document()} | brat("gold/other", *LABELS))
-    assert figures("a b --gold gold")["gold"]["gold_spans"]["after"]["recall"] == 0
+    put({"a/n.xmi": document(), "a/o.xmi": note("hot")} | brat("gold/other", *LABELS))
+    assert figures("a a --gold gold")["gold"]["gold_spans"]["after"]["recall"] == 0
 
 
 def test_a_table_is_not_scored_against_another_text(annotate, compare):

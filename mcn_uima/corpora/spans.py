@@ -54,9 +54,9 @@ def locate_labels(
 
 def saved_versions(text: str) -> list[str]:
     """The text as it is, then with LF or CRLF and a byte-order mark, which offsets may count."""
-    unix = text.replace("\r\n", "\n")
-    versions = dict.fromkeys([text, unix, unix.replace("\n", "\r\n")])
-    return [mark + version for mark in ("", "\ufeff") for version in versions]
+    unix = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    versions = [mark + v for mark in ("", "\ufeff") for v in (unix, unix.replace("\n", "\r\n"))]
+    return list(dict.fromkeys([text, *versions]))
 
 
 def covers_whole_words(text: str, begin: int, end: int) -> bool:
