@@ -33,7 +33,7 @@ class Bench:
     def file(self, name: str) -> Path:
         matches = sorted(self.data.rglob(name))
         if not matches:
-            raise McnError(f"{self.data}: has no {name}. docs/results.md says where it is from.")
+            raise McnError(f"{self.data}: has no {name}. docs/benchmarks.md says where it is from.")
         return matches[0]
 
     def golds(self, model: Path, *names: str, **reading: Any) -> list[Gold]:
