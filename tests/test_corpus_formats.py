@@ -218,8 +218,13 @@ def test_every_reader_keeps_the_spans_that_it_knows(corpus):
 
     [shifted] = corpus({"b.pubtator": files["b.pubtator"].replace("No", "Not")}, "b.pubtator")
     assert (shifted.mention.text, shifted.span) == ("fever", None)
-    [row] = corpus({"d.csv": f"document,start,end,text,cui\nn,3,8,fever,{FEVER}\n"}, "d.csv")
-    assert row.span == (3, 8)
+
+
+def test_a_table_gives_spans_as_spreadsheets_write_numbers(corpus):
+    cells = ["1204;1209", "1204.0;1209,00", "1,204;1.209", "1 204;1209", "n/a;1209", "9;3"]
+    rows = "".join(f"n;{offsets};fever;{FEVER}\n" for offsets in cells)
+    mentions = corpus({"d.csv": f"document;start;end;text;cui\n{rows}"})
+    assert [labelled.span for labelled in mentions] == [(1204, 1209)] * 4 + [None] * 2
 
 
 def test_a_mention_is_a_duplicate_only_at_the_same_place(corpus):
@@ -240,6 +245,16 @@ def test_evaluate_scores_brat_by_class_and_warns_of_duplicates(cli, model, tmp_p
     }
     assert "line 12 repeats line 2" in result.stderr
     assert "Finding:          75.0% of 4" in cli("evaluate", tmp_path, "--model", model).stdout
+
+
+def test_train_reads_brat_and_anafora(cli, model, tmp_path):
+    dev = {"n/n": f"{NOTE}Done.", "n/n.umls.ann.completed.xml": ANAFORA}
+    write(tmp_path, {"brat/7.ann": ANN, "brat/7.txt": NOTE} | dev)
+    trained = tmp_path / "trained"
+    arguments = ["--dev", tmp_path / "n", "--model", model, "-o", trained, "--fit-only"]
+    cli("train", tmp_path / "brat", *arguments, "--annotator", "ann")
+    scores = json.loads(cli("evaluate", tmp_path / "n", "--model", trained, "--json").stdout)
+    assert scores["seen"] == {"mentions": 2, "accuracy": 1.0}
 
 
 def test_the_published_samples_are_read(shared, caplog):

@@ -11,8 +11,8 @@ from typing import Any
 import click
 
 from mcn_uima.cli import corpus_options, options
-from mcn_uima.cli.annotate import SOME_DOCUMENTS_FAILED
 from mcn_uima.cli.evaluate import percent
+from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED
 from mcn_uima.corpora import duplicates_warning, read_mentions
 from mcn_uima.corpora.gold import look_up
 from mcn_uima.corpora.labelled import bare_id

@@ -1,6 +1,7 @@
 """Reader for a table of mentions and their gold ids, with or without a header."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -83,10 +84,16 @@ def read_table(file: TextFile) -> Iterator[LabelledMention]:
         mention = Mention(row["mention"], row.get("class") or None)
         ids = gold_ids(identifier(row["id"], number))
         document = row.get("document") or None
-        begin, end = row.get("begin", ""), row.get("end", "")
-        span = (int(begin), int(end)) if begin.isdecimal() and end.isdecimal() else None
+        begin, end = _offset(row.get("begin", "")), _offset(row.get("end", ""))
+        span = (begin, end) if begin is not None and end and begin < end else None
         place = f"line {number}"
         yield LabelledMention(mention, ids, str(file), place, document, digest, table_span=span)
+
+
+def _offset(cell: str) -> int | None:
+    """A whole number, as a spreadsheet or pandas may write it: 1204, 1,204 or 1204.0."""
+    match = re.fullmatch(r"([0-9]{1,3}(?:[,. ][0-9]{3})+|[0-9]+)(?:[.,]00?)?", cell)
+    return int(re.sub("[,. ]", "", match[1])) if match else None
 
 
 def _columns(headings: list[str]) -> dict[str, int]:

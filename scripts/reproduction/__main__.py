@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 
 import click
+from doc_tables import with_tables
 
 from mcn_uima import McnError
 from mcn_uima.cli import options
@@ -15,16 +16,6 @@ ROOT = Path(__file__).resolve().parents[2]
 PARTS = {"ncbi": ncbi.report, "layers": layers.report, "evidence": evidence.report}
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
-
-
-def with_tables(page: str, tables: dict[str, str]) -> str:
-    """Put each table below the comment that names it, in place of the one there."""
-    for name, table in tables.items():
-        above, marker, below = page.partition(f"<!-- table: {name} -->\n")
-        if not marker:
-            raise McnError(f"benchmarks.md has no place for the table {name}.")
-        page = f"{above}{marker}{table}\n" + re.sub(r"\A(\|.*\n)*", "", below)
-    return page
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

@@ -5,12 +5,13 @@ import logging
 from pathlib import Path
 
 import click
+from doc_tables import with_tables
 
 from mcn_uima import McnError
 from mcn_uima.files import atomic
 from scoring.sets import DEV_SETS, TEST_SETS, prepare_set
 from scoring.systems import Systems
-from scoring.tables import make_tables, with_tables
+from scoring.tables import make_tables
 
 ROOT = Path(__file__).resolve().parents[2]
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

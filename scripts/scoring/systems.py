@@ -60,7 +60,14 @@ class Systems:
         return output
 
     def compare(self, gold_set: GoldSet, before: Path, after: Path) -> dict[str, Any]:
-        arguments: list[str | Path] = [before, after, "--gold", gold_set.gold, "--json", "--with-text"]
+        arguments: list[str | Path] = [
+            before,
+            after,
+            "--gold",
+            gold_set.gold,
+            "--json",
+            "--with-text",
+        ]
         if gold_set.layer:
             arguments += ["--gold-mention-type", gold_set.layer[0]]
             arguments += ["--gold-concept-feature", gold_set.layer[1]]

@@ -1,10 +1,7 @@
-"""The scoreboard's Markdown tables, and their places in the docs."""
+"""The scoreboard's Markdown tables."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
-
-from mcn_uima import McnError
 
 Results = Mapping[str, dict[str, Any]]
 """By each set's title: the JSON of `compare`, and `linking`, the counts on the gold's spans."""
@@ -18,16 +15,6 @@ def make_tables(results: Results) -> dict[str, str]:
         "scoreboard": _table([*header, "Share fixed (95% interval)"], _scoreboard_rows(results)),
         "gold-spans": _table(linking, _linking_rows(results)),
     }
-
-
-def with_tables(page: str, tables: Mapping[str, str]) -> str:
-    """Put each table below the comment that names it, in place of the one there."""
-    for name, table in tables.items():
-        above, marker, below = page.partition(f"<!-- table: {name} -->\n")
-        if not marker:
-            raise McnError(f"The page has no place for the table {name}.")
-        page = f"{above}{marker}{table}\n" + re.sub(r"\A(\|.*\n)*", "", below)
-    return page
 
 
 def _scoreboard_rows(results: Results) -> Iterator[list[str]]:
