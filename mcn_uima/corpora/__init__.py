@@ -18,7 +18,7 @@ from mcn_uima.uima.ctakes import CUILESS
 
 log = logging.getLogger(__name__)
 
-_MIN_MENTIONS_TO_CHECK_COLUMN = 20
+_MIN_SAMPLE = 20
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,7 @@ def duplicates_warning(mentions: Sequence[LabelledMention]) -> str | None:
     original_file = "" if original.file == repeat.file else f" of {original.file}"
     return (
         f"{repeat.file}: {repeat.place} repeats {original.place}{original_file}. "
-        f"Duplicates: {len(repeats):,} of "
-        f"{counted(len(mentions), 'gold mention')}."
+        f"Duplicates: {len(repeats):,} of {counted(len(mentions), 'gold mention')}."
     )
 
 
@@ -134,8 +133,5 @@ def _warnings(corpus: Corpus, concepts: ConceptTable) -> Iterator[str]:
         for gold in corpus.golds
         if gold.concept_indices
     ]
-    if (
-        len(is_preferred) >= _MIN_MENTIONS_TO_CHECK_COLUMN
-        and sum(is_preferred) > len(is_preferred) * 0.95
-    ):
+    if len(is_preferred) >= _MIN_SAMPLE and sum(is_preferred) > len(is_preferred) * 0.95:
         yield "nearly every mention is its concept's preferred name. Is the right column read?"

@@ -27,33 +27,29 @@ def hold_out(golds: Sequence[Gold], share: float, seed: int) -> tuple[list[Gold]
     held: set[str | int] = set()
     remaining = share * len(golds)
     for origin in random.Random(seed).sample(list(sizes), len(sizes)):
-        if (
-            sizes[origin] < 2 * remaining and len(held) < len(sizes) - 1
-        ):  # it brings the share nearer
+        brings_share_nearer = sizes[origin] < 2 * remaining
+        if brings_share_nearer and len(held) < len(sizes) - 1:
             held.add(origin)
             remaining -= sizes[origin]
     held = held or {min(sizes, key=sizes.__getitem__)}
     dev = [gold for gold, origin in zip(golds, origins, strict=True) if origin in held]
     documents = f"{len(held):,} of {counted(len(sizes), 'document')}"
     log.info("Held out for dev: %s, with %s.", documents, counted(len(dev), "mention"))
-    return [g for g, origin in zip(golds, origins, strict=True) if origin not in held], dev
+    return [gold for gold, origin in zip(golds, origins, strict=True) if origin not in held], dev
 
 
 def apart_from(golds: Sequence[Gold], dev: Sequence[Gold]) -> list[Gold]:
     """Documents are compared by their text, or by name where a table gives only that."""
     dev_mentions = [gold.labelled for gold in dev]
-    digests, names = (
-        {labelled.digest for labelled in dev_mentions},
-        {labelled.document for labelled in dev_mentions},
-    )
+    digests = {labelled.digest for labelled in dev_mentions}
+    names = {labelled.document for labelled in dev_mentions}
     only_names = {labelled.document for labelled in dev_mentions if not labelled.digest}
 
     def is_in_dev(labelled: LabelledMention) -> bool:
         if labelled.digest and labelled.digest in digests:
             return True
-        return bool(labelled.document) and labelled.document in (
-            only_names if labelled.digest else names
-        )
+        dev_names = only_names if labelled.digest else names
+        return bool(labelled.document) and labelled.document in dev_names
 
     apart = [gold for gold in golds if not is_in_dev(gold.labelled)]
     remedy = "In tables, other documents need other names." if only_names else ""

@@ -94,7 +94,7 @@ class GoldScorer:
         old, new = (claims_by(side.mentions, gold.span_of) for side in (before, after))
         for span in sorted({*gold_ids, *old, *new}):
             ids = (old[span], new[span], gold_ids.get(span, frozenset()))
-            canonical = [frozenset(map(self._canonical_id, each)) for each in ids]
+            canonical = [frozenset(map(self._canonical_id, side)) for side in ids]
             self.all_spans.add(after.name, *canonical)
             if span in gold_ids:
                 self.gold_spans.add(after.name, *canonical)

@@ -66,10 +66,8 @@ class Comparison:
                 " ".join(["No document can be compared.", *self.not_compared.describe()])
             )
         if not (before.mentions or after.mentions):
-            raise McnError(
-                "Neither side has a mention. If --mention-type was meant for the gold, pass "
-                "--gold-mention-type and --gold-concept-feature."
-            )
+            hint = " For gold of another producer, pass --gold-mention-type, not --mention-type."
+            raise McnError("Neither side has a mention." + (hint if self._gold else ""))
         if self._gold and not self.scores.documents:
             reasons = self.not_scored.describe() + self.unused_gold.describe("Gold documents")
             raise McnError(" ".join(["No document can be scored against the gold.", *reasons]))
