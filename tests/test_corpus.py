@@ -350,8 +350,7 @@ def test_real_ctakes_output_is_not_taken_for_gold_but_e3c_is(shared, model, capl
     caplog.set_level(logging.WARNING)
     e3c = AnnotationConfig(mention_types=("CLINENTITY",), concept_feature="entityID")
     assert (
-        len(read_corpus([shared / "xmi/webanno-e3c"], model, CorpusConfig(config=e3c)).golds)
-        == 254
+        len(read_corpus([shared / "xmi/webanno-e3c"], model, CorpusConfig(config=e3c)).golds) == 254
     )
     assert not caplog.text
     read_corpus([shared / "xmi/ctakes4"], model, CorpusConfig())

@@ -58,8 +58,8 @@ def test_the_scoreboard_runs_ctakes_once_and_rewrites_its_tables(missing, encode
         return (tmp_path / "work/medmentions/ctakes/2.txt.xmi").stat().st_mtime_ns
 
     assert run() == run()
-    lines = page.read_text().splitlines()
-    assert [line.split(" | ")[1:3] for line in lines if line.startswith("| MedMentions |")][:2] == [
+    table = page.read_text().partition("<!-- table: scoreboard -->\n")[2].partition("\n\n")[0]
+    assert [row.split(" | ")[1:3] for row in table.splitlines()[2:]] == [
         ["2 gold", "100.0 / 50.0 / 66.7"],
         ["3 all", "50.0 / 50.0 / 50.0"],
     ]
