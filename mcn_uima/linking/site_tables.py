@@ -7,7 +7,11 @@ from itertools import product
 
 from mcn_uima.records import Link, Mention
 from mcn_uima.text import squeeze
-from mcn_uima.text.abbreviations import definitions, is_bracketed, is_spelt_by_initials, spell_out
+from mcn_uima.text.abbreviations import (
+    definitions,
+    is_sure_definition,
+    spell_out,
+)
 from mcn_uima.text.spelling import key
 from mcn_uima.uima.semantic_types import short_class
 
@@ -43,16 +47,10 @@ class SiteTables:
         return short_form in long_forms or short_form.removesuffix("s") in long_forms
 
     def is_doubtful(self, mention: Mention, short_form: str) -> bool:
-        """Whether the document's definition of this short form could be a mere remark.
-
-        That is so in "carvedilol (CAD)" and "DM (diet managed)", but not in "mitral stenosis (MS)".
-        """
+        """Whether the document's definition of this short form could be a mere remark."""
         document = mention.document or ""
-        if not (long_form := definitions(document).get(short_form)):
-            return False
-        return not (
-            is_spelt_by_initials(short_form, long_form) and is_bracketed(short_form, document)
-        )
+        long_form = definitions(document).get(short_form)
+        return bool(long_form and not is_sure_definition(short_form, long_form, document))
 
     def override(self, mention: Mention) -> Link | None:
         """The site's own answer, if any. One for the mention's class wins over one for any."""

@@ -26,8 +26,10 @@ _GROUP_OF = {
     for word in group
 }
 _UPWARD, _DOWNWARD = ({*map(term_of, words)} for words in (english.UPWARD, english.DOWNWARD))
+_DENIALS = (term_of("negative"), term_of("normal"))
 _SOUNDS = {"tion": "sion", "ph": "f", "k": "c", "z": "s", "y": "i"}
 _SOUND_ALIKE = re.compile("|".join(_SOUNDS))
+_VOWELS = re.compile("[aeiouy]")
 _SHORTEST_TYPO = 5
 """In a shorter word, a change of one letter mostly gives another word."""
 
@@ -46,13 +48,16 @@ class WordMatch(NamedTuple):
 
 
 def match_words(text: str, name: str, lexicon: Lexicon) -> WordMatch:
-    text_terms, name_terms = terms_of(text), terms_of(name)
+    text_terms = _join_compounds(terms_of(text), terms_of(name))
+    name_terms = _join_compounds(terms_of(name), text_terms)
     text_only = [term for term in text_terms if term not in name_terms and term not in (AND, "to")]
     name_only = [term for term in name_terms if term not in text_terms and term not in (AND, "to")]
     is_equivalent = bool(text_terms and name_terms)
     for term in list(text_only):
         for other in name_only:
-            is_same = _is_same_word(term, other, lexicon)
+            if _qualifier_conflict([term], [other]):
+                continue  # even if a broad concept has both among its names
+            is_same = _is_same_word(term, other, lexicon, in_context=len(name_terms) > 1)
             if is_same or _is_related(term, other, lexicon):
                 is_equivalent &= is_same
                 text_only.remove(term)
@@ -62,8 +67,12 @@ def match_words(text: str, name: str, lexicon: Lexicon) -> WordMatch:
     conflict = _qualifier_conflict(text_only, name_only) or _order_conflict(text_terms, name_terms)
     if not conflict and AND in text_terms and AND not in name_terms and text_only:
         conflict = "coordination"
+    if not conflict and any(
+        term in text_only for term in _DENIALS if term in (*text_terms[:1], *text_terms[-1:])
+    ):
+        conflict = "negation"  # "HIV negative"
     text_only, name_only = (
-        [term for term in terms if lexicon.relation(term, NOTHING) != Relation.EQUIVALENT]
+        [term for term in terms if not _is_optional(term, lexicon)]
         for terms in (text_only, name_only)
     )
     if not conflict and len(name_only) == 1:
@@ -76,18 +85,32 @@ def match_words(text: str, name: str, lexicon: Lexicon) -> WordMatch:
     )
 
 
+def _join_compounds(terms: Sequence[str], others: Sequence[str]) -> Sequence[str]:
+    """Make one term of "auto immune", if the other text has "autoimmune"."""
+    joined = list(terms[:1])
+    for term in terms[1:]:
+        if joined[-1] + term in others and not is_number(joined[-1]):
+            joined[-1] += term
+        else:
+            joined.append(term)
+    return joined
+
+
 def _share_matched(terms: Sequence[str], unmatched: Sequence[str], lexicon: Lexicon) -> float:
-    total = sum(map(lexicon.weight, terms))
-    return 1 - sum(map(lexicon.weight, unmatched)) / total if total else 0
+    def weight(term: str) -> float:
+        """A side, a grade or a number is common, but counts as much as the rarest term."""
+        return lexicon.weight(NOTHING if term in _GROUP_OF or is_number(term) else term)
+
+    total = sum(map(weight, terms))
+    return 1 - sum(map(weight, unmatched)) / total if total else 0
 
 
-def _is_same_word(term: str, other: str, lexicon: Lexicon) -> bool:
+def _is_same_word(term: str, other: str, lexicon: Lexicon, *, in_context: bool) -> bool:
     """Whether the vocabulary uses the two alike, or the mention's is a typo of the name's."""
-    if term in _GROUP_OF and _GROUP_OF[term] == _GROUP_OF.get(other):
-        return False
     if lexicon.knows(term) is False and _could_be_typo(term, other):
         return True
-    return lexicon.relation(term, other) == Relation.EQUIVALENT
+    # "Lung cancer" is "lung carcinoma", but "cancer" alone is not "carcinoma".
+    return in_context and lexicon.relation(term, other) == Relation.EQUIVALENT
 
 
 def _could_be_typo(term: str, other: str) -> bool:
@@ -102,18 +125,27 @@ def _could_be_typo(term: str, other: str) -> bool:
     shorter, longer = sorted((term, other), key=len)
     at = len(commonprefix([term, other]))
     one_more = len(shorter) > 5 and 1 < at < len(shorter) and longer[at + 1 :] == shorter[at:]
-    return one_more or _same_consonants(term, other)
+    return one_more or (len(longer) - len(shorter) == 1 and _same_consonants(term, other))
+
+
+def _is_optional(term: str, lexicon: Lexicon) -> bool:
+    """Whether names mean the same without this term, as "diabetes mellitus" without "mellitus"."""
+    is_qualifier = term in _GROUP_OF or term.startswith(NOT) or len(term) == 1 or _direction([term])
+    return not is_qualifier and lexicon.relation(term, NOTHING) == Relation.EQUIVALENT
 
 
 def _is_related(term: str, other: str, lexicon: Lexicon) -> bool:
     """Whether the two are forms of one word, such as "femur" and "femoral"."""
     if lexicon.knows(term) is None and _could_be_typo(term, other):
         return True
-    if term[:3] != other[:3] or is_number(term) or lexicon.relation(term, other):
+    if relation := lexicon.relation(term, other):
+        return relation != Relation.CONTRAST
+    if term[:3] != other[:3] or is_number(term):
         return False
     stem, other_stem = stem_of(term), stem_of(other)
     same_suffix = term[len(stem) :] == other[len(other_stem) :]
-    return stem == other_stem or (not same_suffix and _same_consonants(stem, other_stem))
+    same_consonants = _VOWELS.sub("", stem) == _VOWELS.sub("", other_stem)
+    return stem == other_stem or (same_consonants and not same_suffix)
 
 
 def _same_consonants(first: str, second: str) -> bool:

@@ -11,9 +11,10 @@ The file is a sorted table from hashes to numbers, so it opens at once at any si
 """
 
 import math
+import shutil
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from enum import IntEnum
 from functools import lru_cache
 from itertools import combinations, pairwise
@@ -31,8 +32,13 @@ NOTHING = ""
 """Stands for the missing term, in a minimal pair of which one name is shorter."""
 
 _FILE = "lexicon.npy"
+_ALL_CONCEPTS = "*"
+"""The entry for the number of concepts."""
 _MOST_MINED_CONCEPTS, _RUN = 100_000, 1_000
 """Of a larger vocabulary, evenly spread runs of concepts are mined. That bounds the memory."""
+_EQUIVALENT_SHARE, _OPTIONAL_SHARE = 0.2, 0.4
+"""Of the concepts that use the rarer of two terms, how many must have a pair that keeps them.
+The second is for a term that is equivalent to nothing."""
 _MOST_TERMS, _MOST_ALTERNATIVES = 8, 40
 """Longer names are not mined, nor patterns such as "... syndrome" that very many terms complete."""
 
@@ -42,7 +48,10 @@ class Relation(IntEnum):
 
     UNKNOWN = 0
     EQUIVALENT = 1
-    CONTRAST = 2
+    """Many of the concepts that use one of them have the same name with the other."""
+    RELATED = 2
+    """Some do. A broad concept can list both "liver injury" and "liver failure"."""
+    CONTRAST = 3
 
 
 class Lexicon:
@@ -52,8 +61,8 @@ class Lexicon:
         self._keys = self._values = np.empty(0, np.int64)
         if manifest.format_version >= 4:
             self._keys, self._values = map_array(folder / ROWS / _FILE)
-        self._concepts = manifest.concepts
         self._look_up = lru_cache(maxsize=65_536)(self._read)
+        self._concepts = self._look_up(_ALL_CONCEPTS) or 1
         self.weight = lru_cache(maxsize=65_536)(self._weight)
 
     def knows(self, term: str) -> bool | None:
@@ -76,17 +85,20 @@ class Lexicon:
 
 
 def write_lexicon(folder: Path, concepts: Iterable[Concept], count: int) -> None:
-    entries: Counter[str] = Counter()
+    entries = Counter({_ALL_CONCEPTS: count})
     pairs, stride = _MinimalPairs(), math.ceil(count / _MOST_MINED_CONCEPTS)
     for index, concept in enumerate(concepts):
         names = {frozenset(terms_of(name)) for name in concept.names}
         entries.update(frozenset().union(*names))
         if index // _RUN % stride == 0:
             pairs.add(index, names)
-    for pair, relation in pairs.relations():
-        entries[pair] = relation
+    entries.update({pair: int(relation) for pair, relation in pairs.relations()})
     table = np.array([list(map(text_hash, entries)), list(entries.values())], np.int64)
     np.save(folder / ROWS / _FILE, np.ascontiguousarray(table[:, table[0].argsort()]))
+
+
+def copy_lexicon(source: Path, folder: Path) -> None:
+    shutil.copyfile(source / ROWS / _FILE, folder / ROWS / _FILE)
 
 
 class _MinimalPairs:
@@ -94,8 +106,10 @@ class _MinimalPairs:
 
     def __init__(self) -> None:
         self._patterns, self._concepts, self._terms = array("q"), array("q"), list[str]()
+        self._uses: Counter[str] = Counter()
 
-    def add(self, concept_index: int, names: Iterable[frozenset[str]]) -> None:
+    def add(self, concept_index: int, names: Collection[frozenset[str]]) -> None:
+        self._uses.update(frozenset().union(*names))
         for terms in names:
             for term in (*terms, NOTHING) if len(terms) <= _MOST_TERMS else ():
                 if (pattern := terms - {term}) and not (term and is_number(term)):
@@ -104,16 +118,24 @@ class _MinimalPairs:
                     self._terms.append(term)
 
     def relations(self) -> Iterator[tuple[str, Relation]]:
-        keeps, changes = Counter[str](), Counter[str]()
+        keeping: dict[tuple[str, str], set[int]] = defaultdict(set)
+        changes: Counter[tuple[str, str]] = Counter()
         for concepts_by_term in self._alternatives():
-            for (first, firsts), (second, seconds) in combinations(concepts_by_term.items(), 2):
-                (changes if firsts.isdisjoint(seconds) else keeps)[_pair(first, second)] += 1
-        for pair, count in keeps.items():
-            if count >= 2 and count >= 2 * changes[pair]:
-                yield pair, Relation.EQUIVALENT
-        for pair, count in changes.items():
-            if count >= 2 and count >= 10 * keeps[pair]:
-                yield pair, Relation.CONTRAST
+            for first, second in combinations(sorted(concepts_by_term), 2):
+                if shared := concepts_by_term[first] & concepts_by_term[second]:
+                    keeping[first, second].add(min(shared))
+                else:
+                    changes[first, second] += 1
+        for terms, concepts in keeping.items():
+            keeps, uses = len(concepts), min(self._uses[term] for term in terms if term)
+            share = _OPTIONAL_SHARE if NOTHING in terms else _EQUIVALENT_SHARE
+            if keeps >= max(3, 4 * changes[terms], share * uses):
+                yield _pair(*terms), Relation.EQUIVALENT
+            elif keeps >= 2 * changes[terms]:
+                yield _pair(*terms), Relation.RELATED
+        for terms, count in changes.items():
+            if count >= max(2, 10 * len(keeping.get(terms, ()))):
+                yield _pair(*terms), Relation.CONTRAST
 
     def _alternatives(self) -> Iterator[dict[str, set[int]]]:
         """For each pattern, the terms that complete it, and the concepts that each one gives."""

@@ -4,6 +4,7 @@ As in Schwartz and Hearst (2003), a definition is found by matching the short fo
 """
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
@@ -62,24 +63,21 @@ def is_acronym_among(name: str, names: Sequence[str]) -> bool:
     """
     if name.isupper() and not names[0].isupper():
         return not any(other.upper() == name and not other.isupper() for other in names)
-    return any(is_spelt_by_initials(name, other) for other in names)
+    return any(_has_initials(other, name) for other in names)
 
 
-def is_spelt_by_initials(short: str, long: str) -> bool:
-    """Whether the short form's letters are the long form's initials, in any order."""
-    letters = sorted(
-        filter(
-            str.isalnum,
-            (short[:-1] if short[-1:] == "s" and short[:-1].isupper() else short).lower(),
-        )
-    )
-    words = _WORD.findall(long.lower())
-    return any(
-        sorted(w[0] for w in words if w not in skip) == letters for skip in ((), _STOP_WORDS)
-    )
+def is_sure_definition(short: str, long: str, document: str) -> bool:
+    """Whether the short form follows in brackets, and has the initials of several words.
+
+    That is so in "mitral stenosis (MS)". But "carvedilol (CAD)" and "DM (diet managed)" could be
+    mere remarks.
+    """
+    initials = [word[0] for word in _WORD.findall(long.lower()) if word not in _STOP_WORDS]
+    has_initials = len(initials) > 1 and not Counter(initials) - Counter(short.lower())
+    return has_initials and _is_bracketed(short, document)
 
 
-def is_bracketed(short: str, document: str) -> bool:
+def _is_bracketed(short: str, document: str) -> bool:
     return any(f"{bracket}{short}" in document for bracket in "([")
 
 

@@ -64,7 +64,10 @@ def fit_reranker(
 
 
 def fit_weights(
-    start: LinearReranker, dev: Sequence[Gold], batch: FeatureBatch
+    start: LinearReranker,
+    dev: Sequence[Gold],
+    batch: FeatureBatch,
+    regularization: float = _REGULARIZATION,
 ) -> dict[str, float]:
     """The weights that make the gold answers most likely. One that starts at 0 stays there."""
     is_gold = _gold_answers(dev, batch, start.cuiless_index)
@@ -93,7 +96,7 @@ def fit_weights(
         log_p = nt_log_softmax(arrays, scores, threshold.expand(len(scores)), temperature)
         likelihood = log_p.masked_fill(~targets, -math.inf).logsumexp(1).sum()
         penalty = (
-            _REGULARIZATION * log_factors.square().sum() + (threshold - start.cuiless_score) ** 2
+            regularization * log_factors.square().sum() + (threshold - start.cuiless_score) ** 2
         )
         mean: torch.Tensor = (penalty - likelihood) / len(scores)
         mean.backward()
