@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mcn_uima import Normalizer
-from mcn_uima.uima.xmi import Xmi, type_of
+from mcn_uima.uima.xmi import Xmi
 
 WANTED_PRECISION = 0.8
 """The lowest threshold that reaches this wins. A wrong link is a wrong fact, a miss only a gap."""
@@ -17,10 +17,9 @@ WANTED_PRECISION = 0.8
 def gold_mentions(folder: Path) -> Iterator[tuple[str, str]]:
     for path in sorted(folder.glob("*.xml")):
         xmi = Xmi(path.read_bytes())
-        for element in xmi.elements:
-            if type_of(element) == "webanno.custom.CLINENTITY":
-                span = (int(element.attrib[name]) for name in ("begin", "end"))
-                yield xmi.covered_text(element, *span)[0], element.attrib["entityID"]
+        for element in xmi.select(["webanno.custom.CLINENTITY"]):
+            span = (int(element.attrib[name]) for name in ("begin", "end"))
+            yield xmi.covered_text(element, *span)[0], element.attrib["entityID"]
 
 
 def main(folder: Path) -> None:

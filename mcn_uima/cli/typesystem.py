@@ -5,7 +5,7 @@ import click
 from mcn_uima.cli import options
 from mcn_uima.files import atomic
 from mcn_uima.uima import standoff
-from mcn_uima.uima.merge_descriptors import merge_descriptors
+from mcn_uima.uima.descriptors import merge_descriptors
 
 
 @click.command()

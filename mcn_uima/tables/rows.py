@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from mcn_uima.linking.model import Model
 from mcn_uima.pipeline.mention_record import MentionRecord
 from mcn_uima.records import Concept, is_cui
-from mcn_uima.uima.assertion import Assertion
+from mcn_uima.uima.document import Assertion
 
 if TYPE_CHECKING:
     import pyarrow

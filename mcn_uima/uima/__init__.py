@@ -1,1 +1,1 @@
-"""Reading mentions from UIMA documents and writing concepts back. Nothing here knows of tensors."""
+"""Reads mentions from UIMA documents, as XMI or as a CAS in memory, and writes concepts back."""

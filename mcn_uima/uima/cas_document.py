@@ -1,98 +1,198 @@
-"""The mentions of a cassis `Cas`, edited in place."""
+"""The mentions of a cassis `Cas`, and a `ConceptAccessor` for each way that it holds concepts."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.records import Mention
-from mcn_uima.uima.cas_accessors import (
-    RENAMED,
-    ConceptArrays,
-    StandoffLinks,
-    StringFeature,
-    concepts_of,
-    get_feature,
-)
+from mcn_uima.uima.concept_feature import ConceptFeature
 from mcn_uima.uima.config import AnnotationConfig, MentionKind, MentionRecognizer
-from mcn_uima.uima.ctakes import IDENTIFIED_ANNOTATION, ONTOLOGY_CONCEPT, UMLS_CONCEPT, Types
+from mcn_uima.uima.ctakes import (
+    CONCEPTS_FEATURE,
+    IDENTIFIED_ANNOTATION,
+    ONTOLOGY_CONCEPT,
+    UMLS_CONCEPT,
+    Types,
+    concept_structures,
+    existing_id,
+)
 from mcn_uima.uima.document import (
     ConceptAccessor,
     Edit,
+    ExistingConcept,
     MentionAnnotation,
     MentionFault,
     check_span,
-    check_text,
+    mention_at,
 )
+from mcn_uima.uima.standoff import CANDIDATE, LINK, standoff_features
 
 if TYPE_CHECKING:
     from cassis import Cas, TypeSystem
 
+_CASSIS_NAMES = {"type": "type_", "self": "self_"}
+"""The features that cassis renames."""
+
 
 class CasDocument:
+    """A `Document` over a CAS in memory, which is edited in place."""
+
     def __init__(self, cas: "Cas", config: AnnotationConfig) -> None:
         self.mentions: list[MentionAnnotation] = []
-        self._places: list[tuple[Any, ConceptAccessor]] = []
+        self._accessors: list[tuple[Any, ConceptAccessor]] = []
 
         types = _types(cas.typesystem)
         recognizer = MentionRecognizer(config, types, types.supertypes)
-        selected = _selected(recognizer, types)
-        arrays = ConceptArrays(cas.typesystem)
+        type_names = _mention_supertypes(recognizer, types)
+        arrays = _ArrayAccessor(cas.typesystem)
         for sofa in cas.sofas:
             if not config.reads(sofa.sofaID):
                 continue
             view = cas.get_view(sofa.sofaID)
-            standoff = StandoffLinks(view) if config.standoff else None
-            annotations = {id(a): a for name in selected for a in view.select(name)}
+            standoff = _StandoffAccessor(view) if config.standoff else None
+            annotations = {id(a): a for name in type_names for a in view.select(name)}
             for annotation in sorted(annotations.values(), key=lambda a: a.xmiID or 0):
-                features, carries = partial(get_feature, annotation), bool(concepts_of(annotation))
-                if kind := recognizer.kind(
-                    annotation.type.name, features, carries_concepts=carries
-                ):
-                    own = StringFeature(kind.layer) if kind.layer else arrays
-                    self._read(annotation, kind, standoff or own, sofa.sofaString or "")
+                kind = recognizer.kind(
+                    annotation.type.name,
+                    partial(_get_feature, annotation),
+                    carries_concepts=bool(_concepts(annotation)),
+                )
+                if kind:
+                    native = _StringAccessor(kind.feature) if kind.feature else arrays
+                    self._read_mention(annotation, kind, standoff or native, sofa.sofaString or "")
 
     def edit(self, index: int, edit: Edit) -> None:
-        mention, place = self._places[index]
-        place.write(mention, edit)
+        annotation, accessor = self._accessors[index]
+        accessor.write(annotation, edit)
 
-    def _read(
-        self, annotation: Any, kind: MentionKind, place: ConceptAccessor, document: str
+    def _read_mention(
+        self, annotation: Any, kind: MentionKind, accessor: ConceptAccessor, document: str
     ) -> None:
         id_ = str(annotation.xmiID)
         begin, end = (getattr(annotation, offset, None) or 0 for offset in ("begin", "end"))
         try:
-            existing = place.existing(annotation)
+            existing = accessor.existing(annotation)
             check_span(begin, end, len(document))  # in memory, cassis counts code points
-            text = check_text(document[begin:end])
-            mention = MentionAnnotation(
-                id_, Mention(text, kind.mention_class, document), existing, kind.classes
-            )
+            mention = mention_at(document, begin, end, kind.mention_class)
+            self.mentions.append(MentionAnnotation(id_, mention, existing, kind.classes))
         except MentionFault as fault:
-            mention = MentionAnnotation(id_, Mention("", kind.mention_class), fault=str(fault))
-        self.mentions.append(mention)
-        self._places.append((annotation, place))
+            mention = Mention("", kind.mention_class)
+            self.mentions.append(MentionAnnotation(id_, mention, fault=str(fault)))
+        self._accessors.append((annotation, accessor))
+
+
+class _ArrayAccessor:
+    """Reads and writes cTAKES's concept array, `ontologyConceptArr`."""
+
+    def __init__(self, typesystem: "TypeSystem") -> None:
+        self._type = typesystem.get_type
+
+    def existing(self, mention: Any) -> tuple[ExistingConcept, ...]:
+        return tuple(
+            ExistingConcept(
+                existing_id(_get_feature(concept, "cui"), concept.code),
+                concept.score or 0.0,
+                bool(concept.disambiguated),
+            )
+            for concept in _concepts(mention)
+        )
+
+    def write(self, mention: Any, edit: Edit) -> None:
+        old = _concepts(mention)
+        # A kept concept is copied too, since other mentions may share the old one.
+        new = [_copy(old[index]) for index in edit.keep]
+        if edit.concept and not new:
+            structures = concept_structures(edit.concept)
+            new = [self._type(type_name)(**features) for type_name, features in structures]
+        for concept in new:
+            concept.score, concept.disambiguated = round(edit.link.probability, 6), True
+        mention.ontologyConceptArr = self._type("uima.cas.FSArray")(elements=new)
+
+
+class _StringAccessor:
+    """Reads and writes a concept in one of the mention's string features."""
+
+    def __init__(self, feature: ConceptFeature) -> None:
+        self._feature = feature
+
+    def existing(self, mention: Any) -> tuple[ExistingConcept, ...]:
+        return self._feature.existing(partial(_get_feature, mention))
+
+    def write(self, mention: Any, edit: Edit) -> None:
+        for feature, value in self._feature.changes(partial(_get_feature, mention), edit).items():
+            setattr(mention, _CASSIS_NAMES.get(feature, feature), value)
+
+
+class _StandoffAccessor:
+    """Reads and writes a `ConceptLink` annotation beside each mention, reusing an earlier one."""
+
+    def __init__(self, view: "Cas") -> None:
+        if not view.typesystem.contains_type(LINK):
+            raise DocumentError(f"lacks the type {LINK}. `mcn-uima typesystem` adds it.")
+        self._view, self._type = view, view.typesystem.get_type
+        self._links = {id(link.mention): link for link in view.select(LINK)}
+
+    def existing(self, mention: Any) -> tuple[ExistingConcept, ...]:
+        link = self._links.get(id(mention))
+        if link is None or not link.conceptId:
+            return ()
+        same_span = (link.begin or 0, link.end) == (mention.begin or 0, mention.end)
+        candidates = len(_elements(link.candidates))
+        return (ExistingConcept(link.conceptId, link.probability or 0.0, same_span, candidates),)
+
+    def write(self, mention: Any, edit: Edit) -> None:
+        link = self._links.get(id(mention))
+        if link is None:
+            link = self._type(LINK)(mention=mention)
+        else:
+            self._view.remove(link)  # the view's index is sorted by span, which may change
+        link.begin, link.end = mention.begin or 0, mention.end
+        self._view.add(link)
+        link_features, candidates = standoff_features(edit)
+        for feature, value in link_features.items():
+            setattr(link, feature, value)
+        elements = [self._type(CANDIDATE)(**features) for features in candidates]
+        link.candidates = self._type("uima.cas.FSArray")(elements=elements)
 
 
 def _types(typesystem: "TypeSystem") -> Types:
     declared = [t for t in typesystem.get_types() if t.supertype]
-    true_names = {renamed: name for name, renamed in RENAMED.items()}
+    uima_names = {renamed: name for name, renamed in _CASSIS_NAMES.items()}
     return Types(
         supertypes={t.name: t.supertype.name for t in declared},
         features={
-            t.name: {true_names.get(f.name, f.name): f.rangeType.name for f in t.features}
+            t.name: {uima_names.get(f.name, f.name): f.rangeType.name for f in t.features}
             for t in declared
         },
     )
 
 
-def _selected(recognizer: MentionRecognizer, types: Types) -> list[str]:
-    """The types whose annotations may be mentions."""
+def _mention_supertypes(recognizer: MentionRecognizer, types: Types) -> list[str]:
+    """The types to select, with their subtypes, so that no mention is missed."""
     needed = (IDENTIFIED_ANNOTATION, ONTOLOGY_CONCEPT, UMLS_CONCEPT)
     lacking = [name for name in needed if name not in types.supertypes]
+    with_string_feature = [name for name in recognizer.features if name in types.supertypes]
     if recognizer.reads_ctakes and not lacking:
-        return [IDENTIFIED_ANNOTATION, *recognizer.layers]
-    if recognizer.layers:
-        return list(recognizer.layers)
+        return [IDENTIFIED_ANNOTATION, *with_string_feature]
+    if with_string_feature:
+        return with_string_feature
     if recognizer.reads_ctakes:
         raise DocumentError(f"is not a cTAKES CAS or CLAMP's: its type system lacks {lacking[0]}.")
     raise DocumentError("has none of the mention types in its type system.")
+
+
+def _get_feature(structure: Any, feature: str) -> str:
+    return getattr(structure, _CASSIS_NAMES.get(feature, feature), None) or ""
+
+
+def _concepts(annotation: Any) -> list[Any]:
+    return _elements(getattr(annotation, CONCEPTS_FEATURE, None))
+
+
+def _elements(array: Any) -> list[Any]:
+    elements = getattr(array, "elements", array) or []  # cassis also takes a plain list
+    return [element for element in elements if element is not None]
+
+
+def _copy(concept: Any) -> Any:
+    return concept.type(**{f.name: getattr(concept, f.name) for f in concept.type.all_features})

@@ -1,25 +1,38 @@
-"""Which annotations are mentions, and where their concepts go."""
+"""The options that say which annotations are mentions and where their concepts are written."""
 
 import os
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.text import squeeze
-from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, Types
+from mcn_uima.uima.concept_feature import (
+    CLAMP_CUI,
+    CLAMP_ENTITY,
+    CLAMP_TAG_FEATURE,
+    CLAMP_TAGS,
+    ConceptFeature,
+    FeatureGetter,
+)
+from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, GENERAL_CLASSES, MENTION_CLASSES, TEXTSEM, Types
 from mcn_uima.uima.descriptors import read_types
-from mcn_uima.uima.layers import CLAMP, CLAMP_ENTITY, Features, Layer
 
 CANDIDATES = 5
+"""The default number of candidates that are reported for a mention."""
 
 _NOT_STRINGS = ("begin", "end", "sofa", CONCEPTS_FEATURE)
 
 
 @dataclass(frozen=True, kw_only=True)
 class AnnotationConfig:
-    """A user's choices. With none, cTAKES's and CLAMP's mentions get concepts in their own way."""
+    """The user's options for reading mentions from documents and for writing concepts to them.
+
+    By default, cTAKES's and CLAMP's mentions are read, and get concepts in their producer's format.
+    The names of the fields are part of the settings hash in resume state.
+    """
 
     types: Types = field(default_factory=Types)
     mention_types: tuple[str, ...] = ()
@@ -49,10 +62,10 @@ class AnnotationConfig:
             ),
             "--top-k must be at least 1.": self.top_k is not None and self.top_k < 1,
         }
-        if fault := next((message for message, holds in faults.items() if holds), None):
+        if fault := next((message for message, applies in faults.items() if applies), None):
             raise ValueError(fault)
         try:
-            MentionRecognizer(self, self.types, self.types.supertypes)
+            _ = self.recognizer
         except DocumentError as error:
             raise ValueError(f"The type system {error}") from None
 
@@ -64,7 +77,7 @@ class AnnotationConfig:
         views: Iterable[str] = (),
         **others: Any,
     ) -> Self:
-        """From the arguments of the Python API."""
+        """Make a config from the arguments of the Python API."""
         lists = {"typesystems": typesystems, "mention_types": mention_types, "views": views}
         for name, given in lists.items():
             if isinstance(given, str | os.PathLike):
@@ -76,82 +89,99 @@ class AnnotationConfig:
     def candidates(self) -> int:
         return self.top_k or CANDIDATES
 
+    @cached_property
+    def recognizer(self) -> "MentionRecognizer":
+        """The recognizer for the types that are known without seeing a document."""
+        built_in = () if self.mention_types else (CLAMP_ENTITY,)
+        return MentionRecognizer(self, self.types, (*self.types.supertypes, *built_in))
+
     def reads(self, view: str) -> bool:
         return not self.views or view in self.views
 
 
 class MentionKind(NamedTuple):
-    """Of a mention."""
+    """What an annotation's type says about it as a mention."""
 
     mention_class: str
     classes: tuple[str, ...]
-    """See `Marked.classes`."""
-    layer: Layer | None
-    """None for cTAKES's own concept array."""
+    """See `MentionAnnotation.classes`."""
+    feature: ConceptFeature | None
+    """The string feature that holds its concept, or None for cTAKES's concept array."""
 
 
 class MentionRecognizer:
-    """A profile, applied to the types of one document."""
+    """Decides which annotations are mentions, under one config and for one set of types."""
 
     def __init__(self, config: AnnotationConfig, types: Types, present: Collection[str]) -> None:
+        """`present` names the types that the document has, or may have."""
         self._types = types
         self.reads_ctakes = not config.mention_types
-        self.layers: dict[str, Layer] = {}
-        """For each present type whose mentions are not cTAKES's."""
+        self.features: dict[str, ConceptFeature] = {}
+        """The concept feature of each mention type that does not use cTAKES's concept array."""
         known = {*present, *types.supertypes}
         named = {name for wanted in config.mention_types for name in _resolve(wanted, known)}
         for name in present:
             lineage = set(types.lineage(name))
             if self.reads_ctakes and CLAMP_ENTITY in lineage:
-                self.layers[name] = CLAMP
+                self.features[name] = CLAMP_CUI
             elif lineage & named:
-                feature = config.concept_feature or ""
-                _check_feature(types, name, feature)
-                is_clamp = CLAMP_ENTITY in lineage and feature == CLAMP.feature
-                layer = replace(CLAMP, tag_feature=None) if is_clamp else Layer(feature=feature)
-                self.layers[name] = replace(layer, prefix=config.iri_prefix or "")
+                feature_name = config.concept_feature or ""
+                _check_feature(types, name, feature_name)
+                is_clamp = CLAMP_ENTITY in lineage and feature_name == CLAMP_CUI.name
+                feature = CLAMP_CUI if is_clamp else ConceptFeature(name=feature_name)
+                self.features[name] = replace(feature, iri_prefix=config.iri_prefix or "")
+
+        self._ctakes_kinds: dict[str, MentionKind] = {}
+        self.type_names = set(self.features)
+        """The types to look for. A mention of any other type has a cTAKES concept array."""
+        if self.reads_ctakes:
+            for name in {*known, *(TEXTSEM + name for name in MENTION_CLASSES)} - self.type_names:
+                if mention_class := types.mention_class(name, carries_concepts=False):
+                    self._ctakes_kinds[name] = MentionKind(mention_class, (mention_class,), None)
+            self.type_names.update(self._ctakes_kinds, (TEXTSEM + name for name in GENERAL_CLASSES))
 
     def kind(
-        self, type_name: str, features: Features, *, carries_concepts: bool
+        self, type_name: str, get: FeatureGetter, *, carries_concepts: bool
     ) -> MentionKind | None:
-        """None if the annotation is not a mention. `carries_concepts` means cTAKES's."""
-        layer = self.layers.get(type_name)
-        if layer and layer.tag_feature:
-            tag = features(layer.tag_feature)
-            classes = layer.tags.get(tag.lower())
-            is_mention = classes or features(layer.feature).strip()
-            return (
-                MentionKind(tag or type_name, classes or (type_name,), layer)
-                if is_mention
-                else None
-            )
-        found = self._types.mention_class(type_name, carries_concepts=carries_concepts)
-        if layer:
-            return MentionKind(found or type_name, (), layer)
-        return MentionKind(found, (found,), None) if found and self.reads_ctakes else None
+        """None if the annotation is no mention. `carries_concepts` is about cTAKES's concepts."""
+        if kind := self._ctakes_kinds.get(type_name):
+            return kind
+        feature = self.features.get(type_name)
+        if feature and self.reads_ctakes:  # so it is a CLAMP entity, whose tag decides
+            tag = get(CLAMP_TAG_FEATURE)
+            classes = CLAMP_TAGS.get(tag.lower())
+            if not (classes or get(feature.name).strip()):
+                return None
+            return MentionKind(tag or type_name, classes or (type_name,), feature)
+        mention_class = self._types.mention_class(type_name, carries_concepts=carries_concepts)
+        if feature:
+            return MentionKind(mention_class or type_name, (), feature)
+        if mention_class and self.reads_ctakes:
+            return MentionKind(mention_class, (mention_class,), None)
+        return None
 
 
 def is_named(type_name: str, wanted: str) -> bool:
-    """Users may give a type's full or short name, in any letter case."""
+    """Whether `wanted` is the type's full or short name, in any letter case."""
     return wanted.lower() in (type_name.lower(), type_name.rpartition(".")[2].lower())
 
 
-def _resolve(wanted: str, names: Collection[str]) -> list[str]:
-    """The type that a user means, or none."""
-    found = sorted(name for name in names if is_named(name, wanted))
-    found = [name for name in found if name.endswith(wanted)] or found
-    if len(found) > 1 and wanted not in found:
-        raise DocumentError(f"has several types {wanted}. Name one of {', '.join(found)}.")
-    return [wanted] if wanted in found else found
+def _resolve(wanted: str, type_names: Collection[str]) -> list[str]:
+    """The full name of the type that the user means, in a list that is empty if there is none."""
+    matches = sorted(name for name in type_names if is_named(name, wanted))
+    matches = [name for name in matches if name.endswith(wanted)] or matches
+    if len(matches) > 1 and wanted not in matches:
+        raise DocumentError(f"has several types {wanted}. Name one of {', '.join(matches)}.")
+    return [wanted] if wanted in matches else matches
 
 
 def _check_feature(types: Types, type_name: str, feature: str) -> None:
-    """An undeclared feature would fail the whole document in Java."""
-    *own, top = types.lineage(type_name)
-    if not (feature and own and top.startswith("uima.")):
+    """Refuse a feature that the type lacks, for which Java would refuse the whole document."""
+    *declared, root_type = types.lineage(type_name)
+    if not (feature and declared and root_type.startswith("uima.")):
         return  # not all of its features are known
     ranges = types.features_of(type_name)
-    strings = [f for f, kind in ranges.items() if "uima.cas.String" in types.lineage(kind)]
+    strings = [f for f, range_ in ranges.items() if "uima.cas.String" in types.lineage(range_)]
     if feature not in strings:
         raise DocumentError(
             f"gives {type_name} no string feature `{feature}`. It has: "

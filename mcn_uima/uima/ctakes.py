@@ -1,7 +1,8 @@
-"""cTAKES's types: which of them are mentions, and the shape of its concepts."""
+"""cTAKES's type system: which types are mentions, and how a concept is written."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from mcn_uima.records import Concept
 
@@ -22,19 +23,22 @@ MENTION_CLASSES = (
     "SignSymptomMention",
 )
 GENERAL_CLASSES = ("EntityMention", "EventMention", "IdentifiedAnnotation")
-"""Mentions only where they already carry concepts."""
+"""An annotation of one of these classes is a mention only if it already has concepts."""
 
 CUILESS = Concept(id="CUI-less", name="CUI-less")
-"""The label that shared tasks score."""
+"""The label that shared tasks give to a mention without a concept."""
 
 
 @dataclass(frozen=True)
 class Types:
-    """cTAKES's types, and those that a site adds."""
+    """The declarations of a site's type system, which add to the cTAKES types that are built in.
+
+    The names of the fields are part of the settings hash in resume state.
+    """
 
     supertypes: Mapping[str, str] = field(default_factory=dict)
     features: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """Each type's own features, with their ranges."""
+    """For each type, the features that it declares itself, with their range types."""
     separate_arrays: bool = False
     """Whether the site declares `ontologyConceptArr` with `multipleReferencesAllowed`."""
 
@@ -44,36 +48,39 @@ class Types:
             if name.startswith(TEXTSEM) and name.removeprefix(TEXTSEM) in MENTION_CLASSES:
                 return name.removeprefix(TEXTSEM)
         name = type_name.removeprefix(TEXTSEM)
-        # The rest of that package is dates, numerals, markables and modifiers.
+        # The other types in that package are dates, numerals, markables and modifiers.
         eligible = name in GENERAL_CLASSES or not type_name.startswith(TEXTSEM)
         return name if eligible and carries_concepts else None
 
-    def is_concept(self, type_name: str) -> bool:
-        return not {ONTOLOGY_CONCEPT, UMLS_CONCEPT}.isdisjoint(self.lineage(type_name))
+    @cached_property
+    def concept_types(self) -> frozenset[str]:
+        """cTAKES's two concept types, and their subtypes."""
+        built_in = frozenset((ONTOLOGY_CONCEPT, UMLS_CONCEPT))
+        return built_in.union(t for t in self.supertypes if built_in.intersection(self.lineage(t)))
 
     def features_of(self, type_name: str) -> dict[str, str]:
-        """Its known features, inherited ones too, with their ranges."""
+        """The type's known features, including inherited ones, with their range types."""
         declared = (self.features.get(name, {}) for name in self.lineage(type_name))
-        return {feature: kind for own in declared for feature, kind in own.items()}
+        return {feature: range_ for features in declared for feature, range_ in features.items()}
 
     def lineage(self, type_name: str) -> Iterator[str]:
         """The type and its known supertypes, nearest first."""
         name: str | None = type_name
-        for _ in range(len(self.supertypes) + 1):  # bounded, should a descriptor hold a cycle
+        for _ in range(len(self.supertypes) + 1):  # bounded, since a descriptor may have a cycle
             if name is None:
                 return
             yield name
             name = self.supertypes.get(name)
 
 
-def concept_shapes(concept: Concept) -> list[tuple[str, dict[str, str]]]:
-    """The type and the string features of each element that stands for the concept.
+def concept_structures(concept: Concept) -> list[tuple[str, dict[str, str]]]:
+    """The type and the string features of each feature structure to write for a concept.
 
-    Like the cTAKES dictionary, we write one `UmlsConcept` for each TUI and source code.
+    As in cTAKES's dictionary, there is one `UmlsConcept` for each pair of a TUI and a source code.
     """
-    if concept == CUILESS:
-        return [(UMLS_CONCEPT, {"cui": concept.id})]
     if concept.cui is None:
+        if concept == CUILESS:
+            return [(UMLS_CONCEPT, {"cui": concept.id})]
         # A UmlsConcept without a CUI crashes cTAKES's text writer.
         prefix, colon, _ = concept.id.partition(":")
         schemes = [scheme for scheme, code in concept.codes if code == concept.id]
@@ -82,12 +89,12 @@ def concept_shapes(concept: Concept) -> list[tuple[str, dict[str, str]]]:
     codes = [{"codingScheme": scheme, "code": code} for scheme, code in concept.codes] or [{}]
     tuis = [{"tui": tui} for tui in concept.tuis] or [{}]
     return [
-        (UMLS_CONCEPT, {**code, "cui": concept.cui, **tui, "preferredText": concept.name})
+        (UMLS_CONCEPT, {**code, "cui": concept.id, **tui, "preferredText": concept.name})
         for tui in tuis
         for code in codes
     ]
 
 
 def existing_id(cui: str | None, code: str | None) -> str:
-    """What a concept element stands for. YTEX puts the CUI in `code`."""
+    """The id of a concept in a document: its CUI, or else its code, where YTEX puts the CUI."""
     return (cui or code or "").strip()

@@ -1,63 +1,72 @@
-"""What the pipeline sees of a document, be it XMI or a CAS in memory."""
+"""The pipeline's interface to a document, which is the same for XMI and for a CAS in memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from mcn_uima.records import Concept, Link, Mention
 from mcn_uima.text import counted, squeeze
-from mcn_uima.uima.assertion import Assertion
 
 LONGEST_MENTION = 2_000
-"""In characters. The longest in public corpora have a few hundred."""
+"""In characters. The longest mentions in public corpora have a few hundred."""
 
 
 class ExistingConcept(NamedTuple):
-    """One of the concepts that a mention already has."""
+    """A concept that a mention already has in its document."""
 
     id: str
-    """Its CUI, or else its code."""
+    """Its CUI, or its code if it has no CUI."""
     score: float | None = None
-    """None where the document has no place for one."""
+    """None if the document's format has no score."""
     final: bool = True
-    """Whether it is written as we write a winner."""
+    """Whether it has the form in which mcn-uima writes a winner, such as `disambiguated="true"`."""
     candidates: int | None = None
-    """How many it lists. None where the document has no place for them."""
+    """The number of candidates listed with it. None if the document's format lists none."""
     tui: str = ""
     scheme: str = ""
     code: str = ""
 
 
+class Assertion(NamedTuple):
+    """A mention's assertion status, such as negation. A field is None if the document omits it."""
+
+    negated: bool | None = None
+    uncertain: bool | None = None
+    conditional: bool | None = None
+    generic: bool | None = None
+    subject: str | None = None
+    history: bool | None = None
+
+
 class MentionAnnotation(NamedTuple):
-    """A mention as its document marks it."""
+    """A mention, with what its annotation in the document says about it."""
 
     id: str
     mention: Mention
     existing: tuple[ExistingConcept, ...] = ()
     classes: tuple[str, ...] = ()
-    """A model must cover one of these. None are given where the user named the mention's type."""
+    """The mention classes of which a model must cover one. Empty if the user named the type."""
     fault: str | None = None
-    """Why it must be left alone: the rest of a sentence that starts "mention 412"."""
+    """Why the mention must be left alone, as the rest of a sentence that starts "mention 412"."""
     view: str | None = None
     begin: int | None = None
     end: int | None = None
+    """The offsets as an XMI file has them, in UTF-16 units. Those of `mention` are code points."""
     assertion: Assertion = Assertion()
     producers: tuple[ExistingConcept, ...] | None = None
-    """The producer's concepts, where `existing` has our stand-off ones."""
+    """The producer's concepts. Set only with `--standoff`, when `existing` holds our own link."""
 
 
-@dataclass(frozen=True, slots=True)
-class Edit:
-    """A mention's new concept, or none."""
+class Edit(NamedTuple):
+    """A change to one mention: it gets `concept`, or loses its concepts if that is None."""
 
     link: Link
     concept: Concept | None = None
     keep: tuple[int, ...] = ()
-    """Indices of the existing concepts that already are this concept, and are kept."""
+    """Indices of the existing concepts that stand for `concept`, and so are kept."""
 
 
 class ConceptAccessor(Protocol):
-    """Where a mention's concept goes. A mention is an XML element or a cassis annotation."""
+    """Reads and writes the concepts of a mention, which is an XML element or a cassis object."""
 
     def existing(self, mention: Any) -> tuple[ExistingConcept, ...]: ...
 
@@ -65,6 +74,8 @@ class ConceptAccessor(Protocol):
 
 
 class Document(Protocol):
+    """A document whose mentions can be listed, and edited by their index in that list."""
+
     @property
     def mentions(self) -> Sequence[MentionAnnotation]: ...
 
@@ -72,22 +83,24 @@ class Document(Protocol):
 
 
 class MentionFault(Exception):
-    """Becomes a `MentionAnnotation.fault`."""
+    """A fault in one mention's annotation. Its message becomes `MentionAnnotation.fault`."""
 
 
-def check_span(begin: int, end: int, length: int) -> None:
+def check_span(begin: int, end: int, text_length: int) -> None:
     if not 0 <= begin <= end:
         raise MentionFault(f"has impossible offsets, from {begin:,} to {end:,}.")
-    if end > length:
+    if end > text_length:
         raise MentionFault(
-            f"ends at {end:,}, but its text has {counted(length, 'character')}. "
+            f"ends at {end:,}, but its text has {counted(text_length, 'character')}. "
             "Was the text changed after annotation?"
         )
     if end - begin > LONGEST_MENTION:
         raise MentionFault(f"has {end - begin:,} characters. The limit is {LONGEST_MENTION:,}.")
 
 
-def check_text(text: str) -> str:
-    if not squeeze(text):
+def mention_at(document: str, begin: int, end: int, mention_class: str | None) -> Mention:
+    """The mention between two offsets in code points. A blank one is a `MentionFault`."""
+    text = document[begin:end]
+    if not (text.isalnum() or squeeze(text)):
         raise MentionFault("covers no text.")
-    return text
+    return Mention(text, mention_class, document, begin, end)

@@ -1,4 +1,4 @@
-"""What a run's documents hold, to say why an option found nothing in them."""
+"""Statistics on a run's input, for warnings about options that match nothing in it."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,6 +9,8 @@ from mcn_uima.uima.xmi_document import XmiDocument
 
 
 class InputStats:
+    """The views, annotation types and features seen in the documents of a run."""
+
     def __init__(self, config: AnnotationConfig) -> None:
         self._config = config
         self._types: Counter[str] = Counter()
@@ -17,12 +19,12 @@ class InputStats:
         self._documents = self._mentions = 0
 
     def add(self, document: XmiDocument) -> None:
-        """Before the document is edited."""
+        """Count a document. Call this before the document is edited."""
         self._documents += 1
         self._mentions += len(document.mentions)
         self._views.update(document.xmi.view_names.values())
         if self._config.mention_types or not self._mentions:
-            self._types += document.xmi.annotation_types()
+            self._types += document.xmi.count_annotation_types()
         if self._config.concept_feature:
             for name, features in document.features.items():
                 self._features.setdefault(name, set()).update(features)
@@ -36,6 +38,7 @@ class InputStats:
             self._features.setdefault(name, set()).update(features)
 
     def warnings(self, *, writes: bool = True) -> Iterator[str]:
+        """`writes` says whether the run writes concepts, or only reads them."""
         if not self._documents:
             return
         config = self._config
@@ -43,7 +46,7 @@ class InputStats:
             yield f"No document has the view {listed(views)}. Views seen: {listed(self._views)}."
 
         seen = ", ".join(f"{name} ({n:,})" for name, n in self._types.most_common()) or "none"
-        names = {name for found in self._types for name in config.types.lineage(found)}
+        names = {name for type_ in self._types for name in config.types.lineage(type_)}
         absent = [t for t in config.mention_types if not any(is_named(n, t) for n in names)]
         if absent:
             yield f"No document has the type {listed(absent)}. Annotation types seen: {seen}."

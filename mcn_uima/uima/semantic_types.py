@@ -1,11 +1,14 @@
-"""The semantic types that a mention of each class is likely to have."""
+"""The UMLS semantic types (TUIs) that a mention of each class is likely to have."""
 
+from functools import lru_cache
+
+from mcn_uima.uima.concept_feature import CLAMP_TAGS
 from mcn_uima.uima.ctakes import TEXTSEM
-from mcn_uima.uima.layers import CLAMP
 
 
+@lru_cache(maxsize=256)
 def short_class(name: str | None) -> str:
-    """The same for "Lab", "LabMention" and its full name."""
+    """A key for a mention class: "lab" for "Lab", "LabMention" and that type's full name."""
     return (name or "").removeprefix(TEXTSEM).lower().removesuffix("mention")
 
 
@@ -14,7 +17,8 @@ def _tuis(numbers: str) -> frozenset[str]:
     return frozenset(f"T{n:03}" for span in spans for n in range(span[0], span[-1] + 1))
 
 
-# cTAKES's own groups. It has only results for a lab mention, which mostly names the test, T059.
+# These are cTAKES's semantic groups, except that LabMention also gets T059 (laboratory procedure):
+# cTAKES lists only lab results, but such a mention usually names the test.
 _DRUGS = _tuis("87-88 103-104 109-110 114-116 118-127 129-131 167-168 195-197 200")
 _CTAKES = {
     "MedicationMention": _DRUGS,
@@ -26,10 +30,10 @@ _CTAKES = {
     "LabMention": _tuis("34 59"),
 }
 _TUIS = {short_class(name): tuis for name, tuis in _CTAKES.items()} | {
-    tag: frozenset().union(*map(_CTAKES.__getitem__, names)) for tag, names in CLAMP.tags.items()
+    tag: frozenset().union(*map(_CTAKES.__getitem__, names)) for tag, names in CLAMP_TAGS.items()
 }
 
 
 def likely_tuis(mention_class: str | None) -> frozenset[str]:
-    """Empty for a class that says nothing of them."""
+    """The likely TUIs for a mention class. Empty if the class is unknown or implies none."""
     return _TUIS.get(short_class(mention_class), frozenset())

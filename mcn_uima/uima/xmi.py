@@ -1,17 +1,26 @@
-"""The structure of an XMI file: feature structures, their ids, sofas and views."""
+"""The structure of an XMI file: feature structures, their ids, sofas and views.
+
+A cTAKES note has thousands of elements, and a few hundred matter here. Touching each one from
+Python costs about as much as parsing it, so elements are selected by type in lxml, and questions
+about all ids are answered from the file's bytes.
+"""
 
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from copy import copy
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import repeat
 
 from lxml import etree
 
 from mcn_uima.errors import DocumentError
+from mcn_uima.records import Mention
 from mcn_uima.uima import xml
 from mcn_uima.uima.descriptors import is_descriptor
-from mcn_uima.uima.document import MentionFault, check_span, check_text
+from mcn_uima.uima.document import MentionFault, check_span, mention_at
+from mcn_uima.uima.xmi_ids import JAVA_INT_LIMIT, IdIndex
 
 Element = etree._Element
 
@@ -22,137 +31,159 @@ _ROOT = "{http://www.omg.org/XMI}XMI"
 _SOFA, _VIEW = "{http:///uima/cas.ecore}Sofa", "{http:///uima/cas.ecore}View"
 _DELTA_FEATURES = {"added_members", "deleted_members", "reindexed_members"}
 _NEVER_REFERENCES = {XMI_ID, "begin", "end", "sofaString"}
-_JAVA_INT_LIMIT = 2**31
 _INTEGER = re.compile(r"[-+]?[0-9]{1,10}")
+_BEYOND_BMP = re.compile("[\U00010000-\U0010ffff]")
 
 
 class Xmi:
+    """A parsed XMI file, which can be searched, edited and written without a type system."""
+
     def __init__(self, data: bytes) -> None:
         self.root = xml.parse(data)
         _check_root(str(self.root.tag))
-        views = self.root.findall(_VIEW)
+        sofas_and_views = list(self.root.iterchildren(_SOFA, _VIEW))
+        self._sofas = [element for element in sofas_and_views if element.tag == _SOFA]
+        views = [element for element in sofas_and_views if element.tag == _VIEW]
         if any(_DELTA_FEATURES.intersection(view.keys()) for view in views):
-            raise DocumentError("is a delta CAS, which means nothing without its base.")
+            raise DocumentError("is a delta CAS, which cannot be read without its base CAS.")
+        self.view_names = {sofa.get(XMI_ID): get_feature(sofa, "sofaID") for sofa in self._sofas}
+        """The name of each view, by the id of its sofa."""
         self._has_views = bool(views)
         self._view_of: dict[str, Element] = {}
         for view in views:
-            self._view_of |= dict.fromkeys(references(view, "members"), view)
-        self._data = data
+            self._view_of.update(zip(references(view, "members"), repeat(view)))
+        self._is_xml_1_1 = xml.is_version_1_1(self.root)
+        self._namespaces = set(self.root.nsmap.values())
+        self._source = xml.searchable_bytes(data, self.root)
+        self._ids = IdIndex(self._source)
+        self._preloaded: dict[str | None, Element] = {}
+        self._sofa_texts: dict[str, _SofaText] = {}
         self._new_members: dict[Element, list[str]] = defaultdict(list)
-        self._discarded: Counter[Element] = Counter()
-        self._texts: dict[str, tuple[str, bytes]] = {}
-        self.elements = list(self.root.iterchildren(etree.Element))
-        """As they were read."""
-        ids = [element.get(XMI_ID) for element in self.elements]
-        self._by_id = dict(zip(ids, self.elements, strict=True))
-        self._sharing: dict[str | None, list[Element]] = {}
-        if len(ids) - max(ids.count(None) - 1, 0) > len(self._by_id):
-            for id_, element in zip(ids, self.elements, strict=True):
-                self._sharing.setdefault(id_, []).append(element)
+        self._discarded: list[Element] = []
+
+    def select(self, type_names: Iterable[str]) -> list[Element]:
+        """The elements of exactly these types, in the order of the file."""
+        wanted = frozenset(type_names)
+        tags = {f"{{*}}{name.rpartition('.')[2]}" for name in wanted}
+        elements = self.root.iterchildren(*tags) if tags else ()
+        return [element for element in elements if type_of(element) in wanted]
+
+    def preload(self, type_names: Iterable[str]) -> None:
+        """Let `find` return elements of these types without indexing the whole file."""
+        if self._ids.are_unique:
+            self._preloaded.update((e.get(XMI_ID), e) for e in self.select(type_names))
 
     def find(self, id_: str) -> list[Element]:
-        """Every element with this id: one, in a sound document."""
-        found = self._by_id.get(id_)
-        return [] if found is None else self._sharing.get(id_) or [found]
+        """Every element with this id. A valid document has one."""
+        element = self._preloaded.get(id_)
+        return self._elements_by_id.get(id_, []) if element is None else [element]
 
     @cached_property
-    def view_names(self) -> dict[str | None, str]:
-        """By the id of each view's sofa."""
-        return {sofa.get(XMI_ID): get_feature(sofa, "sofaID") for sofa in self.root.findall(_SOFA)}
+    def _elements_by_id(self) -> dict[str | None, list[Element]]:
+        elements_by_id: dict[str | None, list[Element]] = {}
+        for element in self.root.iterchildren(etree.Element):
+            elements_by_id.setdefault(element.get(XMI_ID), []).append(element)
+        return elements_by_id
 
-    def annotation_types(self) -> Counter[str]:
+    def occurrences(self, feature: str) -> int:
+        """An upper bound on the number of elements that had this feature when the file was read."""
+        return self._source.count(feature.encode())
+
+    def type_names(self) -> set[str]:
+        return set(map(type_of, self.root.iterchildren(etree.Element)))
+
+    def count_annotation_types(self) -> Counter[str]:
         return Counter(type_of(e) for e in self.root.iterfind("*[@sofa]") if e.tag != _VIEW)
 
-    def check_reachable(self, annotation: Element) -> None:
-        """Raise unless a Java pipeline would find this very annotation."""
-        id_ = annotation.get(XMI_ID)
+    def get_features(self, element: Element, features: Iterable[str]) -> Iterator[str]:
+        """`get_feature` for each of several features, but faster."""
+        if len(element) or self._is_xml_1_1:
+            return map(get_feature, repeat(element), features)
+        return map(element.get, features, repeat(""))
+
+    def check_reachable(self, id_: str | None) -> None:
+        """Raise `MentionFault` unless a Java pipeline would find the annotation with this id."""
         if id_ is None:
             raise MentionFault("has no id.")
-        if len(self.find(id_)) > 1:
+        if not self._ids.are_unique and len(self.find(id_)) > 1:
             raise MentionFault("shares its id with another element.")
         if self._has_views and id_ not in self._view_of:
             raise MentionFault("is in no view, so Java pipelines do not see it.")
 
+    def mention(self, sofa_id: str, begin: int, end: int, mention_class: str | None) -> Mention:
+        """The mention between two offsets in UTF-16 units, or else a `MentionFault`."""
+        sofa = self._sofa_texts.get(sofa_id) or self._read_sofa(sofa_id)
+        check_span(begin, end, sofa.utf16_length)
+        if sofa.surrogate_pairs:
+            begin, end = sofa.code_point_offset(begin), sofa.code_point_offset(end)
+        return mention_at(sofa.text, begin, end, mention_class)
+
     def covered_text(self, annotation: Element, begin: int, end: int) -> tuple[str, str]:
-        """The annotation's text, and all the text of its sofa."""
-        whole, units = self._sofa_text(annotation.get("sofa", ""))
-        check_span(begin, end, len(units) // 2)
-        try:
-            return check_text(units[2 * begin : 2 * end].decode("utf-16-le")), whole
-        except UnicodeDecodeError:
-            raise MentionFault("splits a character. Do its offsets count UTF-16 units?") from None
+        """The annotation's text, and the whole text of its sofa."""
+        mention = self.mention(annotation.get("sofa", ""), begin, end, None)
+        return mention.text, mention.document or ""
 
-    def _sofa_text(self, id_: str) -> tuple[str, bytes]:
-        if id_ not in self._texts:
-            # An annotation that shares the sofa's id leaves no doubt about which is the sofa.
-            sofas = [element for element in self.find(id_) if element.tag == _SOFA]
-            if len(sofas) != 1:
-                raise MentionFault("has several sofas with one id." if sofas else "has no sofa.")
-            text = sofas[0].get("sofaString") or str(sofas[0].xpath("string(sofaString)"))
-            if not text:
-                raise MentionFault("has a sofa with no text in this file.")
-            text = xml.true_text(text, self.root)
-            self._texts[id_] = text, text.encode("utf-16-le")
-        return self._texts[id_]
+    def _read_sofa(self, id_: str) -> "_SofaText":
+        # An annotation may share the sofa's id, since that leaves no doubt about which is the sofa.
+        sofas = [sofa for sofa in self._sofas if sofa.get(XMI_ID) == id_]
+        if len(sofas) != 1:
+            raise MentionFault("has several sofas with one id." if sofas else "has no sofa.")
+        text = sofas[0].get("sofaString") or str(sofas[0].xpath("string(sofaString)"))
+        if not text:
+            raise MentionFault("has a sofa with no text in this file.")
+        self._sofa_texts[id_] = _SofaText(xml.restore_controls(text, self.root))
+        return self._sofa_texts[id_]
 
-    def create(self, type_name: str, features: dict[str, str]) -> Element:
-        """A new element, to pass to `add`."""
-        package, _, name = type_name.rpartition(".")
-        uri = f"http:///{package.replace('.', '/')}.ecore"
-        # lxml drops this declaration on insertion if the document already has one for the URI.
-        nsmap = {package.rpartition(".")[2]: uri}
-        return etree.Element(f"{{{uri}}}{name}", {XMI_ID: "", **features}, nsmap)
+    def add(self, type_name: str, features: dict[str, str], *, before: Element) -> Element:
+        """Insert a new element, with a new id."""
+        tag, prefix, uri = _tag_and_namespace(type_name)
+        nsmap = None if uri in self._namespaces else {prefix: uri}
+        element = etree.SubElement(self.root, tag, {XMI_ID: self._ids.new_id(), **features}, nsmap)
+        self._move(element, before)
+        return element
 
-    def add(self, element: Element, *, before: Element) -> str:
-        """Insert the element under a new id, and return that."""
-        id_ = next(self._free_ids)
-        element.set(XMI_ID, id_)
+    def add_copy(self, original: Element, *, before: Element) -> Element:
+        """Insert a copy of an element, with a new id."""
+        element = copy(original)  # lxml copies the children too
+        element.set(XMI_ID, self._ids.new_id())
+        self._move(element, before)
+        return element
+
+    def _move(self, element: Element, before: Element) -> None:
         previous = before.getprevious()
         indent = self.root.text if previous is None else previous.tail
         element.tail = indent if indent and indent.isspace() else None
         before.addprevious(element)
-        return id_
 
-    @cached_property
-    def _numbers(self) -> Counter[bytes]:
-        """How often each run of digits came in the file. This is far quicker than a walk."""
-        return Counter(xml.digit_runs(self._data))
-
-    @cached_property
-    def _free_ids(self) -> Iterator[str]:
-        numbers = (int(id_) for id_ in self._by_id if id_ and id_.isdecimal() and len(id_) <= 10)
-        highest = min(max(numbers, default=0), _JAVA_INT_LIMIT)
-        candidates = map(str, chain(range(highest + 1, _JAVA_INT_LIMIT), range(1, highest)))
-        # A dangling reference must not start to point at something new.
-        return (id_ for id_ in candidates if id_.encode() not in self._numbers)
-
-    def index(self, annotation: Element, *, beside: Element) -> None:
+    def add_to_view(self, annotation: Element, *, beside: Element) -> None:
         """Make a new annotation a member of the view that an old one is in."""
         if (view := self._view_of.get(beside.attrib[XMI_ID])) is not None:
             self._new_members[view].append(annotation.attrib[XMI_ID])
 
     def discard(self, elements: Iterable[Element]) -> None:
-        """One reference to each was just removed. It will go, if no other is left in the end."""
-        self._discarded.update(elements)
+        """Record that each element lost one reference. It is not written if it has no other."""
+        self._discarded += elements
 
     def to_bytes(self) -> bytes:
         while self._new_members:
             view, ids = self._new_members.popitem()
             set_feature(view, "members", " ".join(references(view, "members") + ids))
-        # Mostly an id came only as itself and in the references that were removed.
-        in_doubt = any(
-            self._numbers[element.get(XMI_ID, "").encode()] != 1 + removed
-            for element, removed in self._discarded.items()
-        )
-        used = self._possible_references() if in_doubt else set()
-        while self._discarded:
-            element, _ = self._discarded.popitem()
-            if element.get(XMI_ID) not in used and not (element.tail or "").strip():
-                self.root.remove(element)
+        if self._discarded:
+            self._remove_discarded()
         return xml.serialize(self.root)
 
+    def _remove_discarded(self) -> None:
+        lost_references, self._discarded = Counter(self._discarded), []
+        ids = [element.get(XMI_ID, "") for element in lost_references]
+        # Usually an id stood in the file only on its element and in the references that it lost.
+        accounted_for = self._ids.occurrences(ids) == [1 + n for n in lost_references.values()]
+        referenced = set() if accounted_for else self._possible_references()
+        for id_, element in zip(ids, lost_references, strict=True):
+            if id_ not in referenced and not (element.tail or "").strip():
+                self.root.remove(element)
+
     def _possible_references(self) -> set[str]:
-        """Without a type system, any value that looks like an id may be a reference."""
+        """Every value that may be a reference. Without a type system, that is nearly any."""
         values: set[str] = set()
         for element in self.root.iter(etree.Element):
             values.update(v for name, v in element.items() if name not in _NEVER_REFERENCES)
@@ -161,32 +192,51 @@ class Xmi:
         return {token.removeprefix("#") for value in values for token in value.split()}
 
 
+class _SofaText:
+    """A sofa's text, with what converts Java's UTF-16 offsets to Python's."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        matches = () if text.isascii() else _BEYOND_BMP.finditer(text)
+        self.surrogate_pairs = [match.start() + earlier for earlier, match in enumerate(matches)]
+        """The UTF-16 offset of each character that takes two units."""
+        self.utf16_length = len(text) + len(self.surrogate_pairs)
+
+    def code_point_offset(self, utf16_offset: int) -> int:
+        pairs_before = bisect_left(self.surrogate_pairs, utf16_offset)
+        if pairs_before and self.surrogate_pairs[pairs_before - 1] == utf16_offset - 1:
+            raise MentionFault("splits a character. Do its offsets count UTF-16 units?")
+        return utf16_offset - pairs_before
+
+
 def type_of(element: Element) -> str:
     return _type_name(str(element.tag))
 
 
 def offset(annotation: Element, feature: str) -> int | None:
-    """None unless it is a Java integer."""
+    """The value of `begin` or `end`, or None if it is not a Java integer."""
     text = annotation.get(feature, "0")
-    return int(text) if _INTEGER.fullmatch(text) and abs(int(text)) < _JAVA_INT_LIMIT else None
+    if len(text) < 10 and text.isascii() and text.isdecimal():
+        return int(text)
+    return int(text) if _INTEGER.fullmatch(text) and abs(int(text)) < JAVA_INT_LIMIT else None
 
 
 def references(element: Element, feature: str) -> list[str]:
-    """The ids in a feature, whether listed inline or as child elements. 0 is null."""
+    """The ids in a feature, whether listed inline or as child elements, without the null id 0."""
     ids = element.get(feature, "").split()
     for child in element.iterchildren(feature) if len(element) else ():
         ids += child.get("href", child.text or "").removeprefix("#").split()
-    return [id_ for id_ in ids if id_ != "0"]
+    return [id_ for id_ in ids if id_ != "0"] if "0" in ids else ids
 
 
 def get_feature(element: Element, feature: str) -> str:
-    """A string feature, whether inline or a child element. Null is the empty string."""
+    """A string feature, whether inline or a child element. Null gives the empty string."""
     text = element.get(feature) or (element.findtext(feature, "") if len(element) else "")
-    return text if text.isascii() else xml.true_text(text, element)
+    return text if text.isascii() else xml.restore_controls(text, element)
 
 
 def set_feature(element: Element, feature: str, value: str | None) -> None:
-    """Write it inline, in place of any child elements that held it. None is null."""
+    """Write a feature inline, replacing any child elements that held it. None makes it null."""
     for child in element.findall(feature) if len(element) else ():
         element.remove(child)
     if value is None:
@@ -197,10 +247,18 @@ def set_feature(element: Element, feature: str, value: str | None) -> None:
 
 @lru_cache(maxsize=4_096)
 def _type_name(tag: str) -> str:
-    """A type is its namespace URI and local name. Prefixes mean nothing."""
+    """The UIMA type of an XML tag. It follows from the namespace's URI, never from its prefix."""
     name = etree.QName(tag)
     package = (name.namespace or "").removeprefix("http:///").removesuffix(".ecore")
     return f"{package.replace('/', '.')}.{name.localname}".removeprefix("uima.noNamespace.")
+
+
+@lru_cache
+def _tag_and_namespace(type_name: str) -> tuple[str, str, str]:
+    """The XML tag of a UIMA type, with the prefix and the URI of its namespace."""
+    package, _, name = type_name.rpartition(".")
+    uri = f"http:///{package.replace('.', '/')}.ecore"
+    return f"{{{uri}}}{name}", package.rpartition(".")[2], uri
 
 
 def _check_root(tag: str) -> None:

@@ -1,13 +1,12 @@
-"""The places in an XMI file where a mention's concept can go."""
+"""A `ConceptAccessor` for each way in which an XMI file can hold a mention's concepts."""
 
 import math
-from copy import deepcopy
-from functools import cache, partial
+from functools import partial
 
-from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, PACKAGE, Types, concept_shapes, existing_id
+from mcn_uima.uima.concept_feature import ConceptFeature
+from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, PACKAGE, Types, concept_structures, existing_id
 from mcn_uima.uima.document import Edit, ExistingConcept, MentionFault
-from mcn_uima.uima.layers import Layer
-from mcn_uima.uima.standoff import CANDIDATE, LINK, Values, standoff_values
+from mcn_uima.uima.standoff import CANDIDATE, LINK, FeatureValues, standoff_features
 from mcn_uima.uima.xmi import (
     FS_ARRAY,
     XMI_ID,
@@ -19,114 +18,121 @@ from mcn_uima.uima.xmi import (
     type_of,
 )
 
+_CONCEPT_FEATURES = ("cui", "code", "score", "disambiguated", "tui", "codingScheme", "sofa")
 
-class ConceptArrays:
-    """cTAKES's `ontologyConceptArr`."""
+
+class XmiArrayAccessor:
+    """Reads and writes cTAKES's concept array, `ontologyConceptArr`."""
 
     def __init__(self, xmi: Xmi, types: Types) -> None:
-        self._xmi = xmi
-        self._separate = types.separate_arrays
-        self._is_concept_type = cache(types.is_concept)
+        self._xmi, self._concept_types = xmi, types.concept_types
+        self._writes_separate_arrays = types.separate_arrays
+        self._targets: dict[Element, list[list[Element]]] = {}
+        self._have_separate_array: set[Element] = set()
+        xmi.preload((*self._concept_types, FS_ARRAY))
 
-    def carries(self, annotation: Element) -> bool:
-        # Another producer's `ontologyConceptArr` points at types of its own, and cannot take ours.
-        is_own, targets = type_of(annotation).startswith(PACKAGE), self._targets(annotation)
-        return any(is_own or any(map(self._is_concept, found)) for found in targets)
+    def resolve(self, annotation: Element) -> bool:
+        """Follow an annotation's references, once, and say whether it carries cTAKES concepts.
 
-    def existing(self, mention: Element) -> tuple[ExistingConcept, ...]:
-        targets = self._targets(mention)
-        if any(len(found) != 1 or found[0].get("sofa") for found in targets):
-            raise MentionFault("refers to a concept that is missing or shares its id.")
-        return tuple(
-            ExistingConcept(
-                existing_id(get_feature(concept, "cui"), code := get_feature(concept, "code")),
-                _number(get_feature(concept, "score")),
-                final=get_feature(concept, "disambiguated") == "true",
-                tui=get_feature(concept, "tui"),
-                scheme=get_feature(concept, "codingScheme"),
-                code=code,
-            )
-            for [concept] in targets
-        )
-
-    def write(self, mention: Element, edit: Edit) -> None:
-        xmi, old = self._xmi, [concept for [concept] in self._targets(mention)]
-        # Even a concept that is kept becomes a new element, since others may share the old one.
-        new = [deepcopy(old[position]) for position in edit.keep]
-        if edit.concept and not new:
-            new = [xmi.create(*shape) for shape in concept_shapes(edit.concept)]
-        for concept in new:
-            set_feature(concept, "score", f"{edit.link.probability:.6f}")
-            set_feature(concept, "disambiguated", "true")
-        ids = [xmi.add(concept, before=mention) for concept in new]
-        if self._separate:
-            ids = [xmi.add(xmi.create(FS_ARRAY, {"elements": " ".join(ids)}), before=mention)]
-        own = set(references(mention, CONCEPTS_FEATURE))  # those of a separate array stay in it
-        set_feature(mention, CONCEPTS_FEATURE, " ".join(ids))
-        xmi.discard(c for c in old if c.get(XMI_ID) in own and self._is_concept(c))
-
-    def _targets(self, mention: Element) -> list[list[Element]]:
-        """For each reference to a concept, the elements that have that id."""
-        targets = [self._xmi.find(id_) for id_ in references(mention, CONCEPTS_FEATURE)]
+        This must come before `existing` and `write`.
+        """
+        find = self._xmi.find
+        targets = list(map(find, references(annotation, CONCEPTS_FEATURE)))
         match targets:
             case [[array]] if type_of(array) == FS_ARRAY:
-                self._separate = True
-                return [self._xmi.find(id_) for id_ in references(array, "elements")]
-        return targets
-
-    def _is_concept(self, element: Element) -> bool:
-        return self._is_concept_type(type_of(element))
-
-
-class StringFeature:
-    def __init__(self, layer: Layer) -> None:
-        self._layer = layer
+                self._writes_separate_arrays = True
+                self._have_separate_array.add(annotation)
+                targets = list(map(find, references(array, "elements")))
+        self._targets[annotation] = targets
+        if type_of(annotation).startswith(PACKAGE):
+            return bool(targets)
+        # Another producer's `ontologyConceptArr` points at types of its own, and cannot take ours.
+        return any(type_of(e) in self._concept_types for elements in targets for e in elements)
 
     def existing(self, mention: Element) -> tuple[ExistingConcept, ...]:
-        children = mention.findall(self._layer.feature)
-        if len(children) > 1 or any(child.get("href") for child in children):
-            raise MentionFault(f"has a list or a reference in `{self._layer.feature}`.")
-        return self._layer.existing(partial(get_feature, mention))
+        return tuple(map(self._read_concept, self._targets[mention]))
+
+    def _read_concept(self, elements: list[Element]) -> ExistingConcept:
+        """`elements` are those that have the id in one reference."""
+        if len(elements) == 1:
+            values = self._xmi.get_features(elements[0], _CONCEPT_FEATURES)
+            cui, code, score, disambiguated, tui, scheme, sofa = values
+            if not sofa:  # or else the id belongs to an annotation
+                id_, final = existing_id(cui, code), disambiguated == "true"
+                return ExistingConcept(id_, _number(score), final, None, tui, scheme, code)
+        raise MentionFault("refers to a concept that is missing or shares its id.")
 
     def write(self, mention: Element, edit: Edit) -> None:
-        for feature, value in self._layer.changes(partial(get_feature, mention), edit).items():
-            set_feature(mention, feature, value)
+        xmi, old = self._xmi, [concept for [concept] in self._targets[mention]]
+        marks = {"score": f"{edit.link.probability:.6f}", "disambiguated": "true"}
+        new = []
+        for index in edit.keep:
+            # A kept concept is copied too, since other mentions may share the old element.
+            new.append(_set_features(xmi.add_copy(old[index], before=mention), marks))
+        if edit.concept and not new:
+            for type_name, features in concept_structures(edit.concept):
+                new.append(xmi.add(type_name, features | marks, before=mention))
+        if self._writes_separate_arrays:
+            new = [xmi.add(FS_ARRAY, {"elements": _ids(new)}, before=mention)]
+        set_feature(mention, CONCEPTS_FEATURE, _ids(new))
+        if mention not in self._have_separate_array:  # an old array stays, and so do its concepts
+            xmi.discard([concept for concept in old if type_of(concept) in self._concept_types])
 
 
-class StandoffLinks:
-    """An annotation of our own beside each mention. One from an earlier run is rewritten."""
+class XmiStringAccessor:
+    """Reads and writes a concept in one of the mention's string features."""
+
+    def __init__(self, feature: ConceptFeature) -> None:
+        self._feature = feature
+
+    def existing(self, mention: Element) -> tuple[ExistingConcept, ...]:
+        children = mention.findall(self._feature.name) if len(mention) else []
+        if len(children) > 1 or any(child.get("href") for child in children):
+            raise MentionFault(f"has a list or a reference in `{self._feature.name}`.")
+        return self._feature.existing(partial(get_feature, mention))
+
+    def write(self, mention: Element, edit: Edit) -> None:
+        _set_features(mention, self._feature.changes(partial(get_feature, mention), edit))
+
+
+class XmiStandoffAccessor:
+    """Reads and writes a `ConceptLink` annotation beside each mention, reusing an earlier one."""
 
     def __init__(self, xmi: Xmi) -> None:
         self._xmi = xmi
-        links = (element for element in xmi.elements if type_of(element) == LINK)
+        links = xmi.select([LINK])
         self._links = {id_: link for link in links for id_ in references(link, "mention")}
+        xmi.preload([CANDIDATE])
 
     def existing(self, mention: Element) -> tuple[ExistingConcept, ...]:
         link = self._links.get(mention.attrib[XMI_ID])
-        if link is None or not (id_ := get_feature(link, "conceptId")):
+        if link is None or not (concept_id := get_feature(link, "conceptId")):
             return ()
-        score, listed = _number(get_feature(link, "probability")), references(link, "candidates")
-        return (ExistingConcept(id_, score, _span(link) == _span(mention), len(listed)),)
+        score, same_span = _number(get_feature(link, "probability")), _span(link) == _span(mention)
+        return (ExistingConcept(concept_id, score, same_span, len(references(link, "candidates"))),)
 
     def write(self, mention: Element, edit: Edit) -> None:
-        xmi, id_ = self._xmi, mention.attrib[XMI_ID]
-        link = self._links.get(id_)
+        xmi, mention_id = self._xmi, mention.attrib[XMI_ID]
+        link = self._links.get(mention_id)
         if link is None:
-            link = xmi.create(LINK, {"mention": id_})
-            xmi.add(link, before=mention)
-            xmi.index(link, beside=mention)
-        old = (element for ref in references(link, "candidates") for element in xmi.find(ref))
+            link = xmi.add(LINK, {"mention": mention_id}, before=mention)
+            xmi.add_to_view(link, beside=mention)
+        old = (element for id_ in references(link, "candidates") for element in xmi.find(id_))
         xmi.discard(element for element in old if type_of(element) == CANDIDATE)
-        values, candidates = standoff_values(edit)
-        ids = [xmi.add(_filled(xmi.create(CANDIDATE, {}), c), before=link) for c in candidates]
-        _filled(link, {**_span(mention), **values, "candidates": " ".join(ids)})
+        link_features, candidates = standoff_features(edit)
+        new = [_set_features(xmi.add(CANDIDATE, {}, before=link), values) for values in candidates]
+        _set_features(link, {**_span(mention), **link_features, "candidates": _ids(new)})
+
+
+def _ids(elements: list[Element]) -> str:
+    return " ".join([element.get(XMI_ID, "") for element in elements])
 
 
 def _span(annotation: Element) -> dict[str, str]:
     return {name: annotation.get(name, "0") for name in ("sofa", "begin", "end")}
 
 
-def _filled(element: Element, values: Values) -> Element:
+def _set_features(element: Element, values: FeatureValues) -> Element:
     for feature, value in values.items():
         set_feature(element, feature, f"{value:.6f}" if isinstance(value, float) else value)
     return element
@@ -134,6 +140,6 @@ def _filled(element: Element, values: Values) -> Element:
 
 def _number(text: str) -> float:
     try:
-        return float(text)
+        return float(text or "nan")
     except ValueError:
         return math.nan

@@ -1,13 +1,15 @@
-"""The mentions of an XMI file, edited in place so that all else stays as it was."""
+"""The mentions of an XMI file. Their concepts are edited in the tree, and all else is kept."""
 
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
+
+from lxml import etree
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.records import Mention
-from mcn_uima.uima.assertion import read_assertion
 from mcn_uima.uima.config import AnnotationConfig, MentionKind, MentionRecognizer
 from mcn_uima.uima.ctakes import CONCEPTS_FEATURE
 from mcn_uima.uima.document import (
+    Assertion,
     ConceptAccessor,
     Edit,
     ExistingConcept,
@@ -15,43 +17,43 @@ from mcn_uima.uima.document import (
     MentionFault,
 )
 from mcn_uima.uima.xmi import XMI_ID, Element, Xmi, get_feature, offset, type_of
-from mcn_uima.uima.xmi_accessors import ConceptArrays, StandoffLinks, StringFeature
+from mcn_uima.uima.xmi_accessors import XmiArrayAccessor, XmiStandoffAccessor, XmiStringAccessor
 
-_EVERY_MENTIONS = {"sofa", "begin", "end"}
+_SPAN_FEATURES = {"sofa", "begin", "end"}
+_ASSERTION_FEATURES = (
+    *("assertion", "polarity", "uncertainty"),
+    *("conditional", "generic", "subject", "historyOf"),
+)
+_BOOLEANS: dict[str | None, bool] = {"1": True, "0": False, "true": True, "false": False}
+_NEGATED: dict[str | None, bool] = {"-1": True, "1": False}  # 0: no component set the polarity
 
 
 class XmiDocument:
+    """A `Document` read from the bytes of an XMI file."""
+
     def __init__(self, data: bytes, config: AnnotationConfig) -> None:
         self.xmi = xmi = Xmi(data)
         self.mentions: list[MentionAnnotation] = []
-        self._places: list[tuple[Element, ConceptAccessor]] = []
+        self._accessors: list[tuple[Element, ConceptAccessor]] = []
         self._unedited: bytes | None = data
 
-        tags = [element.tag for element in xmi.elements]
-        samples = dict(zip(tags, xmi.elements, strict=True))
-        names = {tag: type_of(element) for tag, element in samples.items()}
-        recognizer = MentionRecognizer(config, config.types, set(names.values()))
-        arrays = ConceptArrays(xmi, config.types)
-        standoff = StandoffLinks(xmi) if config.standoff else None
-        # Only elements of a mention's type, or with concepts, are worth a closer look.
-        likely = {
-            tag
-            for tag, name in names.items()
-            if name in recognizer.layers or config.types.mention_class(name, carries_concepts=False)
-        }
-        for tag, element in zip(tags, xmi.elements, strict=True):
-            if tag in likely or element.get(CONCEPTS_FEATURE) or len(element):
-                features, carries = partial(get_feature, element), arrays.carries(element)
-                kind = recognizer.kind(names[tag], features, carries_concepts=carries)
-                if kind and config.reads(xmi.view_names.get(element.get("sofa"), "")):
-                    own = StringFeature(kind.layer) if kind.layer else arrays
-                    self._read(element, kind, own, standoff)
+        recognizer = config.recognizer
+        if config.mention_types:  # the user's short names may stand for types that only it has
+            recognizer = MentionRecognizer(config, config.types, xmi.type_names())
+        arrays = XmiArrayAccessor(xmi, config.types)
+        standoff = XmiStandoffAccessor(xmi) if config.standoff else None
+        for element in self._possible_mentions(recognizer):
+            features, has_concepts = partial(get_feature, element), arrays.resolve(element)
+            kind = recognizer.kind(type_of(element), features, carries_concepts=has_concepts)
+            if kind and config.reads(xmi.view_names.get(element.get("sofa"), "")):
+                native = XmiStringAccessor(kind.feature) if kind.feature else arrays
+                self._read_mention(element, kind, native, standoff)
         if config.concept_feature:
             self._check_spelling(config.concept_feature)
 
     def edit(self, index: int, edit: Edit) -> None:
-        mention, place = self._places[index]
-        place.write(mention, edit)
+        element, accessor = self._accessors[index]
+        accessor.write(element, edit)
         self._unedited = None
 
     def to_bytes(self) -> bytes:
@@ -59,60 +61,94 @@ class XmiDocument:
 
     @cached_property
     def features(self) -> dict[str, set[str]]:
-        """For each type of its mentions, the features that any of them had set when first asked."""
-        found: dict[str, set[str]] = {}
-        for mention, _ in self._places:
-            names = {*mention.keys(), *(str(child.tag) for child in mention)} - _EVERY_MENTIONS
-            found.setdefault(type_of(mention), set()).update(filter(str.isidentifier, names))
-        return found
+        """For each type of mention, the features that its mentions had set at the first access."""
+        features: dict[str, set[str]] = {}
+        for element, _ in self._accessors:
+            names = {*element.keys(), *(str(child.tag) for child in element)} - _SPAN_FEATURES
+            features.setdefault(type_of(element), set()).update(filter(str.isidentifier, names))
+        return features
 
     def texts(self) -> dict[str, str]:
+        """The text of each mention, by its id."""
         return {annotation.id: annotation.mention.text for annotation in self.mentions}
 
-    def _read(
+    def _possible_mentions(self, recognizer: MentionRecognizer) -> list[Element]:
+        """The elements that have a mention's type or may have a concept array, in order."""
+        elements = self.xmi.select(recognizer.type_names)
+        arrays = sum([element.get(CONCEPTS_FEATURE) is not None for element in elements])
+        if not recognizer.reads_ctakes or arrays == self.xmi.occurrences(CONCEPTS_FEATURE):
+            return elements
+        selected = set(elements)
+        return [
+            element
+            for element in self.xmi.root.iterchildren(etree.Element)
+            if element in selected or element.get(CONCEPTS_FEATURE) or len(element)
+        ]
+
+    def _read_mention(
         self,
         element: Element,
         kind: MentionKind,
-        own: ConceptAccessor,
+        native: ConceptAccessor,
         standoff: ConceptAccessor | None,
     ) -> None:
-        place, begin, end = standoff or own, offset(element, "begin"), offset(element, "end")
+        """`native` is the accessor for the producer's own concepts."""
+        id_, sofa_id, accessor = element.get(XMI_ID), element.get("sofa"), standoff or native
+        begin, end = offset(element, "begin"), offset(element, "end")
         existing: tuple[ExistingConcept, ...] = ()
         try:
-            self.xmi.check_reachable(element)
-            existing = place.existing(element)
+            self.xmi.check_reachable(id_)
+            existing = accessor.existing(element)
             if begin is None or end is None:
                 raise MentionFault("has offsets that are not integers.")
-            (text, document), fault = self.xmi.covered_text(element, begin, end), None
+            mention, fault = self.xmi.mention(sofa_id or "", begin, end, kind.mention_class), None
         except MentionFault as error:
-            text, document, fault = "", None, str(error)
+            mention, fault = Mention("", kind.mention_class), str(error)
         annotation = MentionAnnotation(
-            element.get(XMI_ID, "?"),
-            Mention(text, kind.mention_class, document),
+            "?" if id_ is None else id_,
+            mention,
             existing,
             kind.classes,
             fault,
-            view=self.xmi.view_names.get(element.get("sofa")),
-            begin=begin,
-            end=end,
-            assertion=read_assertion(element.get),
-            producers=_producers(element, kind, own) if standoff else None,
+            self.xmi.view_names.get(sofa_id),
+            begin,
+            end,
+            _assertion(*map(element.get, _ASSERTION_FEATURES)),
+            _producer_concepts(element, kind, native) if standoff else None,
         )
         self.mentions.append(annotation)
-        self._places.append((element, place))
+        self._accessors.append((element, accessor))
 
     def _check_spelling(self, feature: str) -> None:
-        """Java would refuse the misspelt feature, and so the whole document."""
+        """Refuse a feature name in the wrong letter case, for which Java would refuse the file."""
         for present in self.features.values():
             alike = sorted(name for name in present if name.lower() == feature.lower())
             if alike and feature not in present:
                 raise DocumentError(f"spells the feature `{feature}` as `{alike[0]}`.")
 
 
-def _producers(
-    element: Element, kind: MentionKind, own: ConceptAccessor
+def _producer_concepts(
+    element: Element, kind: MentionKind, native: ConceptAccessor
 ) -> tuple[ExistingConcept, ...]:
     try:
-        return () if kind.layer and not kind.layer.feature else own.existing(element)
+        return () if kind.feature and not kind.feature.name else native.existing(element)
     except MentionFault:
         return ()
+
+
+@lru_cache(maxsize=256)
+def _assertion(*values: str | None) -> Assertion:
+    """From the values of `_ASSERTION_FEATURES`. The first is CLAMP's, and the rest are cTAKES's."""
+    clamp, polarity, uncertainty, conditional, generic, subject, history = values
+    if clamp:
+        # Any other value, such as "possible", must not be read as a plain fact.
+        status = clamp.lower()
+        return Assertion(negated=status == "absent", uncertain=status not in ("present", "absent"))
+    return Assertion(
+        negated=_NEGATED.get(polarity),
+        uncertain=_BOOLEANS.get(uncertainty),
+        conditional=_BOOLEANS.get(conditional),
+        generic=_BOOLEANS.get(generic),
+        subject=subject or None,
+        history=_BOOLEANS.get(history),
+    )

@@ -1,4 +1,4 @@
-"""XML as Java UIMA reads and writes it, with errors that never quote the document."""
+"""Parses and serializes XML as Java UIMA does. Errors never quote the document."""
 
 import re
 from collections.abc import Iterable
@@ -17,15 +17,14 @@ _REFERENCE = re.compile(
 )
 _NEEDS_REFERENCE = re.compile(f"{_VERBATIM}|([\x7f-\x9f\u2028\ufdd0-\ufdef])", re.S)
 
-# XML 1.1 allows control characters such as `&#12;`, and libxml2 does not. In the tree, the 32
-# noncharacters from U+FDD0, which Unicode reserves for such inner use, stand in for them.
-_STAND_IN = 0xFDD0
-_RAW_STAND_IN = re.compile(rb"\xef\xb7[\x90-\xaf]")
-_CONTROLS = {_STAND_IN + code: code for code in range(32)}
+# XML 1.1 allows control characters such as `&#12;`, and libxml2 does not. In the tree they are
+# replaced by placeholders: the 32 noncharacters from U+FDD0, which Unicode keeps for internal use.
+_PLACEHOLDER = 0xFDD0
+_RAW_PLACEHOLDER = re.compile(rb"\xef\xb7[\x90-\xaf]")
+_CONTROLS = {_PLACEHOLDER + code: code for code in range(32)}
 _NONCHARACTER = "is XML 1.1 with a noncharacter from U+FDD0 to U+FDEF, which is not supported."
 
-_HIDDEN_DIGIT = re.compile(rb"&#(?:0*(?:4[89]|5[0-7])|x0*3[0-9]);")
-_ONLY_DIGITS = bytes(code if code in b"0123456789" else 32 for code in range(256))
+_ESCAPED_DIGIT = re.compile(rb"&#(?:0*(?:4[89]|5[0-7])|x0*3[0-9]);")
 
 _OPTIONS = {"resolve_entities": False, "no_network": True, "huge_tree": True}
 
@@ -34,8 +33,8 @@ class _RootFound(Exception):
     pass
 
 
-class _Prolog:
-    """A parser target that stops before a DOCTYPE can declare anything."""
+class _PrologReader:
+    """A parser target that stops at the root element, and refuses a DOCTYPE before that."""
 
     def doctype(self, *_: object) -> None:
         raise DocumentError("has a DOCTYPE, which UIMA never writes and which is unsafe to read.")
@@ -48,22 +47,22 @@ class _Prolog:
 
 
 def root_tag(chunks: Iterable[bytes]) -> str:
-    """Read only as far as the root element. Empty if the XML breaks before that."""
-    parser = etree.XMLParser(target=_Prolog(), **_OPTIONS)  # type: ignore[call-overload]
+    """The root element's tag, reading no further. Empty if the XML is broken before it."""
+    parser = etree.XMLParser(target=_PrologReader(), **_OPTIONS)  # type: ignore[call-overload]
     try:
         with suppress(etree.XMLSyntaxError):
             for chunk in chunks:
                 parser.feed(chunk)
             parser.close()
-    except _RootFound as found:
-        return str(found)
+    except _RootFound as root:
+        return str(root)
     return ""
 
 
 def parse(data: bytes) -> etree._Element:
     if not data or data.isspace():
         raise DocumentError("is empty.")
-    started = root_tag(data[start : start + 4096] for start in range(0, len(data), 4096))
+    has_root = root_tag(data[start : start + 4096] for start in range(0, len(data), 4096))
     parser = etree.XMLParser(strip_cdata=False, **_OPTIONS)  # type: ignore[call-overload]
     try:
         root: etree._Element = etree.fromstring(_as_xml_1_0(data), parser)
@@ -71,7 +70,7 @@ def parse(data: bytes) -> etree._Element:
         # libxml2's own message may quote the note, so only the error's name is passed on.
         line, column = error.position
         where = f"line {line:,}, column {column:,}"
-        if not started and not data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        if not has_root and not data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
             raise DocumentError("is not XML, so it is not XMI.") from None
         if not re.search(rb"</[^<>]*(XMI|CAS|Description)\s*>", data[-1024:]):
             raise DocumentError(f"is cut off, or is not XMI: its XML breaks at {where}.") from None
@@ -82,7 +81,7 @@ def parse(data: bytes) -> etree._Element:
 
 
 def serialize(root: etree._Element) -> bytes:
-    """UTF-8 with a declaration and no byte-order mark, as Java's `CasIOUtils` needs it."""
+    """Write UTF-8 with a declaration and no byte-order mark, as Java's `CasIOUtils` needs."""
     tree = root.getroottree()
     standalone = tree.docinfo.standalone or None
     declaration = f'<?xml version="{tree.docinfo.xml_version}" encoding="UTF-8"'
@@ -90,39 +89,44 @@ def serialize(root: etree._Element) -> bytes:
     body = etree.tostring(tree, encoding="UTF-8", xml_declaration=False)
     if tree.docinfo.xml_version == "1.1":
         body = _NEEDS_REFERENCE.sub(_as_reference, body.decode()).encode()
-    return declaration.encode() + b"\n" + body + b"\n"
+    return b"".join((declaration.encode(), b"\n", body, b"\n"))
 
 
-def digit_runs(data: bytes) -> list[bytes]:
-    """Of a sound document, wherever they stand."""
-    if _HIDDEN_DIGIT.search(data) or b"\0" in data[:4]:  # as a reference, or in UTF-16
-        data = etree.tostring(parse(data), encoding="UTF-8")
-    return data.translate(_ONLY_DIGITS).split()
+def searchable_bytes(data: bytes, root: etree._Element) -> bytes:
+    """The bytes of a parsed document, in a form where every name and digit is plain ASCII."""
+    encoding = root.getroottree().docinfo.encoding or "UTF-8"
+    is_utf_8 = encoding.upper() == "UTF-8" and b"\0" not in data[:4]
+    if is_utf_8 and not _ESCAPED_DIGIT.search(data):
+        return data
+    return etree.tostring(root, encoding="UTF-8")
 
 
-def true_text(text: str, element: etree._Element) -> str:
-    """A string from the tree, with the control characters that its stand-ins mean."""
-    is_1_1 = element.getroottree().docinfo.xml_version == "1.1"
-    return text.translate(_CONTROLS) if is_1_1 else text
+def is_version_1_1(element: etree._Element) -> bool:
+    return element.getroottree().docinfo.xml_version == "1.1"
+
+
+def restore_controls(text: str, element: etree._Element) -> str:
+    """Turn the placeholders in a string from the element's tree back into control characters."""
+    return text.translate(_CONTROLS) if is_version_1_1(element) else text
 
 
 def _as_xml_1_0(data: bytes) -> bytes:
-    """Make libxml2, which applies the rules of 1.0 to every version, read what Java reads."""
+    """Rewrite XML 1.1 so that libxml2, which knows only the rules of 1.0, reads what Java does."""
     declaration = _VERSION_1_1.match(data)
     if not declaration:
         return data
     if not _OTHER_ENCODING.search(declaration[0]):
-        if _RAW_STAND_IN.search(data):
+        if _RAW_PLACEHOLDER.search(data):
             raise DocumentError(_NONCHARACTER)
         data = _LINE_ENDS_1_1.sub(b"\n", data)
-    return _REFERENCE.sub(_as_stand_in, data)
+    return _REFERENCE.sub(_as_placeholder, data)
 
 
-def _as_stand_in(match: re.Match[bytes]) -> bytes:
+def _as_placeholder(match: re.Match[bytes]) -> bytes:
     code = int(match[1], 16) if match[1] else int(match[2] or 0)
     if code in _CONTROLS:
         raise DocumentError(_NONCHARACTER)
-    return b"&#%d;" % (_STAND_IN + code) if 0 < code < 32 and code not in b"\t\n\r" else match[0]
+    return b"&#%d;" % (_PLACEHOLDER + code) if 0 < code < 32 and code not in b"\t\n\r" else match[0]
 
 
 def _as_reference(match: re.Match[str]) -> str:
