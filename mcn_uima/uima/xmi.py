@@ -176,7 +176,8 @@ class Xmi:
         lost_references, self._discarded = Counter(self._discarded), []
         ids = [element.get(XMI_ID, "") for element in lost_references]
         # Usually an id stood in the file only on its element and in the references that it lost.
-        accounted_for = self._ids.occurrences(ids) == [1 + n for n in lost_references.values()]
+        expected = [1 + count for count in lost_references.values()]
+        accounted_for = list(map(self._ids.occurrences, ids)) == expected
         referenced = set() if accounted_for else self._possible_references()
         for id_, element in zip(ids, lost_references, strict=True):
             if id_ not in referenced and not (element.tail or "").strip():

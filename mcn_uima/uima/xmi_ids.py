@@ -1,20 +1,14 @@
 """Facts about all the ids of an XMI file, read from its bytes instead of its tree, for speed."""
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from collections import Counter
+from itertools import chain
 
 JAVA_INT_LIMIT = 2**31
 
 # The high bytes are for the two line ends that XML 1.1 adds to white space.
-_ID_ATTRIBUTE = re.compile(rb""":id[\s\x80-\xff]*=[\s\x80-\xff]*["']([0-9]*)""")
-_KEY_BYTES = 8
-_KEY_MASKS = np.array([256**length - 1 for length in range(_KEY_BYTES + 1)], "<u8")
-_IDS_AT_ONCE = 256
+_ID_ATTRIBUTE = re.compile(rb""":id[\s\x80-\xff]*=[\s\x80-\xff]*["']([0-9]{0,10})""")
+_NUMBER = re.compile("[0-9]{1,10}")
 
 
 class IdIndex:
@@ -29,39 +23,25 @@ class IdIndex:
         self._source = source
         ids = _ID_ATTRIBUTE.findall(source)
         self.are_unique = len(set(ids)) == len(ids)
-        """If false, ids may still be unique, and only the tree can tell."""
-        highest = max((int(id_) for id_ in ids if 0 < len(id_) <= 10), default=0)
-        self._candidates = _candidate_ids(min(highest, JAVA_INT_LIMIT))
-        self._unused: list[str] = []
+        """If this is false, they may still be unique, and only the tree can tell."""
+        highest = min(max(map(int, filter(None, ids)), default=0), JAVA_INT_LIMIT)
+        self._candidates = map(str, chain(range(highest + 1, JAVA_INT_LIMIT), range(1, highest)))
+        self._counts: dict[tuple[str, int], Counter[bytes]] = {}
 
-    def occurrences(self, ids: Sequence[str]) -> list[int]:
-        """How often each id stands in the file as a whole run of digits. 0 for other ids."""
-        texts = np.array([id_ if id_.isascii() and id_.isdigit() else "" for id_ in ids], "S8")
-        numbers, keys = self._numbers, texts.view("<u8")
-        counts: Any = numbers.searchsorted(keys, "right") - numbers.searchsorted(keys, "left")
-        return list(counts.tolist())
+    def occurrences(self, id_: str) -> int:
+        """How often an id stands anywhere in the file as a whole number. 0 if it is no number."""
+        # Few of a file's numbers share an id's first digit and length, and the ids that are asked
+        # about lie close together. So one or two fast searches replace a count of every number.
+        group = id_[:1], len(id_)
+        if group not in self._counts:
+            if not _NUMBER.fullmatch(id_):
+                return 0
+            pattern = f"{id_[0]}(?<![0-9].)[0-9]{{{len(id_) - 1}}}(?![0-9])"
+            self._counts[group] = Counter(re.findall(pattern.encode(), self._source))
+        return self._counts[group].get(id_.encode(), 0)
 
     def new_id(self) -> str:
         """An id that is nowhere in the file, so that no dangling reference starts to resolve."""
-        while not self._unused:
-            ids = list(map(str, next(self._candidates)))
-            counts = self.occurrences(ids)
-            self._unused = [id_ for id_, count in zip(ids, counts, strict=True) if not count][::-1]
-        return self._unused.pop()
-
-    @cached_property
-    def _numbers(self) -> NDArray[np.uint64]:
-        """A sorted key for each run of digits in the file: its first 8 bytes, as one integer."""
-        padded = b"".join((b" ", self._source, b" " * _KEY_BYTES))
-        is_digit = np.frombuffer(padded, np.uint8) - ord("0") < 10  # lower bytes wrap around
-        edges = np.flatnonzero(is_digit[1:] != is_digit[:-1]) + 1
-        starts, ends = edges[::2], edges[1::2]
-        eight_bytes_at = np.ndarray(len(padded) - _KEY_BYTES, "<u8", padded, strides=1)
-        return np.sort(eight_bytes_at[starts] & _KEY_MASKS[np.minimum(ends - starts, _KEY_BYTES)])
-
-
-def _candidate_ids(highest: int) -> Iterator[range]:
-    """Java's positive integers in blocks, starting above the highest id."""
-    for ids in (range(highest + 1, JAVA_INT_LIMIT), range(1, highest)):
-        for start in range(0, len(ids), _IDS_AT_ONCE):
-            yield ids[start : start + _IDS_AT_ONCE]
+        while self.occurrences(id_ := next(self._candidates)):
+            pass
+        return id_
