@@ -11,8 +11,7 @@ from helpers import CONCEPTS, COUGH, FEVER, build, cuis_of, files, note, put
 
 from mcn_uima.linking.model import Model
 from mcn_uima.pipeline.policy import UpdatePolicy
-from mcn_uima.runs import fingerprint as marks
-from mcn_uima.runs import settings
+from mcn_uima.runs import settings, state
 from mcn_uima.uima.config import AnnotationConfig
 
 NOTES = {"in/a.xmi": note("fever"), "in/p/b.xmi.gz": gzip.compress(note("cough", FEVER))}
@@ -74,7 +73,7 @@ def test_only_new_changed_and_missing_documents_are_redone(redone, annotate):
 
 
 def test_a_change_that_keeps_the_size_and_date_is_seen(redone, monkeypatch):
-    monkeypatch.setattr(marks, "_CLOCK_STEP_NS", 0)
+    monkeypatch.setattr(state, "_CLOCK_STEP_NS", 0)
     redone("--force")
     old = os.stat("in/a.xmi")
     put({"in/a.xmi": note("cough")})
@@ -83,9 +82,9 @@ def test_a_change_that_keeps_the_size_and_date_is_seen(redone, monkeypatch):
 
 
 def test_untouched_files_are_not_read_again(redone, monkeypatch):
-    monkeypatch.setattr(marks, "_CLOCK_STEP_NS", 0)
+    monkeypatch.setattr(state, "_CLOCK_STEP_NS", 0)
     redone("--force")
-    monkeypatch.delattr(marks.hashlib, "file_digest")
+    monkeypatch.delattr(state.hashlib, "file_digest")
     assert redone() == []
 
 
@@ -161,9 +160,9 @@ def test_state_of_a_newer_format_is_refused(redone, annotate):
 def test_state_is_hidden_from_ctakes_and_holds_no_text(annotate):
     put({"in/a.xmi": note("Secretive fever"), "in/b.xmi": note("Fever")})
     annotate("in -o out --table t.csv --with-text")
-    state = list(Path("out/.mcn-uima").rglob("*"))
-    assert all(path.name.startswith(".") for path in state)
-    held = b"".join(path.read_bytes() for path in state if path.is_file()).lower()
+    paths = list(Path("out/.mcn-uima").rglob("*"))
+    assert all(path.name.startswith(".") for path in paths)
+    held = b"".join(path.read_bytes() for path in paths if path.is_file()).lower()
     assert (FEVER.lower().encode() in held, b"secret" in held, b"fever" in held) == (
         True,
         False,

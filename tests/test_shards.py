@@ -36,7 +36,7 @@ def test_shards_share_a_folder_and_take_each_document_once(annotate, numbers):
 
 def test_a_documents_shard_depends_only_on_its_path():
     def number(name):
-        return next(n for n in range(1, 101) if Shard(n, 100).takes(Path(name)))
+        return next(n for n in range(1, 101) if Shard(n, 100).contains(Path(name)))
 
     assert [number(name) for name in ("p1/a.xmi", "p1/a.xmi.gz", "p2/a.xmi")] == [71, 71, 87]
 

@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all."""
+"""Atomic writes: a file is written as a hidden draft and then renamed, so it is never partial."""
 
 import hashlib
 import os
@@ -18,7 +18,11 @@ def write_file(path: Path, data: bytes) -> None:
 
 @contextmanager
 def new_file(path: Path, writer: str | None = None, *, sync: bool = True) -> Iterator[BinaryIO]:
-    """A `writer` must be the only process of that name. It takes over the draft of a killed one."""
+    """Open a draft that replaces `path` if the block ends without an error.
+
+    A `writer` name fixes the draft's name, so that a rerun reuses the draft of a killed process. No
+    two running processes may have the same name. `sync` makes the data survive a power cut.
+    """
     draft = draft_of(path, writer or secrets.token_hex(8))
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -42,7 +46,7 @@ def draft_of(path: Path, writer: str) -> Path:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Name the file, which an error such as a full disk does not."""
+    """Turn an `OSError`, such as a full disk, into an `McnError` that names the file."""
     try:
         yield
     except OSError as error:

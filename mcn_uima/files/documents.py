@@ -1,4 +1,4 @@
-"""Document files, plain or gzipped according to their names, and trees of them."""
+"""Finds and reads document files. A file whose name ends in .gz is gzipped."""
 
 import gzip
 import io
@@ -13,11 +13,11 @@ from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.uima import xml
 from mcn_uima.uima.descriptors import is_descriptor
 
-STATE = ".mcn-uima"
-"""The folder of resume state, in an output folder."""
+STATE_FOLDER = ".mcn-uima"
+"""The name of the folder that holds resume state, inside an output folder."""
 
 MAX_MIB = 256
-"""Of a document. cTAKES writes about 200 bytes for each character of a note."""
+"""The default limit on a document's size. cTAKES writes about 200 bytes per character of text."""
 
 
 def is_gzipped(path: str | Path) -> bool:
@@ -33,25 +33,26 @@ def real_path(path: Path) -> Path:
 
 
 def walk(
-    folder: Path, check: Callable[[Path], object] = str, above: tuple[Path, ...] = ()
+    folder: Path, check_folder: Callable[[Path], object] = str, ancestors: tuple[Path, ...] = ()
 ) -> Iterator[Path]:
-    """Every file of a tree, in order, through links to folders but not round their loops."""
+    """Yield every file below a folder, in sorted order. Links are followed, except in a loop."""
     real = real_path(folder)
-    if real in above or folder.name == STATE:
+    if real in ancestors or folder.name == STATE_FOLDER:
         return
-    check(folder)
+    check_folder(folder)
     try:
         names = sorted(os.listdir(folder))
     except OSError as error:
         raise McnError(f"{folder}: this folder cannot be read: {error.strerror}.") from None
     for name in names:
         if (path := folder / name).is_dir():
-            yield from walk(path, check, (*above, real))
+            yield from walk(path, check_folder, (*ancestors, real))
         else:
             yield path
 
 
 def is_document(path: Path) -> bool:
+    """Whether a run should read this file: .xmi, or .xml that is not a UIMA descriptor."""
     suffix = unzipped_name(path).suffix.lower()
     # Like cTAKES, pass over hidden files, such as the `._note.xmi` that macOS leaves.
     if path.name.startswith(".") or suffix not in (".xmi", ".xml"):
@@ -62,33 +63,34 @@ def is_document(path: Path) -> bool:
         with open_document(path) as file:
             return not is_descriptor(xml.root_tag(iter(lambda: file.read(4096), b"")))
     except DocumentError:
-        return True  # it is reported when its turn comes
+        return True  # the error is reported when the file is read
 
 
 @contextmanager
 def open_document(path: Path) -> Iterator[BufferedIOBase]:
-    with _explained(), gzip.open(path) if is_gzipped(path) else path.open("rb") as file:
+    with _as_document_error(), gzip.open(path) if is_gzipped(path) else path.open("rb") as file:
         yield file
 
 
 def read_file(path: Path, max_bytes: int) -> tuple[bytes, os.stat_result]:
-    """Its bytes as they lie, and its status before they were read."""
-    with _explained(), path.open("rb") as file:
+    """The file's bytes, not unzipped, and its status from before they were read."""
+    with _as_document_error(), path.open("rb") as file:
         status = os.fstat(file.fileno())
         _check_size(status.st_size, max_bytes)
         return file.read(status.st_size or max_bytes + 1), status  # a pipe has no size
 
 
 def unpack(name: str, data: bytes, max_bytes: int) -> bytes:
+    """Unzip the data if the file's name asks for that, and check its size."""
     if is_gzipped(name):
-        with _explained(), gzip.open(io.BytesIO(data)) as file:
+        with _as_document_error(), gzip.open(io.BytesIO(data)) as file:
             data = file.read(max_bytes + 1)
     _check_size(len(data), max_bytes)
     return data
 
 
 def pack(name: str, data: bytes) -> bytes:
-    # No date, so that equal runs give equal bytes.
+    """Gzip the data if the file's name asks for that. Without a date, output is repeatable."""
     return gzip.compress(data, compresslevel=6, mtime=0) if is_gzipped(name) else data
 
 
@@ -101,12 +103,12 @@ def _check_size(size: int, max_bytes: int) -> None:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _as_document_error() -> Iterator[None]:
     try:
         yield
     except EOFError:
         raise DocumentError("is cut off: its gzip stream ends early.") from None
     except (gzip.BadGzipFile, zlib.error):
-        raise DocumentError("is named .gz, but is not a sound gzip file.") from None
+        raise DocumentError("is named .gz, but is not a valid gzip file.") from None
     except OSError as error:
         raise DocumentError(f"cannot be read: {error.strerror}.") from None

@@ -4,6 +4,7 @@ Its steps are: read the documents and make their queries, rank the queries, and 
 `annotate` runs all three. The command line runs the first and last in worker processes.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -76,7 +77,7 @@ class DocumentBatch:
 
     def __init__(self, model: Model, policy: UpdatePolicy, config: AnnotationConfig) -> None:
         self._model, self._policy, self._config = model, policy, config
-        self._documents: list[tuple[Document, list[Query | Link | Outcome]]] = []
+        self._documents: deque[tuple[Document, list[Query | Link | Outcome]]] = deque()
         """Each document, with what `_prepare` made of each of its mentions."""
 
     def add_xmi(self, xmi: bytes) -> XmiDocument:
@@ -95,10 +96,12 @@ class DocumentBatch:
     def finish(
         self, rankings: Mapping[Query, Ranking], tolerance: float
     ) -> Iterator[AnnotatedDocument | DocumentError]:
-        """Write the links into each document that was added, in order."""
+        """Write the links into each document that was added, in order. This empties the batch."""
         top_k = self._config.candidates
         links = {query: decide(self._model, query, r, top_k) for query, r in rankings.items()}
-        for document, prepared in self._documents:
+        while self._documents:
+            # Each tree is freed right after it is written, while it is still in the CPU's cache.
+            document, prepared = self._documents.popleft()
             answers = [links[each] if isinstance(each, Query) else each for each in prepared]
             try:
                 with _as_document_error():

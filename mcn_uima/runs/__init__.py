@@ -1,1 +1,1 @@
-"""Runs over many files, which survive interruption. See docs/runs.md."""
+"""Runs of `annotate` over many files, which can be resumed. See docs/guides/annotate.md."""

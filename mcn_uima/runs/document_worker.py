@@ -1,6 +1,8 @@
-"""The work on files: reading a pool of documents, and writing it once its links are known."""
+"""The file work of a run: reads a batch of documents, and writes it once its queries are ranked."""
 
-from collections.abc import Mapping, Sequence
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -10,12 +12,11 @@ from mcn_uima.files.documents import pack, read_file, unpack
 from mcn_uima.linking.mention_features import Query
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.reranker import Ranking
-from mcn_uima.pipeline.batch import DocumentBatch
+from mcn_uima.pipeline.batch import AnnotatedDocument, DocumentBatch
 from mcn_uima.pipeline.mention_record import MentionRecord
 from mcn_uima.pipeline.policy import UpdatePolicy
-from mcn_uima.runs.fingerprint import FileFingerprint
 from mcn_uima.runs.plan import Task
-from mcn_uima.runs.state import ResumeState
+from mcn_uima.runs.state import FileFingerprint, ResumeState
 from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.input_stats import InputStats
 from mcn_uima.uima.xmi_document import XmiDocument
@@ -23,9 +24,11 @@ from mcn_uima.uima.xmi_document import XmiDocument
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerConfig:
+    """What every worker of a run needs. It is sent to each worker process once."""
+
     model: Model
     policy: UpdatePolicy
-    config: AnnotationConfig
+    annotation: AnnotationConfig
     state: ResumeState
     max_bytes: int
     force: bool
@@ -33,91 +36,110 @@ class WorkerConfig:
 
 
 class DocumentResult(NamedTuple):
+    """What became of one document in a run."""
+
     task: Task
     records: Sequence[MentionRecord] = ()
     texts: dict[str, str] | None = None
-    """The mentions' text by their ids, if that is asked for."""
-    earlier: bool = False
+    """The text of each mention by its id. Set only with `--with-text`."""
+    done_earlier: bool = False
     failure: str | None = None
 
 
 class WorkerRequest(NamedTuple):
-    """What a desk is told."""
+    """Tells a worker to write its open batch with these rankings, and then read the next batch."""
 
     rankings: Mapping[Query, Ranking]
-    """For the pool that it has open."""
     tolerance: float
-    tasks: Sequence[Task]
-    """Its next pool."""
+    """How far a stored score may be from the new one without being rewritten."""
+    next_tasks: Sequence[Task]
 
 
 class WorkerResponse(NamedTuple):
-    done: list[DocumentResult]
-    survey: InputStats
-    queries: list[Query]
-    """Of the next pool."""
+    """The results of the batch that a worker wrote, and the queries of the batch that it read."""
+
+    results: list[DocumentResult]
+    stats: InputStats
+    next_queries: list[Query]
 
 
-class _Open(NamedTuple):
+class _OpenDocument(NamedTuple):
     task: Task
-    read: FileFingerprint
+    fingerprint: FileFingerprint
     texts: dict[str, str] | None
 
 
 class DocumentWorker:
-    def __init__(self, job: WorkerConfig) -> None:
-        self._job = job
-        self._open(())
+    """Reads and writes documents. It keeps one batch open while the main process ranks for it."""
 
-    def step(self, step: WorkerRequest) -> WorkerResponse:
-        done, survey = self._close(step), self._survey
-        return WorkerResponse(done, survey, self._open(step.tasks))
+    def __init__(self, config: WorkerConfig) -> None:
+        self._config = config
+        self._read_batch(())
 
-    def _open(self, tasks: Sequence[Task]) -> list[Query]:
-        job = self._job
-        self._batch, self._survey = (
-            DocumentBatch(job.model, job.policy, job.config),
-            InputStats(job.config),
-        )
-        self._entries = list(map(self._read, tasks))
+    def handle(self, request: WorkerRequest) -> WorkerResponse:
+        with _garbage_collection_paused():
+            results, stats = self._write_batch(request), self._stats
+            return WorkerResponse(results, stats, self._read_batch(request.next_tasks))
+
+    def _read_batch(self, tasks: Sequence[Task]) -> list[Query]:
+        config = self._config
+        self._batch = DocumentBatch(config.model, config.policy, config.annotation)
+        self._stats = InputStats(config.annotation)
+        self._documents = list(map(self._read, tasks))
         return self._batch.queries()
 
-    def _read(self, task: Task) -> _Open | DocumentResult:
-        job = self._job
-        records = None if job.force else job.state.records(task)
-        if records is not None and not job.with_text:
-            return DocumentResult(task, records, earlier=True)
+    def _read(self, task: Task) -> _OpenDocument | DocumentResult:
+        """Add a document to the batch, or return its result if it is already done or fails."""
+        config = self._config
+        records = None if config.force else config.state.finished_records(task)
+        if records is not None and not config.with_text:
+            return DocumentResult(task, records, done_earlier=True)
         try:
-            data, before = read_file(Path(task.source), job.max_bytes)
-            xmi = unpack(task.source, data, job.max_bytes)
-            if records is not None:  # the state holds no text
-                return DocumentResult(
-                    task, records, XmiDocument(xmi, job.config).texts(), earlier=True
-                )
+            data, status = read_file(Path(task.source), config.max_bytes)
+            xmi = unpack(task.source, data, config.max_bytes)
+            if records is not None:  # resume state holds no text, so the input is read for it
+                texts = XmiDocument(xmi, config.annotation).texts()
+                return DocumentResult(task, records, texts, done_earlier=True)
+            fingerprint = FileFingerprint.of_input(data, status)
             document = self._batch.add_xmi(xmi)
         except DocumentError as error:
             return DocumentResult(task, failure=str(error))
-        self._survey.add(document)
-        return _Open(
-            task,
-            FileFingerprint.of_input(data, before),
-            document.texts() if job.with_text else None,
-        )
+        self._stats.add(document)
+        return _OpenDocument(task, fingerprint, document.texts() if config.with_text else None)
 
-    def _close(self, step: WorkerRequest) -> list[DocumentResult]:
-        state, finished = self._job.state, self._batch.finish(step.rankings, step.tolerance)
-        done = []
-        for entry in self._entries:
-            task = entry.task
-            if isinstance(entry, _Open):
-                if isinstance(edited := next(finished), DocumentError):
-                    entry = DocumentResult(task, failure=str(edited))
-                else:
-                    state.write(task, entry.read, pack(task.name, edited.xmi), edited.records)
-                    entry = DocumentResult(task, edited.records, entry.texts)
-            if entry.failure and state.remove(task):
-                entry = DocumentResult(
-                    task, failure=f"{entry.failure} Its earlier output was removed."
+    def _write_batch(self, request: WorkerRequest) -> list[DocumentResult]:
+        annotated, results = self._batch.finish(request.rankings, request.tolerance), []
+        for document in self._documents:
+            result = (
+                self._write(document, next(annotated))
+                if isinstance(document, _OpenDocument)
+                else document
+            )
+            if result.failure and self._config.state.remove(result.task):
+                result = result._replace(
+                    failure=f"{result.failure} Its earlier output was removed."
                 )
-            done.append(entry)
-        return done
+            results.append(result)
+        return results
+
+    def _write(
+        self, document: _OpenDocument, annotated: AnnotatedDocument | DocumentError
+    ) -> DocumentResult:
+        task = document.task
+        if isinstance(annotated, DocumentError):
+            return DocumentResult(task, failure=str(annotated))
+        data = pack(task.name, annotated.xmi)
+        self._config.state.write(task, document.fingerprint, data, annotated.records)
+        return DocumentResult(task, annotated.records, document.texts)
+
+
+@contextmanager
+def _garbage_collection_paused() -> Iterator[None]:
+    """A batch has many small objects and no cycles, so collecting during it only wastes time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,4 +1,4 @@
-"""The files that a command names, each with its path below the output folder."""
+"""Finds the input files of a run, from its arguments and `--files-from`."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,15 +9,17 @@ from mcn_uima.errors import McnError
 from mcn_uima.files.documents import walk
 
 
-class Input(NamedTuple):
+class InputFile(NamedTuple):
+    """A file at `root / relative`. Its output has the same relative path in the output folder."""
+
     root: Path
     relative: Path
-    named: bool
-    """If so it is a document, whatever its extension."""
+    is_named: bool
+    """Whether the user named this very file, which makes it a document whatever its extension."""
 
 
 def read_list(lines: Iterable[str]) -> list[str]:
-    """The paths of `--files-from`, without repeats."""
+    """Read the paths of `--files-from`, one on each line, and drop repeats."""
     paths: dict[str, None] = {}
     for number, line in enumerate(lines, 1):
         if "\0" in line:
@@ -30,31 +32,35 @@ def read_list(lines: Iterable[str]) -> list[str]:
 
 
 def find_inputs(
-    tops: Sequence[Path], listed: Sequence[str] | None, check: Callable[[Path], object]
-) -> Iterator[Input]:
-    """With a list, `tops` is the one folder that it chooses from, or is empty."""
-    if listed is not None and tops:
-        [root] = tops
+    arguments: Sequence[Path], listed: Sequence[str] | None, check_folder: Callable[[Path], object]
+) -> Iterator[InputFile]:
+    """Yield every file. `check_folder` is called for each folder before it is read.
+
+    If there is a list, `arguments` is either empty or the one folder that the list selects from.
+    """
+    if listed is not None and arguments:
+        [root] = arguments
         for entry in listed:
-            path = root / _inside(root, entry)
-            for found in walk(path, check) if path.is_dir() else [path]:
-                yield Input(root, found.relative_to(root), named=False)
+            path = root / _relative_to_root(root, entry)
+            for file in walk(path, check_folder) if path.is_dir() else [path]:
+                yield InputFile(root, file.relative_to(root), is_named=False)
         return
-    for top in tops if listed is None else map(Path, listed):
-        if top.is_dir():
-            yield from (Input(top, path.relative_to(top), named=False) for path in walk(top, check))
+    for path in arguments if listed is None else map(Path, listed):
+        if path.is_dir():
+            for file in walk(path, check_folder):
+                yield InputFile(path, file.relative_to(path), is_named=False)
         else:
-            yield Input(top.parent, Path(top.name), named=True)
+            yield InputFile(path.parent, Path(path.name), is_named=True)
 
 
-def _inside(root: Path, entry: str) -> Path:
-    """The entry may start from the current folder, as `find` prints it, or from the root."""
+def _relative_to_root(root: Path, entry: str) -> Path:
+    """A listed path may be relative to the root, or to the current folder as `find` prints it."""
     roots = (os.path.abspath(root), os.path.realpath(root))
     inside = [
-        path.relative_to(top)
+        path.relative_to(root_path)
         for path in (Path(os.path.abspath(entry)), Path(os.path.abspath(root / entry)))
-        for top in roots
-        if path.is_relative_to(top)
+        for root_path in roots
+        if path.is_relative_to(root_path)
     ]
     if not inside:
         raise McnError(f"--files-from: {entry} is not inside the input folder {root}.")

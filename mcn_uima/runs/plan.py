@@ -1,4 +1,4 @@
-"""Which files a run reads and where each goes. Its refusals come before any work."""
+"""The plan of a run: which documents it reads and where it writes each, checked before any work."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -14,16 +14,22 @@ from mcn_uima.runs.shard import Shard
 
 
 class Task(NamedTuple):
+    """One document to annotate."""
+
     source: str
+    """The path of the input."""
     name: str
-    """Below the output folder."""
+    """The path of the output, relative to the output folder."""
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The tasks of a run, in order."""
+
     sources: dict[str, str]
-    """Each document's path, by its name. Strings take far less room than Paths."""
+    """`Task.source` by `Task.name`. Strings take far less memory than `Path` objects."""
     passed_over: int
+    """The number of input files that are not documents."""
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -35,37 +41,37 @@ class Plan:
 def make_plan(
     inputs: Sequence[Path], listed: Sequence[str] | None, output: Path, shard: Shard, gunzip: bool
 ) -> Plan:
-    check_apart = partial(_check_apart, real_output=real_path(output))
+    check_no_overlap = partial(_check_no_overlap, real_output=real_path(output))
     sources: dict[str, str] = {}
     passed_over, in_other_shards = 0, False
-    for root, relative, named in find_inputs(inputs, listed, check_apart):
+    for root, relative, is_named in find_inputs(inputs, listed, check_no_overlap):
         source = root / relative
-        if not shard.takes(relative):
-            in_other_shards = in_other_shards or named or is_document(source)
-        elif not (named or is_document(source)):
+        if not shard.contains(relative):
+            in_other_shards = in_other_shards or is_named or is_document(source)
+        elif not (is_named or is_document(source)):
             passed_over += 1
         else:
-            check_apart(source)
+            check_no_overlap(source)
             name = (unzipped_name(relative) if gunzip else relative).as_posix()
             if sources.setdefault(name, str(source)) != str(source):
                 raise McnError(
                     f"{sources[name]} and {source} would both be written to {output / name}. "
-                    "Name the folder above them, or run them apart."
+                    "Pass the folder that holds both, or use two output folders."
                 )
-    # An empty list or shard is a night with nothing new. An empty folder is more likely a mistake.
+    # An empty list or shard is normal for a nightly job. An empty folder is more likely a mistake.
     if not (sources or in_other_shards or listed is not None):
         raise McnError(f"There is no .xmi or .xml document in {', '.join(map(str, inputs))}.")
     _check_folders(sources, output)
     return Plan(sources, passed_over)
 
 
-def _check_apart(path: Path, real_output: Path) -> None:
+def _check_no_overlap(path: Path, real_output: Path) -> None:
     real = real_path(path)
-    place = real_path(path.parent) if path.is_symlink() else real
-    inside = real.is_relative_to(real_output) or place.is_relative_to(real_output)
+    parent = real_path(path.parent) if path.is_symlink() else real
+    inside = real.is_relative_to(real_output) or parent.is_relative_to(real_output)
     if inside or real_output.is_relative_to(real):
         raise McnError(
-            f"The output folder {real_output} overlaps the input {path}. Name a folder apart."
+            f"The output folder {real_output} overlaps the input {path}. Choose another one."
         )
 
 

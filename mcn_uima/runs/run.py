@@ -1,36 +1,52 @@
-"""One `annotate` command, from its lock to its table and summary."""
+"""One run of `annotate`: it plans, takes locks, drives the workers and writes the reports."""
 
-from collections.abc import Callable, Sequence
+import logging
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from tqdm import tqdm
 
 from mcn_uima.errors import McnError
 from mcn_uima.files import atomic
+from mcn_uima.files.documents import is_gzipped
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.loading import start_linker
+from mcn_uima.pipeline.batch import in_batches
 from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.runs import locks
-from mcn_uima.runs.corpus import annotate_corpus
-from mcn_uima.runs.document_worker import WorkerConfig
-from mcn_uima.runs.plan import Plan, make_plan
+from mcn_uima.runs.document_worker import DocumentResult, WorkerConfig, WorkerRequest
+from mcn_uima.runs.plan import Plan, Task, make_plan
 from mcn_uima.runs.settings import settings_hash
 from mcn_uima.runs.shard import Shard
 from mcn_uima.runs.state import ResumeState
-from mcn_uima.runs.summary import Summary
+from mcn_uima.runs.summary import Summary, read_summary
+from mcn_uima.runs.workers import InProcessWorker, WorkerProcess
+from mcn_uima.tables.read import read_table
 from mcn_uima.tables.rows import RowMaker, columns
 from mcn_uima.tables.write import new_table
-from mcn_uima.text import printable
+from mcn_uima.text import left_alone, printable
 from mcn_uima.uima.config import AnnotationConfig
+from mcn_uima.uima.input_stats import InputStats
+
+log = logging.getLogger(__name__)
+
+_GZIP_RATIO = 10
+"""About how much gzip shrinks cTAKES's XMI."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class AnnotationRun:
+    """A run of `annotate`. The fields are the command's options for files and resources."""
+
     inputs: Sequence[Path]
     listed: Sequence[str] | None
+    """The paths in `--files-from`."""
     output: Path
     shard: Shard
     gunzip: bool
@@ -46,61 +62,138 @@ class AnnotationRun:
     def start(
         self, open_model: Callable[[], Model], policy: UpdatePolicy, config: AnnotationConfig
     ) -> Summary:
-        if self.summary:
-            locks.withdraw(self.summary, self.shard)
+        self._delete_previous_summary()
         model = open_model()
         summary = Summary(model.id, self.shard)
         with summary.timing("planning"):
             plan = make_plan(self.inputs, self.listed, self.output, self.shard, self.gunzip)
         summary.planned, summary.passed_over = len(plan), plan.passed_over
-        with ExitStack() as held:
-            writer = held.enter_context(locks.lock_shard(self.output, self.shard, self.listed))
+        with ExitStack() as held_locks:
+            writer = held_locks.enter_context(
+                locks.lock_shard(self.output, self.shard, self.listed)
+            )
             for path in filter(None, (self.table, self.summary)):
-                held.enter_context(locks.claim(path, self.output, self.shard))
+                held_locks.enter_context(locks.lock_report(path, self.output, self.shard))
             if not self.force:
-                locks.check_replaceable(self.table, self.summary)
-            job = WorkerConfig(
+                _check_replaceable(self.table, "table", lambda path: next(read_table(path), None))
+                _check_replaceable(self.summary, "summary", read_summary)
+            settings = settings_hash(model, policy, config, self.exact)
+            worker_config = WorkerConfig(
                 model=model,
                 policy=policy,
-                config=config,
-                state=ResumeState(
-                    self.output, settings_hash(model, policy, config, self.exact), writer
-                ),
+                annotation=config,
+                state=ResumeState(self.output, settings, writer),
                 max_bytes=self.max_document_mib * 2**20,
                 force=self.force,
                 with_text=self.with_text,
             )
-            self._report(summary.to_json("running"), writer)
+            self._write_summary(summary.to_json("running"), writer)
             try:
                 if not self.force:
                     with summary.timing("planning"):
-                        job.state.check_replaceable(plan)
-                self._annotate(plan, job, summary)
+                        worker_config.state.check_replaceable(plan)
+                self._annotate(plan, worker_config, summary)
             except BaseException as error:
                 cause = str(error) if isinstance(error, McnError) else type(error).__name__
                 with suppress(McnError):  # the disk may be full
-                    self._report(summary.to_json("stopped", cause), writer)
+                    self._write_summary(summary.to_json("stopped", cause), writer)
                 raise
-            self._report(summary.to_json("finished"), writer)
+            self._write_summary(summary.to_json("finished"), writer)
         return summary
 
-    def _annotate(self, plan: Plan, job: WorkerConfig, summary: Summary) -> None:
-        def load() -> Linker:
+    def _annotate(self, plan: Plan, config: WorkerConfig, summary: Summary) -> None:
+        def load_linker() -> Linker:
             with summary.timing("loading"):
-                return start_linker(job.model, self.device, self.exact)
+                return start_linker(config.model, self.device, self.exact)
 
         with ExitStack() as stack:
             if self.table:
-                table = new_table(self.table, columns(self.with_text), job.state.writer)
-                add, maker = stack.enter_context(table), RowMaker(job.model)
-            each = stack.enter_context(closing(annotate_corpus(plan, job, load, self.workers)))
-            bar = tqdm(each, "Annotating", len(plan), unit=" documents", disable=None, leave=False)
-            for done in stack.enter_context(bar):
-                summary.add(done)
+                table = new_table(self.table, columns(self.with_text), config.state.writer)
+                add_rows, row_maker = stack.enter_context(table), RowMaker(config.model)
+            results = _annotate_documents(plan, config, load_linker, self.workers)
+            stack.enter_context(closing(results))
+            bar = tqdm(
+                results, "Annotating", len(plan), unit=" documents", disable=None, leave=False
+            )
+            for result in stack.enter_context(bar):
+                _log_faults(result)
+                summary.add(result)
                 if self.table:
-                    add(maker.rows(printable(done.task.name), done.records, done.texts))
+                    name = printable(result.task.name)
+                    add_rows(row_maker.rows(name, result.records, result.texts))
 
-    def _report(self, summary: bytes, writer: str) -> None:
+    def _delete_previous_summary(self) -> None:
+        """Delete this shard's finished summary, so that a failed run cannot look successful."""
+        if self.summary:
+            with suppress(McnError, OSError):
+                previous = read_summary(self.summary)
+                if (previous["status"], previous.get("shard")) == ("finished", str(self.shard)):
+                    self.summary.unlink()
+
+    def _write_summary(self, summary: bytes, writer: str) -> None:
         if self.summary:
             with atomic.writing(self.summary), atomic.new_file(self.summary, writer) as file:
                 file.write(summary)
+
+
+def _check_replaceable(path: Path | None, kind: str, read: Callable[[Path], object]) -> None:
+    """Refuse to overwrite a file with content, unless it reads as an earlier run's."""
+    if path and path.exists() and path.stat().st_size:
+        try:
+            read(path)
+        except McnError:
+            raise McnError(
+                f"{path}: already exists, and is not a {kind} that mcn-uima wrote. "
+                "Pass --force to overwrite."
+            ) from None
+
+
+def _annotate_documents(
+    tasks: Iterable[Task], config: WorkerConfig, load_linker: Callable[[], Linker], max_workers: int
+) -> Generator[DocumentResult, None, None]:
+    """Yield each document's result in order, including the results of those that fail.
+
+    The workers take turns, so batches are ranked in order and their number changes no output.
+    """
+    batches, stats = in_batches(tasks, _xml_size), InputStats(config.annotation)
+    first_batches = list(islice(batches, max_workers))
+    new_worker = WorkerProcess if len(first_batches) > 1 else InProcessWorker
+    workers: list[InProcessWorker | WorkerProcess] = []
+    try:
+        workers.extend(new_worker(config) for _ in first_batches)
+        for worker, batch in zip(workers, first_batches, strict=True):
+            worker.send(WorkerRequest({}, 0, batch))
+        linker = load_linker()  # while the workers read
+        turns = deque((worker, True) for worker in workers)
+        while turns:
+            worker, has_open_batch = turns.popleft()
+            response = worker.receive()
+            stats.merge(response.stats)
+            yield from response.results
+            if has_open_batch:
+                rankings = linker.rank(response.next_queries, config.annotation.candidates)
+                next_batch = next(batches, [])
+                worker.send(WorkerRequest(rankings, linker.device.tolerance, next_batch))
+                turns.append((worker, bool(next_batch)))
+    finally:
+        for worker in workers:
+            worker.stop()
+        for worker in workers:
+            worker.wait()
+    for warning in stats.warnings():
+        log.warning("%s", warning)
+
+
+def _xml_size(task: Task) -> int:
+    """An estimate of the document's size in bytes, after unzipping."""
+    try:
+        return os.stat(task.source).st_size * (_GZIP_RATIO if is_gzipped(task.source) else 1)
+    except OSError:
+        return 0  # the error is reported when the file is read
+
+
+def _log_faults(result: DocumentResult) -> None:
+    if result.failure:
+        log.error("%s: %s", result.task.source, result.failure)
+    elif not result.done_earlier and (faults := [r.fault for r in result.records if r.fault]):
+        log.warning("%s: %s", result.task.source, left_alone(faults))

@@ -1,4 +1,4 @@
-"""All that a document's output depends on beside its input."""
+"""The settings hash, which covers all that a document's output depends on except its input."""
 
 import hashlib
 import json
@@ -13,7 +13,7 @@ from mcn_uima.uima.config import AnnotationConfig
 def settings_hash(
     model: Model, policy: UpdatePolicy, config: AnnotationConfig, exact: bool = False
 ) -> str:
-    """The device, workers and shard change only rounding, and are not in it."""
+    """Hash the settings. The device, workers and shard change only rounding, and are left out."""
     overrides = model.site.overrides.items()
     settings: dict[str, Any] = {
         "model": model.id,
@@ -27,6 +27,6 @@ def settings_hash(
         "views": sorted(set(config.views)),
         "top_k": config.candidates,
     }
-    # Without what is not set, so that a later release's new option does not undo a finished run.
+    # Unset options are left out, so that a new option in a later release keeps old hashes valid.
     chosen = {name: value for name, value in settings.items() if value}
     return hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:32]

@@ -1,4 +1,4 @@
-"""A stable share of the documents."""
+"""Shards, which divide a run's documents among several jobs."""
 
 import hashlib
 import os
@@ -12,13 +12,15 @@ from mcn_uima.files.documents import unzipped_name
 
 @dataclass(frozen=True)
 class Shard:
+    """One of `count` disjoint parts of the documents, as `--shard I/N` names it."""
+
     number: int = 1
-    """From 1."""
+    """Counted from 1."""
     count: int = 1
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """0/N is N/N, so that jobs numbered from 0 and from 1 both take each shard once."""
+        """Parse "I/N". 0/N means N/N, so that jobs can be numbered from 0 or from 1."""
         match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
         if not match or not 0 <= int(match[1]) <= int(match[2]) > 0:
             raise ValueError(f"{text!r} is not I/N, with I from 1 to N or from 0 to N-1.")
@@ -27,8 +29,8 @@ class Shard:
     def __str__(self) -> str:
         return f"{self.number}/{self.count}"
 
-    def takes(self, relative: Path) -> bool:
-        """By the path alone, so that other documents and other machines change nothing."""
+    def contains(self, relative: Path) -> bool:
+        """Decided by a hash of the path alone, so the answer is the same on every machine."""
         if self.count == 1:
             return True
         digest = hashlib.sha256(os.fsencode(unzipped_name(relative).as_posix())).digest()

@@ -1,132 +1,195 @@
-"""The output folder, with a record of how each document in it was made.
+"""Resume state: a record, in the output folder, of how each output document was made.
 
-Each document has a file of its own, and no database is shared, so that any shards on any hosts can
-write to one network folder. A record is written before its document, and also knows the output
-that it is about to replace: so at any moment, a file of ours is known as ours.
+Each document's record is a file, and there is no shared database, so shards on several hosts can
+write to one network folder. A record is written before its document is renamed into place, and it
+also describes the output that is being replaced. So wherever a run is killed, the next run
+recognizes the file that it finds as mcn-uima's.
 """
 
 import hashlib
 import json
 import os
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+import msgspec
 
 from mcn_uima.errors import McnError
 from mcn_uima.files import atomic
-from mcn_uima.files.documents import STATE
+from mcn_uima.files.documents import STATE_FOLDER
 from mcn_uima.pipeline.mention_record import MentionRecord
-from mcn_uima.runs.fingerprint import FileFingerprint
 from mcn_uima.runs.plan import Task
 from mcn_uima.text import counted
 
 FORMAT_VERSION = 1
 
+_CLOCK_STEP_NS = 2 * 10**9
+"""Some file systems give the same timestamp to two changes that are this close."""
+
+
+class FileFingerprint(NamedTuple):
+    """A file's hash, size and times, to tell whether it changed. Stored in this field order."""
+
+    sha256: str
+    size: int
+    mtime_ns: int | None
+    ctime_ns: int | None
+    """Unlike the mtime, this changes even when a copy preserves timestamps."""
+
+    @classmethod
+    def of_input(cls, data: bytes, status: os.stat_result) -> Self:
+        """`status` is from before the read. Recent times are left out, as they prove nothing."""
+        is_settled = time.time_ns() - status.st_ctime_ns > _CLOCK_STEP_NS
+        times = (status.st_mtime_ns, status.st_ctime_ns) if is_settled else (None, None)
+        return cls(hashlib.sha256(data).hexdigest(), len(data), *times)
+
+    @classmethod
+    def of_output(cls, data: bytes, status: os.stat_result) -> Self:
+        """`status` is from after the write. The ctime is left out, as renaming will change it."""
+        return cls(hashlib.sha256(data).hexdigest(), len(data), status.st_mtime_ns, None)
+
+    def matches(self, path: str | os.PathLike[str], *, trust_times: bool = True) -> bool:
+        """Whether the file has this content. It is not read if its size and times decide that."""
+        try:
+            status = os.stat(path)
+            if status.st_size != self.size:
+                return False
+            same_ctime = self.ctime_ns in (None, status.st_ctime_ns)
+            if trust_times and same_ctime and status.st_mtime_ns == self.mtime_ns:
+                return True
+            with open(path, "rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest() == self.sha256
+        except OSError:
+            return False
+
 
 class ResumeRecord(NamedTuple):
+    """The first line of a document's state file. The names of the fields are its JSON keys."""
+
     settings: str
     source: str
     input: FileFingerprint
     outputs: list[FileFingerprint]
-    """The one that this record describes, and then the one that it replaces, if any."""
+    """The output that this record describes, and then the output that it replaces, if any."""
 
     def is_from(self, source: str) -> bool:
-        return self.input.fits(source, trust_times=self.source == os.path.abspath(source))
+        return self.input.matches(source, trust_times=self.source == os.path.abspath(source))
 
 
 @dataclass(frozen=True)
 class ResumeState:
+    """An output folder, whose documents are written and removed together with their records."""
+
     folder: Path
     settings: str
-    """A hash of all but the input that a document's output depends on."""
+    """The run's `settings_hash`."""
     writer: str
-    """Who holds the lock."""
+    """The name of the run that holds the lock, from `lock_shard`."""
 
     def check_replaceable(self, tasks: Iterable[Task]) -> None:
-        faults = filter(None, map(self._why_not, tasks))
-        if first := next(faults, None):
-            others = sum(1 for _ in faults)
-            more = f" So it is with {counted(others, 'other')}." if others else ""
+        """Refuse the run if it would overwrite a file that it cannot account for."""
+        conflicts = filter(None, map(self._conflict, tasks))
+        if first := next(conflicts, None):
+            others = sum(1 for _ in conflicts)
+            more = f" The run would also overwrite {counted(others, 'other')}." if others else ""
             raise McnError(f"{first}{more} Pass --force to overwrite.")
 
-    def records(self, task: Task) -> list[MentionRecord] | None:
-        """None unless the document is done, from this input and with these settings."""
-        record = self._record(task.name)
+    def finished_records(self, task: Task) -> list[MentionRecord] | None:
+        """The document's mentions, if it is already done from this input with these settings."""
+        path = self._record_path(task.name)
+        record = self._read_record(path)
         if not (record and record.settings == self.settings and record.is_from(task.source)):
             return None
-        if not record.outputs[0].fits(self.folder / task.name):
+        if not record.outputs[0].matches(self.folder / task.name):
             return None
         try:
-            lines = self._path(task.name).read_bytes().splitlines()
-            self._remove_draft(task.name)  # of a run that was killed while it wrote the same bytes
+            lines = path.read_bytes().splitlines()
+            self._remove_draft(task.name)  # left by a run that was killed while redoing it
             return [MentionRecord(*fields) for fields in json.loads(lines[1])]
         except (OSError, LookupError, ValueError, TypeError):
             return None
 
     def write(
-        self, task: Task, read: FileFingerprint, data: bytes, records: Sequence[MentionRecord]
+        self, task: Task, input_: FileFingerprint, data: bytes, mentions: Sequence[MentionRecord]
     ) -> None:
-        target, old = self.folder / task.name, self._record(task.name)
-        replaced = [mark for mark in old.outputs if mark.fits(target)][:1] if old else []
+        """Write an output document and its record."""
+        target, record_path = self.folder / task.name, self._record_path(task.name)
+        old = self._read_record(record_path)
+        replaced = [output for output in old.outputs if output.matches(target)][:1] if old else []
         with atomic.writing(target), atomic.new_file(target, self.writer) as file:
             file.write(data)
             file.flush()
-            outputs = [FileFingerprint.of_draft(data, os.fstat(file.fileno())), *replaced]
-            record = ResumeRecord(self.settings, os.path.abspath(task.source), read, outputs)
-            lines = ({"format_version": FORMAT_VERSION, **record._asdict()}, records)
-            with atomic.new_file(self._path(task.name), self.writer, sync=False) as own:
-                own.writelines(json.dumps(x, separators=(",", ":")).encode() + b"\n" for x in lines)
+            outputs = [FileFingerprint.of_output(data, os.fstat(file.fileno())), *replaced]
+            record = ResumeRecord(self.settings, os.path.abspath(task.source), input_, outputs)
+            # msgspec is far faster, but only json can write a path that is not UTF-8.
+            header = {"format_version": FORMAT_VERSION, **record._asdict()}
+            lines = (
+                json.dumps(header, separators=(",", ":")).encode(),
+                msgspec.json.encode(mentions),
+            )
+            with atomic.new_file(record_path, self.writer, sync=False) as record_file:
+                record_file.write(b"%b\n%b\n" % lines)
 
     def remove(self, task: Task) -> bool:
-        """An earlier run's output must not pass for this one's. Returns whether there was one."""
-        name, target, record = task.name, self.folder / task.name, self._record(task.name)
-        elsewhere = record and record.source != os.path.abspath(task.source)
-        if elsewhere and not os.path.lexists(task.source):
-            return False  # a mistyped path, and another input's output
+        """Delete a failed document's earlier output and record. Returns whether there was one."""
+        target, record_path = self.folder / task.name, self._record_path(task.name)
+        record = self._read_record(record_path)
+        has_other_source = record and record.source != os.path.abspath(task.source)
+        if has_other_source and not os.path.lexists(task.source):
+            return False  # the path was mistyped, and the output belongs to another input
         with atomic.writing(target):
-            if present := target.is_file():
+            if had_output := target.is_file():
                 target.unlink()
-            self._remove_draft(name)
-            self._path(name).unlink(missing_ok=True)
-        return present
+            self._remove_draft(task.name)
+            record_path.unlink(missing_ok=True)
+        return had_output
 
     def _remove_draft(self, name: str) -> None:
         atomic.draft_of(self.folder / name, self.writer).unlink(missing_ok=True)
 
-    def _why_not(self, task: Task) -> str | None:
+    def _conflict(self, task: Task) -> str | None:
+        """Why the file at the document's output path must not be overwritten, or None."""
         target = self.folder / task.name
         if not os.path.lexists(target):
             return None
-        record = self._record(task.name)
-        if record is None and self._path(task.name).exists():
-            return None  # a power cut tore the record, but we did write a document here
+        record_path = self._record_path(task.name)
+        record = self._read_record(record_path)
+        if record is None and record_path.exists():
+            return None  # a power cut damaged the record, but mcn-uima did write this document
         if record is None:
             return f"{target}: already exists, and mcn-uima has no record of writing it."
-        if not any(mark.fits(target) for mark in record.outputs):
+        if not any(output.matches(target) for output in record.outputs):
             return f"{target}: was changed after mcn-uima wrote it."
         # Two patients' folders can each have a `note.xmi`.
-        moved = os.path.abspath(task.source) != record.source and os.path.exists(record.source)
-        other = moved and os.path.realpath(record.source) != os.path.realpath(task.source)
-        if other and not record.is_from(task.source):
+        has_other_source = (
+            os.path.abspath(task.source) != record.source
+            and os.path.exists(record.source)
+            and os.path.realpath(record.source) != os.path.realpath(task.source)
+        )
+        if has_other_source and not record.is_from(task.source):
             return f"{target}: was made from {record.source}, not from {task.source}."
         return None
 
-    def _record(self, name: str) -> ResumeRecord | None:
+    def _read_record(self, path: Path) -> ResumeRecord | None:
+        """None if the record is missing or damaged."""
         try:
-            with self._path(name).open("rb") as file:
+            with path.open("rb") as file:
                 fields = json.loads(file.readline())
             if fields["format_version"] > FORMAT_VERSION:
                 raise McnError(
                     f"{self.folder}: has resume state of format {fields['format_version']}, but "
                     f"this release reads up to format {FORMAT_VERSION}. Upgrade mcn-uima."
                 )
-            marks = [FileFingerprint(*mark) for mark in (fields["input"], *fields["outputs"])]
-            return ResumeRecord(fields["settings"], fields["source"], marks[0], marks[1:])
+            input_ = FileFingerprint(*fields["input"])
+            outputs = [FileFingerprint(*output) for output in fields["outputs"]]
+            return ResumeRecord(fields["settings"], fields["source"], input_, outputs)
         except (OSError, LookupError, ValueError, TypeError):
             return None
 
-    def _path(self, name: str) -> Path:
-        # cTAKES passes over a file only if its own name starts with a dot.
+    def _record_path(self, name: str) -> Path:
+        # Every name starts with a dot, since cTAKES reads other files even in a hidden folder.
         digest = hashlib.sha256(os.fsencode(name)).hexdigest()
-        return self.folder / STATE / f".{digest[:2]}" / f".{digest[2:32]}"
+        return self.folder / f"{STATE_FOLDER}/.{digest[:2]}/.{digest[2:32]}"

@@ -1,4 +1,4 @@
-"""The counts of a run."""
+"""The summary of a run: its counts, timings and failures, as text and as JSON."""
 
 import json
 import time
@@ -18,28 +18,30 @@ from mcn_uima.text import printable
 
 Status = Literal["running", "stopped", "finished"]
 
-_DONE = {
+_LINKING_OUTCOMES = {
     Outcome.LINKED: ("linked", "had no concept"),
     Outcome.CONFIRMED: ("confirmed", "already had the winning concept"),
     Outcome.CHANGED: ("changed", "had other concepts"),
     Outcome.CUILESS: ("CUI-less", "no concept passed the threshold"),
 }
-_LEFT_ALONE = {
+_LEFT_ALONE_OUTCOMES = {
     Outcome.NOT_COVERED: "of a class that the model does not cover",
     Outcome.KEPT: "with concepts that --existing protects",
     Outcome.FAULTY: "faulty",
 }
-_KEYS = {"status", "model_id", "mentions", "failed", "without_mentions"}
+_REQUIRED_KEYS = {"status", "model_id", "mentions", "failed", "without_mentions"}
 
 
 @dataclass
 class Summary:
+    """The running totals of one run."""
+
     model_id: str
     shard: Shard
     planned: int = 0
     passed_over: int = 0
     written: int = 0
-    earlier: int = 0
+    done_earlier: int = 0
     truncated: int = 0
     outcomes: Counter[str] = field(default_factory=Counter)
     failed: list[dict[str, str]] = field(default_factory=list)
@@ -48,21 +50,21 @@ class Summary:
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @contextmanager
-    def timing(self, part: str) -> Iterator[None]:
+    def timing(self, stage: str) -> Iterator[None]:
         start = time.monotonic()
         yield
-        self.seconds[part] = self.seconds.get(part, 0) + time.monotonic() - start
+        self.seconds[stage] = self.seconds.get(stage, 0) + time.monotonic() - start
 
-    def add(self, done: DocumentResult) -> None:
-        source, name = map(printable, done.task)
-        if done.failure:
-            self.failed.append({"document": name, "input": source, "cause": done.failure})
+    def add(self, result: DocumentResult) -> None:
+        source, name = map(printable, result.task)
+        if result.failure:
+            self.failed.append({"document": name, "input": source, "cause": result.failure})
             return
-        self.earlier += done.earlier
-        self.written += not done.earlier
-        self.outcomes.update(record.outcome for record in done.records)
-        self.truncated += sum(record.truncated for record in done.records)
-        if not done.records:
+        self.done_earlier += result.done_earlier
+        self.written += not result.done_earlier
+        self.outcomes.update([record.outcome for record in result.records])
+        self.truncated += sum(record.truncated for record in result.records)
+        if not result.records:
             self.without_mentions.append(name)
 
     def to_json(self, status: Status, error: str | None = None) -> bytes:
@@ -74,11 +76,11 @@ class Summary:
             "model_id": self.model_id,
             "shard": str(self.shard),
             "started": self.started.isoformat(timespec="seconds"),
-            "seconds": {part: round(taken, 3) for part, taken in seconds.items()},
+            "seconds": {stage: round(spent, 3) for stage, spent in seconds.items()},
             "documents": {
                 "total": self.planned,
                 "written": self.written,
-                "done_earlier": self.earlier,
+                "done_earlier": self.done_earlier,
                 "failed": len(self.failed),
                 "passed_over": self.passed_over,
             },
@@ -94,16 +96,22 @@ class Summary:
 
     def __str__(self) -> str:
         counts = self.outcomes
-        reasons = ", ".join(f"{counts[o]:,} {why}" for o, why in _LEFT_ALONE.items() if counts[o])
-        rows = [(label, counts[outcome], why) for outcome, (label, why) in _DONE.items()]
+        reasons = ", ".join(
+            f"{counts[o]:,} {why}" for o, why in _LEFT_ALONE_OUTCOMES.items() if counts[o]
+        )
+        rows = [
+            (label, counts[outcome], why) for outcome, (label, why) in _LINKING_OUTCOMES.items()
+        ]
         if overridden := counts[Outcome.OVERRIDDEN]:
             rows.append(("overridden", overridden, "by the site's table"))
-        rows.append(("left alone", sum(counts[outcome] for outcome in _LEFT_ALONE), reasons))
+        rows.append(
+            ("left alone", sum(counts[outcome] for outcome in _LEFT_ALONE_OUTCOMES), reasons)
+        )
         width = len(f"{counts.total():,}")
 
         lines = [f"Documents: {self.written:,} written, {len(self.failed):,} failed"]
-        if self.earlier:
-            lines.append(f"Done earlier, and counted below: {self.earlier:,}")
+        if self.done_earlier:
+            lines.append(f"Done earlier, and counted below: {self.done_earlier:,}")
         if self.passed_over:
             lines.append(f"Other files passed over: {self.passed_over:,}")
         lines.append(f"Mentions: {counts.total():,}")
@@ -116,6 +124,6 @@ class Summary:
 def read_summary(path: Path) -> dict[str, Any]:
     with suppress(ValueError):
         fields = json.loads(path.read_bytes())
-        if isinstance(fields, dict) and fields.keys() >= _KEYS:
+        if isinstance(fields, dict) and fields.keys() >= _REQUIRED_KEYS:
             return fields
     raise McnError(f"{path}: is not a summary that `annotate --summary` wrote.")

@@ -1,7 +1,7 @@
-"""Desks in processes of their own. The model's arithmetic stays with the main process.
+"""Two ways to run a `DocumentWorker`: in this process, or in a process of its own.
 
-Run as a module, this is such a process. It is not started through `multiprocessing`, whose pools
-can hang when a worker is killed, and outlive a parent that is.
+Run as a module, this file is the worker process. It is not started through `multiprocessing`, whose
+pools can hang when a worker is killed, and keep running when their parent is killed.
 """
 
 import _thread
@@ -23,20 +23,20 @@ from mcn_uima.runs.document_worker import (
     WorkerResponse,
 )
 
-_SECONDS_TO_END = 2
+_SECONDS_TO_EXIT = 2
 
 
 class InProcessWorker:
-    """A desk in this process, used like a worker's."""
+    """A `DocumentWorker` in this process, with the interface of `WorkerProcess`."""
 
-    def __init__(self, job: WorkerConfig) -> None:
-        self._desk = DocumentWorker(job)
+    def __init__(self, config: WorkerConfig) -> None:
+        self._worker = DocumentWorker(config)
 
-    def send(self, step: WorkerRequest) -> None:
-        self._step = step
+    def send(self, request: WorkerRequest) -> None:
+        self._request = request
 
     def receive(self) -> WorkerResponse:
-        return self._desk.step(self._step)
+        return self._worker.handle(self._request)
 
     def stop(self) -> None:
         pass
@@ -45,7 +45,9 @@ class InProcessWorker:
 
 
 class WorkerProcess:
-    def __init__(self, job: WorkerConfig) -> None:
+    """A `DocumentWorker` in a child process, which gets and sends pickles through pipes."""
+
+    def __init__(self, config: WorkerConfig) -> None:
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
@@ -53,25 +55,25 @@ class WorkerProcess:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
             start_new_session=True,  # Ctrl-C is for the main process, which then ends the others
         )
-        self.send(job)
+        self.send(config)
 
     def send(self, message: WorkerConfig | WorkerRequest) -> None:
-        with suppress(BrokenPipeError):  # `receive` says why
+        with suppress(BrokenPipeError):  # `receive` will report why the process died
             pickle.dump(message, self._process.stdin)
             self._process.stdin.flush()
 
     def receive(self) -> WorkerResponse:
         try:
-            reply: WorkerResponse | McnError = pickle.load(self._process.stdout)
+            response: WorkerResponse | McnError = pickle.load(self._process.stdout)
         except (EOFError, pickle.UnpicklingError):
             status = self._process.wait()
             how = f"by signal {-status}" if status < 0 else f"with status {status}"
             raise McnError(
                 f"A worker process died, ended {how}. If memory ran out, lower --workers."
             ) from None
-        if isinstance(reply, McnError):
-            raise reply
-        return reply
+        if isinstance(response, McnError):
+            raise response
+        return response
 
     def stop(self) -> None:
         with suppress(BrokenPipeError):
@@ -80,13 +82,13 @@ class WorkerProcess:
 
     def wait(self) -> None:
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(_SECONDS_TO_END)
+            self._process.wait(_SECONDS_TO_EXIT)
         self._process.kill()
         self._process.wait()
 
 
 def _listen(messages: "queue.SimpleQueue[Any]") -> None:
-    """The pipe closes when the main process ends, however it ends. Then the work stops at once."""
+    """Queue the main process's messages. If it ends, its pipe closes, and the work is stopped."""
     try:
         while True:
             messages.put(pickle.load(sys.stdin.buffer))
@@ -99,22 +101,22 @@ def _listen(messages: "queue.SimpleQueue[Any]") -> None:
 
 
 def _serve() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)  # so that no draft is left
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signal_number, signal.default_int_handler)  # so that drafts are removed
     messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(messages,), daemon=True).start()
     try:
-        if isinstance(job := messages.get(), McnError):
-            raise job
-        desk = DocumentWorker(job)
-        while step := messages.get():
-            _reply(desk.step(step))
+        if isinstance(config := messages.get(), McnError):
+            raise config
+        worker = DocumentWorker(config)
+        while request := messages.get():
+            _respond(worker.handle(request))
     except McnError as error:
-        _reply(error)
+        _respond(error)
 
 
-def _reply(reply: WorkerResponse | McnError) -> None:
-    pickle.dump(reply, sys.stdout.buffer)
+def _respond(response: WorkerResponse | McnError) -> None:
+    pickle.dump(response, sys.stdout.buffer)
     sys.stdout.buffer.flush()
 
 
