@@ -32,28 +32,31 @@ class MentionRecord(NamedTuple):
 
 def make_record(annotation: MentionAnnotation, result: Result) -> MentionRecord:
     existing = annotation.existing if annotation.producers is None else annotation.producers
-    location = (
+    fields = (
         annotation.id,
         annotation.mention.mention_class,
         annotation.view,
         annotation.begin,
         annotation.end,
+        annotation.assertion,
+        [(each.id, each.tui, each.scheme, each.code) for each in existing],
+        str(result.outcome),
+        result.fault,
     )
-    before = [(each.id, each.tui, each.scheme, each.code) for each in existing]
-    fields = (*location, tuple(annotation.assertion), before, result.outcome.value, result.fault)
     if not (link := result.link):
         return MentionRecord(*fields)
-    id_ = link.concept.id if link.concept else None
-    return MentionRecord(
-        *fields,
-        concept=id_,
-        written=(matching_id(annotation, link.concept) or id_) if link.concept else None,
-        similarity=round(link.similarity, 6),
-        probability=round(link.probability, 6),
-        runners_up=[
-            (each.concept.id, round(each.similarity, 6), round(each.probability, 6))
-            for each in link.candidates
-            if each.concept.id != id_
-        ],
-        truncated=link.truncated,
-    )
+    id_ = written_id = link.concept.id if link.concept else None
+    if link.concept and link.concept.alternate_ids:
+        written_id = matching_id(annotation, link.concept) or id_
+    runners_up = [
+        (each.concept.id, _rounded(each.similarity), _rounded(each.probability))
+        for each in link.candidates
+        if each.concept.id != id_
+    ]
+    scores = _rounded(link.similarity), _rounded(link.probability)
+    return MentionRecord(*fields, id_, written_id, *scores, runners_up, link.truncated)
+
+
+def _rounded(score: float) -> float:
+    """Round to six decimals, several times as fast as `round(score, 6)`."""
+    return round(score * 1e6) / 1e6

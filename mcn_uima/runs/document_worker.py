@@ -21,6 +21,8 @@ from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.input_stats import InputStats
 from mcn_uima.uima.xmi_document import XmiDocument
 
+_OBJECTS_PER_COLLECTION = 200_000
+
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerConfig:
@@ -77,9 +79,8 @@ class DocumentWorker:
         self._read_batch(())
 
     def handle(self, request: WorkerRequest) -> WorkerResponse:
-        with _garbage_collection_paused():
-            results, stats = self._write_batch(request), self._stats
-            return WorkerResponse(results, stats, self._read_batch(request.next_tasks))
+        results, stats = self._write_batch(request), self._stats
+        return WorkerResponse(results, stats, self._read_batch(request.next_tasks))
 
     def _read_batch(self, tasks: Sequence[Task]) -> list[Query]:
         config = self._config
@@ -134,12 +135,14 @@ class DocumentWorker:
 
 
 @contextmanager
-def _garbage_collection_paused() -> Iterator[None]:
-    """A batch has many small objects and no cycles, so collecting during it only wastes time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+def rare_garbage_collection() -> Iterator[None]:
+    """Raise Python's collection threshold above the number of objects in a batch.
+
+    A batch has no reference cycles, so the collector would scan it again and again for nothing.
+    """
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION, *thresholds[1:])
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.set_threshold(*thresholds)

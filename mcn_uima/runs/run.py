@@ -20,7 +20,12 @@ from mcn_uima.loading import start_linker
 from mcn_uima.pipeline.batch import in_batches
 from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.runs import locks
-from mcn_uima.runs.document_worker import DocumentResult, WorkerConfig, WorkerRequest
+from mcn_uima.runs.document_worker import (
+    DocumentResult,
+    WorkerConfig,
+    WorkerRequest,
+    rare_garbage_collection,
+)
 from mcn_uima.runs.plan import Plan, Task, make_plan
 from mcn_uima.runs.settings import settings_hash
 from mcn_uima.runs.shard import Shard
@@ -106,7 +111,7 @@ class AnnotationRun:
             with summary.timing("loading"):
                 return start_linker(config.model, self.device, self.exact)
 
-        with ExitStack() as stack:
+        with rare_garbage_collection(), ExitStack() as stack:
             if self.table:
                 table = new_table(self.table, columns(self.with_text), config.state.writer)
                 add_rows, row_maker = stack.enter_context(table), RowMaker(config.model)

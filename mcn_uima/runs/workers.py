@@ -21,6 +21,7 @@ from mcn_uima.runs.document_worker import (
     WorkerConfig,
     WorkerRequest,
     WorkerResponse,
+    rare_garbage_collection,
 )
 
 _SECONDS_TO_EXIT = 2
@@ -121,6 +122,6 @@ def _respond(response: WorkerResponse | McnError) -> None:
 
 
 if __name__ == "__main__":
-    with suppress(KeyboardInterrupt, BrokenPipeError):
+    with suppress(KeyboardInterrupt, BrokenPipeError), rare_garbage_collection():
         _serve()
     os._exit(1)

@@ -51,7 +51,7 @@ class Xmi:
         self._has_views = bool(views)
         self._view_of: dict[str, Element] = {}
         for view in views:
-            self._view_of.update(zip(references(view, "members"), repeat(view)))
+            self._view_of |= dict.fromkeys(references(view, "members"), view)
         self._is_xml_1_1 = xml.is_version_1_1(self.root)
         self._namespaces = set(self.root.nsmap.values())
         self._source = xml.searchable_bytes(data, self.root)
@@ -64,14 +64,17 @@ class Xmi:
     def select(self, type_names: Iterable[str]) -> list[Element]:
         """The elements of exactly these types, in the order of the file."""
         wanted = frozenset(type_names)
-        tags = {f"{{*}}{name.rpartition('.')[2]}" for name in wanted}
-        elements = self.root.iterchildren(*tags) if tags else ()
-        return [element for element in elements if type_of(element) in wanted]
+        return [element for element in self._with_short_names(wanted) if type_of(element) in wanted]
 
     def preload(self, type_names: Iterable[str]) -> None:
         """Let `find` return elements of these types without indexing the whole file."""
         if self._ids.are_unique:
-            self._preloaded.update((e.get(XMI_ID), e) for e in self.select(type_names))
+            self._preloaded |= {e.get(XMI_ID): e for e in self._with_short_names(type_names)}
+
+    def _with_short_names(self, type_names: Iterable[str]) -> Iterable[Element]:
+        """The elements whose type has the last name of one of these, in whatever package."""
+        tags = {"{*}" + name.rpartition(".")[2] for name in type_names}
+        return self.root.iterchildren(*tags) if tags else ()
 
     def find(self, id_: str) -> list[Element]:
         """Every element with this id. A valid document has one."""
@@ -95,10 +98,10 @@ class Xmi:
     def count_annotation_types(self) -> Counter[str]:
         return Counter(type_of(e) for e in self.root.iterfind("*[@sofa]") if e.tag != _VIEW)
 
-    def get_features(self, element: Element, features: Iterable[str]) -> Iterator[str]:
-        """`get_feature` for each of several features, but faster."""
+    def get_features(self, element: Element, features: Iterable[bytes]) -> Iterator[str]:
+        """`get_feature` for each of several features. lxml looks up names faster as bytes."""
         if len(element) or self._is_xml_1_1:
-            return map(get_feature, repeat(element), features)
+            return (get_feature(element, feature.decode()) for feature in features)
         return map(element.get, features, repeat(""))
 
     def check_reachable(self, id_: str | None) -> None:
@@ -211,7 +214,7 @@ class _SofaText:
 
 
 def type_of(element: Element) -> str:
-    return _type_name(str(element.tag))
+    return _type_name(element.tag)  # type: ignore[arg-type]
 
 
 def offset(annotation: Element, feature: str) -> int | None:

@@ -18,7 +18,7 @@ from mcn_uima.uima.xmi import (
     type_of,
 )
 
-_CONCEPT_FEATURES = ("cui", "code", "score", "disambiguated", "tui", "codingScheme", "sofa")
+_CONCEPT_FEATURES = b"cui code score disambiguated tui codingScheme sofa".split()
 
 
 class XmiArrayAccessor:

@@ -21,8 +21,7 @@ from mcn_uima.uima.xmi_accessors import XmiArrayAccessor, XmiStandoffAccessor, X
 
 _SPAN_FEATURES = {"sofa", "begin", "end"}
 _ASSERTION_FEATURES = (
-    *("assertion", "polarity", "uncertainty"),
-    *("conditional", "generic", "subject", "historyOf"),
+    b"assertion polarity uncertainty conditional generic subject historyOf".split()
 )
 _BOOLEANS: dict[str | None, bool] = {"1": True, "0": False, "true": True, "false": False}
 _NEGATED: dict[str | None, bool] = {"-1": True, "1": False}  # 0: no component set the polarity

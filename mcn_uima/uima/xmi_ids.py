@@ -7,7 +7,7 @@ from itertools import chain
 JAVA_INT_LIMIT = 2**31
 
 # The high bytes are for the two line ends that XML 1.1 adds to white space.
-_ID_ATTRIBUTE = re.compile(rb""":id[\s\x80-\xff]*=[\s\x80-\xff]*["']([0-9]{0,10})""")
+_ID_ATTRIBUTE = re.compile(rb""":id[\s\x80-\xff]*+=[\s\x80-\xff]*+["']([0-9]{0,10}+)""")
 _NUMBER = re.compile("[0-9]{1,10}")
 
 
