@@ -34,3 +34,10 @@ def test_cassis_reads_a_cleared_mention(model, types):
 def test_a_cas_without_ctakes_types_is_refused(normalizer):
     with pytest.raises(DocumentError, match="not a cTAKES CAS"):
         normalizer.annotate_cas(cassis.Cas())
+
+
+def test_a_mention_has_its_offsets_in_code_points(normalizer, types):
+    cas = cassis.Cas(types, sofa_string="\U0001f912 fever")
+    cas.add(types.get_type(LAB)(begin=2, end=7))
+    [result] = normalizer.annotate_cas(cas)
+    assert (result.mention.text, result.mention.begin, result.mention.end) == ("fever", 2, 7)

@@ -193,3 +193,40 @@ def test_the_comparison_notices_other_changes(normalizer):
     ]:
         with pytest.raises(AssertionError):
             assert_only_concepts_changed(NOTE, changed, edited)
+
+
+@pytest.mark.parametrize("id_", [10, 20], ids=["mention", "concept"])
+@pytest.mark.parametrize(
+    "twin",
+    [
+        "<site:Token xmi:id = '{}0'/>",
+        '<site:Token xmi:id="{}&#48;"/>',
+        '<site:Token xmlns:x="http://www.omg.org/XMI" x:id="{}0"/>',
+        '<site:Token xmi:id\x85="{}0"/>',
+    ],
+)
+def test_a_shared_id_is_seen_however_it_is_written(normalizer, twin, id_):
+    parts = mention(10, 0, 5, "20"), concept(20, COUGH), twin.format(id_ // 10), S, V
+    [result] = normalizer.annotate_xmi(xmi(*parts, version="1.1")).results
+    assert "shares its id" in result.fault
+
+
+def test_what_only_looks_like_a_shared_id_is_no_fault(normalizer):
+    source = xmi(M, '<!-- xmi:id="10" -->', '<site:Token xmi:id="30" site:id="10"/>', S, V)
+    assert cuis_of(normalizer.annotate_xmi(source).xmi) == [FEVER]
+
+
+def test_a_concept_with_an_id_that_is_no_number_stays_while_it_is_shared(normalizer):
+    referrer = element("refsem:Event", id=30, ontologyConcept="c.1")
+    source = xmi(mention(10, 0, 5, "c.1"), concept("c.1", COUGH), referrer, S, V)
+    done = normalizer.annotate_xmi(source).xmi
+    assert cuis_of(done) == [FEVER]
+    assert concept("c.1", COUGH).encode() in done
+
+
+def test_a_mention_has_its_offsets_in_code_points(normalizer):
+    text = "\U0001f912\U00020000 fever \U0001f912 cough"
+    source = xmi(mention(10, 5, 10), mention(11, 14, 19), sofa(text), view("10 11"))
+    mentions = [result.mention for result in normalizer.annotate_xmi(source).results]
+    assert [(m.text, m.begin, m.end) for m in mentions] == [("fever", 3, 8), ("cough", 11, 16)]
+    assert {m.document for m in mentions} == {text}
