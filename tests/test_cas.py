@@ -17,10 +17,10 @@ def types():
 def test_a_cas_brings_its_own_subtypes(normalizer, types):
     vital = types.create_type("org.site.Vital", LAB)
     cas = cassis.Cas(types, sofa_string="\U0001f912 fever")
-    sound, faulty = vital(begin=2, end=7), vital(begin=2, end=70)
-    cas.add_all([sound, faulty])
+    valid, faulty = vital(begin=2, end=7), vital(begin=2, end=70)
+    cas.add_all([valid, faulty])
     assert [result.outcome for result in normalizer.annotate_cas(cas)] == ["linked", "faulty"]
-    assert [concept.cui for concept in sound.ontologyConceptArr.elements] == [FEVER]
+    assert [concept.cui for concept in valid.ontologyConceptArr.elements] == [FEVER]
     assert faulty.ontologyConceptArr is None
 
 

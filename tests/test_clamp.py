@@ -116,7 +116,7 @@ def test_java_loads_real_output_with_every_cui_changed(
             if "cui" in new:
                 same = old["cui"] == new["cui"]
                 expected[new["cui"], name_in(old) if same else names[new["cui"]]] += 1
-    assert Counter((found["cui"], name_in(found)) for found in entities) == expected
+    assert Counter((entity["cui"], name_in(entity)) for entity in entities) == expected
     assert expected.total() == 2_960
 
 

@@ -134,12 +134,14 @@ def test_only_the_named_types_and_their_declared_subtypes_are_mentions(model, ty
     tags = ["site:Entity", "site:Drug", "textsem:LabMention"]
     source = xmi(*(mention(10 + n, 0, 5, tag=tag) for n, tag in enumerate(tags)), sofa("fever"))
 
-    def found(name, *typesystems):
+    def mention_ids(name, *typesystems):
         layer = LAYER | {"mention_types": [name], "typesystems": typesystems}
         return [result.id for result in Normalizer(model, **layer).annotate_xmi(source).results]
 
-    assert found("org.site.Entity") == found("Entity") == found("entity") == ["10"]
-    assert found("Entity", types) == ["10", "11"]
+    assert (
+        mention_ids("org.site.Entity") == mention_ids("Entity") == mention_ids("entity") == ["10"]
+    )
+    assert mention_ids("Entity", types) == ["10", "11"]
 
 
 def test_a_short_name_of_two_types_is_refused(model):

@@ -26,9 +26,9 @@ TERMS = {"fever": FEVER, "Cough": COUGH, "heart\r\nattack": INFARCT, "parking": 
 SHARED = {"901": FEVER, "902": COUGH, "903": UNKNOWN}
 
 fillers = st.lists(st.sampled_from([*"\U0001f912\U00020000\ufeff\u0301é&<\"'\t\r x\x85", "\r\n"]))
-held = st.lists(st.sampled_from(sorted(SHARED)), unique=True)
+concept_ids = st.lists(st.sampled_from(sorted(SHARED)), unique=True)
 views = st.lists(
-    st.lists(st.tuples(fillers, st.sampled_from(sorted(TERMS)), held), max_size=4),
+    st.lists(st.tuples(fillers, st.sampled_from(sorted(TERMS)), concept_ids), max_size=4),
     min_size=1,
     max_size=3,
 )

@@ -24,8 +24,8 @@ def redone(annotate):
     annotate("in -o out")
 
     def inodes():
-        found = {name: os.stat(f"out/{name}") for name in files(Path("out"))}
-        return {name: (own.st_ino, own.st_ctime_ns) for name, own in found.items()}
+        statuses = {name: os.stat(f"out/{name}") for name in files(Path("out"))}
+        return {name: (status.st_ino, status.st_ctime_ns) for name, status in statuses.items()}
 
     def run(options="", source="in", **keywords):
         before = inodes()
@@ -162,8 +162,8 @@ def test_state_is_hidden_from_ctakes_and_holds_no_text(annotate):
     annotate("in -o out --table t.csv --with-text")
     paths = list(Path("out/.mcn-uima").rglob("*"))
     assert all(path.name.startswith(".") for path in paths)
-    held = b"".join(path.read_bytes() for path in paths if path.is_file()).lower()
-    assert (FEVER.lower().encode() in held, b"secret" in held, b"fever" in held) == (
+    stored = b"".join(path.read_bytes() for path in paths if path.is_file()).lower()
+    assert (FEVER.lower().encode() in stored, b"secret" in stored, b"fever" in stored) == (
         True,
         False,
         False,

@@ -33,14 +33,14 @@ CTAKES_TYPES = ROOT / "typesystems/ctakes.xml"
 
 def links(data):
     """Each link's features, with its candidates' ids."""
-    found = [
+    annotations = [
         dict(e.items()) for e in ElementTree.fromstring(data) if e.tag.endswith("}ConceptLink")
     ]
-    for link in found:
+    for link in annotations:
         link["candidates"] = [
             features_of(data, id)["conceptId"] for id in link["candidates"].split()
         ]
-    return found
+    return annotations
 
 
 def assert_only_links_were_added(before, after):
@@ -69,13 +69,15 @@ def test_java_finds_each_link_in_its_mentions_view(java_annotations, merged, mod
     done = normalizer.annotate_xmi(xmi(*mentions, *sofas, view(10), listed))
     (tmp_path / "out/a.xmi").write_bytes(done.xmi)
 
-    found = java_annotations(tmp_path / "out", merged(CTAKES_TYPES), LINK)
-    assert [(f["view"], f["text"], f["conceptId"], f.get("cui"), f.get("tuis")) for f in found] == [
+    annotations = java_annotations(tmp_path / "out", merged(CTAKES_TYPES), LINK)
+    assert [
+        (f["view"], f["text"], f["conceptId"], f.get("cui"), f.get("tuis")) for f in annotations
+    ] == [
         ("_InitialView", "heart attack", INFARCT, INFARCT, "T047 T046"),
         ("other", "fever", FEVER, FEVER, "T184"),
         ("other", "parking", "CUI-less", None, None),
     ]
-    for link, result in zip(found, done.results, strict=True):
+    for link, result in zip(annotations, done.results, strict=True):
         assert link["mention"] == "SignSymptomMention"
         assert float(link["probability"]) == pytest.approx(result.link.probability, abs=1e-6)
         assert "candidates.3.conceptId" not in link
@@ -155,9 +157,9 @@ def test_java_loads_real_output_with_the_merged_types_only(
     inputs, out = shared / "xmi" / folder, tmp_path / "out"
     cli("annotate", inputs, "-o", out, "--model", model, "--standoff", "--gunzip", "--threshold=-1")
     paths = [shared / "typesystems" / name for name in descriptors]
-    found = java_annotations(out, merged(*paths), LINK)
-    assert len(found) == mentions
-    assert all(link["conceptId"] == link["candidates.0.conceptId"] for link in found)
+    annotations = java_annotations(out, merged(*paths), LINK)
+    assert len(annotations) == mentions
+    assert all(link["conceptId"] == link["candidates.0.conceptId"] for link in annotations)
     with pytest.raises(AssertionError, match="mcnuima"):
         java_annotations(out, paths[0], LINK)
     for path in inputs.iterdir():

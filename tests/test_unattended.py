@@ -52,8 +52,8 @@ def test_no_process_of_a_run_opens_a_connection(model, scratch, missing, options
 
 
 def test_no_note_text_reaches_a_message_or_the_summary(annotate):
-    sound = note("Secret " * 9)
-    documents = [sound[:end] for end in range(sound.index(b"Secret"), len(sound), 9)]
+    valid = note("Secret " * 9)
+    documents = [valid[:end] for end in range(valid.index(b"Secret"), len(valid), 9)]
     faults = [
         b"&Secret;",
         b"<Secret",
@@ -62,8 +62,8 @@ def test_no_note_text_reaches_a_message_or_the_summary(annotate):
         b'" Secret="',
         b'"/><Secret x="',
     ]
-    documents += [sound.replace(b"Secret", fault, 1) for fault in faults]
-    documents += [b"Secret note", b"<Secret/>", b"<!DOCTYPE Secret><x/>", sound]
+    documents += [valid.replace(b"Secret", fault, 1) for fault in faults]
+    documents += [b"Secret note", b"<Secret/>", b"<!DOCTYPE Secret><x/>", valid]
     documents += [
         xmi(mention(10, *span), sofa("Secret")) for span in [(0, 9), ("Secret", 1), (4, 2)]
     ]

@@ -66,6 +66,7 @@ def make_plan(
 
 
 def _check_no_overlap(path: Path, real_output: Path) -> None:
+    """Refuse an input that is inside the output folder, or that contains it."""
     real = real_path(path)
     parent = real_path(path.parent) if path.is_symlink() else real
     inside = real.is_relative_to(real_output) or parent.is_relative_to(real_output)

@@ -12,7 +12,7 @@ from mcn_uima.uima.ctakes import (
     IDENTIFIED_ANNOTATION,
     ONTOLOGY_CONCEPT,
     UMLS_CONCEPT,
-    Types,
+    TypeDeclarations,
     concept_structures,
     existing_id,
 )
@@ -155,10 +155,10 @@ class _StandoffAccessor:
         link.candidates = self._type("uima.cas.FSArray")(elements=elements)
 
 
-def _types(typesystem: "TypeSystem") -> Types:
+def _types(typesystem: "TypeSystem") -> TypeDeclarations:
     declared = [t for t in typesystem.get_types() if t.supertype]
     uima_names = {renamed: name for name, renamed in _CASSIS_NAMES.items()}
-    return Types(
+    return TypeDeclarations(
         supertypes={t.name: t.supertype.name for t in declared},
         features={
             t.name: {uima_names.get(f.name, f.name): f.rangeType.name for f in t.features}
@@ -167,7 +167,7 @@ def _types(typesystem: "TypeSystem") -> Types:
     )
 
 
-def _mention_supertypes(recognizer: MentionRecognizer, types: Types) -> list[str]:
+def _mention_supertypes(recognizer: MentionRecognizer, types: TypeDeclarations) -> list[str]:
     """The types to select, with their subtypes, so that no mention is missed."""
     needed = (IDENTIFIED_ANNOTATION, ONTOLOGY_CONCEPT, UMLS_CONCEPT)
     lacking = [name for name in needed if name not in types.supertypes]

@@ -17,7 +17,13 @@ from mcn_uima.uima.concept_feature import (
     ConceptFeature,
     FeatureGetter,
 )
-from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, GENERAL_CLASSES, MENTION_CLASSES, TEXTSEM, Types
+from mcn_uima.uima.ctakes import (
+    CONCEPTS_FEATURE,
+    GENERAL_CLASSES,
+    MENTION_CLASSES,
+    TEXTSEM,
+    TypeDeclarations,
+)
 from mcn_uima.uima.descriptors import read_types
 
 CANDIDATES = 5
@@ -34,7 +40,7 @@ class AnnotationConfig:
     The names of the fields are part of the settings hash in resume state.
     """
 
-    types: Types = field(default_factory=Types)
+    types: TypeDeclarations = field(default_factory=TypeDeclarations)
     mention_types: tuple[str, ...] = ()
     concept_feature: str | None = None
     iri_prefix: str | None = None
@@ -112,7 +118,9 @@ class MentionKind(NamedTuple):
 class MentionRecognizer:
     """Decides which annotations are mentions, under one config and for one set of types."""
 
-    def __init__(self, config: AnnotationConfig, types: Types, present: Collection[str]) -> None:
+    def __init__(
+        self, config: AnnotationConfig, types: TypeDeclarations, present: Collection[str]
+    ) -> None:
         """`present` names the types that the document has, or may have."""
         self._types = types
         self.reads_ctakes = not config.mention_types
@@ -175,7 +183,7 @@ def _resolve(wanted: str, type_names: Collection[str]) -> list[str]:
     return [wanted] if wanted in matches else matches
 
 
-def _check_feature(types: Types, type_name: str, feature: str) -> None:
+def _check_feature(types: TypeDeclarations, type_name: str, feature: str) -> None:
     """Refuse a feature that the type lacks, for which Java would refuse the whole document."""
     *declared, root_type = types.lineage(type_name)
     if not (feature and declared and root_type.startswith("uima.")):

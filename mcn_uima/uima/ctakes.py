@@ -30,7 +30,7 @@ CUILESS = Concept(id="CUI-less", name="CUI-less")
 
 
 @dataclass(frozen=True)
-class Types:
+class TypeDeclarations:
     """The declarations of a site's type system, which add to the cTAKES types that are built in.
 
     The names of the fields are part of the settings hash in resume state.

@@ -15,7 +15,7 @@ from lxml import etree
 
 from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.uima import xml
-from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, PACKAGE, Types
+from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, PACKAGE, TypeDeclarations
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,8 @@ def is_descriptor(root_tag: str) -> bool:
     return root_tag.startswith(f"{{{NAMESPACE}}}") or root_tag == "typeSystemDescription"
 
 
-def read_types(paths: Iterable[str | os.PathLike[str]]) -> Types:
+def read_types(paths: Iterable[str | os.PathLike[str]]) -> TypeDeclarations:
+    """Read the types that the descriptors declare, and warn of supertypes that none declares."""
     types = _types_of(_read_descriptors(paths).values())
     for name in sorted(set(types.supertypes.values()) - types.supertypes.keys()):
         if not name.startswith((PACKAGE, "uima.")):
@@ -79,7 +80,7 @@ def _read_descriptors(paths: Iterable[str | os.PathLike[str]]) -> dict[Path, Ele
     return roots
 
 
-def _types_of(roots: Iterable[Element]) -> Types:
+def _types_of(roots: Iterable[Element]) -> TypeDeclarations:
     supertypes: dict[str, str] = {}
     features: dict[str, dict[str, str]] = {}
     separate_arrays = False
@@ -87,14 +88,11 @@ def _types_of(roots: Iterable[Element]) -> Types:
         name = _text_of(description, "name")
         supertypes[name] = _text_of(description, "supertypeName")
         for feature in description.iter("{*}featureDescription"):
-            features.setdefault(name, {})[_text_of(feature, "name")] = _text_of(
-                feature, "rangeTypeName"
-            )
-            separate_arrays |= (
-                _text_of(feature, "name") == CONCEPTS_FEATURE
-                and _text_of(feature, "multipleReferencesAllowed").lower() == "true"
-            )
-    return Types(supertypes, features, separate_arrays)
+            feature_name = _text_of(feature, "name")
+            features.setdefault(name, {})[feature_name] = _text_of(feature, "rangeTypeName")
+            is_shared = _text_of(feature, "multipleReferencesAllowed").lower() == "true"
+            separate_arrays |= feature_name == CONCEPTS_FEATURE and is_shared
+    return TypeDeclarations(supertypes, features, separate_arrays)
 
 
 def _read(path: Path) -> Element:

@@ -4,7 +4,13 @@ import math
 from functools import partial
 
 from mcn_uima.uima.concept_feature import ConceptFeature
-from mcn_uima.uima.ctakes import CONCEPTS_FEATURE, PACKAGE, Types, concept_structures, existing_id
+from mcn_uima.uima.ctakes import (
+    CONCEPTS_FEATURE,
+    PACKAGE,
+    TypeDeclarations,
+    concept_structures,
+    existing_id,
+)
 from mcn_uima.uima.document import Edit, ExistingConcept, MentionFault
 from mcn_uima.uima.standoff import CANDIDATE, LINK, FeatureValues, standoff_features
 from mcn_uima.uima.xmi import (
@@ -24,7 +30,7 @@ _CONCEPT_FEATURES = b"cui code score disambiguated tui codingScheme sofa".split(
 class XmiArrayAccessor:
     """Reads and writes cTAKES's concept array, `ontologyConceptArr`."""
 
-    def __init__(self, xmi: Xmi, types: Types) -> None:
+    def __init__(self, xmi: Xmi, types: TypeDeclarations) -> None:
         self._xmi, self._concept_types = xmi, types.concept_types
         self._writes_separate_arrays = types.separate_arrays
         self._targets: dict[Element, list[list[Element]]] = {}

@@ -1,4 +1,8 @@
-"""The mentions of an XMI file. Their concepts are edited in the tree, and all else is kept."""
+"""The mentions of an XMI file. Their concepts are edited in the tree, and all else is kept.
+
+docs/reference/documents.md says what is read and written, and docs/reference/producers.md says how
+that differs for producers other than cTAKES.
+"""
 
 from functools import cached_property, lru_cache, partial
 

@@ -30,7 +30,7 @@ _OPTIONS = {"resolve_entities": False, "no_network": True, "huge_tree": True}
 
 
 class _RootFound(Exception):
-    pass
+    """Stops the parser. Its message is the root element's tag."""
 
 
 class _PrologReader:
