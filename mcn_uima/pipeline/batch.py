@@ -98,7 +98,9 @@ class DocumentBatch:
     ) -> Iterator[AnnotatedDocument | DocumentError]:
         """Write the links into each document that was added, in order. This empties the batch."""
         top_k = self._config.candidates
-        links = {query: decide(self._model, query, r, top_k) for query, r in rankings.items()}
+        links = {
+            query: decide(self._model, query, rankings, top_k) or Outcome.KEPT for query in rankings
+        }
         while self._documents:
             # Each tree is freed right after it is written, while it is still in the CPU's cache.
             document, prepared = self._documents.popleft()
