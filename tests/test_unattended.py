@@ -52,8 +52,8 @@ def test_no_process_of_a_run_opens_a_connection(model, scratch, missing, options
 
 
 def test_no_note_text_reaches_a_message_or_the_summary(annotate):
-    sound = note("Secret " * 9)
-    documents = [sound[:end] for end in range(sound.index(b"Secret"), len(sound), 9)]
+    valid = note("Secret " * 9)
+    documents = [valid[:end] for end in range(valid.index(b"Secret"), len(valid), 9)]
     faults = [
         b"&Secret;",
         b"<Secret",
@@ -62,8 +62,8 @@ def test_no_note_text_reaches_a_message_or_the_summary(annotate):
         b'" Secret="',
         b'"/><Secret x="',
     ]
-    documents += [sound.replace(b"Secret", fault, 1) for fault in faults]
-    documents += [b"Secret note", b"<Secret/>", b"<!DOCTYPE Secret><x/>", sound]
+    documents += [valid.replace(b"Secret", fault, 1) for fault in faults]
+    documents += [b"Secret note", b"<Secret/>", b"<!DOCTYPE Secret><x/>", valid]
     documents += [
         xmi(mention(10, *span), sofa("Secret")) for span in [(0, 9), ("Secret", 1), (4, 2)]
     ]
@@ -79,16 +79,17 @@ def test_no_note_text_reaches_a_message_or_the_summary(annotate):
 
 @pytest.mark.parametrize("stage", ["reading", "writing"])
 def test_an_unforeseen_error_fails_one_document_and_is_not_quoted(annotate, monkeypatch, stage):
-    read, results = batch.XmiDocument, batch.Result
+    results = batch.Result
 
-    def reading(data, profile):
-        return int(data) if b"Secret" in data else read(data, profile)
+    class Unreadable(batch.XmiDocument):
+        def __init__(self, data, config):
+            super().__init__(int(data) if b"Secret" in data else data, config)
 
     def writing(id_, mention, *others):
         return int(mention.text) if "Secret" in mention.text else results(id_, mention, *others)
 
     monkeypatch.setattr(
-        *((batch, "XmiDocument", reading) if stage == "reading" else (batch, "Result", writing))
+        *((batch, "XmiDocument", Unreadable) if stage == "reading" else (batch, "Result", writing))
     )
     put({"in/a.xmi": note("Secret"), "in/b.xmi": note("fever")})
     result = annotate("in -o out", status=3)
