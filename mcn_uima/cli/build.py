@@ -86,15 +86,15 @@ def _filter_option(*names: str, metavar: str, help: str) -> Callable[[Callable[.
 )
 @click.option(
     "--threshold",
-    default=BuildConfig.threshold,
+    type=float,
     callback=options.checked(check_threshold),
-    help="The score that a concept must exceed (s_0).",
+    help="The score that a concept must exceed.  [default: calibrated on held-out names]",
 )
 @click.option(
     "--temperature",
-    default=BuildConfig.temperature,
+    type=float,
     callback=options.checked(check_temperature),
-    help="The softmax's temperature (tau).",
+    help="The softmax's temperature (tau).  [default: calibrated on held-out names]",
 )
 @click.option(
     "--max-tokens",

@@ -26,7 +26,6 @@ def describe(folder: Path, manifest: Manifest) -> str:
     """The description of a model that `info`, `build` and `train` print."""
     encoder, matrix = manifest.encoder, manifest.matrices[manifest.layout]
     fitted = "fitted" if manifest.threshold_fitted else "not fitted"
-    calibrated = manifest.calibrated_temperature
     weights = ", ".join(f"{name} {weight:g}" for name, weight in manifest.weights.items() if weight)
     lines = [
         ("Model", f"{folder} (format {manifest.format_version})"),
@@ -37,7 +36,7 @@ def describe(folder: Path, manifest: Manifest) -> str:
         ("Rows", f"{manifest.layout}, {matrix.rows:,} x {matrix.dimensions} {matrix.dtype}"),
         ("Threshold", f"{manifest.threshold}, {fitted} on labelled data"),
         ("Temperature", manifest.temperature),
-        ("Calibrated", f"yes, at temperature {calibrated}" if calibrated else "no"),
+        ("Calibrated", _calibration(manifest)),
         ("Evidence", weights or "none"),
         ("Covers", ", ".join(manifest.mention_classes) or "all mention classes"),
         *(("Source", f"{source.name}, sha256 {source.sha256}") for source in manifest.sources),
@@ -45,6 +44,15 @@ def describe(folder: Path, manifest: Manifest) -> str:
         *_training(manifest),
     ]
     return "\n".join(f"{label + ':':<13}{value}" for label, value in lines)
+
+
+def _calibration(manifest: Manifest) -> str:
+    temperature = manifest.calibrated_temperature
+    if temperature and manifest.dev:
+        return f"yes, at temperature {temperature}"
+    if temperature and manifest.held_out:
+        return f"on {manifest.held_out:,} held-out names alone, at temperature {temperature}"
+    return f"no, at the starting temperature {temperature}" if temperature else "no"
 
 
 def _training(manifest: Manifest) -> Iterator[tuple[str, str]]:

@@ -164,17 +164,17 @@ def _qualifier_conflict(text_only: Sequence[str], name_only: Sequence[str]) -> s
                 return group[0]
         elif term.startswith(NOT) and not text_only:
             return "negation"
-    text_direction, name_direction = _direction(text_only), _direction(name_only)
-    if text_direction * name_direction < 0:
+    if _direction(text_only) * _direction(name_only) < 0:
         return "direction"
-    for term in text_only:
-        for other in name_only:
-            # "No appetite" is a "loss of appetite", not its opposite.
-            if _negates(term, other) and name_direction >= 0:
-                return "negation"
-            if _negates(other, term) and text_direction >= 0:
-                return "negation"
+    if _denies(text_only, name_only) or _denies(name_only, text_only):
+        return "negation"
     return None
+
+
+def _denies(terms: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether one text negates what the other states. "No appetite" is a "loss of appetite"."""
+    denied = [other for other in others if any(_negates(term, other) for term in terms)]
+    return bool(denied) and _direction([other for other in others if other not in denied]) >= 0
 
 
 def _direction(terms: Sequence[str]) -> int:

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -19,10 +20,18 @@ from mcn_uima.model.lexicon import write_lexicon
 from mcn_uima.model.manifest import ENCODER, EncoderSpec, Layout, Manifest, MatrixSpec
 from mcn_uima.model.name_table import write_name_table
 from mcn_uima.model.quantized_index import add_quantized_index
-from mcn_uima.model.staging import open_staging
+from mcn_uima.model.staging import COPY, open_staging
 from mcn_uima.progress import progress
 from mcn_uima.records import Concept
-from mcn_uima.training.settings import BuildConfig
+from mcn_uima.training.calibration import calibrate
+from mcn_uima.training.settings import (
+    PAPER_TEMPERATURE,
+    PAPER_THRESHOLD,
+    RERANKER_CUILESS_SCORE,
+    RERANKER_TEMPERATURE,
+    RERANKER_THRESHOLD,
+    BuildConfig,
+)
 from mcn_uima.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
@@ -71,9 +80,9 @@ def build_model(
             layout=layout,
             matrices={layout: matrix},
             concepts=len(name_counts),
-            temperature=config.temperature,
-            threshold=config.threshold,
-            threshold_fitted=config.threshold_fitted,
+            temperature=config.temperature or PAPER_TEMPERATURE,
+            threshold=PAPER_THRESHOLD if config.threshold is None else config.threshold,
+            threshold_fitted=False,
             mention_classes=config.mention_classes,
             sources=vocabulary.sources,
             filters=vocabulary.filters,
@@ -84,9 +93,29 @@ def build_model(
             write_lexicon(draft, concepts, manifest.concepts)
             write_name_table(draft, manifest)
         manifest = add_quantized_index(draft, manifest)
+        if manifest.reranks:
+            manifest = _calibrated(draft, manifest, config, staging.scratch(COPY), device)
         manifest.write(draft)
         staging.publish(draft)
     return manifest
+
+
+def _calibrated(
+    draft: Path, manifest: Manifest, config: BuildConfig, scratch: Path, device: Device
+) -> Manifest:
+    """A threshold or a temperature that the user gave wins over the calibrated one."""
+    start = replace(
+        manifest,
+        threshold=RERANKER_THRESHOLD,
+        cuiless_score=RERANKER_CUILESS_SCORE,
+        calibrated_temperature=RERANKER_TEMPERATURE,
+    )
+    calibrated = calibrate(draft, start, scratch, device)
+    if config.threshold is not None:
+        calibrated = replace(calibrated, threshold=config.threshold)
+    if config.temperature is not None:
+        calibrated = replace(calibrated, calibrated_temperature=None, cuiless_score=None)
+    return calibrated
 
 
 def _warn_of_size(names: int, concepts: int, dimensions: int) -> None:

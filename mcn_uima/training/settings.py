@@ -7,12 +7,19 @@ from mcn_uima.model.manifest import Layout, Pooling, check_temperature, check_th
 
 VOCABULARY_WEIGHTS = {
     "abbreviations": 1.0,
-    "row": 0.15,
-    "spelling": 0.3,
-    "exact": 0.05,
+    "row": 0.1,
+    "spelling": 0.13,
+    "exact": 0.03,
     "class": 0.05,
+    "preferred": 0.04,
+    "text_words": 0.06,
+    "name_words": 0.12,
 }
-"""The reranker's weights without labelled mentions. docs/method.md says how they were chosen."""
+"""The reranker's weights before `build` calibrates them. docs/method.md says how they were chosen."""
+RERANKER_THRESHOLD, RERANKER_CUILESS_SCORE, RERANKER_TEMPERATURE = 0.8, 0.5, 0.06
+"""Likewise."""
+PAPER_THRESHOLD, PAPER_TEMPERATURE = 0.9, 0.03
+"""For a model without a reranker. Gradient training uses this temperature too."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,15 +31,15 @@ class BuildConfig:
     """None takes the checkpoint's own."""
     layout: Layout = "names"
     max_tokens: int = 32
-    temperature: float = 0.03
-    threshold: float = 0.9
-    threshold_fitted: bool = False
+    temperature: float | None = None
+    threshold: float | None = None
+    """For both, None lets `build` choose."""
     mention_classes: tuple[str, ...] = ()
     weights: Mapping[str, float] = field(default_factory=VOCABULARY_WEIGHTS.copy)
 
     def __post_init__(self) -> None:
-        check_threshold(self.threshold)
-        check_temperature(self.temperature)
+        check_threshold(self.threshold or 0)
+        check_temperature(1 if self.temperature is None else self.temperature)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,11 +18,7 @@ STARTER = "starter"
 STARTER_CONFIG = BuildConfig(
     encoder="sentence-transformers/all-MiniLM-L6-v2",
     pooling="mean",
-    threshold=0.95,  # from scripts/fit_starter.py
-    threshold_fitted=True,
     mention_classes=("DiseaseDisorderMention", "SignSymptomMention"),
-    # On that data the other features add no right link, and lose everyday wordings.
-    weights={"abbreviations": 1.0, "exact": 0.05},
 )
 
 _ROOT = "HP:0000001"

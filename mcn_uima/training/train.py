@@ -63,6 +63,7 @@ def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manif
         labels=0,
         calibrated_temperature=None,
         cuiless_score=None,
+        held_out=0,
         dev=None,
     )
     with open_staging(folder, force) as staging:
