@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mcn_uima.compute.arrays import HOST, Indices
+from mcn_uima.linking.conflicts import CONFLICTS
 from mcn_uima.linking.mention_features import FeatureBatch
 from mcn_uima.linking.softmax import nt_log_softmax
-from mcn_uima.linking.word_match import CONFLICTS
 from mcn_uima.model.manifest import FEATURES
 from mcn_uima.records import ScoreParts
 from mcn_uima.search import Floats, sort_scores

@@ -6,7 +6,8 @@ not compared cannot win.
 
 from collections.abc import Sequence
 
-from mcn_uima.linking.word_match import CONFLICTS, WordMatch, match_words
+from mcn_uima.linking.conflicts import CONFLICTS
+from mcn_uima.linking.word_match import WordMatch, contradicts, match_words
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.labels import LabelledTexts
 from mcn_uima.model.lexicon import Lexicon
@@ -81,6 +82,9 @@ class WordFeatures:
             preferred = self._match(text, names[0])
             if preferred.name_words == 1 and not preferred.conflict:
                 return preferred, 0
+        if nearest and not (match.conflict or match.is_equivalent):
+            # A synonym may leave out what the preferred name states, such as "chronic".
+            match = match._replace(conflict=contradicts(text, names[0]))
         return match, nearest
 
     def _match(self, text: str, name: str) -> WordMatch:

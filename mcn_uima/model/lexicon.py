@@ -32,8 +32,9 @@ NOTHING = ""
 """Stands for the missing term, in a minimal pair of which one name is shorter."""
 
 _FILE = "lexicon.npy"
-_ALL_CONCEPTS = "*"
-"""The entry for the number of concepts."""
+_ALL_CONCEPTS, _RELATED_PAIRS = "*", "**"
+"""The entries for the number of concepts, and of pairs of terms that keep a concept."""
+_ENOUGH_RELATED_PAIRS, _COMMON = 500, 5
 _MOST_MINED_CONCEPTS, _RUN = 100_000, 1_000
 """Of a larger vocabulary, evenly spread runs of concepts are mined. That bounds the memory."""
 _EQUIVALENT_SHARE, _OPTIONAL_SHARE = 0.2, 0.4
@@ -72,6 +73,11 @@ class Lexicon:
     def relation(self, first: str, second: str) -> int:
         return self._look_up(_pair(first, second))
 
+    def would_relate(self, first: str, second: str) -> bool:
+        """Whether both terms are so common that, if they meant the same, some pair would show it."""
+        has_synonyms = self._look_up(_RELATED_PAIRS) >= _ENOUGH_RELATED_PAIRS
+        return has_synonyms and min(self._look_up(first), self._look_up(second)) >= _COMMON
+
     def _weight(self, term: str) -> float:
         """The term's inverse document frequency, which is small for a common term."""
         return math.log(1 + self._concepts / (1 + self._look_up(term)))
@@ -92,7 +98,9 @@ def write_lexicon(folder: Path, concepts: Iterable[Concept], count: int) -> None
         entries.update(frozenset().union(*names))
         if index // _RUN % stride == 0:
             pairs.add(index, names)
-    entries.update({pair: int(relation) for pair, relation in pairs.relations()})
+    for pair, relation in pairs.relations():
+        entries[pair] = relation
+        entries[_RELATED_PAIRS] += relation != Relation.CONTRAST
     table = np.array([list(map(text_hash, entries)), list(entries.values())], np.int64)
     np.save(folder / ROWS / _FILE, np.ascontiguousarray(table[:, table[0].argsort()]))
 

@@ -13,6 +13,7 @@ from mcn_uima.text import english
 
 AND = "&"
 """The term for any conjunction."""
+TO = "to"
 NOT = "non"
 """The prefix of a negated term."""
 
@@ -96,7 +97,7 @@ def is_number(term: str) -> bool:
 
 
 def _negated(term: str) -> str:
-    return term if term in (AND, "to") else NOT + term
+    return term if term in (AND, TO) else NOT + term
 
 
 def _is_article(words: list[str], index: int) -> bool:

@@ -1,0 +1,156 @@
+"""Conflicts: differences between a mention and a name that rule the name's concept out.
+
+A near miss, such as the other side or the other dose, is a wrong fact. No answer is not. The
+functions here take terms: `text_only` are the mention's that the name lacks, and `name_only` the
+name's that the mention lacks. docs/method.md has an example of each kind.
+"""
+
+from collections.abc import Sequence
+from os.path import commonprefix
+
+from mcn_uima.model.lexicon import Lexicon, Relation
+from mcn_uima.text import english
+from mcn_uima.text.terms import AND, NOT, TO, is_number, stem_of, term_of
+
+CONFLICTS = (
+    *("side", "negation", "direction", "number", "grade", "unit"),
+    *("contrast", "look-alike", "acronym", "coordination"),
+)
+
+Terms = Sequence[str]
+
+_GROUP_OF = {
+    term_of(word): (kind, group[0])
+    for kind, groups in english.CONTRASTS.items()
+    for group in groups
+    for word in group
+}
+"""For each term that excludes others: its kind of conflict, and the first word of its group."""
+_UPWARD, _DOWNWARD = ({*map(term_of, words)} for words in (english.UPWARD, english.DOWNWARD))
+_DENIALS = {term_of("negative"), term_of("normal")}
+
+
+def is_qualifier(term: str) -> bool:
+    """Whether the term is a side, a number, a grade, a direction or the like."""
+    return (
+        term in _GROUP_OF
+        or _is_numbering(term)
+        or term in _UPWARD
+        or term in _DOWNWARD
+        or term.startswith(NOT)
+    )
+
+
+def contradiction(text_only: Terms, name_only: Terms) -> str | None:
+    """The kind of conflict, if the name states the opposite of something in the mention."""
+    if not (text_only and name_only):
+        return None
+    text_groups = {_GROUP_OF.get(term) for term in text_only}
+    for term in name_only:
+        if (group := _GROUP_OF.get(term)) and group in text_groups:
+            return group[0]
+    if _direction(text_only) * _direction(name_only) < 0:
+        return "direction"
+    if _denies(text_only, name_only) or _denies(name_only, text_only):
+        return "negation"
+    return None
+
+
+def by_english(
+    text_terms: Terms, name_terms: Terms, text_only: Terms, name_only: Terms
+) -> str | None:
+    """A conflict that general English shows, whatever the vocabulary."""
+    if conflict := contradiction(text_only, name_only) or _addition(text_only, name_only):
+        return conflict
+    if not text_only:
+        return _other_roles(text_terms, name_terms)
+    if AND in text_terms and AND not in name_terms:
+        return "coordination"
+    if _DENIALS.intersection(text_only, (text_terms[0], text_terms[-1])):
+        return "negation"  # "HIV negative" is not HIV
+    return None
+
+
+def by_swap(text_only: Terms, other: str, lexicon: Lexicon, *, in_context: bool) -> str | None:
+    """A conflict with `other`, the one term of the name that the mention lacks.
+
+    `in_context` says whether the name has more terms, which the mention then shares.
+    """
+    for term in text_only:
+        if lexicon.relation(term, other) == Relation.CONTRAST:
+            return "contrast"
+        if _look_alike(term.removeprefix(NOT), other.removeprefix(NOT)):
+            return "look-alike"
+    if in_context and len(text_only) == 1 and lexicon.would_relate(text_only[0], other):
+        return "contrast"
+    return None
+
+
+def _addition(text_only: Terms, name_only: Terms) -> str | None:
+    """A qualifier that the name states, and the mention leaves open or states otherwise."""
+    for term in name_only:
+        kind = (
+            _GROUP_OF[term][0]
+            if term in _GROUP_OF
+            else "negation"
+            if term.startswith(NOT)
+            else None
+        )
+        if _is_numbering(term):
+            return "number"
+        # Where the mention has words of its own, those may say the same: "upper limb" is "arm".
+        if kind == "side" or (kind not in (None, "unit") and not text_only):
+            return kind
+    return None
+
+
+def _other_roles(text_terms: Terms, name_terms: Terms) -> str | None:
+    """The same terms in other roles: two doses exchanged, or "left to right" turned round."""
+    if text_terms == name_terms or sorted(text_terms) != sorted(name_terms):
+        return None
+    moved = [term for term, other in zip(text_terms, name_terms, strict=True) if term != other]
+    if all(map(is_number, moved)):
+        return "number"
+    if all(_GROUP_OF.get(term, ("",))[0] == "side" for term in moved):
+        return "side"
+    if TO in text_terms[1:-1]:
+        text_at, name_at = text_terms.index(TO), name_terms.index(TO)
+        source, target = text_terms[text_at - 1], text_terms[text_at + 1]
+        if target in name_terms[:name_at] and source in name_terms[name_at:]:
+            return "direction"
+    return None
+
+
+def _is_numbering(term: str) -> bool:
+    """A number, or a letter as in "hepatitis B"."""
+    return is_number(term) or (len(term) == 1 and term.isascii() and term.isalpha())
+
+
+def _direction(terms: Terms) -> int:
+    """1 for more of something, -1 for less, and 0 for neither or both."""
+    upward = any(term in _UPWARD or term.startswith("hyper") for term in terms)
+    return upward - any(term in _DOWNWARD or term.startswith("hypo") for term in terms)
+
+
+def _denies(terms: Terms, others: Terms) -> bool:
+    """Whether one text negates what the other states. "No appetite" is a "loss of appetite"."""
+    denied = [other for other in others if any(_negates(term, other) for term in terms)]
+    return bool(denied) and _direction([other for other in others if other not in denied]) >= 0
+
+
+def _negates(term: str, other: str) -> bool:
+    if term.startswith(NOT):
+        return stem_of(term.removeprefix(NOT)) == stem_of(other)
+    return term.endswith(other) and term.removesuffix(other) in english.NEGATING_PREFIXES
+
+
+def _look_alike(term: str, other: str) -> bool:
+    """Two different words that share a start or an end, which an encoder confuses."""
+    stem, other_stem = stem_of(term), stem_of(other)
+    if stem.endswith(other_stem):
+        return False  # the name is more general, as "carcinoma" is than "adenocarcinoma"
+    start = len(commonprefix([term, other]))
+    end, stem_end = (
+        len(commonprefix([a[::-1], b[::-1]])) for a, b in ((term, other), (stem, other_stem))
+    )
+    return start >= 3 or stem_end >= 4 or (start > 0 and end >= 3)
