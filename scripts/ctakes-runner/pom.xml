@@ -9,7 +9,7 @@
 
   <dependencyManagement>
     <dependencies>
-      <!-- The newest release whose dictionary lookup is published for Maven: 6.0.0's is not. -->
+      <!-- The newest release that Maven could fetch whole: of 6.0.0, it finds only the core. -->
       <dependency>
         <groupId>org.apache.ctakes</groupId>
         <artifactId>ctakes</artifactId>

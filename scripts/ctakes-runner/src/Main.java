@@ -7,6 +7,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.Callable;
 import org.apache.ctakes.core.config.ConfigParameterConstants;
+import org.apache.ctakes.core.pipeline.PipeBitLocator;
 import org.apache.ctakes.core.pipeline.PipelineBuilder;
 import org.apache.ctakes.core.pipeline.PiperFileReader;
 import org.apache.ctakes.dictionary.lookup2.concept.Concept;
@@ -121,6 +122,8 @@ public final class Main implements Callable<Integer> {
     PipelineBuilder pipeline = reader.getBuilder().set(
         ConfigParameterConstants.PARAM_INPUTDIR, texts.toRealPath().toString(),
         ConfigParameterConstants.PARAM_OUTPUTDIR, output.toRealPath().toString(),
+        // Left unset, a piper file's lookup would ask for the licensed dictionary.
+        ConfigParameterConstants.PARAM_LOOKUP_XML, "lookup.xml",
         NoteReader.PARAM_ENCODING, encoding.name(),
         NoteReader.PARAM_EXTENSIONS, extensions);
     pipeline.reader(NoteReader.class); // a piper file's own reader replaces it
@@ -128,7 +131,14 @@ public final class Main implements Callable<Integer> {
       reader.loadPipelineFile("FindMentions");
       pipeline.writeXMIs();
     } else {
-      reader.loadPipelineFile(piper.toAbsolutePath().toString());
+      // Line by line, since cTAKES's own loader goes on after an unknown command.
+      PipeBitLocator.getInstance().addUserPackage(piper.toRealPath().getParent().toString());
+      List<String> lines = Files.readString(piper).replace("\uFEFF", "").lines().toList();
+      for (int i = 0; i < lines.size(); i++) {
+        if (!reader.parsePipelineLine(lines.get(i).strip())) {
+          throw new InputException("%s, line %,d: is not a piper command.", piper, i + 1);
+        }
+      }
     }
     return pipeline;
   }

@@ -1,6 +1,7 @@
 package mcnuima.ctakes;
 
 import java.io.IOException;
+import java.nio.file.FileSystemException;
 import java.util.List;
 import org.apache.ctakes.core.pipeline.PipelineBuilder;
 import org.apache.ctakes.typesystem.type.structured.DocumentPath;
@@ -12,6 +13,7 @@ import org.apache.uima.fit.factory.AnalysisEngineFactory;
 import org.apache.uima.fit.factory.CollectionReaderFactory;
 import org.apache.uima.fit.util.JCasUtil;
 import org.apache.uima.jcas.JCas;
+import org.apache.uima.resource.ResourceConfigurationException;
 import org.apache.uima.resource.ResourceInitializationException;
 import org.apache.uima.util.CasCreationUtils;
 
@@ -26,7 +28,8 @@ final class Run {
       throw new InputException("The input holds no documents.");
     }
     AnalysisEngine engine = AnalysisEngineFactory.createEngine(pipeline.getAnalysisEngineDesc());
-    JCas cas = CasCreationUtils.createCas(List.of(reader.getMetaData(), engine.getMetaData())).getJCas();
+    JCas cas =
+        CasCreationUtils.createCas(List.of(reader.getMetaData(), engine.getMetaData())).getJCas();
     long documents = 0, failed = 0, mentions = 0;
     while (reader.hasNext()) {
       cas.reset();
@@ -58,8 +61,16 @@ final class Run {
     while (!(fault instanceof IOException) && fault.getCause() != null) {
       fault = fault.getCause();
     }
-    if (fault instanceof ResourceInitializationException setup && setup.getMessageKey() != null) {
-      return setup.getMessage().startsWith("EXCEPTION MESSAGE") ? setup.getMessageKey() : setup.getMessage();
+    if (fault instanceof ResourceInitializationException setup) {
+      // cTAKES passes its own messages where UIMA expects the key of a message.
+      boolean isKey = !String.valueOf(setup.getMessageKey()).contains(" ");
+      return isKey ? setup.getMessage() : setup.getMessageKey();
+    }
+    if (fault instanceof ResourceConfigurationException) {
+      return fault.getMessage();
+    }
+    if (fault instanceof FileSystemException) { // whose message may be only the path
+      return fault.getClass().getSimpleName() + ": " + fault.getMessage();
     }
     if (fault instanceof IOException) {
       return fault.getMessage();
