@@ -1,9 +1,16 @@
-"""An annotator for ctakes-pbj, cTAKES's Python bridge, which calls the methods here by name."""
+"""An annotator and a pipeline for ctakes-pbj, cTAKES's Python bridge.
+
+`python -m mcn_uima.pbj` runs the pipeline, with the bridge's options and `--mcn_model`.
+"""
 
 import logging
 import os
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from queue import SimpleQueue
+from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 from mcn_uima.errors import DocumentError, McnError, describe_crash
@@ -13,13 +20,16 @@ from mcn_uima.text import left_alone
 if TYPE_CHECKING:
     from cassis import Cas
 
-__all__ = ["McnAnnotator"]
+__all__ = ["McnAnnotator", "run_pipeline"]
 
 log = logging.getLogger(__name__)
 
 
 class McnAnnotator:
-    """`options` are those of `Normalizer`, less the model, which `--mcn_model` names."""
+    """Links the mentions of each CAS in place. The bridge calls its methods by name.
+
+    `options` are those of `Normalizer`, less the model, which `--mcn_model` names.
+    """
 
     def __init__(self, **options: Any) -> None:
         self._options = options
@@ -65,8 +75,8 @@ class McnAnnotator:
 
     def collection_process_complete(self) -> None:
         outcomes = ", ".join(f"{n:,} {outcome}" for outcome, n in sorted(self._outcomes.items()))
-        log.log(
-            logging.WARNING if self._failed else logging.INFO,
+        # The bridge configures no logging, and Python then prints nothing below a warning.
+        log.warning(
             "Documents: %s annotated, %s failed. Mentions: %s.",
             f"{self._documents - self._failed:,}",
             f"{self._failed:,}",
@@ -79,3 +89,83 @@ class McnAnnotator:
         """The pipeline ends early, and the bridge has printed why."""
         if not initializing:
             self.collection_process_complete()
+
+
+def run_pipeline(*annotators: Any) -> None:
+    """Pass each CAS from cTAKES through the annotators and back, until cTAKES has no more.
+
+    cTAKES waits for each reply with no time limit. So whatever ends the pipeline early, cTAKES is
+    sent the bridge's stop message, and `SystemExit` gives the cause.
+    """
+    from ctakes_pbj.component.pbj_receiver import PBJReceiver
+    from ctakes_pbj.pbj_tools.stomp_receiver import StompReceiver
+    from ctakes_pbj.pipeline.pbj_pipeline import PBJPipeline
+    from stomp.exception import StompException
+
+    pipeline, sender = PBJPipeline(), _make_sender()
+    pipeline.reader(PBJReceiver())
+    for annotator in (*annotators, sender):
+        pipeline.add(annotator)
+
+    endings: SimpleQueue[Exception | None] = SimpleQueue()
+
+    def watched(function: Callable[..., object]) -> Callable[..., None]:
+        def call(*arguments: object) -> None:
+            try:
+                function(*arguments)
+            except Exception as error:
+                endings.put(error)
+
+        return call
+
+    # These run in the STOMP client's thread, where an exception would go unnoticed.
+    StompReceiver.on_message = watched(StompReceiver.on_message)
+    StompReceiver.on_disconnected = watched(StompReceiver.on_disconnected)
+    try:
+        pipeline.initialize()
+        Thread(target=watched(lambda: endings.put(pipeline.run())), daemon=True).start()
+        if error := endings.get():
+            raise error
+        if not sender.completed:  # later releases print an exception, and return as usual
+            raise McnError("The bridge's pipeline ended early.")
+    except StompException:
+        raise SystemExit("Error: The broker cannot be reached.") from None
+    except (McnError, OSError) as error:
+        raise SystemExit(f"Error: {error}") from None
+    except Exception as error:  # its message may quote the note
+        raise SystemExit(f"Error: {describe_crash(error)}") from None
+    finally:
+        with suppress(StompException):
+            sender.send_stop()
+
+
+def _make_sender() -> Any:
+    from ctakes_pbj.component.pbj_sender import PBJSender
+
+    class AsciiSender(PBJSender):  # type: ignore[misc]
+        """The bridge's sender, with ASCII XMI and one stop message at most."""
+
+        completed = _stopped = False
+
+        def process(self, cas: "Cas") -> "Cas":
+            # cTAKES decodes a reply 1,024 bytes at a time, which breaks longer characters.
+            self.send_text(cas.to_xmi().encode("ascii", "xmlcharrefreplace").decode())
+            return cas
+
+        def collection_process_complete(self) -> None:
+            self.completed = True
+            self.send_stop()
+
+        def send_stop(self) -> None:
+            if self._stopped or self.queue is None:  # no queue: the options were not read
+                return
+            self._stopped = True
+            if self.conn is None:
+                self.initialize()
+            super().send_stop()
+
+    return AsciiSender()
+
+
+if __name__ == "__main__":
+    run_pipeline(McnAnnotator())

@@ -1,8 +1,10 @@
-"""Java UIMA loads what we write, strictly, in the cases where it is particular."""
+"""Java UIMA 2 and 3 load what we write, strictly, in the cases where it is particular."""
 
 import hashlib
+import subprocess
 
 import pytest
+from ctakes_tools import uima_jars
 from helpers import (
     COUGH,
     CTAKES,
@@ -19,6 +21,21 @@ from helpers import (
 )
 
 from mcn_uima import Normalizer
+
+
+@pytest.fixture(params=[2, 3], ids=["UIMA 2", "UIMA 3"])
+def java(request, missing, java):
+    """Load a folder strictly with the example program."""
+    if request.param == 2:
+        return java
+    command = ["java", "-cp", uima_jars(missing, 3), ROOT / "examples/PrintConcepts.java"]
+
+    def read(folder, typesystem=ROOT / "typesystems/ctakes.xml"):
+        done = subprocess.run([*command, typesystem, folder], capture_output=True)
+        assert done.returncode == 0, done.stderr.decode()
+        return [line.split("\t") for line in done.stdout.decode().split("\n")[:-1]]
+
+    return read
 
 
 def write(normalizer, folder, documents):
@@ -82,6 +99,16 @@ def test_a_site_may_keep_its_concept_arrays_apart(java, model, normalizer, tmp_p
     write(normalizer, tmp_path / "out", {"seen": xmi(held, sofa("fever"), view("10"))})
     write(Normalizer(model, typesystems=[types]), tmp_path / "out", {"declared": note("fever")})
     assert [row[3] for row in java(tmp_path / "out", types)] == [FEVER, FEVER]
+
+
+def test_java_finds_our_concepts_in_real_ctakes_output(java, shared, model, tmp_path):
+    source = min((shared / "xmi/ctakes4").iterdir()).read_bytes()
+    annotated = Normalizer(model, threshold=-1, existing="replace").annotate_xmi(source)
+    (tmp_path / "note.xmi").write_bytes(annotated.xmi)
+    rows = java(tmp_path, shared / "typesystems/ctakes-6.0.0.xml")
+    linked = [result.link.concept.id for result in annotated.results]
+    assert sorted(row[3] for row in rows) == sorted(linked)
+    assert len(linked) == 90
 
 
 def test_the_java_check_is_strict(java, tmp_path):

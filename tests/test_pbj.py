@@ -1,6 +1,5 @@
-"""The annotator for cTAKES's Python bridge, under a stand-in for the bridge."""
+"""The annotator for cTAKES's Python bridge, called as the bridge calls it."""
 
-import logging
 import os
 import subprocess
 import sys
@@ -45,7 +44,6 @@ def test_bad_documents_are_passed_on_and_logged_without_text(annotator, caplog):
 
 
 def test_a_pipeline_that_ends_early_still_gets_its_counts(annotator, caplog):
-    caplog.set_level(logging.INFO, "mcn_uima")
     annotator.process(load(note("fever")))
     annotator.handle_exception(object(), OSError(), False)
     assert caplog.messages == ["Documents: 1 annotated, 0 failed. Mentions: 1 linked."]

@@ -1,37 +1,25 @@
-"""`serve`, as one real process on loopback, with Python and Java as its clients."""
+"""`serve`, as one real process on loopback."""
 
 import json
 import os
 import re
-import shutil
 import signal
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from xml.etree import ElementTree
 
 import httpx
 import pytest
 from helpers import (
-    ARRAY,
     COUGH,
     FEVER,
-    ID,
     INFARCT,
-    ROOT,
-    UNKNOWN,
-    concept,
-    mention,
     note,
-    sofa,
-    view,
     write,
-    xmi,
 )
 
 TOKEN, NAME = "s3cret-token", "Zebediah"
-UIMA = "/usr/share/java/uimaj-core.jar"
 
 
 @pytest.fixture(scope="module")
@@ -189,88 +177,6 @@ def test_all_but_health_needs_the_token(client, given):
     assert {status("POST", r) for r in ("/link", "/annotate", "/concept_norm/process")} == {401}
     assert {status("GET", route) for route in ("/model", "/openapi.json")} == {401}
     assert status("GET", "/health") == 200
-
-
-@pytest.fixture(scope="module")
-def pipeline(client, missing, tmp_path_factory):
-    """Run documents through tests/java/RunPipeline.java, and return its rows and its log."""
-    if not (shutil.which("javac") and os.path.exists(UIMA)):
-        missing("needs a JDK and uimaj-core.jar, from Debian's libuima-core-java")
-    classes = tmp_path_factory.mktemp("classes")
-    paths = ["-cp", f"{UIMA}:{classes}"]
-    for source in (
-        ["--release", "8", "examples/McnAnnotator.java"],
-        ["tests/java/RunPipeline.java"],
-    ):
-        subprocess.run(["javac", *paths, "-d", classes, *source], cwd=ROOT, check=True)
-
-    def run(documents, typesystem=ROOT / "typesystems/ctakes.xml", token=TOKEN):
-        write(folder := tmp_path_factory.mktemp("notes"), documents)
-        command = ["java", *paths, "RunPipeline", typesystem, str(client.base_url), *documents]
-        environment = os.environ | {"MCN_UIMA_TOKEN": token}
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        assert NAME not in done.stdout + done.stderr
-        return [line.split("\t") for line in done.stdout.splitlines()]
-
-    return run
-
-
-def test_a_java_pipeline_gets_the_concepts_in_place(pipeline):
-    spans = [(3, 8, 20), (9, 14, 20), (15, 22, 20), (23, 34, None), (35, 40, 21)]
-    views = xmi(
-        *(mention(10 + i, *span) for i, span in enumerate(spans)),
-        mention(15, 0, 7, sofa=2),
-        concept(20, COUGH),
-        concept(21, UNKNOWN),
-        sofa("\U0001f912 fever|cough parking wobbly gait fever"),
-        sofa("pyrexia", 2, "second"),
-        view("10 11 12 13 14"),
-        view(15, 2),
-        version="1.1",
-    ).replace(b"|", b"&#12;")
-    documents = {
-        "long": note(NAME * 2**17),
-        "nul": note("nul"),
-        "views": views,
-        "last": note("hot"),
-    }
-    long, nul, *rows = pipeline(documents)
-    assert long[1] == nul[1] == "failed"
-    assert "answered 413" in long[2]
-    assert "--max-body" in long[2]
-    assert "cannot be written as XML" in nul[2]
-    assert rows == [
-        ["views", "3", FEVER],
-        ["views", "9", COUGH],
-        ["views", "15"],
-        ["views", "23", "SITE:7"],
-        ["views", "35", UNKNOWN],
-        ["views", "0", FEVER],
-        ["last", "0", FEVER],
-    ]
-
-
-def test_a_java_pipeline_with_the_wrong_token_fails_with_the_cause(pipeline):
-    [[_, outcome, cause]] = pipeline({"a": note("fever")}, token="wrong")
-    assert outcome == "failed"
-    assert "answered 401" in cause
-
-
-def test_a_java_pipeline_on_real_ctakes_output(pipeline, client, shared):
-    """The site's overrides change some of its mentions, and the others keep their concepts."""
-    source = min((shared / "xmi/ctakes4").iterdir()).read_bytes()
-    types = shared / "typesystems/ctakes-4.0.0.xml"
-    reply = ElementTree.fromstring(client.post("/annotate", content=source).content)
-    cuis = {element.get(ID): element.get("cui") for element in reply}
-    expected = [
-        ["real", element.get("begin"), *map(cuis.get, element.get(ARRAY).split())]
-        for element in reply
-        if element.get(ARRAY)
-    ]
-    rows = pipeline({"real": source}, types)
-    assert sorted(row for row in rows if row[2:]) == sorted(expected)
-    assert 0 < sum(row[2:] == [FEVER] for row in rows) < len(expected)
 
 
 @pytest.mark.parametrize(("token", "cause"), [("", "is empty"), ("two words", "white space")])

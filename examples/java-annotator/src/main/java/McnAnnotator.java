@@ -7,9 +7,11 @@ import java.net.Proxy;
 import java.net.URL;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Scanner;
 import javax.xml.transform.OutputKeys;
+import org.apache.uima.UIMAFramework;
 import org.apache.uima.UimaContext;
 import org.apache.uima.analysis_component.CasAnnotator_ImplBase;
 import org.apache.uima.analysis_engine.AnalysisEngineProcessException;
@@ -38,6 +40,18 @@ public class McnAnnotator extends CasAnnotator_ImplBase {
       "org.apache.ctakes.typesystem.type.textsem.IdentifiedAnnotation:ontologyConceptArr";
   static final int TRIES = 60;
 
+  /** Has its cause's message, since cTAKES prints only the outermost one. */
+  private static class Failure extends AnalysisEngineProcessException {
+    Failure(Exception cause) {
+      super(cause);
+    }
+
+    @Override
+    public String getLocalizedMessage(Locale locale) {
+      return getCause().getMessage();
+    }
+  }
+
   private String server;
   private Feature concepts;
   private CAS reply;
@@ -53,7 +67,7 @@ public class McnAnnotator extends CasAnnotator_ImplBase {
   public void typeSystemInit(TypeSystem types) throws AnalysisEngineProcessException {
     concepts = types.getFeatureByFullName(CONCEPTS);
     if (concepts == null) {
-      throw new AnalysisEngineProcessException(new Exception("The type system lacks " + CONCEPTS));
+      throw new Failure(new Exception("The type system lacks " + CONCEPTS));
     }
     try {
       reply = CasCreationUtils.createCas(types, null, null, null);
@@ -66,21 +80,35 @@ public class McnAnnotator extends CasAnnotator_ImplBase {
   public void process(CAS cas) throws AnalysisEngineProcessException {
     XmiSerializationSharedData sent = new XmiSerializationSharedData();
     XmiSerializationSharedData received = new XmiSerializationSharedData();
-    try {
+    try (InputStream answer = post(toXmi(cas, sent))) {
       // Reading the reply into the pipeline's own CAS would reset that, and void all references.
-      XmiCasDeserializer.deserialize(post(toXmi(cas, sent)), reply, /* lenient= */ false, received);
+      XmiCasDeserializer.deserialize(answer, reply, /* lenient= */ false, received);
     } catch (IOException | SAXException | InterruptedException e) {
-      throw new AnalysisEngineProcessException(e);
+      throw new Failure(e);
     }
     // What kept its xmi:id, from the reply's copy to the pipeline's own.
     Map<FeatureStructure, FeatureStructure> originals = new HashMap<>();
     for (int id = 1; id <= sent.getMaxXmiId(); id++) {
-      int theirs = received.getFsAddrForXmiId(id), ours = sent.getFsAddrForXmiId(id);
-      if (theirs > 0 && ours > 0 && at(reply, theirs).getType() == at(cas, ours).getType()) {
-        originals.put(at(reply, theirs), at(cas, ours));
+      FeatureStructure theirs = withXmiId(id, reply, received), ours = withXmiId(id, cas, sent);
+      if (theirs != null && ours != null && theirs.getType() == ours.getType()) {
+        originals.put(theirs, ours);
       }
     }
     copyConcepts(originals, cas);
+  }
+
+  /** The structure with this xmi:id, or null. UIMA 2 and 3 share no method for that. */
+  private static FeatureStructure withXmiId(int id, CAS cas, XmiSerializationSharedData ids)
+      throws AnalysisEngineProcessException {
+    if (UIMAFramework.getMajorVersion() < 3) {
+      int address = ids.getFsAddrForXmiId(id);
+      return address > 0 ? cas.getLowLevelCAS().ll_getFSForRef(address) : null;
+    }
+    try {
+      return (FeatureStructure) ids.getClass().getMethod("getFsForXmiId", int.class).invoke(ids, id);
+    } catch (ReflectiveOperationException e) {
+      throw new AnalysisEngineProcessException(e);
+    }
   }
 
   private void copyConcepts(Map<FeatureStructure, FeatureStructure> originals, CAS cas) {
@@ -104,10 +132,6 @@ public class McnAnnotator extends CasAnnotator_ImplBase {
   private FeatureStructure[] conceptsOf(FeatureStructure mention) {
     ArrayFS array = (ArrayFS) mention.getFeatureValue(concepts);
     return array == null ? new FeatureStructure[0] : array.toArray();
-  }
-
-  private static FeatureStructure at(CAS cas, int address) {
-    return cas.getLowLevelCAS().ll_getFSForRef(address);
   }
 
   private static byte[] toXmi(CAS cas, XmiSerializationSharedData ids) throws IOException {
@@ -136,6 +160,10 @@ public class McnAnnotator extends CasAnnotator_ImplBase {
       }
       try (OutputStream body = http.getOutputStream()) {
         body.write(xmi);
+      } catch (IOException e) {
+        throw new IOException(
+            "mcn-uima cannot be reached at " + server + " (" + e + "). "
+                + "Start `mcn-uima serve`, or set ServerUrl.");
       }
       int status = http.getResponseCode();
       if (status == HttpURLConnection.HTTP_OK) {

@@ -1,0 +1,25 @@
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import org.apache.activemq.artemis.core.config.impl.ConfigurationImpl;
+import org.apache.activemq.artemis.core.server.ActiveMQServers;
+import org.apache.activemq.artemis.core.server.JournalType;
+
+/** An Artemis broker on loopback. It prints its port, and runs until its input ends. */
+public class Broker {
+  public static void main(String[] args) throws Exception {
+    int port;
+    try (var free = new ServerSocket(0, 1, InetAddress.getByName("127.0.0.1"))) {
+      port = free.getLocalPort();
+    }
+    var settings = new ConfigurationImpl()
+        .setJournalType(JournalType.NIO) // with no journal, STOMP loses messages over 100 KB
+        .setJournalFileSize(1 << 20)
+        .setSecurityEnabled(false)
+        .setJMXManagementEnabled(false)
+        .addAcceptorConfiguration("loopback", "tcp://127.0.0.1:" + port);
+    ActiveMQServers.newActiveMQServer(settings).start();
+    System.out.println(port);
+    System.in.readAllBytes();
+    System.exit(0);
+  }
+}

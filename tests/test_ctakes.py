@@ -1,0 +1,231 @@
+"""scripts/ctakes, and the batch recipes of docs/guides/ctakes.md, on real cTAKES."""
+
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+from ctakes_tools import (
+    DICTIONARY,
+    NOTES,
+    RUN_PIPER,
+    annotations,
+    ctakes5_jars,
+    ctakes_script,
+    documented,
+    fetch_jars,
+    mentions,
+    run,
+    text_of,
+)
+from helpers import CONCEPTS, COUGH, FEVER, INFARCT, ROOT, build, files, write
+
+from mcn_uima import Concept
+
+MCN_UIMA = Path(sys.executable).with_name("mcn-uima")
+FINDING, DISORDER, BARE = "SignSymptomMention", "DiseaseDisorderMention", "IdentifiedAnnotation"
+RESOURCES = ROOT / "scripts/ctakes-runner/resources"
+
+
+@pytest.fixture(scope="module")
+def ctakes(missing):
+    return ctakes_script(missing)
+
+
+@pytest.fixture(scope="module")
+def marked(ctakes, tmp_path_factory):
+    """One run over notes and a dictionary as users save them: its files, and what it printed."""
+    folder = tmp_path_factory.mktemp("my notes")
+    odd = {
+        "bom é.txt": "\ufeffFever.\fA cough",
+        "empty.txt": "",
+        "latin.txt": "Zebediah's café".encode("latin-1"),
+        "utf-16.txt": "Zebediah".encode("utf-16-le"),
+        ".git/config.txt": "fever",
+        "note.ann": "fever",
+    }
+    write(folder / "notes", NOTES | odd)
+    rows = [
+        "\ufeffCUI|TUI|Text",
+        "// a comment",
+        f"{FEVER}|T184|fever|Fever",
+        "10200 | 184 | cough",
+        "",
+        f"{INFARCT}|T047|heart attack|Myocardial infarction",
+        f"{INFARCT}|T033,T046|infarct",
+        "C1527336|Sjögren syndrome",
+        "site:gait||wobbly gait|",
+    ]
+    write(folder, {"terms.bsv": "\r\n".join(rows)})
+    options = ["--dictionary", "terms.bsv", "--extension", ".txt"]
+    output = ctakes("notes", "-o", "marked", *options, status=3, cwd=folder, LC_ALL="C")
+    return files(folder / "marked"), output
+
+
+def test_folders_are_mirrored_and_texts_keep_their_offsets(marked):
+    texts = {name.removesuffix(".xmi"): text_of(data) for name, data in marked[0].items()}
+    assert texts == NOTES | {"bom é.txt": " Fever. A cough", "empty.txt": ""}
+    assert [text for _, text, _ in mentions(marked[0]["bom é.txt.xmi"])] == ["Fever", "cough"]
+
+
+def test_a_dictionary_gives_every_id_and_tui(marked):
+    features = ("cui", "tui", "preferredText")
+    assert mentions(marked[0]["p1/note.txt.xmi"], features) == [
+        (FINDING, "fever", [(FEVER, "T184", "Fever")]),
+        (FINDING, "cough", [(COUGH, "T184", "cough")]),
+        (DISORDER, "heart attack", [(INFARCT, "T047", "Myocardial infarction")]),
+        (
+            FINDING,
+            "heart attack",
+            [(INFARCT, t, "Myocardial infarction") for t in ("T033", "T046")],
+        ),
+        (BARE, "wobbly gait", [("site:gait", "", "wobbly gait")]),
+    ]
+    [(_, text, [(cui, *_)])] = mentions(marked[0]["p2/note.txt.xmi"])
+    assert (text, cui) == ("Sjögren syndrome", "C1527336")
+
+
+def test_it_writes_sentences_parts_of_speech_chunks_and_negation(marked):
+    spans = annotations(marked[0]["p1/note.txt.xmi"])
+
+    def texts(feature, value):
+        return {text for _, text, features in spans if features.get(feature) == value}
+
+    assert [kind for kind, _, _ in spans].count("Sentence") == 2
+    assert "has" in texts("partOfSpeech", "VBZ")
+    assert "a cough" in texts("chunkType", "NP")
+    assert texts("polarity", "-1") == {"heart attack"}
+
+
+def test_a_bad_note_is_named_and_the_others_are_done(marked):
+    _, output = marked
+    assert "latin.txt: is not UTF-8 text" in output
+    assert "utf-16.txt: is not UTF-8 text" in output
+    assert "no TUI: 2 of 5" in output
+    assert "Documents: 4 done, 2 failed. Mentions: 8." in output
+    assert "Zebediah" not in output
+
+
+def test_a_models_vocabulary_is_a_dictionary(ctakes, encoder, tmp_path):
+    odd = Concept(id="no digits", name="a|b café", tuis=("T023",))
+    model = build([*CONCEPTS, odd], tmp_path / "a model?", encoder)
+    write(tmp_path, {"note": "Pyrexia, wobbly gait, heart attack and a|b café.".encode("cp1252")})
+    options = ["--model", model, "--default-tui", "33", "--encoding", "windows-1252"]
+    ctakes(tmp_path / "note", "-o", tmp_path / "out", *options)
+    codes = ("22298006", "D009203")
+    assert mentions((tmp_path / "out/note.xmi").read_bytes(), ("cui", "tui", "code")) == [
+        (FINDING, "Pyrexia", [(FEVER, "T184", "")]),
+        (FINDING, "wobbly gait", [("SITE:7", "T033", "")]),
+        (DISORDER, "heart attack", [(INFARCT, "T047", code) for code in codes]),
+        (FINDING, "heart attack", [(INFARCT, "T046", code) for code in codes]),
+        ("AnatomicalSiteMention", "a|b café", [("no digits", "T023", "")]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("notes -o out", "either --dictionary or --model"),
+        ("notes -o out --dictionary good.bsv --model notes", "either --dictionary or --model"),
+        ("nowhere -o out --dictionary good.bsv", "nowhere: does not exist"),
+        ("notes -o notes/out --dictionary good.bsv", "within the input"),
+        ("notes -o out --model notes", "not a model folder"),
+        ("notes -o out --dictionary bad.bsv", "bad.bsv, line 2: 'fever' is not a TUI"),
+        ("notes -o out --dictionary empty.bsv", "holds no concepts"),
+        ("notes -o out --dictionary good.bsv --extension .rtf", "holds no documents"),
+        ("notes -o out --piper unknown.piper", "found for Nothing"),
+        ("notes -o out --piper typo.piper", "line 1"),
+    ],
+)
+def test_a_bad_argument_is_named(ctakes, tmp_path, line, cause):
+    dictionaries = {"good.bsv": "1|fever", "bad.bsv": "1|fever\n2|fever|Fever", "empty.bsv": "#"}
+    pipers = {"unknown.piper": "add Nothing", "typo.piper": "ad FileTreeXmiWriter"}
+    write(tmp_path, {"notes/a.txt": "fever"} | dictionaries | pipers)
+    assert cause in ctakes(*line.split(), status=1, cwd=tmp_path)
+
+
+def test_no_licensed_resource_is_fetched(ctakes):
+    names = [jar.name for jar in ctakes5_jars().parent.iterdir()]
+    assert "ctakes-dictionary-lookup-fast-5.1.0.jar" in names
+    assert not [name for name in names if name.startswith("ctakes-resources")]
+
+
+def test_from_plain_notes_to_links_with_the_starter(ctakes, starter, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    mark, link = map(shlex.split, documented("ctakes.md", "examples/texts").splitlines())
+    ctakes(*mark[1:], MCN_UIMA=MCN_UIMA)
+    cli(*link[1:])
+    linked = (tmp_path / "linked/clinic-visit.txt.xmi").read_bytes()
+    links = {text: set(held) for _, text, held in mentions(linked, ("cui", "disambiguated"))}
+    assert links["heart attack"] == {(INFARCT, "true")}
+
+
+@pytest.fixture(scope="module")
+def site(ctakes, model, tmp_path_factory):
+    """A site's folder after the three steps, with cTAKES's own runner, reader and BSV classes."""
+    folder = tmp_path_factory.mktemp("site")
+    lookup, package = (RESOURCES / "lookup.xml").read_text(), "org.apache.ctakes.dictionary.lookup2"
+    for ours, theirs in {
+        "mcnuima.ctakes.Lookup$Terms": f"{package}.dictionary.BsvRareWordDictionary",
+        "mcnuima.ctakes.Lookup$Concepts": f"{package}.concept.BsvConceptFactory",
+        "<properties/>": '<properties><property key="bsvPath" value="terms.bsv"/></properties>',
+    }.items():
+        lookup = lookup.replace(ours, theirs)
+    stages = (RESOURCES / "FindMentions.piper").read_text()
+    java = ["java", "-Dfile.encoding=UTF-8", "-cp", str(ctakes5_jars()), RUN_PIPER]
+    write(folder / "notes", NOTES)
+    write(
+        folder,
+        {
+            "terms.bsv": DICTIONARY,
+            "lookup.xml": lookup,
+            "mark.piper": stages + documented("ctakes.md", "add FileTreeXmiWriter"),
+            "finish.piper": documented("ctakes.md", "reader XmiTreeReader")
+            + "add pretty.html.HtmlTextWriter SubDirectory=pretty",
+            "bin/runPiperFile.sh": f'#!/bin/sh\nexec {shlex.join(java)} "$@"',
+        },
+    )
+    (folder / "bin/runPiperFile.sh").chmod(0o755)
+    script = documented("ctakes.md", "-p mark.piper").replace("/models/site", str(model))
+    run("bash", "-c", script.replace("mcn-uima", shlex.quote(str(MCN_UIMA))), cwd=folder)
+    return folder
+
+
+def test_the_script_marks_what_ctakess_own_bsv_classes_mark(ctakes, site):
+    ctakes("notes", "-o", "ours", "--dictionary", "terms.bsv", cwd=site)
+    ours, theirs = (
+        {name: mentions(data, ("cui", "tui")) for name, data in files(site / folder).items()}
+        for folder in ("ours", "marked")
+    )
+    assert ours == theirs
+    assert sum(map(len, ours.values())) == 7
+
+
+@pytest.fixture(scope="module", params=["5.1.0", "6.0.0"])
+def results(request, missing, site):
+    """What the writers of a release make of our output."""
+    if request.param == "5.1.0":
+        return site / "results"
+    arguments = ["-p", "finish.piper", "-i", "linked", "-o", "results6"]
+    run("java", "-cp", fetch_jars(missing, "ctakes6"), RUN_PIPER, *arguments, cwd=site)
+    return site / "results6"
+
+
+def test_the_table_writer_shows_our_concepts(results):
+    rows = (results / "table/p1/note_table.BSV").read_text("utf-8").strip().split("\n")[1:]
+    cells = {row[-1]: (row[0], row[4], *row[7:9]) for row in (row.split("|") for row in rows)}
+    assert cells["fever"] == ("Finding", "false", FEVER, "Fever")
+    assert cells["heart attack"][1:3] == ("true", INFARCT)
+    assert cells["wobbly gait"] == ("Event", "false", "", "")  # it has no CUI
+    assert cells["cough"] == ("Unknown", "false", COUGH, "Cough")  # and this no TUI
+
+
+def test_the_html_writers_show_our_concepts(results):
+    [page], [pretty] = (
+        [path.read_text("utf-8") for path in (results / writer / "p1").glob("*.html")]
+        for writer in ("html", "pretty")
+    )
+    ids = {FEVER, INFARCT, COUGH, "SITE:7"}
+    assert {id for id in ids if id in page} == {FEVER, INFARCT}
+    assert {id for id in ids if id in pretty} == {FEVER, INFARCT, COUGH}
