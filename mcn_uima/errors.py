@@ -1,4 +1,4 @@
-"""The errors that a user can act on. Their messages never hold a document's text."""
+"""The exceptions that a user can act on. Their messages never hold a document's text."""
 
 import traceback
 from pathlib import Path
@@ -8,12 +8,24 @@ class McnError(Exception):
     """The work cannot be done as asked. The message gives the cause."""
 
 
+class GpuMemoryError(McnError):
+    """The model, or even the smallest batch, does not fit in the GPU's memory."""
+
+
+class EncoderUnavailable(McnError):
+    """An encoder is not in the cache, and cannot be downloaded."""
+
+
 class DocumentError(McnError):
     """One document cannot be read. Other documents are not affected."""
 
 
+class DocumentCrash(DocumentError):
+    """An unexpected error in one document: the fault is the program's, not the input's."""
+
+
 def describe_crash(error: BaseException) -> str:
-    """Its type, and the places that it came through, innermost first."""
+    """An exception's type and traceback, without its message, which may quote a note."""
     frames = reversed(traceback.extract_tb(error.__traceback__))
-    places = (f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}" for frame in frames)
-    return f"{type(error).__name__} at {' < '.join(places)}"
+    locations = (f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}" for frame in frames)
+    return f"{type(error).__name__} at {' < '.join(locations)}"

@@ -10,8 +10,8 @@ import pytest
 from helpers import COUGH, FEVER, INFARCT, ROOT, UNKNOWN, mention, note, sofa, view, write, xmi
 from lxml import html
 
-from mcn_uima.export.report import budget
-from mcn_uima.tables.rows import COLUMNS
+from mcn_uima.export.report import content as page_content
+from mcn_uima.tables.rows import columns
 
 SECRET = "wobbly Mrs Quill"
 RUN = {
@@ -109,12 +109,12 @@ def test_a_model_names_the_producers_concepts_and_lists_its_ids(
     def before(*options):
         report("--force", *options)
         [entry] = data_of()["lists"]["changed"]["entries"]
-        return [(one["name"], one["valid"]) for one in entry["answers"][0]["before"]]
+        return [(old["name"], old["valid"]) for old in entry["answers"][0]["before"]]
 
     assert (before(), data_of()["vocabulary"]) == ([(None, None), (None, None)], None)
     assert before("--model", model) == [("Cough", True), (None, False)]
     assert ["wobbly gait", "SITE:7"] in data_of()["vocabulary"]
-    monkeypatch.setattr(budget, "VOCABULARY", 60)
+    monkeypatch.setattr(page_content, "_VOCABULARY_BYTES", 60)
     rewrite(lambda rows: [row | {"model_id": "other"} for row in rows])
     assert "is not the model of every row" in report("--force", "--model", model).stderr
     assert data_of()["vocabulary"] is None
@@ -124,7 +124,7 @@ def test_a_model_names_the_producers_concepts_and_lists_its_ids(
     ("content", "cause"),
     [
         (note("cough"), "mention 10 is not where the table has it"),
-        (note(SECRET.upper()), "mention 10 has another text"),
+        (note(SECRET.upper()), "mention 10 has a different text"),
         (note(SECRET).replace(b"_InitialView", b"Other"), "mention 10 is not where"),
         (b"", ""),
         (None, "cannot be read"),
@@ -147,7 +147,7 @@ def test_a_document_that_is_not_the_tables_is_only_counted(
     ("change", "cause"),
     [
         (lambda rows: [], "has no mention"),
-        (lambda rows: rows + rows, "has rows of a.xmi after those were read"),
+        (lambda rows: rows + rows, "has a second group of rows for a.xmi"),
         (lambda rows: [rows[0] | {"outcome": SECRET}], "is not as it was written"),
         (lambda rows: [rows[0] | {"probability": None}], "is not as it was written"),
         (lambda rows: [rows[0] | {"document": "z.xmi"}], "does not have the table's documents"),
@@ -185,8 +185,12 @@ def test_the_worst_run_stays_under_10_mb_and_says_what_it_left_out(report, tmp_p
         spans = [(10 + i, 100 * i, 100 * i + 2_000) for i in range(16)]
         write(tmp_path, {f"out/{number}.xmi": xmi(*(mention(*s) for s in spans), sofa(text))})
         for id_, begin, end in spans:
-            place = {"document": f"{number}.xmi", "view": "_InitialView", "mention_id": str(id_)}
-            row = dict.fromkeys(COLUMNS) | place | {"begin": begin, "end": end, "probability": 0.2}
+            location = {"document": f"{number}.xmi", "view": "_InitialView", "mention_id": str(id_)}
+            row = (
+                dict.fromkeys(columns(with_text=False).names)
+                | location
+                | {"begin": begin, "end": end, "probability": 0.2}
+            )
             row |= {
                 "mention_class": f"{id_}{long}",
                 "runners_up": [other] * 8,
@@ -196,9 +200,9 @@ def test_the_worst_run_stays_under_10_mb_and_says_what_it_left_out(report, tmp_p
             rows.append(row | {"concepts_before": [long] * 9} | (linked if id_ % 2 else {}))
     write(tmp_path, {"run.jsonl": "".join(f"{json.dumps(row)}\n" for row in rows)})
     printed, data = report().stdout, data_of()
-    assert 7e6 < (tmp_path / "r.html").stat().st_size < 1e7 - budget.VOCABULARY
-    for own in data["lists"].values():
-        line = f"{own['title']}: the rarest {192 - len(own['entries'])} of 192 texts"
+    assert 7e6 < (tmp_path / "r.html").stat().st_size < 1e7 - page_content._VOCABULARY_BYTES
+    for listing in data["lists"].values():
+        line = f"{listing['title']}: the rarest {192 - len(listing['entries'])} of 192 texts"
         assert line in printed
         assert line in " ".join(data["left_out"])
     assert f"a sample of {len(data['notes'])} of the 24" in printed

@@ -12,7 +12,7 @@ from mcn_uima.corpora.table import read_table
 from mcn_uima.evaluation.answers import best_threshold, sweep
 from mcn_uima.evaluation.scores import score
 from mcn_uima.files.text_file import TextFile
-from mcn_uima.training.layer import NtLayer
+from mcn_uima.training.layer import NtSoftmaxLayer
 from mcn_uima.training.settings import Settings
 from reproduction.bench import Bench, Result, percent, table, with_interval
 from reproduction.cosines import mean_cosines, plot_cosines
@@ -40,16 +40,22 @@ LAYERS = {
 def report(bench: Bench, out: Path) -> dict[str, str]:
     """The table by name. The plot goes into `out`."""
     runs = {layer: _best_run(bench, layer) for layer in LAYERS}
-    cosines = {LAYERS[layer]: own["cosines"] for layer, own in runs.items() if own["cosines"]}
+    cosines = {
+        LAYERS[layer]: result["cosines"] for layer, result in runs.items() if result["cosines"]
+    }
     plot_cosines(out / "cosines.png", cosines, SETTINGS.threshold)
     header = ["Layer", "Learning rate", "Threshold", "Dev", "Test (95% interval)"]
     header += ["Concepts", "CUI-less recall", "CUI-less precision"]
-    return {"layers": table(header, [[LAYERS[layer], *_cells(own)] for layer, own in runs.items()])}
+    return {
+        "layers": table(
+            header, [[LAYERS[layer], *_cells(result)] for layer, result in runs.items()]
+        )
+    }
 
 
 def _best_run(bench: Bench, layer: str) -> Result:
     rates = RATES[:1] if layer in _FROM_MEANS else RATES
-    return max((run(bench, layer, rate) for rate in rates), key=lambda own: own["dev"])
+    return max((run(bench, layer, rate) for rate in rates), key=lambda result: result["dev"])
 
 
 def _cells(run: Result) -> list[str]:
@@ -70,7 +76,7 @@ def withheld(ids: Sequence[str], seed: int) -> set[str]:
 
 
 def _model(bench: Bench) -> Path:
-    labels = [one.ids[0] for one in read_table(TextFile((bench.file(TRAIN),), ENCODING))]
+    labels = [each.ids[0] for each in read_table(TextFile((bench.file(TRAIN),), ENCODING))]
     return bench.model(VOCABULARY, without=withheld(labels, SETTINGS.seed))
 
 
@@ -94,7 +100,7 @@ def run(bench: Bench, name: str, rate: float) -> Result:
             point = fixed if name == "class" else tuned
             tested = score(answers_of(scores_of(trainer, test), test), point.threshold, start.seen)
             epochs.append({"dev": point.accuracy, "test": asdict(tested)})
-            if isinstance(trainer.layer, NtLayer):
+            if isinstance(trainer.layer, NtSoftmaxLayer):
                 cosines.append(mean_cosines(scores, dev))
         kept = max(reversed(epochs), key=lambda epoch: epoch["dev"])
         return {
@@ -115,4 +121,4 @@ def _layer(name: str, start: Start) -> torch.nn.Module:
     if name == "threshold":
         return SoftmaxWithThreshold(random_rows(concepts, dimensions, seed))
     rows = rows if name in _FROM_MEANS else random_rows(concepts, dimensions, seed)
-    return NtLayer(rows, start.manifest.temperature, SETTINGS.threshold)
+    return NtSoftmaxLayer(rows, start.manifest.temperature, SETTINGS.threshold)
