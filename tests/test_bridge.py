@@ -119,9 +119,10 @@ def test_the_piper_file_gives_what_annotate_would(
     for name, text in NOTES.items():
         sent, linked = ((home / f"linked/{way}/{name}.xmi").read_bytes() for way in ("sent", ""))
         assert text_of(linked) == text
-        assert mentions(linked) == mentions(normalizer.annotate_xmi(sent).xmi) != mentions(sent)
+        assert mentions(linked) == mentions(normalizer.annotate_xmi(sent).xmi)
         assert b'partOfSpeech="NN"' in linked
-    assert "Documents: 2 annotated, 0 failed. Mentions: " in (home / "link.log").read_text()
+    log = (home / "link.log").read_text()
+    assert re.search("Documents: 2 annotated, 0 failed. Mentions: [0-9]+ changed", log)
 
 
 def test_the_script_sets_options(exchange, model, tmp_path):

@@ -37,7 +37,7 @@ def test_bad_documents_are_passed_on_and_logged_without_text(annotator, caplog):
     assert cuis_of(good.to_xmi()) == [FEVER]
     first, second, third, summary = caplog.messages
     assert first.startswith("Document 1 is not a cTAKES CAS")
-    assert second.startswith("Document 2 failed: TypeError at ")
+    assert second.startswith("Document 2 could not be processed: TypeError at ")
     assert third == "Document 3: mention 10 covers no text. Left alone: 1 mention."
     assert summary == "Documents: 2 annotated, 2 failed. Mentions: 1 faulty, 1 linked."
     assert "Zebediah" not in caplog.text
