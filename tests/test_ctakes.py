@@ -102,7 +102,7 @@ def test_a_bad_note_is_named_and_the_others_are_done(marked):
     assert "latin.txt: is not UTF-8 text" in output
     assert "utf-16.txt: is not UTF-8 text" in output
     assert "no TUI: 2 of 5" in output
-    assert "Documents: 4 done, 2 failed. Mentions: 8." in output
+    assert "Documents: 4 done, 2 failed. Annotations with concepts: 8." in output
     assert "Zebediah" not in output
 
 

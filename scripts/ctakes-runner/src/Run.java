@@ -30,14 +30,14 @@ final class Run {
     AnalysisEngine engine = AnalysisEngineFactory.createEngine(pipeline.getAnalysisEngineDesc());
     JCas cas =
         CasCreationUtils.createCas(List.of(reader.getMetaData(), engine.getMetaData())).getJCas();
-    long documents = 0, failed = 0, mentions = 0;
+    long documents = 0, failed = 0, matches = 0;
     while (reader.hasNext()) {
       cas.reset();
       documents++;
       try {
         reader.getNext(cas.getCas());
         engine.process(cas);
-        mentions += JCasUtil.select(cas, IdentifiedAnnotation.class).stream()
+        matches += JCasUtil.select(cas, IdentifiedAnnotation.class).stream()
             .filter(annotation -> annotation.getOntologyConceptArr() != null)
             .count();
       } catch (IOException | UIMAException | RuntimeException fault) {
@@ -52,7 +52,8 @@ final class Run {
     engine.collectionProcessComplete();
     engine.destroy();
     System.err.printf(
-        "Documents: %,d done, %,d failed. Mentions: %,d.%n", documents - failed, failed, mentions);
+        "Documents: %,d done, %,d failed. Annotations with concepts: %,d.%n",
+        documents - failed, failed, matches);
     return failed == 0 ? 0 : SOME_FAILED;
   }
 
