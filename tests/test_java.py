@@ -4,7 +4,7 @@ import hashlib
 import subprocess
 
 import pytest
-from ctakes_tools import uima_jars
+from ctakes_tools import mentions, uima_jars
 from helpers import (
     COUGH,
     CTAKES,
@@ -106,9 +106,13 @@ def test_java_finds_our_concepts_in_real_ctakes_output(java, shared, model, tmp_
     annotated = Normalizer(model, threshold=-1, existing="replace").annotate_xmi(source)
     (tmp_path / "note.xmi").write_bytes(annotated.xmi)
     rows = java(tmp_path, shared / "typesystems/ctakes-6.0.0.xml")
-    linked = [result.link.concept.id for result in annotated.results]
-    assert sorted(row[3] for row in rows) == sorted(linked)
-    assert len(linked) == 90
+    written = [
+        (kind, " ".join(text.split()), id)
+        for kind, text, concepts in mentions(annotated.xmi, ("cui", "code"))
+        for id in {cui or code for cui, code in concepts}
+    ]
+    assert {tuple(row[1:4]) for row in rows} == set(written)
+    assert mentions(annotated.xmi) != mentions(source)
 
 
 def test_the_java_check_is_strict(java, tmp_path):
