@@ -77,13 +77,20 @@ def by_swap(text_only: Terms, other: str, lexicon: Lexicon, *, in_context: bool)
     `in_context` says whether the name has more terms, which the mention then shares.
     """
     for term in text_only:
-        if lexicon.relation(term, other) == Relation.CONTRAST:
+        if contrast(term, other, lexicon):
             return "contrast"
         if _look_alike(term.removeprefix(NOT), other.removeprefix(NOT)):
             return "look-alike"
     if in_context and len(text_only) == 1 and lexicon.would_relate(text_only[0], other):
         return "contrast"
     return None
+
+
+def contrast(term: str, other: str, lexicon: Lexicon) -> bool:
+    """Whether the vocabulary shows that exchanging the two terms changes the concept."""
+    if term.startswith(NOT) and other.startswith(NOT):
+        term, other = term.removeprefix(NOT), other.removeprefix(NOT)
+    return lexicon.relation(term, other) == Relation.CONTRAST
 
 
 def _addition(text_only: Terms, name_only: Terms) -> str | None:

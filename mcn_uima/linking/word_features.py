@@ -84,7 +84,7 @@ class WordFeatures:
                 return preferred, 0
         if nearest and not (match.conflict or match.is_equivalent):
             # A synonym may leave out what the preferred name states, such as "chronic".
-            match = match._replace(conflict=contradicts(text, names[0]))
+            match = match._replace(conflict=contradicts(text, names[0], self._lexicon))
         return match, nearest
 
     def _match(self, text: str, name: str) -> WordMatch:

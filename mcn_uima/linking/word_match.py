@@ -66,12 +66,14 @@ def match_words(text: str, name: str, lexicon: Lexicon) -> WordMatch:
     )
 
 
-def contradicts(text: str, name: str) -> str | None:
+def contradicts(text: str, name: str, lexicon: Lexicon) -> str | None:
     """The kind of conflict, if the name states the opposite of something in the text."""
     text_terms, name_terms = terms_of(text), terms_of(name)
-    return conflicts.contradiction(
-        _without(text_terms, name_terms), _without(name_terms, text_terms)
-    )
+    text_only, name_only = _without(text_terms, name_terms), _without(name_terms, text_terms)
+    is_swap = len(text_only) == len(name_only) == 1 < len(name_terms)
+    if is_swap and conflicts.contrast(text_only[0], name_only[0], lexicon):
+        return "contrast"
+    return conflicts.contradiction(text_only, name_only)
 
 
 def _join_compounds(terms: Sequence[str], others: Sequence[str]) -> Sequence[str]:

@@ -34,7 +34,7 @@ NOTHING = ""
 _FILE = "lexicon.npy"
 _ALL_CONCEPTS, _RELATED_PAIRS = "*", "**"
 """The entries for the number of concepts, and of pairs of terms that keep a concept."""
-_ENOUGH_RELATED_PAIRS, _COMMON = 500, 5
+_ENOUGH_RELATED_PAIRS, _COMMON = 500, 3
 _MOST_MINED_CONCEPTS, _RUN = 100_000, 1_000
 """Of a larger vocabulary, evenly spread runs of concepts are mined. That bounds the memory."""
 _EQUIVALENT_SHARE, _OPTIONAL_SHARE = 0.2, 0.4

@@ -44,7 +44,7 @@ CONTRASTS = {
     "negation": _groups("positive negative, normal abnormal"),
     "direction": _groups(
         "upper lower middle, anterior posterior, superior inferior, proximal distal,"
-        "medial lateral, inner outer, internal external, < > ≤ ≥"
+        "medial lateral, dorsal ventral, inner outer, internal external, < > ≤ ≥"
     ),
     "grade": _groups(
         "mild moderate severe, acute subacute chronic, benign malignant, primary secondary,"

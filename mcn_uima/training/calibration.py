@@ -20,7 +20,7 @@ FEWEST_CONCEPTS = 200
 """A smaller vocabulary gives too few examples, and its model keeps the starting values."""
 FALSE_LINKS = 0.07
 """The share of held-out concepts that the threshold lets link to a concept that is not broader."""
-LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.8, 0.91
+LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.79, 0.91
 """A sparse vocabulary shows few near misses, but mentions have them. And a plural must link."""
 SURELY_CUILESS = 0.2
 """The share of held-out concepts whose best score is below that of CUI-less."""
@@ -52,7 +52,9 @@ def calibrate(folder: Path, manifest: Manifest, scratch: Path, device: Device) -
 
     best_scores, is_broader = _best_scores(reranker, examples.where(is_absent))
     threshold = np.quantile(np.where(is_broader, -1, best_scores), 1 - FALSE_LINKS)
-    threshold = threshold.clip(LOWEST_THRESHOLD, HIGHEST_THRESHOLD)
+    # Without synonyms the lexicon knows few equivalents and contrasts, so more care is needed.
+    lowest = LOWEST_THRESHOLD if has_synonyms else manifest.threshold
+    threshold = threshold.clip(lowest, HIGHEST_THRESHOLD)
     cuiless_score = np.quantile(best_scores, SURELY_CUILESS).clip(0, threshold)
     reranker = replace(reranker, cuiless_score=round(float(cuiless_score), 2))
     if has_synonyms:

@@ -32,11 +32,11 @@ from mcn_uima.records import Concept, Mention
 from mcn_uima.search.cpu_search import CpuSearch
 from mcn_uima.text.terms import terms_of
 
-_MOST_HELD_OUT = 500
-"""Of each kind. At most a fifth of the concepts are held out."""
-_NAMES_PER_SYNONYM = 3
-"""In public corpora, about three mentions in four are names of the vocabulary."""
-_NEIGHBOURS = 12
+_MOST_CONCEPTS, _MOST_SYNONYMS = 1_000, 400
+"""How many are held out, up to a fifth of the vocabulary's concepts."""
+_NAMES_PER_SYNONYM = 6
+"""Most real mentions are names, and the others are easier than a held-out synonym."""
+_NEIGHBOURS = 10
 """The copy has this many of the nearest concepts for each held-out name."""
 
 
@@ -71,8 +71,8 @@ def make_examples(
     ]
     draw = random.Random(0)
     synonyms = sum(each.is_synonym for each in held_out)
-    for index in draw.choices(range(len(new_index)), k=_NAMES_PER_SYNONYM * synonyms):
-        golds.append(_gold(draw.choice(copy.concepts.at(index).names), index))
+    for index in draw.choices(range(len(new_index)), k=synonyms):
+        golds += [_gold(draw.choice(copy.concepts.at(index).names), index)] * _NAMES_PER_SYNONYM
     features = Linker(copy, device).features([Query(gold.text) for gold in golds])
     is_held_out = np.arange(len(golds)) < len(held_out)
     # A held-out name that another concept has too was not really held out.
@@ -88,14 +88,14 @@ def _gold(text: str, concept_index: int | None) -> Gold:
 
 
 def _choose(concepts: ConceptTable, *, with_synonyms: bool) -> list[_HeldOut]:
-    draw, wanted = random.Random(0), min(_MOST_HELD_OUT, len(concepts) // 5)
-    indices = draw.sample(range(len(concepts)), min(len(concepts), 10 * _MOST_HELD_OUT))
+    draw, wanted = random.Random(0), min(_MOST_CONCEPTS, len(concepts) // 5)
+    indices = draw.sample(range(len(concepts)), min(len(concepts), 5 * _MOST_CONCEPTS))
     held_out = [
         _HeldOut(i, draw.randrange(len(concepts.at(i).names)), False) for i in indices[:wanted]
     ]
     for index in indices[wanted:] if with_synonyms else ():
         names = concepts.at(index).names
-        if len(set(map(_sorted_terms, names))) > 1 and len(held_out) < 2 * wanted:
+        if len(set(map(_sorted_terms, names))) > 1 and len(held_out) < wanted + _MOST_SYNONYMS:
             held_out.append(_HeldOut(index, draw.randrange(len(names)), True))
     return held_out
 

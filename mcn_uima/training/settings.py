@@ -16,7 +16,7 @@ VOCABULARY_WEIGHTS = {
     "name_words": 0.12,
 }
 """The reranker's weights before `build` calibrates them. docs/method.md says how they were chosen."""
-RERANKER_THRESHOLD, RERANKER_CUILESS_SCORE, RERANKER_TEMPERATURE = 0.8, 0.5, 0.06
+RERANKER_THRESHOLD, RERANKER_CUILESS_SCORE, RERANKER_TEMPERATURE = 0.82, 0.5, 0.06
 """Likewise."""
 PAPER_THRESHOLD, PAPER_TEMPERATURE = 0.9, 0.03
 """For a model without a reranker. Gradient training uses this temperature too."""
