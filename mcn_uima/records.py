@@ -1,12 +1,14 @@
 """The public records: a mention goes into the linker, and a link to a concept comes out."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 _CUI = re.compile(r"C[0-9]{7}")
 _TUI = re.compile(r"T[0-9]{3}")
 
+UMLS = "UMLS"
+"""The coding scheme under which a concept without a CUI of its own lists its possible CUIs."""
 
 ScoreParts = tuple[tuple[str, float], ...]
 """The named parts that add up to a score."""
@@ -37,12 +39,28 @@ class Concept:
         return self.id if is_cui(self.id) else None
 
     @property
+    def possible_cuis(self) -> tuple[str, ...]:
+        """The CUIs that a concept without its own may be, as an ontology term that maps to two."""
+        if self.cui:
+            return ()
+        return tuple(code for scheme, code in self.codes if scheme == UMLS and is_cui(code))
+
+    @property
     def names(self) -> tuple[str, ...]:
         return (self.name, *self.synonyms)
 
     @property
     def ids(self) -> tuple[str, ...]:
         return (self.id, *self.alternate_ids)
+
+    def with_cui(self, cui: str) -> "Concept":
+        """This concept under one of its alternate or possible CUIs, and without the others."""
+        return replace(
+            self,
+            id=cui,
+            codes=tuple(code for code in self.codes if code[0] != UMLS),
+            alternate_ids=tuple(id_ for id_ in self.ids if not is_cui(id_)),
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,15 +125,24 @@ class Link:
 
 def link_json(text: str, link: Link) -> dict[str, Any]:
     """A link as the JSON object that `link --json` and the server give."""
-    return {"text": text, **_fields(link), "candidates": list(map(_fields, link.candidates))}
+    return {
+        "text": text,
+        **_answer_fields(link),
+        "possible_cuis": list(link.concept.possible_cuis if link.concept else ()),
+        "tied": list(map(_concept_fields, link.tied)),
+        "conflict": link.conflict,
+        "candidates": list(map(_answer_fields, link.candidates)),
+    }
 
 
-def _fields(answer: Link | Candidate) -> dict[str, Any]:
-    concept = answer.concept
+def _answer_fields(answer: Link | Candidate) -> dict[str, Any]:
+    scores = {"similarity": answer.similarity, "probability": answer.probability}
+    return _concept_fields(answer.concept) | scores
+
+
+def _concept_fields(concept: Concept | None) -> dict[str, Any]:
     return {
         "id": concept.id if concept else None,
         "cui": concept.cui if concept else None,
         "name": concept.name if concept else None,
-        "similarity": answer.similarity,
-        "probability": answer.probability,
     }

@@ -71,9 +71,11 @@ def test_the_summary_counts_every_mention(annotate):
         "Mentions: 7",
         "  1 linked      had no concept",
         "  1 confirmed   already had the winning concept",
+        "  0 narrowed    had several concepts, and now has fewer",
+        "  0 ambiguous   several concepts tie",
         "  1 changed     had other concepts",
         "  2 CUI-less    no concept passed the threshold",
-        "  2 left alone  1 with concepts that --existing protects, 1 faulty",
+        "  2 left alone  1 with concepts that are protected or not clearly beaten, 1 faulty",
         "Mentions cut at the model's token limit: 1",
     ]
     assert "in/6.xmi: mention 412 ends at 5,120, but its text has 6 characters." in result.stderr

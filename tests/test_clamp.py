@@ -43,7 +43,7 @@ def written(normalizer, source):
         ("", "linked"),
         (COUGH, "changed"),
         (f"{COUGH} SNOMEDCT_US[49727002,11833005]", "changed"),
-        (f"{COUGH},{INFARCT}", "confirmed"),
+        (f"{COUGH},{INFARCT}", "narrowed"),
     ],
 )
 def test_a_new_cui_comes_with_its_own_name_and_no_old_code(normalizer, cui, outcome):

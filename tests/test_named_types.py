@@ -61,10 +61,10 @@ def annotate(cli, model, tmp_path):
     [
         ("fever", None, {}, "linked", FEVER),
         ("fever", COUGH, {}, "changed", FEVER),
-        ("fever", f"{COUGH} {FEVER}", {}, "confirmed", FEVER),
+        ("fever", f"{COUGH} {FEVER}", {}, "narrowed", FEVER),
         ("fever", UNKNOWN, {}, "kept", UNKNOWN),
         ("fever", f"{COUGH}|HP:9", {}, "kept", f"{COUGH}|HP:9"),
-        ("fever", f"{FEVER};SITE:7", {}, "confirmed", FEVER),
+        ("fever", f"{FEVER};SITE:7", {}, "narrowed", FEVER),
         ("wobbly gait", None, {"iri_prefix": OBO}, "linked", OBO + "SITE_7"),
         ("fever", OBO + "SITE_7", {"iri_prefix": IRI}, "kept", OBO + "SITE_7"),
         ("fever", COUGH, {"existing": "skip"}, "kept", COUGH),

@@ -26,7 +26,8 @@ from helpers import (
     xmi,
 )
 
-from mcn_uima.export.omop.athena import AthenaVocabulary, omop_code
+from mcn_uima.export.omop.athena import AthenaVocabulary
+from mcn_uima.uima.coding_schemes import normal_code
 
 SIGN = "textsem:SignSymptomMention"
 CONCEPTS = [
@@ -224,7 +225,7 @@ def test_the_docs_commands_reach_the_table(psql, model, scratch):
         (coded("x", (UNKNOWN, "SNOMED", "55"), (COUGH, "SNOMED", "66")), [(0, 0)]),
         (coded("x", ("", "", "MESH:D009203")), [(2, 1)]),
         (coded("x", ("", "OMOP", "4")), [(4, 5), (4, 6)]),
-        (coded("parking", (FEVER, "SNOMED", "66")), [(0, 0)]),
+        (coded("parking", (FEVER, "SNOMED", "66")), [(6, 6)]),
         (coded("fever", (FEVER, "SNOMED", "55"), (FEVER, "SNOMED", "66")), [(6, 6)]),
         (xmi(mention(10, 0, 99), sofa("fever")), []),
     ],
@@ -260,14 +261,14 @@ def test_athena_reads_the_same_as_a_database_exports_it(scratch):
                 )
             }
         )
-    codes = [omop_code("MSH", "D009203"), omop_code("SNOMED", "44")]
+    codes = [normal_code("MSH", "D009203"), normal_code("SNOMED", "44")]
     for folder in ("athena", "saved"):
         athena = AthenaVocabulary(Path(folder), codes)
         assert [athena.map([code], None) for code in codes] == [(2, (1,)), (4, (5, 6))]
 
 
 def test_a_real_concept_table_without_relationships(shared, caplog):
-    code = omop_code("RXNORM", "20489")
+    code = normal_code("RXNORM", "20489")
     assert AthenaVocabulary(shared / "vocabularies/omop", [code]).map([code], None) == (
         1749008,
         (1749008,),

@@ -44,20 +44,33 @@ name: part of
 """
 
 
-def test_obo_terms_merge_on_the_cui_that_they_take(read):
-    assert read(OBO, "hp.OBO") == [
+def test_a_term_takes_its_cui_only_if_it_has_just_one(read):
+    possible_cuis = ("C0000001", "C0000003", "C0000009")
+    concepts = read(OBO, "hp.OBO")
+    assert [concept.possible_cuis for concept in concepts] == [(), (), possible_cuis, ()]
+    assert concepts == [
         Concept(
             id="C0000001",
             name="Dyspnea",
-            synonyms=('Short of "breath" ! really', "Respiratory distress"),
-            codes=(("HP", "HP:1"), ("SNOMEDCT_US", "111"), ("HP", "HP:2")),
-            alternate_ids=("HP:1", "HP:11", "C0000009", "HP:2"),
+            synonyms=('Short of "breath" ! really',),
+            codes=(("HP", "HP:1"), ("SNOMEDCT_US", "111")),
+            alternate_ids=("HP:1", "HP:11"),
         ),
         Concept(
             id="C0000003", name="Weight loss", codes=(("HP", "HP:3"),), alternate_ids=("HP:3",)
         ),
+        Concept(
+            id="HP:2",
+            name="Respiratory distress",
+            codes=(("HP", "HP:2"), *(("UMLS", cui) for cui in possible_cuis)),
+        ),
         Concept(id="HP:4", name="No CUI", codes=(("HP", "HP:4"),)),
     ]
+
+
+def test_terms_with_the_same_cui_merge(read):
+    [merged] = read("".join(f"[Term]\nid: HP:{n}\nname: {n}\nxref: UMLS:C0000001\n" for n in "12"))
+    assert (merged.names, merged.ids) == (("1", "2"), ("C0000001", "HP:1", "HP:2"))
 
 
 def test_the_report_counts_what_is_left_out(vocabulary):
@@ -91,7 +104,7 @@ def test_a_site_may_key_its_synonyms_by_the_terms_own_id(vocabulary):
     merged = vocabulary({"hp.obo": OBO, "site.tsv": "HP:3\tGetting thin\nC0000009\tOther\n"})
     names = {concept.id: concept.names for concept in merged.concepts}
     assert names["C0000003"] == ("Weight loss", "Getting thin")
-    assert names["C0000009"] == ("Other",)  # a term's higher CUI is not surely that term
+    assert names["C0000009"] == ("Other",)  # a term's possible CUI is not surely that term
     assert "HP:3" not in names
 
 

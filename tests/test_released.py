@@ -40,13 +40,16 @@ def test_a_model_keeps_its_id(cli):
     assert model_id in cli("info", "--model", RELEASED / "model-3-built").stdout
 
 
-def test_a_finished_run_is_not_redone(cli, scratch, tmp_path):
+def test_a_run_that_an_earlier_scoring_decided_is_redone_without_force(cli, scratch, tmp_path):
     output = shutil.copytree(RELEASED / "state-1", tmp_path / "out")
-    options = ["--model", RELEASED / "model-3-built", "--table", "table.jsonl", "--with-text"]
-    printed = cli("annotate", RELEASED / "inputs/notes", "-o", output, *options).stdout
-    assert "Done earlier, and counted below: 2" in printed
-    assert files(output) == files(RELEASED / "state-1")
-    assert (tmp_path / "table.jsonl").read_text() == (RELEASED / "table.jsonl").read_text()
+    for name in ("table.jsonl", "summary.json"):
+        shutil.copy(RELEASED / name, name)
+    command = ["annotate", RELEASED / "inputs/notes", "-o", output]
+    command += ["--model", RELEASED / "model-3-built", "--table", "table.jsonl"]
+    printed = cli(*command, "--summary", "summary.json").stdout
+    assert "Documents: 2 written, 0 failed\nMentions: 6" in printed
+    assert "concepts_after" in (tmp_path / "table.jsonl").read_text()
+    assert "Done earlier, and counted below: 2" in cli(*command).stdout
 
 
 def test_a_new_run_writes_the_same_documents(cli, tmp_path):

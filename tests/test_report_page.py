@@ -130,6 +130,27 @@ def test_decisions_go_round_to_annotate_and_train(review, cli, model, tmp_path):
     assert texts == {*ids, "pyrexia", "Heart attack", "cough"}
 
 
+def test_kept_concepts_and_ties_are_not_drawn_as_removals(review, encoder, tmp_path):
+    twins = [Concept(id=cui, name="cold") for cui in (COUGH, FEVER)]
+    model = build(twins, tmp_path / "model", encoder, threshold=0.99)
+    documents = {"a.xmi": note("parking", FEVER), "b.xmi": note("cold", UNKNOWN, FEVER, COUGH)}
+    page = review(documents | {"c.xmi": note("cold", tag="textsem:LabMention")}, model=model)
+    expect(page.locator(".tiles")).to_contain_text("Narrowed1")
+    expect(page.locator(".tiles")).to_contain_text("Ambiguous1")
+    after = page.locator(".change > div").last
+    go(page, "Changed")
+    expect(after).to_have_text(f"Narrowedcold {COUGH}cold {FEVER}")
+    expect(page.get_by_role("button", name="Accept")).to_be_disabled()
+    go(page, "Uncertain")
+    expect(page.get_by_role("option")).to_have_count(2)
+    expect(after).to_have_text(f"Ambiguouscold {COUGH}cold {FEVER}")
+    go(page, "CUI-less")
+    expect(page.get_by_role("option")).not_to_contain_text("→")
+    expect(after).to_have_text(f"CUI-lessleft as it wascold {FEVER}")
+    press(page, "a")
+    assert download(page) == [["parking", "SignSymptomMention", FEVER]]
+
+
 def test_markup_stays_text(review, encoder, tmp_path):
     concepts = [*CONCEPTS, Concept(id="<b>1", name=MARKUP, synonyms=("rash",))]
     model = build(concepts, tmp_path / "model", encoder, threshold=0.99)

@@ -83,6 +83,9 @@ def test_a_row_says_all_about_a_mention_but_its_text(rows, model):
         "outcome": "changed",
         "fault": None,
         "model_id": model_id(model),
+        "concepts_after": [INFARCT],
+        "codes_after": row["codes"],
+        "conflict": None,
     }
     assert {other["id"] for other in runners_up} == {COUGH, FEVER, "C565588", "SITE:7"}
     scores = [row["similarity"], *(other["similarity"] for other in runners_up)]

@@ -21,7 +21,7 @@ from helpers import (
     xmi,
 )
 
-from mcn_uima import Concept, McnError, Normalizer
+from mcn_uima import McnError, Normalizer
 
 NONSENSE = "parking garage"
 
@@ -32,10 +32,10 @@ NONSENSE = "parking garage"
         ("revise", "leave", "fever", [], [FEVER], "linked"),
         ("revise", "leave", "fever", [COUGH], [FEVER], "changed"),
         ("revise", "leave", "fever", [OLD_INFARCT], [FEVER], "changed"),
-        ("revise", "leave", "fever", [COUGH, FEVER], [FEVER], "confirmed"),
+        ("revise", "leave", "fever", [COUGH, FEVER], [FEVER], "narrowed"),
         ("revise", "leave", "fever", [FEVER, UNKNOWN], [FEVER, UNKNOWN], "kept"),
         ("revise", "leave", "heart attack", [OLD_INFARCT], [OLD_INFARCT], "confirmed"),
-        ("revise", "leave", "heart attack", [OLD_INFARCT, INFARCT], [INFARCT], "confirmed"),
+        ("revise", "leave", "heart attack", [OLD_INFARCT, INFARCT], [INFARCT], "narrowed"),
         ("revise", "leave", "wobbly gait", [COUGH], ["SITE:7"], "changed"),
         ("replace", "leave", "fever", [UNKNOWN], [FEVER], "changed"),
         ("skip", "leave", "fever", [COUGH], [COUGH], "kept"),
@@ -172,23 +172,3 @@ def test_a_bad_type_system_is_named(model, tmp_path, caplog):
     (tmp_path / "note.xml").write_bytes(note("fever"))
     with pytest.raises(McnError, match=r"note\.xml: is not a UIMA type system"):
         Normalizer(model, typesystems=[tmp_path / "note.xml"])
-
-
-@pytest.mark.parametrize(
-    ("existing", "before", "after"),
-    [
-        ("revise", [], COUGH),
-        ("revise", [FEVER], FEVER),
-        ("revise", [FEVER, COUGH], COUGH),
-        ("replace", [FEVER], COUGH),
-    ],
-)
-def test_a_tie_does_not_revise_the_producers_concept(encoder, tmp_path, existing, before, after):
-    twins = [Concept(id=cui, name="cold") for cui in (COUGH, FEVER)]
-    normalizer = Normalizer(build(twins, tmp_path / "m", encoder), existing=existing)
-    done = normalizer.annotate_xmi(note("cold", *before))
-    link = done.results[0].link
-    assert (cuis_of(done.xmi), link.concept.id) == ([after], after)
-    assert {link.concept, *link.tied} == set(twins)
-    assert link.candidates[0].concept == link.concept
-    assert normalizer.annotate_xmi(done.xmi).xmi == done.xmi

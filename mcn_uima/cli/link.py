@@ -96,13 +96,25 @@ def _stdin_batches() -> Iterator[list[str]]:
             raise McnError("Standard input is not UTF-8 text.") from None
 
 
+def _remarks(record: dict[str, Any]) -> Iterator[str]:
+    """The optional last columns of an answer's line."""
+    if record.get("overridden"):
+        yield "overridden"
+    if record["possible_cuis"]:
+        yield f"possible CUIs: {', '.join(record['possible_cuis'])}"
+    if record["tied"]:
+        yield "tied with: " + "; ".join(f"{tied['id']} {tied['name']}" for tied in record["tied"])
+    if record["conflict"]:
+        yield f"conflict: {record['conflict']}"
+
+
 def _plain_lines(record: dict[str, Any]) -> Iterator[str]:
     def line(label: str, answer: dict[str, Any]) -> str:
         concept = f"{answer['id']}\t{answer['name']}" if answer["id"] else "CUI-less\t-"
         return f"{label}\t{concept}\t{answer['similarity']:.3f}\t{answer['probability']:.3f}"
 
     text = squeeze(record["text"])
-    yield line(text, record) + ("\toverridden" if record.get("overridden") else "")
+    yield "\t".join([line(text, record), *_remarks(record)])
     if record.get("read_as", text) != text and not record.get("overridden"):
         yield f"  read as: {record['read_as']}"
     if record.get("like_cuiless"):

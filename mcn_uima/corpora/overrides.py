@@ -1,7 +1,6 @@
 """Reader for a site's table of overrides: links that people chose, which always win."""
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 
 from mcn_uima.corpora.gold import GoldKind, resolve
@@ -27,7 +26,12 @@ def read_overrides(path: Path, concepts: ConceptTable) -> dict[Case, Link]:
             if name and not likely_tuis(name) and "." not in name:
                 log.warning("%s: %s: its class is not one of cTAKES's or CLAMP's.", file, row.place)
             gold = resolve(row, concepts)
-            if not row.ids or gold.kind == GoldKind.SEVERAL or len(gold.concept_indices) > 1:
+            # Several ontology terms may have one possible CUI, which is then the answer itself.
+            named = map(concepts.at, gold.concept_indices)
+            is_ambiguous = len(gold.concept_indices) > 1 and not all(
+                row.ids[0] in concept.possible_cuis for concept in named
+            )
+            if not row.ids or gold.kind == GoldKind.SEVERAL or is_ambiguous:
                 raise McnError(f"{row.place}: needs the id of one concept, or CUI-less.")
             if gold.kind == GoldKind.UNKNOWN:
                 raise McnError(f"{row.place}: its id is not in the model's vocabulary.")
@@ -43,8 +47,7 @@ def _link(concept: Concept | None, id_: str) -> Link:
     if concept is None:
         return Link(concept=None, similarity=0.0, probability=1.0, overridden=True)
     if is_cui(id_):  # of a concept's several CUIs, only the one that was asked for will do
-        others = tuple(other for other in concept.alternate_ids if not is_cui(other))
-        concept = replace(concept, id=id_, alternate_ids=others)
+        concept = concept.with_cui(id_)
     candidates = (Candidate(concept, 1.0, 1.0),)
     return Link(
         concept=concept, similarity=1.0, probability=1.0, candidates=candidates, overridden=True

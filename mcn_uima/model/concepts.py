@@ -38,7 +38,7 @@ def write_concepts(folder: Path, concepts: Iterable[Concept]) -> None:
             for index, concept in enumerate(concepts):
                 record = to_json({name: getattr(concept, name) for name in names})
                 database.execute("INSERT INTO concepts VALUES (?, ?)", (index, record))
-                ids = ((id_, index) for id_ in concept.ids)
+                ids = ((id_, index) for id_ in dict.fromkeys(concept.ids + concept.possible_cuis))
                 database.executemany("INSERT INTO ids VALUES (?, ?)", ids)
     except sqlite3.OperationalError as error:
         raise OSError(f"{folder / CONCEPTS}: {error}") from error
@@ -64,12 +64,12 @@ class ConceptTable:
         return map(self._at, range(len(self)))
 
     def named(self, identifier: str) -> tuple[int, ...]:
-        """The index of the concept with this id, or else of those that have it as an alternate."""
+        """The index of the concept with this id, or else of all that `with_id` finds."""
         indices = self.with_id(identifier)
         return tuple(index for index in indices if self.at(index).id == identifier) or indices
 
     def _with_id(self, identifier: str) -> tuple[int, ...]:
-        """The indices of all concepts that have this id, as their own or as an alternate."""
+        """The indices of all concepts that have this id as their own, alternate or possible."""
         return tuple(self._select("SELECT position FROM ids WHERE id = ?", identifier))
 
     def _at(self, index: int) -> Concept:

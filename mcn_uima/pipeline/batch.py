@@ -4,10 +4,12 @@ Its steps are: read the documents and make their queries, rank the queries, and 
 `annotate` runs all three. The command line runs the first and last in worker processes.
 """
 
+import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from weakref import WeakSet
 
 from mcn_uima.errors import DocumentCrash, DocumentError, McnError, describe_crash
 from mcn_uima.linking.decision import decide, make_query
@@ -15,8 +17,8 @@ from mcn_uima.linking.linker import Linker, distinct_queries
 from mcn_uima.linking.mention_features import Query
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.reranker import Ranking
-from mcn_uima.pipeline.mention_record import MentionRecord, make_record
-from mcn_uima.pipeline.policy import Outcome, Result, UpdatePolicy
+from mcn_uima.pipeline.mention_record import MentionRecord, lacking_warning, make_record
+from mcn_uima.pipeline.policy import Outcome, Result, Update, UpdatePolicy
 from mcn_uima.records import Link
 from mcn_uima.uima.cas_document import CasDocument
 from mcn_uima.uima.config import AnnotationConfig
@@ -26,10 +28,15 @@ from mcn_uima.uima.xmi_document import XmiDocument
 if TYPE_CHECKING:
     from cassis import Cas
 
+log = logging.getLogger(__name__)
+
 BATCH_BYTES, BATCH_DOCUMENTS = 8 * 2**20, 256
 """A batch is full once it reaches either. Parsed XMI takes many times its size in memory."""
 
 Item = TypeVar("Item")
+
+_warned: WeakSet[Linker] = WeakSet()
+"""The linkers that have warned of concepts without a CUI or a TUI. Each does so once."""
 
 
 class AnnotatedDocument(NamedTuple):
@@ -55,7 +62,13 @@ def annotate(
     annotated = batch.finish(
         linker.rank(batch.queries(), config.candidates), linker.device.tolerance
     )
-    return [error or next(annotated) for error in errors]
+    documents = [error or next(annotated) for error in errors]
+    if linker not in _warned:
+        written = (each for each in documents if isinstance(each, AnnotatedDocument))
+        if lacks := {record.lacks for each in written for record in each.records if record.lacks}:
+            _warned.add(linker)
+            log.warning("%s", lacking_warning(lacks))
+    return documents
 
 
 def in_batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
@@ -126,23 +139,28 @@ class DocumentBatch:
                 return Outcome.NOT_COVERED
             if policy.protects(annotation, model.concepts):
                 return Outcome.KEPT
-        return make_query(model, annotation.mention, policy.preferred_ids(annotation))
+        existing_ids = policy.preferred_ids(annotation, model.concepts)
+        return make_query(model, annotation.mention, existing_ids)
 
     def _write(
         self, document: Document, answers: Sequence[Link | Outcome], tolerance: float
     ) -> AnnotatedDocument:
-        results = []
+        results, records = [], []
         for index, (annotation, answer) in enumerate(zip(document.mentions, answers, strict=True)):
             if isinstance(answer, Outcome):
-                fault = annotation.fault and f"mention {annotation.id} {annotation.fault}"
-                results.append(Result(annotation.id, annotation.mention, answer, fault=fault))
-                continue
-            outcome, edit = self._policy.plan_edit(annotation, answer, tolerance)
-            if edit:
-                document.edit(index, edit)
-            results.append(Result(annotation.id, annotation.mention, outcome, answer))
+                link, update, fault = None, Update(answer), annotation.fault
+            else:
+                link, fault = answer, None
+                update = self._policy.plan_update(annotation, answer, tolerance)
+                if update.edit:
+                    document.edit(index, update.edit)
+                elif update.outcome is Outcome.NO_CODE:
+                    link, fault = None, "links to a concept that has no code for the IRI prefix."
+            fault = fault and f"mention {annotation.id} {fault}"
+            results.append(Result(annotation.id, annotation.mention, update.outcome, link, fault))
+            records.append(make_record(annotation, results[-1], update))
         xmi = document.to_bytes() if isinstance(document, XmiDocument) else b""
-        return AnnotatedDocument(xmi, results, list(map(make_record, document.mentions, results)))
+        return AnnotatedDocument(xmi, results, records)
 
 
 @contextmanager

@@ -1,13 +1,15 @@
 """The update policy: what is written for a mention, given its link and its existing concepts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.records import Concept, Link, Mention
+from mcn_uima.pipeline.assignment import NO_CODE, assign_link, by_ids, model_ids
+from mcn_uima.records import Link, Mention
 from mcn_uima.uima.ctakes import CUILESS
-from mcn_uima.uima.document import Edit, ExistingConcept, MentionAnnotation
+from mcn_uima.uima.document import Assignment, Edit, ExistingConcept, MentionAnnotation
 
 Existing = Literal["revise", "replace", "skip"]
 Cuiless = Literal["leave", "clear", "label"]
@@ -19,9 +21,13 @@ class Outcome(StrEnum):
     LINKED = "linked"
     """It had no concept, and now has one."""
     CONFIRMED = "confirmed"
-    """It had the winning concept, and now has only that."""
+    """It had the winning concept, and no other."""
+    NARROWED = "narrowed"
+    """It had several concepts, and now has fewer of them."""
+    AMBIGUOUS = "ambiguous"
+    """Several concepts tie. They all stand, unless its feature holds only one value."""
     CHANGED = "changed"
-    """The winning concept replaced others."""
+    """The winning concept, or a tie of several, replaced others."""
     CUILESS = "cuiless"
     """No concept passed the threshold."""
     OVERRIDDEN = "overridden"
@@ -29,9 +35,24 @@ class Outcome(StrEnum):
     NOT_COVERED = "not_covered"
     """Left alone: the model does not cover its class."""
     KEPT = "kept"
-    """Left alone: `existing` protects the concepts that it has."""
+    """Left alone: `existing` protects its concepts, or the evidence against them is too weak."""
+    NO_CODE = "no_code"
+    """Left alone: its concept has no code in the coding scheme of the IRI prefix."""
     FAULTY = "faulty"
     """Left alone: the document marks it wrongly or ambiguously."""
+
+
+LEFT_ALONE = frozenset({Outcome.NOT_COVERED, Outcome.KEPT, Outcome.NO_CODE, Outcome.FAULTY})
+
+
+class Update(NamedTuple):
+    """The policy's decision for one mention."""
+
+    outcome: Outcome
+    edit: Edit | None = None
+    """None if the document need not change."""
+    assignments: Sequence[Assignment] | None = None
+    """The mention's concepts afterwards. None if the link neither gives nor clears any."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +66,7 @@ class Result:
     link: Link | None = None
     """None for a mention that was left alone."""
     fault: str | None = None
-    """What is wrong with a faulty mention."""
+    """What is wrong with a faulty mention, or with one that has no code."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,53 +85,68 @@ class UpdatePolicy:
         """Whether the mention must keep its existing concepts, whatever its link."""
         if self.existing == "revise":
             # The model has no ground to overrule a concept that it does not know.
-            return not all(concepts.with_id(existing.id) for existing in annotation.existing)
+            scheme = annotation.storage.iri_scheme
+            return not all(model_ids(old, scheme, concepts) for old in annotation.existing)
         return self.existing == "skip" and bool(annotation.existing)
 
-    def preferred_ids(self, annotation: MentionAnnotation) -> list[str]:
-        """The existing concepts that win a tie."""
-        return [each.id for each in annotation.existing] if self.existing == "revise" else []
+    def preferred_ids(self, annotation: MentionAnnotation, concepts: ConceptTable) -> list[str]:
+        """The ids of the existing concepts, which stand unless another concept beats them."""
+        if scheme := annotation.storage.iri_scheme:
+            return [id_ for old in annotation.existing for id_ in model_ids(old, scheme, concepts)]
+        return [old.id for old in annotation.existing]
 
-    def plan_edit(
-        self, annotation: MentionAnnotation, link: Link, tolerance: float
-    ) -> tuple[Outcome, Edit | None]:
-        """The outcome, and the edit that writes the link. It is None if nothing changes."""
+    def plan_update(self, annotation: MentionAnnotation, link: Link, tolerance: float) -> Update:
+        """Decide how a link is written. A stored score within `tolerance` is not rewritten."""
         if link.concept:
-            edit = _assign(annotation, link, link.concept, tolerance)
-            outcome = Outcome.CHANGED if annotation.existing else Outcome.LINKED
-            if edit is None or edit.keep:
-                outcome = Outcome.CONFIRMED
+            update = _link_update(annotation, link, tolerance)
         elif self.cuiless == "label":
-            outcome, edit = Outcome.CUILESS, _assign(annotation, link, CUILESS, tolerance)
+            [label] = by_ids(CUILESS, annotation.existing)
+            update = Update(Outcome.CUILESS, _sole_edit(annotation, link, label, tolerance), ())
+        elif self.cuiless == "clear" or link.overridden:
+            update = Update(Outcome.CUILESS, Edit(link) if annotation.existing else None, ())
         else:
-            clears = annotation.existing and (self.cuiless == "clear" or link.overridden)
-            outcome, edit = Outcome.CUILESS, Edit(link) if clears else None
-        return Outcome.OVERRIDDEN if link.overridden else outcome, edit
+            update = Update(Outcome.CUILESS)
+        if link.overridden and update.outcome not in LEFT_ALONE:
+            return update._replace(outcome=Outcome.OVERRIDDEN)
+        return update
 
 
-def matching_id(annotation: MentionAnnotation, concept: Concept) -> str | None:
-    """The first of the concept's ids that the mention has. Keeping two would state two facts."""
-    existing_ids = {existing.id for existing in annotation.existing}
-    return next((id_ for id_ in concept.ids if id_ in existing_ids), None)
+def _link_update(annotation: MentionAnnotation, link: Link, tolerance: float) -> Update:
+    assignments, storage = assign_link(annotation, link), annotation.storage
+    outcome = _outcome(annotation.existing, assignments)
+    if len(assignments) == 1:
+        [sole] = assignments
+        if sole.id == NO_CODE:
+            return Update(Outcome.NO_CODE)
+        return Update(outcome, _sole_edit(annotation, link, sole, tolerance), assignments)
+    if storage.holds_several:
+        is_written = outcome == Outcome.AMBIGUOUS and bool(annotation.existing)
+        return Update(outcome, None if is_written else Edit(link, assignments), assignments)
+    if storage.is_standoff:  # the link gets no concept, and only lists its candidates
+        is_listed = storage.empty_link and _is_current(storage.empty_link, link, tolerance)
+        return Update(outcome, None if is_listed else Edit(link))
+    return Update(Outcome.AMBIGUOUS)
 
 
-def _assign(
-    annotation: MentionAnnotation, link: Link, concept: Concept, tolerance: float
+def _outcome(existing: Sequence[ExistingConcept], assignments: Sequence[Assignment]) -> Outcome:
+    is_tie = len(assignments) > 1
+    if not existing:
+        return Outcome.AMBIGUOUS if is_tie else Outcome.LINKED
+    if not all(assignment.keep for assignment in assignments):
+        return Outcome.CHANGED
+    if len(assignments) < len({old.id for old in existing}):
+        return Outcome.NARROWED
+    return Outcome.AMBIGUOUS if is_tie else Outcome.CONFIRMED
+
+
+def _sole_edit(
+    annotation: MentionAnnotation, link: Link, assignment: Assignment, tolerance: float
 ) -> Edit | None:
     """The edit that leaves the mention with this concept alone, or None if it is so already."""
-    match = matching_id(annotation, concept)
-    if match is None:
-        return Edit(link, concept)
-    if all(
-        existing.id == match and _is_current(existing, link, tolerance)
-        for existing in annotation.existing
-    ):
-        return None
-    return Edit(
-        link,
-        concept,
-        tuple(i for i, existing in enumerate(annotation.existing) if existing.id == match),
+    is_written = assignment.keep and all(
+        old.id == assignment.id and _is_current(old, link, tolerance) for old in annotation.existing
     )
+    return None if is_written else Edit(link, (assignment,))
 
 
 def _is_current(existing: ExistingConcept, link: Link, tolerance: float) -> bool:

@@ -18,6 +18,7 @@ from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.loading import start_linker
 from mcn_uima.pipeline.batch import in_batches
+from mcn_uima.pipeline.mention_record import lacking_warning
 from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.runs import locks
 from mcn_uima.runs.document_worker import (
@@ -126,6 +127,8 @@ class AnnotationRun:
                 if self.table:
                     name = printable(result.task.name)
                     add_rows(row_maker.rows(name, result.records, result.texts))
+        if summary.lacks:
+            log.warning("%s", lacking_warning(summary.lacks))
 
     def _delete_previous_summary(self) -> None:
         """Delete this shard's finished summary, so that a failed run cannot look successful."""

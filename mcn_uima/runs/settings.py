@@ -9,6 +9,9 @@ from mcn_uima.linking.model import Model
 from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.uima.config import AnnotationConfig
 
+SCORING_VERSION = 2
+"""Raise this when the same model and options can give other output, so that a rerun redoes it."""
+
 
 def settings_hash(
     model: Model, policy: UpdatePolicy, config: AnnotationConfig, exact: bool = False
@@ -16,6 +19,7 @@ def settings_hash(
     """Hash the settings. The device, workers and shard change only rounding, and are left out."""
     overrides = model.site.overrides.items()
     settings: dict[str, Any] = {
+        "scoring": SCORING_VERSION,
         "model": model.id,
         "exact": exact,
         "threshold": model.threshold,

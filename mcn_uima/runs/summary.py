@@ -21,12 +21,15 @@ Status = Literal["running", "stopped", "finished"]
 _LINKING_OUTCOMES = {
     Outcome.LINKED: ("linked", "had no concept"),
     Outcome.CONFIRMED: ("confirmed", "already had the winning concept"),
+    Outcome.NARROWED: ("narrowed", "had several concepts, and now has fewer"),
+    Outcome.AMBIGUOUS: ("ambiguous", "several concepts tie"),
     Outcome.CHANGED: ("changed", "had other concepts"),
     Outcome.CUILESS: ("CUI-less", "no concept passed the threshold"),
 }
 _LEFT_ALONE_OUTCOMES = {
     Outcome.NOT_COVERED: "of a class that the model does not cover",
-    Outcome.KEPT: "with concepts that --existing protects",
+    Outcome.KEPT: "with concepts that are protected or not clearly beaten",
+    Outcome.NO_CODE: "whose concept has no code for --iri-prefix",
     Outcome.FAULTY: "faulty",
 }
 _REQUIRED_KEYS = {"status", "model_id", "mentions", "failed", "without_mentions"}
@@ -44,6 +47,8 @@ class Summary:
     done_earlier: int = 0
     truncated: int = 0
     outcomes: Counter[str] = field(default_factory=Counter)
+    lacks: set[str] = field(default_factory=set)
+    """What the concepts that this run wrote lack: "CUI", "TUI", both or neither."""
     failed: list[dict[str, str]] = field(default_factory=list)
     without_mentions: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
@@ -64,6 +69,8 @@ class Summary:
         self.written += not result.done_earlier
         self.outcomes.update([record.outcome for record in result.records])
         self.truncated += sum(record.truncated for record in result.records)
+        if not result.done_earlier:
+            self.lacks.update([record.lacks for record in result.records if record.lacks])
         if not result.records:
             self.without_mentions.append(name)
 

@@ -18,12 +18,17 @@ class Texts(BaseModel, extra="forbid", strict=True):
     document: str | None = Field(None, description="The text of the document that they come from.")
 
 
-class Candidate(BaseModel):
-    """A concept with its scores."""
+class Concept(BaseModel):
+    """An entry of the model's vocabulary."""
 
     id: str | None = Field(description="Null if CUI-less.")
     cui: str | None = Field(description="Null if CUI-less, or if the concept has no CUI.")
     name: str | None
+
+
+class Candidate(Concept):
+    """A concept with its scores."""
+
     similarity: float
     probability: float
 
@@ -32,6 +37,9 @@ class Link(Candidate):
     """The answer for one text."""
 
     text: str
+    possible_cuis: list[str] = Field(description="Set if the concept maps to several CUIs.")
+    tied: list[Concept] = Field(description="The other concepts that are as likely as this one.")
+    conflict: str | None = Field(description="If CUI-less, what ruled the nearest concept out.")
     candidates: list[Candidate]
     overridden: bool
 

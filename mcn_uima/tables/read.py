@@ -8,7 +8,7 @@ from typing import Any
 from mcn_uima.errors import McnError
 from mcn_uima.files.delimited import find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
-from mcn_uima.tables.rows import Row, columns
+from mcn_uima.tables.rows import Row, columns, required_columns
 from mcn_uima.tables.write import FORMATS
 from mcn_uima.text import from_cell
 
@@ -27,7 +27,7 @@ def table_files(paths: Sequence[Path]) -> list[Path]:
 
 
 def read_table(path: Path) -> Iterator[Row]:
-    """Yield a table's rows. They have a `text` key only if the table has that column.
+    """Yield a table's rows. They have a key for each column that the table has.
 
     White space in the cells of a CSV file is collapsed to single spaces.
     """
@@ -38,8 +38,8 @@ def read_table(path: Path) -> Iterator[Row]:
         yield from {".parquet": _parquet, ".csv": _csv}.get(suffix, _json_lines)(file)
 
 
-def _check_columns(names: Container[str | None], required: Sequence[str]) -> None:
-    if missing := [name for name in required if name not in names]:
+def _check_columns(names: Container[str | None]) -> None:
+    if missing := [name for name in required_columns() if name not in names]:
         raise McnError(f"{_NOT_A_TABLE}: it lacks `{missing[0]}`.")
 
 
@@ -49,7 +49,7 @@ def _parquet(file: TextFile) -> Iterator[Row]:
 
     try:
         with file.parts[0].open("rb") as stream, pq.ParquetFile(stream) as table:
-            _check_columns(table.schema_arrow.names, columns(with_text=False).names)
+            _check_columns(table.schema_arrow.names)
             for batch in table.iter_batches(batch_size=8_192):
                 yield from batch.to_pylist()
     except pa.ArrowException:
@@ -57,14 +57,13 @@ def _parquet(file: TextFile) -> Iterator[Row]:
 
 
 def _json_lines(file: TextFile) -> Iterator[Row]:
-    required = columns(with_text=False).names
     for number, line in enumerate(file.lines(), 1):
         if line.strip():
             try:
                 row = json.loads(line)
             except ValueError:
                 raise McnError(f"line {number}: is cut off, or is not JSON.") from None
-            _check_columns(row if isinstance(row, dict) else (), required)
+            _check_columns(row if isinstance(row, dict) else ())
             yield row
 
 
@@ -75,7 +74,7 @@ def _csv(file: TextFile) -> Iterator[Row]:
     if header is None:
         raise McnError(f"{_NOT_A_TABLE}: it has no header with `document` and `mention_id`.")
     names = [by_heading.get(heading(cell)) for cell in header.cells]
-    _check_columns(names, columns(with_text=False).names)
+    _check_columns(names)
     for number, cells in read_rows(file.lines(), header):
         if cells == header.cells:  # concatenated tables repeat their header
             continue

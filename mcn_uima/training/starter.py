@@ -74,6 +74,7 @@ def _build(ontology: Path, folder: Path) -> None:
     from mcn_uima.training.build import build_model  # slow: it imports torch
 
     hpo = read_vocabulary([ontology])
-    with_cuis = Vocabulary([c for c in hpo.concepts if c.cui and _ROOT not in c.ids], hpo.sources)
+    terms = [c for c in hpo.concepts if (c.cui or c.possible_cuis) and _ROOT not in c.ids]
+    with_cuis = Vocabulary(terms, hpo.sources)
     # On the CPU, so that the cached embeddings do not depend on the first run's device.
     build_model(with_cuis, folder, STARTER_CONFIG, choose_device("cpu"))

@@ -22,10 +22,11 @@ from mcn_uima.uima.document import (
     ExistingConcept,
     MentionAnnotation,
     MentionFault,
+    Storage,
     check_span,
     mention_at,
 )
-from mcn_uima.uima.standoff import CANDIDATE, LINK, standoff_features
+from mcn_uima.uima.standoff import CANDIDATE, LINK, standoff_features, standoff_storage
 
 if TYPE_CHECKING:
     from cassis import Cas, TypeSystem
@@ -74,7 +75,10 @@ class CasDocument:
             existing = accessor.existing(annotation)
             check_span(begin, end, len(document))  # in memory, cassis counts code points
             mention = mention_at(document, begin, end, kind.mention_class)
-            self.mentions.append(MentionAnnotation(id_, mention, existing, kind.classes))
+            storage = accessor.storage(annotation)
+            self.mentions.append(
+                MentionAnnotation(id_, mention, existing, kind.classes, storage=storage)
+            )
         except MentionFault as fault:
             mention = Mention("", kind.mention_class)
             self.mentions.append(MentionAnnotation(id_, mention, fault=str(fault)))
@@ -93,19 +97,25 @@ class _ArrayAccessor:
                 existing_id(_get_feature(concept, "cui"), concept.code),
                 concept.score or 0.0,
                 bool(concept.disambiguated),
+                scheme=concept.codingScheme or "",
+                code=concept.code or "",
             )
             for concept in _concepts(mention)
         )
 
+    def storage(self, mention: Any) -> Storage:
+        return Storage()
+
     def write(self, mention: Any, edit: Edit) -> None:
-        old = _concepts(mention)
-        # A kept concept is copied too, since other mentions may share the old one.
-        new = [_copy(old[index]) for index in edit.keep]
-        if edit.concept and not new:
-            structures = concept_structures(edit.concept)
-            new = [self._type(type_name)(**features) for type_name, features in structures]
-        for concept in new:
-            concept.score, concept.disambiguated = round(edit.link.probability, 6), True
+        old, new = _concepts(mention), []
+        for _, concept, keep in edit.assignments:
+            # A kept concept is copied too, since other mentions may share the old one.
+            new += [_copy(old[index]) for index in keep] or [
+                self._type(name)(**features) for name, features in concept_structures(concept)
+            ]
+        for structure in new:
+            structure.score = round(edit.link.probability, 6)
+            structure.disambiguated = len(edit.assignments) == 1
         mention.ontologyConceptArr = self._type("uima.cas.FSArray")(elements=new)
 
 
@@ -117,6 +127,9 @@ class _StringAccessor:
 
     def existing(self, mention: Any) -> tuple[ExistingConcept, ...]:
         return self._feature.existing(partial(_get_feature, mention))
+
+    def storage(self, mention: Any) -> Storage:
+        return self._feature.storage
 
     def write(self, mention: Any, edit: Edit) -> None:
         for feature, value in self._feature.changes(partial(_get_feature, mention), edit).items():
@@ -133,12 +146,18 @@ class _StandoffAccessor:
         self._links = {id(link.mention): link for link in view.select(LINK)}
 
     def existing(self, mention: Any) -> tuple[ExistingConcept, ...]:
-        link = self._links.get(id(mention))
-        if link is None or not link.conceptId:
-            return ()
+        link = self._read_link(mention)
+        return (link,) if link and link.id else ()
+
+    def storage(self, mention: Any) -> Storage:
+        return standoff_storage(self._read_link(mention))
+
+    def _read_link(self, mention: Any) -> ExistingConcept | None:
+        if (link := self._links.get(id(mention))) is None:
+            return None
         same_span = (link.begin or 0, link.end) == (mention.begin or 0, mention.end)
         candidates = len(_elements(link.candidates))
-        return (ExistingConcept(link.conceptId, link.probability or 0.0, same_span, candidates),)
+        return ExistingConcept(link.conceptId or "", link.probability or 0.0, same_span, candidates)
 
     def write(self, mention: Any, edit: Edit) -> None:
         link = self._links.get(id(mention))

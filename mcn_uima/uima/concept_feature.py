@@ -4,17 +4,18 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote, unquote
 
-from mcn_uima.records import Concept, is_cui
+from mcn_uima.records import UMLS, Concept, is_cui
+from mcn_uima.uima.coding_schemes import OBO, scheme_of
 from mcn_uima.uima.ctakes import CUILESS
-from mcn_uima.uima.document import Edit, ExistingConcept, MentionFault
+from mcn_uima.uima.document import Edit, ExistingConcept, MentionFault, Storage
 
 FeatureGetter = Callable[[str], str]
 """Returns a string feature of one annotation by name. Null gives the empty string."""
 
-_OBO_PREFIX = "http://purl.obolibrary.org/obo/"
 _IRI_PUNCTUATION = "/:@!$&'()*+,;="
 
 
@@ -24,7 +25,7 @@ class ConceptFeature:
 
     name: str
     iri_prefix: str = ""
-    """If set, a value is this prefix followed by the id."""
+    """If set, a value is this prefix followed by the id, or by a code of the prefix's scheme."""
     cleared_value: str | None = None
     """What the producer writes for a mention without a concept. None is null."""
     source_codes: re.Pattern[str] | None = None
@@ -32,12 +33,15 @@ class ConceptFeature:
     concept_name_at: tuple[str, str] | None = None
     """Where the concept's name is: a feature that holds a JSON object, and a key in that object."""
 
+    @cached_property
+    def storage(self) -> Storage:
+        return Storage(holds_several=False, iri_scheme=scheme_of(self.iri_prefix))
+
     def existing(self, get: FeatureGetter) -> tuple[ExistingConcept, ...]:
         self._json_object(get)  # raises now, if the concept's name could not be rewritten later
         value, prefix = get(self.name).strip(), self.iri_prefix
         if prefix and value.startswith(prefix):
-            id_ = unquote(value.removeprefix(prefix))
-            return (ExistingConcept(id_.replace("_", ":", 1) if prefix == _OBO_PREFIX else id_),)
+            return (self._from_iri(unquote(value.removeprefix(prefix))),)
         # A value may list several CUIs. Any other word in such a list counts as an unknown concept.
         without_codes = self.source_codes.sub("", value) if self.source_codes else value
         words = re.findall(r"[^\s,;|]+", without_codes)
@@ -46,16 +50,27 @@ class ConceptFeature:
 
     def changes(self, get: FeatureGetter, edit: Edit) -> dict[str, str | None]:
         """The features that the edit sets, with their new values. None is null."""
-        concept, prefix = edit.concept, self.iri_prefix
-        if concept is None:
+        if not edit.assignments:
             return {self.name: self.cleared_value} | self._name_changes(get, None)
+        [(id_, concept, _)] = edit.assignments
         if concept == CUILESS:
-            return {self.name: concept.id} | self._name_changes(get, None)
-        id_ = self.existing(get)[edit.keep[0]].id if edit.keep else concept.id
-        if prefix == _OBO_PREFIX:  # OBO has no IRIs for CUIs, so prefer an id such as HP:0001945
-            id_ = next((i for i in (id_, *concept.ids) if ":" in i), id_).replace(":", "_", 1)
-        value = prefix + quote(id_, _IRI_PUNCTUATION) if prefix else id_
+            return {self.name: id_} | self._name_changes(get, None)
+        value = self._to_iri(id_) if self.iri_prefix else id_
         return {self.name: value} | self._name_changes(get, concept)
+
+    def _to_iri(self, id_: str) -> str:
+        if (scheme := self.storage.iri_scheme) and scheme.name == OBO:
+            id_ = id_.replace(":", "_", 1)
+        return self.iri_prefix + quote(id_, _IRI_PUNCTUATION)
+
+    def _from_iri(self, local_name: str) -> ExistingConcept:
+        """`local_name` is the IRI without its prefix. Earlier releases put a CUI after any."""
+        scheme = self.storage.iri_scheme
+        if scheme is None or scheme.name == UMLS or is_cui(local_name):
+            return ExistingConcept(local_name)
+        if scheme.name == OBO:
+            return ExistingConcept(local_name.replace("_", ":", 1))
+        return ExistingConcept(local_name, scheme=scheme.name, code=local_name)
 
     def _name_changes(self, get: FeatureGetter, concept: Concept | None) -> dict[str, str | None]:
         if self.concept_name_at is None:

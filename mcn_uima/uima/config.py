@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.text import squeeze
+from mcn_uima.uima.coding_schemes import scheme_of
 from mcn_uima.uima.concept_feature import (
     CLAMP_CUI,
     CLAMP_ENTITY,
@@ -70,6 +71,7 @@ class AnnotationConfig:
         }
         if fault := next((message for message, applies in faults.items() if applies), None):
             raise ValueError(fault)
+        scheme_of(prefix or "")  # raises for a near miss of a well-known prefix
         try:
             _ = self.recognizer
         except DocumentError as error:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 from mcn_uima.records import Concept, Link, Mention
 from mcn_uima.text import counted, squeeze
+from mcn_uima.uima.coding_schemes import CodingScheme
 
 LONGEST_MENTION = 2_000
 """In characters. The longest mentions in public corpora have a few hundred."""
@@ -37,6 +38,17 @@ class Assertion(NamedTuple):
     history: bool | None = None
 
 
+class Storage(NamedTuple):
+    """What the place for a mention's concepts can hold. The default is cTAKES's concept array."""
+
+    holds_several: bool = True
+    iri_scheme: CodingScheme | None = None
+    """The scheme whose codes it holds, if it holds IRIs with a well-known prefix."""
+    is_standoff: bool = False
+    empty_link: ExistingConcept | None = None
+    """An earlier run's stand-off link that has no concept, as after a tie. Its id is empty."""
+
+
 class MentionAnnotation(NamedTuple):
     """A mention, with what its annotation in the document says about it."""
 
@@ -54,21 +66,32 @@ class MentionAnnotation(NamedTuple):
     assertion: Assertion = Assertion()
     producers: tuple[ExistingConcept, ...] | None = None
     """The producer's concepts. Set only with `--standoff`, when `existing` holds our own link."""
+    storage: Storage = Storage()
+
+
+class Assignment(NamedTuple):
+    """A concept that a mention is to have."""
+
+    id: str
+    """The id or code that stands for it in the document."""
+    concept: Concept
+    keep: tuple[int, ...] = ()
+    """Indices of the existing concepts that already stand for it, and so are kept."""
 
 
 class Edit(NamedTuple):
-    """A change to one mention: it gets `concept`, or loses its concepts if that is None."""
+    """A change to one mention: its concepts become these. Several are a tie, and none clear it."""
 
     link: Link
-    concept: Concept | None = None
-    keep: tuple[int, ...] = ()
-    """Indices of the existing concepts that stand for `concept`, and so are kept."""
+    assignments: Sequence[Assignment] = ()
 
 
 class ConceptAccessor(Protocol):
     """Reads and writes the concepts of a mention, which is an XML element or a cassis object."""
 
     def existing(self, mention: Any) -> tuple[ExistingConcept, ...]: ...
+
+    def storage(self, mention: Any) -> Storage: ...
 
     def write(self, mention: Any, edit: Edit) -> None: ...
 

@@ -1,11 +1,12 @@
 """The stand-off annotation that `--standoff` writes, as typesystems/standoff.xml declares it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from mcn_uima.records import Concept
 from mcn_uima.uima.ctakes import CUILESS
-from mcn_uima.uima.document import Edit
+from mcn_uima.uima.document import Edit, ExistingConcept, Storage
 
 LINK = "mcnuima.type.ConceptLink"
 CANDIDATE = "mcnuima.type.Candidate"
@@ -23,7 +24,14 @@ def standoff_features(edit: Edit) -> tuple[FeatureValues, list[FeatureValues]]:
     """The features of the `ConceptLink`, and those of each of its candidates."""
     link = edit.link
     candidates = [_features(c.concept, c.similarity, c.probability) for c in link.candidates]
-    return _features(edit.concept, link.similarity, link.probability), candidates
+    concept = next((replace(each.concept, id=each.id) for each in edit.assignments), None)
+    return _features(concept, link.similarity, link.probability), candidates
+
+
+def standoff_storage(link: ExistingConcept | None) -> Storage:
+    """The storage of a mention that has this `ConceptLink` of an earlier run, or none."""
+    empty_link = link if link and not link.id else None
+    return Storage(holds_several=False, is_standoff=True, empty_link=empty_link)
 
 
 def _features(concept: Concept | None, similarity: float, probability: float) -> FeatureValues:

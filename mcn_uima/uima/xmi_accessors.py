@@ -11,8 +11,14 @@ from mcn_uima.uima.ctakes import (
     concept_structures,
     existing_id,
 )
-from mcn_uima.uima.document import Edit, ExistingConcept, MentionFault
-from mcn_uima.uima.standoff import CANDIDATE, LINK, FeatureValues, standoff_features
+from mcn_uima.uima.document import Edit, ExistingConcept, MentionFault, Storage
+from mcn_uima.uima.standoff import (
+    CANDIDATE,
+    LINK,
+    FeatureValues,
+    standoff_features,
+    standoff_storage,
+)
 from mcn_uima.uima.xmi import (
     FS_ARRAY,
     XMI_ID,
@@ -25,6 +31,7 @@ from mcn_uima.uima.xmi import (
 )
 
 _CONCEPT_FEATURES = b"cui code score disambiguated tui codingScheme sofa".split()
+_ARRAY = Storage()
 
 
 class XmiArrayAccessor:
@@ -58,6 +65,9 @@ class XmiArrayAccessor:
     def existing(self, mention: Element) -> tuple[ExistingConcept, ...]:
         return tuple(map(self._read_concept, self._targets[mention]))
 
+    def storage(self, mention: Element) -> Storage:
+        return _ARRAY
+
     def _read_concept(self, elements: list[Element]) -> ExistingConcept:
         """`elements` are those that have the id in one reference."""
         if len(elements) == 1:
@@ -70,13 +80,14 @@ class XmiArrayAccessor:
 
     def write(self, mention: Element, edit: Edit) -> None:
         xmi, old = self._xmi, [concept for [concept] in self._targets[mention]]
-        marks = {"score": f"{edit.link.probability:.6f}", "disambiguated": "true"}
+        disambiguated = "true" if len(edit.assignments) == 1 else "false"
+        marks = {"score": f"{edit.link.probability:.6f}", "disambiguated": disambiguated}
         new = []
-        for index in edit.keep:
-            # A kept concept is copied too, since other mentions may share the old element.
-            new.append(_set_features(xmi.add_copy(old[index], before=mention), marks))
-        if edit.concept and not new:
-            for type_name, features in concept_structures(edit.concept):
+        for _, concept, keep in edit.assignments:
+            for index in keep:
+                # A kept concept is copied too, since other mentions may share the old element.
+                new.append(_set_features(xmi.add_copy(old[index], before=mention), marks))
+            for type_name, features in () if keep else concept_structures(concept):
                 new.append(xmi.add(type_name, features | marks, before=mention))
         if self._writes_separate_arrays:
             new = [xmi.add(FS_ARRAY, {"elements": _ids(new)}, before=mention)]
@@ -97,6 +108,9 @@ class XmiStringAccessor:
             raise MentionFault(f"has a list or a reference in `{self._feature.name}`.")
         return self._feature.existing(partial(get_feature, mention))
 
+    def storage(self, mention: Element) -> Storage:
+        return self._feature.storage
+
     def write(self, mention: Element, edit: Edit) -> None:
         _set_features(mention, self._feature.changes(partial(get_feature, mention), edit))
 
@@ -111,11 +125,18 @@ class XmiStandoffAccessor:
         xmi.preload([CANDIDATE])
 
     def existing(self, mention: Element) -> tuple[ExistingConcept, ...]:
-        link = self._links.get(mention.attrib[XMI_ID])
-        if link is None or not (concept_id := get_feature(link, "conceptId")):
-            return ()
+        link = self._read_link(mention)
+        return (link,) if link and link.id else ()
+
+    def storage(self, mention: Element) -> Storage:
+        return standoff_storage(self._read_link(mention))
+
+    def _read_link(self, mention: Element) -> ExistingConcept | None:
+        if (link := self._links.get(mention.get(XMI_ID, ""))) is None:
+            return None
         score, same_span = _number(get_feature(link, "probability")), _span(link) == _span(mention)
-        return (ExistingConcept(concept_id, score, same_span, len(references(link, "candidates"))),)
+        candidates = len(references(link, "candidates"))
+        return ExistingConcept(get_feature(link, "conceptId"), score, same_span, candidates)
 
     def write(self, mention: Element, edit: Edit) -> None:
         xmi, mention_id = self._xmi, mention.attrib[XMI_ID]

@@ -118,6 +118,7 @@ class XmiDocument:
             end,
             _assertion(*map(element.get, _ASSERTION_FEATURES)),
             _producer_concepts(element, kind, native) if standoff else None,
+            accessor.storage(element),
         )
         self.mentions.append(annotation)
         self._accessors.append((element, accessor))

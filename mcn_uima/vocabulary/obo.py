@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import TextFile
-from mcn_uima.records import is_cui
+from mcn_uima.records import UMLS, is_cui
 from mcn_uima.text import squeeze
 from mcn_uima.vocabulary.filters import RowFilter
 from mcn_uima.vocabulary.merge import Entry
@@ -94,18 +94,19 @@ def _entry(term: Term) -> Entry:
     cuis = sorted({code for prefix, code in xrefs if _UMLS.fullmatch(prefix) and is_cui(code)})
 
     codes = [(term_id.partition(":")[0], term_id)] if ":" in term_id else []
-    # With several CUIs, the file does not say which of them a code belongs to.
-    if len(cuis) <= 1:
+    if len(cuis) > 1:
+        # The file says neither which CUI the term means, nor which CUI another code belongs to.
+        codes += [(UMLS, cui) for cui in cuis]
+    else:
         for scheme, spelling in _SCHEMES.items():
             codes += [(scheme, code) for prefix, code in xrefs if spelling.fullmatch(prefix)]
 
     return Entry(
-        id=(*cuis, term_id)[0],
+        id=cuis[0] if len(cuis) == 1 else term_id,
         names=(name, *map(_unescape, term["synonym"])),
         preferred=name,
-        rank=len(cuis) > 1,  # when terms merge, prefer the name of a term with a single CUI
         codes=tuple(codes),
-        alternate_ids=(*cuis[1:], term_id, *map(_unescape, term["alt_id"])),
+        alternate_ids=(term_id, *map(_unescape, term["alt_id"])),
         aliases=(term_id,),
     )
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from mcn_uima.errors import McnError
 from mcn_uima.export.omop.athena import AthenaVocabulary, Code
 from mcn_uima.export.omop.note_ids import LARGEST_ID, NoteIds
-from mcn_uima.export.omop.note_nlp import NoteNlpRow, concept_and_codes, note_nlp_rows
+from mcn_uima.export.omop.note_nlp import NoteNlpRow, codes_to_map, note_nlp_rows
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.runs.summary import read_summary
 from mcn_uima.tables.read import read_table
-from mcn_uima.tables.rows import TEXT
+from mcn_uima.tables.rows import TEXT, concepts_after
 from mcn_uima.text import counted
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 _COUNT_LABELS = {
     "standard": "with a standard concept",
     "unmapped": "with a concept whose codes map to none",
-    "none": "CUI-less, or left alone without one concept",
+    "several": "with several concepts, so with concept 0",
+    "none": "with no concept",
     "faulty": "faulty, and left out",
 }
 
@@ -62,12 +63,12 @@ class NoteNlpExport:
             if row["outcome"] == Outcome.FAULTY:
                 self._counts["faulty"] += 1
                 continue
-            concept, codes = concept_and_codes(row)
-            mapping = athena.map(codes, row["name"])
+            mapping = athena.map(codes_to_map(row), row["name"])
             if any(mapping.standard):
                 self._counts["standard"] += 1
             else:
-                self._counts["unmapped" if concept else "none"] += 1
+                concepts = len(concepts_after(row).ids)
+                self._counts[{0: "none", 1: "unmapped"}.get(concepts, "several")] += 1
             yield from note_nlp_rows(row, row_ids, notes[row["document"]], mapping, release, day)
         if self._counts["unmapped"] and not self._counts["standard"]:
             log.warning(
@@ -92,7 +93,7 @@ class NoteNlpExport:
             if row["document"] != document:
                 document = row["document"]
                 self._add_note(self._note_ids.require(document), document, path)
-            self._codes.update(concept_and_codes(row)[1])
+            self._codes.update(codes_to_map(row))
             self._mentions_by_model[row["model_id"]] += 1
             self._has_negation |= row["negated"] is not None
 

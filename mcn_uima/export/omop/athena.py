@@ -18,14 +18,6 @@ Code = tuple[str, str]
 
 _OMOP = "omop"
 """The coding scheme whose codes are OMOP concept ids. Models built from Athena have it."""
-_OMOP_NAMES = {
-    "snomedct_us": "snomed",
-    "snomedct": "snomed",
-    "lnc": "loinc",
-    "msh": "mesh",
-    "cpt": "cpt4",
-    "mdr": "meddra",
-}
 _PREFERRED_VOCABULARIES = (_OMOP, "snomed", "rxnorm", "loinc", "mesh")
 _CONCEPT = ("concept_id", "vocabulary_id", "concept_code", "standard_concept", "concept_name")
 _RELATIONSHIP = ("concept_id_1", "concept_id_2", "relationship_id", "invalid_reason")
@@ -42,14 +34,6 @@ class OmopMapping(NamedTuple):
 
     source: int = 0
     standard: tuple[int, ...] = (0,)
-
-
-def omop_code(scheme: str, code: str) -> Code:
-    """Spell a code as OMOP does. A prefix such as that of "MESH:D003924" gives the scheme."""
-    prefix, colon, bare = code.partition(":")
-    if colon and scheme.lower() in ("", prefix.lower()):
-        scheme, code = prefix, bare
-    return _OMOP_NAMES.get(scheme.lower(), scheme.lower()), code
 
 
 class AthenaVocabulary:

@@ -6,12 +6,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from mcn_uima.export.omop.athena import Code, OmopMapping, omop_code
+from mcn_uima.export.omop.athena import Code, OmopMapping
 from mcn_uima.files import atomic
-from mcn_uima.pipeline.policy import Outcome
-from mcn_uima.tables.rows import TEXT, Row
+from mcn_uima.tables.rows import TEXT, Row, concepts_after
 from mcn_uima.tables.write import csv_lines
 from mcn_uima.text import squeeze
+from mcn_uima.uima.coding_schemes import normal_code
 
 _NLP_SYSTEM = "mcn-uima"
 _WRITER = "omop"
@@ -19,6 +19,7 @@ _WRITER = "omop"
 
 _ABSENCE_FLAGS = ("negated", "uncertain", "conditional", "generic")
 """If any of these columns is true, `term_exists` is N."""
+_LONGEST_MODIFIER = 250
 _REMOVE_SEPARATORS = str.maketrans(";=", "  ")
 
 
@@ -41,15 +42,12 @@ class NoteNlpRow(NamedTuple):
     term_modifiers: str
 
 
-def concept_and_codes(row: Row) -> tuple[str | None, list[Code]]:
-    """The concept id and codes to export for a mention.
-
-    A mention that was not relinked uses the producer's concept, if it has exactly one.
-    """
-    id_, codes = row["concept_id"], row["codes"]
-    if row["outcome"] in (Outcome.KEPT, Outcome.NOT_COVERED) and len(row["concepts_before"]) == 1:
-        [id_], codes = row["concepts_before"], row["codes_before"]
-    return id_, [*(omop_code(**code) for code in codes), omop_code("", id_)] if id_ else []
+def codes_to_map(row: Row) -> list[Code]:
+    """The codes of the concept that a mention now holds. One of several is no fact, so has none."""
+    match concepts_after(row):
+        case [id_], codes:
+            return [*(normal_code(**code) for code in codes), normal_code("", id_)]
+    return []
 
 
 def note_nlp_rows(
@@ -80,21 +78,32 @@ def note_nlp_rows(
 
 
 def _modifiers(row: Row) -> str:
-    concept, probability = concept_and_codes(row)[0], row["probability"]
+    ids, probability = concepts_after(row).ids, row["probability"]
     values = {
         **{name: None if row[name] is None else str(row[name]).lower() for name in _ABSENCE_FLAGS},
         "subject": row["subject"],
-        "concept": concept,
+        "concept": ids[0] if len(ids) == 1 else None,
+        "concepts": _id_list(ids) if len(ids) > 1 else None,
         "probability": f"{probability:.3f}" if row["concept_id"] else None,
         "outcome": row["outcome"],
+        "conflict": row.get("conflict"),
         "class": row["mention_class"],
         "end": str(row["end"]),
         "view": None if row["view"] == "_InitialView" else row["view"],
     }
-    pairs = (
-        (name, squeeze(v.translate(_REMOVE_SEPARATORS))[:250]) for name, v in values.items() if v
+    return ";".join(
+        f"{name}={squeeze(value.translate(_REMOVE_SEPARATORS))[:_LONGEST_MODIFIER]}"
+        for name, value in values.items()
+        if value
     )
-    return ";".join(f"{name}={value}" for name, value in pairs)
+
+
+def _id_list(ids: list[str]) -> str:
+    """The ids between commas. A list that is too long is cut after an id, and ends in "..."."""
+    text = ",".join(ids)
+    if len(text) <= _LONGEST_MODIFIER:
+        return text
+    return text[: _LONGEST_MODIFIER - len("...")].rpartition(",")[0] + ",..."
 
 
 def notes_path(path: Path) -> Path:

@@ -34,7 +34,7 @@ _MARKS_BYTES = 250_000  # for the marked mentions of one note, as part of the no
 _MAX_CLASSES = 12
 _MAX_CONCEPTS = 15
 _MAX_ANSWERS = 3
-_MAX_CONCEPTS_BEFORE = 8
+_MAX_HELD_CONCEPTS = 8
 _MAX_NAMED = 5  # of the models, and of the failed documents
 _MAX_NOTE_LENGTH = 20_000
 _MAX_LABEL_LENGTH = 200
@@ -108,8 +108,11 @@ class PageContent:
             "concept": answer.concept and concept(answer.concept),
             "similarity": examples.similarity,
             "probability": examples.probability,
-            "before": list(map(concept, answer.before[:_MAX_CONCEPTS_BEFORE])),
-            "more_before": len(answer.before[_MAX_CONCEPTS_BEFORE:]),
+            "before": list(map(concept, answer.before[:_MAX_HELD_CONCEPTS])),
+            "more_before": len(answer.before[_MAX_HELD_CONCEPTS:]),
+            "after": list(map(concept, answer.after[:_MAX_HELD_CONCEPTS])),
+            "more_after": len(answer.after[_MAX_HELD_CONCEPTS:]),
+            "unchanged": answer.after == answer.before,
             "runners_up": [
                 concept(id_) | {"similarity": similarity, "probability": probability}
                 for id_, similarity, probability in examples.runners_up

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.files.documents import open_document
-from mcn_uima.pipeline.policy import Outcome
+from mcn_uima.pipeline.policy import LEFT_ALONE, Outcome
 from mcn_uima.tables.read import read_table
 from mcn_uima.tables.rows import TEXT, Row
 from mcn_uima.text import squeeze
@@ -17,7 +17,6 @@ from mcn_uima.uima.xmi import Xmi, offset
 
 _SNIPPET_CONTEXT = 80
 _OUTCOMES = frozenset(Outcome)
-_UNSCORED = {Outcome.NOT_COVERED, Outcome.KEPT, Outcome.FAULTY}
 
 Snippet = tuple[str, str, str, str]
 """A mention in context: its document's name, the text before it, its text, and the text after."""
@@ -73,7 +72,7 @@ def rows_by_document(tables: Sequence[Path]) -> Iterator[tuple[str, list[Row]]]:
 
 
 def _is_valid(row: Row) -> bool:
-    if row["outcome"] in _UNSCORED:
+    if row["outcome"] in LEFT_ALONE:
         return row["concept_id"] is row["probability"] is None
     scored = isinstance(row["probability"], int | float) and 0 <= row["probability"] <= 1
     return scored and row["outcome"] in _OUTCOMES

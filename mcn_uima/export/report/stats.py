@@ -14,7 +14,7 @@ from mcn_uima.export.report.notes import Note, Snippet, read_notes, rows_by_docu
 from mcn_uima.linking.site_tables import Case, case_of
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.records import Mention
-from mcn_uima.tables.rows import TEXT, Row
+from mcn_uima.tables.rows import TEXT, Row, concepts_after
 from mcn_uima.text import counted
 
 log = logging.getLogger(__name__)
@@ -24,6 +24,7 @@ UNCERTAIN = 0.7
 LIST_TITLES = {"changed": "Changed", "uncertain": "Uncertain", "cuiless": "CUI-less"}
 """The lists of mentions to review."""
 
+_MAY_BE_TIES = (Outcome.AMBIGUOUS, Outcome.NARROWED, Outcome.CHANGED)
 _MAX_SNIPPETS = 3
 _MAX_RUNNERS_UP = 6
 _HISTOGRAM_BINS = 20
@@ -33,11 +34,12 @@ _DOCUMENTS_PER_LOG_LINE = 2_000
 
 
 class ReviewAnswer(NamedTuple):
-    """What a run did with a mention: the outcome, the new concept, and the producer's concepts."""
+    """What a run did with a mention: the outcome, the model's answer, and what the mention held."""
 
     outcome: str
     concept: str | None
     before: tuple[str, ...]
+    after: tuple[str, ...]
 
 
 @dataclass(slots=True)
@@ -88,17 +90,17 @@ class ReviewEntry:
         return sum(examples.mentions for examples in self.answers.values())
 
     def add(self, row: Row, note: Note | None = None) -> None:
-        answer = ReviewAnswer(
-            row["outcome"], row["concept_id"], tuple(sorted(row["concepts_before"]))
-        )
+        before, after = sorted(row["concepts_before"]), sorted(concepts_after(row).ids)
+        answer = ReviewAnswer(row["outcome"], row["concept_id"], tuple(before), tuple(after))
         self.answers.setdefault(answer, AnswerExamples()).add(row, note)
 
 
 def _review_lists(row: Row) -> Iterator[str]:
     """The names of the lists that a mention belongs in."""
-    if row["outcome"] == Outcome.CHANGED:
+    if row["outcome"] in (Outcome.CHANGED, Outcome.NARROWED):
         yield "changed"
-    if row["concept_id"] and row["probability"] < UNCERTAIN:
+    is_tie = row["outcome"] in _MAY_BE_TIES and not row["concept_id"]
+    if is_tie or (row["concept_id"] and row["probability"] < UNCERTAIN):
         yield "uncertain"
     if row["outcome"] == Outcome.CUILESS:
         yield "cuiless"
@@ -134,7 +136,7 @@ class RunStats:
             self.names[concept] = row["name"]
         self.names.update((other["id"], other["name"]) for other in row["runners_up"])
         if row["probability"] is not None and row["outcome"] != Outcome.OVERRIDDEN:
-            bins = self.probabilities["concept" if concept else "cuiless"]
+            bins = self.probabilities["cuiless" if row["outcome"] == Outcome.CUILESS else "concept"]
             bins[min(int(row["probability"] * _HISTOGRAM_BINS), _HISTOGRAM_BINS - 1)] += 1
 
     def add_note(self, note: Note) -> None:

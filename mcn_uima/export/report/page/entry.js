@@ -3,15 +3,20 @@
 const COLUMNS = ["Candidates", "Score", "Probability"];
 
 function change(answer) {
-  const result = resultOf(answer);
-  const more = answer.more_before && make("span", {}, `and ${number(answer.more_before)} more`);
+  const held = heldBy(answer);
+  const more = (count) => count && make("span", {}, `and ${number(count)} more`);
+  const kept = !answer.concept && answer.unchanged && held.length;
   const side = (title, ...concepts) => make("div", {}, make("h3", {}, title), concepts);
   return make("div.change", {},
-    side("Producer", answer.before.length ? answer.before.map(conceptLabel) : "No concept", more),
+    side("Producer",
+      answer.before.length ? answer.before.map(conceptLabel) : "No concept",
+      more(answer.more_before)),
     make("span.arrow", { ariaHidden: "true" }, "→"),
     side(
-      [make(`span.dot.${answer.outcome}`), OUTCOMES[answer.outcome][0]],
-      result ? conceptLabel(result) : "Left alone",
+      [make(`span.dot.${answer.outcome}`), OUTCOMES[answer.outcome][0],
+        kept && make("span.tag", {}, "left as it was")],
+      held.length ? held.map(conceptLabel) : "No concept",
+      more(answer.more_after),
     ),
   );
 }
@@ -20,13 +25,14 @@ function snippet([name, before, mention, after]) {
   return make("blockquote", {}, before, make("mark", {}, mention), after, make("cite", {}, name));
 }
 
-// Each concept once: the run's answers, the runners-up, and then the producer's.
+// Each concept once: the run's answers, the runners-up, and then those that it holds or held.
 function candidatesOf({ answers }) {
   const before = answers.flatMap((answer) => answer.before);
   const all = [
     ...answers.map(({ concept, similarity, probability }) =>
       concept && { ...concept, similarity, probability }),
     ...answers.flatMap((answer) => answer.runners_up),
+    ...answers.flatMap((answer) => answer.concept ? [] : answer.after),
     ...before,
   ].filter(Boolean);
   return all
@@ -102,7 +108,7 @@ function entryPanel(entry, done) {
     make("div.actions", {},
       chosen && make("p.decision", {}, "Decided: ", conceptLabel(chosen),
         !chosen.valid && make("span.tag", {}, "unchecked: annotate will look this id up")),
-      action("button.primary", "Accept", "a", result, result?.valid),
+      action("button.primary", "Accept", "a", result, result && result.valid !== false),
       action("button", "CUI-less", "c", CUILESS, true),
       idForm([CUILESS, ...candidates], choose),
       action("button", "Undo", "u", null, chosen),

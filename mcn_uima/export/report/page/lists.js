@@ -2,9 +2,9 @@
 
 const ROWS_AT_ONCE = 100;
 const PURPOSES = {
-  changed: "The model replaced the producer's concepts.",
-  uncertain: `The link's probability is below ${data.overview.uncertain}.`,
-  cuiless: "No concept passed the threshold. Accepting that clears the producer's concepts.",
+  changed: "The model replaced the producer's concepts, or removed some of them.",
+  uncertain: `Several concepts tie, or the link's probability is below ${data.overview.uncertain}.`,
+  cuiless: "No concept passed the threshold. Choosing CUI-less clears the producer's concepts.",
 };
 
 function searchable(entry) {
@@ -15,14 +15,15 @@ function searchable(entry) {
 function rowContent(entry) {
   const [answer] = entry.answers, chosen = decisionOn(entry);
   const label = ({ id, name }) => name ?? id;
-  const differs = answer.before.length && answer.outcome !== "confirmed";
+  const differs = answer.before.length && !answer.unchanged && answer.outcome !== "confirmed";
+  const after = heldBy(answer).map(label).join(", ") || label(CUILESS);
   const before = differs ? `${answer.before.map(label).join(", ")} → ` : "";
   return [
     make("span.text", {}, entry.text, make("small", {}, shortClass(entry.class))),
     make("span.count", {}, number(entry.mentions)),
     chosen
       ? make("span.decided", {}, `✓ ${label(chosen)}`)
-      : make("span.aside", {}, before + label(resultOf(answer))),
+      : make("span.aside", {}, before + after),
     make("span.figure", {}, `p ${answer.probability.toFixed(2)}`),
   ];
 }

@@ -18,7 +18,7 @@ function noteView(note) {
   function highlight({ over, text }) {
     const onclick = () => select(over[(over.indexOf(current) + 1) % over.length]);
     const answers = over.map((mark) => mark.answers[0]);
-    const { outcome } = answers.find(resultOf) ?? answers[0];
+    const { outcome } = answers.find((answer) => !isLeftAlone(answer)) ?? answers[0];
     const kind = `mark.${outcome}${over.length > 1 ? ".overlap" : ""}`;
     const element = make(kind, { onclick, title: counted(over.length, "mention") }, text);
     spans.push({ element, over });

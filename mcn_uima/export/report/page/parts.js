@@ -4,12 +4,15 @@ const data = JSON.parse(document.getElementById("data").textContent);
 
 const OUTCOMES = {
   confirmed: ["Confirmed", "had the winning concept"],
+  narrowed: ["Narrowed", "had several concepts, and now has fewer"],
+  ambiguous: ["Ambiguous", "several concepts tie"],
   linked: ["Linked", "had no concept"],
   changed: ["Changed", "had other concepts"],
   overridden: ["Overridden", "by the site's table"],
   cuiless: ["CUI-less", "nothing above the threshold"],
   kept: ["Kept", "left with the producer's concepts"],
   not_covered: ["Not covered", "of a class outside the model"],
+  no_code: ["No code", "its concept has none for the IRI prefix"],
   faulty: ["Faulty", "marked wrongly in the document"],
 };
 const CUILESS = { id: "CUI-less", name: "No concept", valid: true };
@@ -45,8 +48,17 @@ function conceptLabel({ id, name }) {
   return make("span.concept", {}, name && `${name} `, make("code", {}, id));
 }
 
-// What the run made of a mention. Null if it left the mention alone.
-const resultOf = (answer) => answer.concept ?? (answer.probability === null ? null : CUILESS);
+const isLeftAlone = (answer) => answer.probability === null;
+
+// The concepts that a mention holds after the run.
+const heldBy = (answer) => answer.concept ? [answer.concept] : answer.after;
+
+// The decision that accepts what a mention now holds. Null for a tie, or if it was left alone.
+function resultOf(answer) {
+  const held = heldBy(answer);
+  if (isLeftAlone(answer) || answer.outcome === "ambiguous" || held.length > 1) return null;
+  return held[0] ?? CUILESS;
+}
 
 // Arrow keys move through a list that is one stop for Tab.
 function rove(container, select) {
