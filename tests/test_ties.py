@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cassis
 import pytest
+from fastapi.testclient import TestClient
 from helpers import (
     ROOT,
     UNKNOWN,
@@ -28,8 +29,13 @@ from helpers import (
 from lxml import etree, html
 
 from mcn_uima import Concept, Link, Normalizer, Outcome
+from mcn_uima.loading import load_linker
 from mcn_uima.pipeline import batch
+from mcn_uima.pipeline.policy import UpdatePolicy
+from mcn_uima.server.app import make_app
+from mcn_uima.server.guard import Limits
 from mcn_uima.tables.read import read_table
+from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.vocabulary import read_vocabulary
 
 COLD, CHILL, RASH, ITCH = "C0000001", "C0000002", "C0000003", "C0000004"
@@ -54,6 +60,7 @@ id: HP:0002373
 name: febrile convulsion
 xref: UMLS:{SEIZURE}
 xref: UMLS:C0009952
+xref: UMLS:C0751057
 """
 
 
@@ -126,7 +133,10 @@ def test_a_terms_cuis_are_written_with_its_own_code(model, java, tmp_path):
     assert SEIZURE in str(java(tmp_path))
 
 
-@pytest.mark.parametrize(("id_", "after"), [(SEIZURE, [SEIZURE]), (FITS, [EPILEPSY, SEIZURE])])
+@pytest.mark.parametrize(
+    ("id_", "after"),
+    [(SEIZURE, [SEIZURE]), (f"umls:{SEIZURE}", [SEIZURE]), (FITS, [EPILEPSY, SEIZURE])],
+)
 def test_an_override_names_a_term_or_one_of_its_cuis(model, tmp_path, id_, after):
     write(tmp_path, {"ours.csv": f"text,id\nfits,{id_}\n"})
     normalizer = Normalizer(model, overrides=tmp_path / "ours.csv")
@@ -186,6 +196,23 @@ def test_a_conflict_reaches_link_and_the_table(cli, annotate, model, monkeypatch
     put({"in/1.xmi": note("left rash")})
     annotate("in -o out --table t.csv")
     assert [row["conflict"] for row in read_table(Path("t.csv"))] == ["side"]
+
+
+def test_the_server_names_a_tie_and_keeps_one_best_guess(model):
+    limits = Limits(token=None, body_mib=1, queue=4)
+    app = make_app(load_linker(model, "cpu"), UpdatePolicy(), AnnotationConfig(), limits)
+    with TestClient(app) as client:
+        cold, seizures = client.post("/link", json={"texts": ["cold", "seizures"]}).json()["links"]
+        guess = client.post("/concept_norm/process", json={"entity_text": "cold"}).json()
+    assert (cold["tied"], cold["conflict"]) == ([{"id": CHILL, "cui": CHILL, "name": "cold"}], None)
+    assert seizures["possible_cuis"] == [EPILEPSY, SEIZURE]
+    assert guess == {"statuses": [COLD]}
+
+
+def test_compare_tells_a_terms_possible_cuis_apart(cli, model, scratch):
+    put({"a/1.xmi": note("fits", "C0009952"), "b/1.xmi": note("fits", "C0009952", "C0751057")})
+    printed = cli("compare", "a", "b", "--json", "--model", model).stdout
+    assert json.loads(printed)["concepts"]["added"] == 1
 
 
 STORY = [

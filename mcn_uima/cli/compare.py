@@ -90,7 +90,10 @@ def compare(
 
     def canonical_id(concept_id: str) -> str:
         concept = concept_of(concept_id)
-        return bare_id(concept.id if concept else concept_id)
+        # A term's possible CUIs are different concepts.
+        if concept is None or bare_id(concept_id) in concept.possible_cuis:
+            return bare_id(concept_id)
+        return bare_id(concept.id)
 
     readers = OutputReader(before, config), OutputReader(after, config)
     index = _read_gold(gold, reading) if gold else None

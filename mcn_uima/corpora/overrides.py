@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from mcn_uima.corpora.gold import GoldKind, resolve
+from mcn_uima.corpora.labelled import bare_id
 from mcn_uima.corpora.table import read_table, table_header
 from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import TextFile
@@ -29,7 +30,7 @@ def read_overrides(path: Path, concepts: ConceptTable) -> dict[Case, Link]:
             # Several ontology terms may have one possible CUI, which is then the answer itself.
             named = map(concepts.at, gold.concept_indices)
             is_ambiguous = len(gold.concept_indices) > 1 and not all(
-                row.ids[0] in concept.possible_cuis for concept in named
+                bare_id(row.ids[0]) in concept.possible_cuis for concept in named
             )
             if not row.ids or gold.kind == GoldKind.SEVERAL or is_ambiguous:
                 raise McnError(f"{row.place}: needs the id of one concept, or CUI-less.")
@@ -46,8 +47,8 @@ def read_overrides(path: Path, concepts: ConceptTable) -> dict[Case, Link]:
 def _link(concept: Concept | None, id_: str) -> Link:
     if concept is None:
         return Link(concept=None, similarity=0.0, probability=1.0, overridden=True)
-    if is_cui(id_):  # of a concept's several CUIs, only the one that was asked for will do
-        concept = concept.with_cui(id_)
+    if is_cui(cui := bare_id(id_)):  # of a concept's several CUIs, only this one will do
+        concept = concept.with_cui(cui)
     candidates = (Candidate(concept, 1.0, 1.0),)
     return Link(
         concept=concept, similarity=1.0, probability=1.0, candidates=candidates, overridden=True
