@@ -20,7 +20,7 @@ def test_json_has_a_line_for_each_line_of_input(cli, model):
         ("parking\u2028garage", None, None, None),
         ("wobbly gait", "SITE:7", None, "wobbly gait"),
     ]
-    assert list(rows[0]) == ["text", *FIELDS, "candidates"]
+    assert list(rows[0]) == ["text", *FIELDS, "possible_cuis", "tied", "conflict", "candidates"]
     assert rows[0]["candidates"][0] == {field: rows[0][field] for field in FIELDS}
     assert [len(row["candidates"]) for row in rows] == [2, 0, 2, 2]
 

@@ -195,9 +195,9 @@ def test_state_of_format_1_opens(redone, annotate):
     assert (row["concepts_before"], row["runners_up"][0]["name"]) == (["C1"], "Fever")
 
 
-def test_the_settings_hash_stays_from_release_to_release(model, monkeypatch):
+def test_the_settings_hash_stays_until_the_scoring_version_is_raised(model, monkeypatch):
     monkeypatch.setattr(Model, "id", "0123")
     assert (
         settings.settings_hash(Model(model), UpdatePolicy(), AnnotationConfig())
-        == "45c14a4b236a3f367e2455fe85973daa"
+        == "6e052c658b06b696ee1a8508a70829ea"
     )

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import cassis
@@ -200,8 +201,8 @@ def test_a_conflict_reaches_link_and_the_table(cli, annotate, model, monkeypatch
 
 def test_the_server_names_a_tie_and_keeps_one_best_guess(model):
     limits = Limits(token=None, body_mib=1, queue=4)
-    app = make_app(load_linker(model, "cpu"), UpdatePolicy(), AnnotationConfig(), limits)
-    with TestClient(app) as client:
+    app = make_app(load_linker(model, "cpu", None), UpdatePolicy(), AnnotationConfig(), limits)
+    with closing(TestClient(app)) as client:
         cold, seizures = client.post("/link", json={"texts": ["cold", "seizures"]}).json()["links"]
         guess = client.post("/concept_norm/process", json={"entity_text": "cold"}).json()
     assert (cold["tied"], cold["conflict"]) == ([{"id": CHILL, "cui": CHILL, "name": "cold"}], None)
