@@ -1,6 +1,7 @@
 package mcnuima.ctakes;
 
 import java.io.IOException;
+import java.nio.file.FileSystemException;
 import java.util.List;
 import org.apache.ctakes.core.pipeline.PipelineBuilder;
 import org.apache.ctakes.typesystem.type.structured.DocumentPath;
@@ -12,6 +13,7 @@ import org.apache.uima.fit.factory.AnalysisEngineFactory;
 import org.apache.uima.fit.factory.CollectionReaderFactory;
 import org.apache.uima.fit.util.JCasUtil;
 import org.apache.uima.jcas.JCas;
+import org.apache.uima.resource.ResourceConfigurationException;
 import org.apache.uima.resource.ResourceInitializationException;
 import org.apache.uima.util.CasCreationUtils;
 
@@ -26,15 +28,16 @@ final class Run {
       throw new InputException("The input holds no documents.");
     }
     AnalysisEngine engine = AnalysisEngineFactory.createEngine(pipeline.getAnalysisEngineDesc());
-    JCas cas = CasCreationUtils.createCas(List.of(reader.getMetaData(), engine.getMetaData())).getJCas();
-    long documents = 0, failed = 0, mentions = 0;
+    JCas cas =
+        CasCreationUtils.createCas(List.of(reader.getMetaData(), engine.getMetaData())).getJCas();
+    long documents = 0, failed = 0, matches = 0;
     while (reader.hasNext()) {
       cas.reset();
       documents++;
       try {
         reader.getNext(cas.getCas());
         engine.process(cas);
-        mentions += JCasUtil.select(cas, IdentifiedAnnotation.class).stream()
+        matches += JCasUtil.select(cas, IdentifiedAnnotation.class).stream()
             .filter(annotation -> annotation.getOntologyConceptArr() != null)
             .count();
       } catch (IOException | UIMAException | RuntimeException fault) {
@@ -49,7 +52,8 @@ final class Run {
     engine.collectionProcessComplete();
     engine.destroy();
     System.err.printf(
-        "Documents: %,d done, %,d failed. Mentions: %,d.%n", documents - failed, failed, mentions);
+        "Documents: %,d done, %,d failed. Annotations with concepts: %,d.%n",
+        documents - failed, failed, matches);
     return failed == 0 ? 0 : SOME_FAILED;
   }
 
@@ -58,8 +62,16 @@ final class Run {
     while (!(fault instanceof IOException) && fault.getCause() != null) {
       fault = fault.getCause();
     }
-    if (fault instanceof ResourceInitializationException setup && setup.getMessageKey() != null) {
-      return setup.getMessage().startsWith("EXCEPTION MESSAGE") ? setup.getMessageKey() : setup.getMessage();
+    if (fault instanceof ResourceInitializationException setup) {
+      // cTAKES passes its own messages where UIMA expects the key of a message.
+      boolean isKey = !String.valueOf(setup.getMessageKey()).contains(" ");
+      return isKey ? setup.getMessage() : setup.getMessageKey();
+    }
+    if (fault instanceof ResourceConfigurationException) {
+      return fault.getMessage();
+    }
+    if (fault instanceof FileSystemException) { // whose message may be only the path
+      return fault.getClass().getSimpleName() + ": " + fault.getMessage();
     }
     if (fault instanceof IOException) {
       return fault.getMessage();
