@@ -6,10 +6,10 @@ name's that the mention lacks. docs/method.md has an example of each kind.
 """
 
 from collections.abc import Sequence
-from os.path import commonprefix
 
 from mcn_uima.model.lexicon import Lexicon, Relation
 from mcn_uima.text import english
+from mcn_uima.text.spelling import common_prefix_length
 from mcn_uima.text.terms import AND, NOT, TO, is_number, stem_of, term_of
 
 CONFLICTS = (
@@ -28,6 +28,15 @@ _GROUP_OF = {
 """For each term that excludes others: its kind of conflict, and the first word of its group."""
 _UPWARD, _DOWNWARD = ({*map(term_of, words)} for words in (english.UPWARD, english.DOWNWARD))
 _DENIALS = {term_of("negative"), term_of("normal")}
+
+
+def conflict_code(name: str | None) -> int:
+    """A conflict as a number, for arrays. 0 is none."""
+    return CONFLICTS.index(name) + 1 if name else 0
+
+
+def conflict_name(code: int) -> str | None:
+    return CONFLICTS[code - 1] if code else None
 
 
 def is_qualifier(term: str) -> bool:
@@ -156,8 +165,8 @@ def _look_alike(term: str, other: str) -> bool:
     stem, other_stem = stem_of(term), stem_of(other)
     if stem.endswith(other_stem):
         return False  # the name is more general, as "carcinoma" is than "adenocarcinoma"
-    start = len(commonprefix([term, other]))
+    start = common_prefix_length(term, other)
     end, stem_end = (
-        len(commonprefix([a[::-1], b[::-1]])) for a, b in ((term, other), (stem, other_stem))
+        common_prefix_length(a[::-1], b[::-1]) for a, b in ((term, other), (stem, other_stem))
     )
     return start >= 3 or stem_end >= 4 or (start > 0 and end >= 3)

@@ -10,13 +10,14 @@
 `make_query` applies the first rule, which needs no scores, and `decide` the others.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import repeat
 
 from mcn_uima.linking.mention_features import Query
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.reranker import ExistingScore, Ranking
-from mcn_uima.records import Candidate, Link, Mention
+from mcn_uima.records import Candidate, Concept, Link, Mention
 from mcn_uima.text import squeeze
 from mcn_uima.text.abbreviations import looks_like_abbreviation
 from mcn_uima.uima.semantic_types import likely_tuis
@@ -27,7 +28,11 @@ MARGIN_OVER_A_NAME = 0.1
 """An existing concept that has the text as a name goes if any concept is this far ahead. The class
 or a preferred name alone is not enough for that, but labelled mentions are."""
 MARGIN_OVER_OTHERS = 0.2
-"""The same for any other existing concept. The producer may know a name that the model lacks."""
+"""An existing concept that is far from the text goes if an exact name is this far ahead."""
+_SURE_CONFLICTS = ("side", "negation", "direction", "acronym")
+"""An existing concept with one of these goes for any concept that passes the threshold."""
+_QUALIFIER_CONFLICTS = ("number", "grade", "unit")
+"""With one of these it goes only for a name: "adult-onset diabetes" may well be type 2."""
 
 _BLANK = Link(concept=None, similarity=0.0, probability=1.0)
 
@@ -62,40 +67,22 @@ def decide(
     if query.existing:
         existing = set(map(model.concepts.at, query.existing))
         return link if link and link.concept in existing else literal
-    assert link and literal
-    senses = (literal.concept, *literal.tied)
-    if not (literal.concept and literal_ranking.is_name) or (
-        link.concept and link.concept in senses
-    ):
+    if not (link and literal and literal.concept and literal_ranking.is_name):
         return link
-    # The brackets may hold a definition or a remark, as in "paresthesia (PE)". So both senses tie.
-    suits = link.concept and not (
-        query.likely_tuis and link.concept.tuis and query.likely_tuis.isdisjoint(link.concept.tuis)
-    )
-    if not (link.concept and suits):
+    if link.concept in (literal.concept, *literal.tied):
+        return link
+    if link.concept is None or _is_unsuited(link.concept, query):
         return literal
-    share = len(senses) / (len(senses) + 1)
-    candidates = [*literal.candidates[: len(senses)], link.candidates[0]]
-    candidates += (c for c in literal.candidates[len(senses) :] if c.concept != link.concept)
-    halved = [
-        replace(c, probability=c.probability * (1 - share if c.concept == link.concept else share))
-        for c in candidates
-    ]
-    return replace(
-        literal,
-        probability=halved[0].probability,
-        candidates=tuple(halved[:top_k]),
-        tied=(*literal.tied, link.concept),
-    )
+    # "Paresthesia (PE)" may be a definition or a remark, so both senses stand.
+    return _with_tie(literal, link.candidates[0], top_k)
 
 
 def _decide_one_reading(model: Model, query: Query, ranking: Ranking, top_k: int) -> Link | None:
-    indices, scores, concept_at = ranking.concept_indices, ranking.scores, model.concepts.at
-    parts = ranking.score_parts or [()] * len(scores)
-    listed = max(top_k, ties := scores.count(scores[0]))
-    candidates = list(
-        map(Candidate, map(concept_at, indices[:listed]), scores, ranking.probabilities, parts)
-    )
+    scores, concept_at = ranking.scores, model.concepts.at
+    ties = scores.count(scores[0])
+    concepts = map(concept_at, ranking.concept_indices[: max(top_k, ties)])
+    parts = ranking.score_parts or repeat(())
+    candidates = list(map(Candidate, concepts, scores, ranking.probabilities, parts))
     if scores[0] <= model.threshold or ranking.like_cuiless:
         return Link(
             concept=None,
@@ -108,13 +95,12 @@ def _decide_one_reading(model: Model, query: Query, ranking: Ranking, top_k: int
         )
     winners = candidates[:ties]
     if standing := _standing(query, ranking):
-        first = standing[0]
-        is_supported = first.is_name or first.score > scores[0] - NARROWING_MARGIN
+        is_supported = standing[0].is_name or standing[0].score > scores[0] - NARROWING_MARGIN
         if not is_supported and len(standing) == len(query.existing):
             return None
         winners = [Candidate(concept_at(e.concept_index), e.score, e.probability) for e in standing]
-        concepts = {winner.concept.id for winner in winners}
-        candidates = [*winners, *(c for c in candidates if c.concept.id not in concepts)]
+        ids = {winner.concept.id for winner in winners}
+        candidates = [*winners, *(each for each in candidates if each.concept.id not in ids)]
     return Link(
         concept=winners[0].concept,
         similarity=winners[0].similarity,
@@ -125,17 +111,42 @@ def _decide_one_reading(model: Model, query: Query, ranking: Ranking, top_k: int
     )
 
 
-def _standing(query: Query, ranking: Ranking) -> Sequence[ExistingScore]:
+def _standing(query: Query, ranking: Ranking) -> list[ExistingScore]:
     """The existing concepts that are not clearly beaten, best first."""
-    if not ranking.existing:
-        return ()
     existing = sorted(ranking.existing, key=lambda each: -round(each.score, 5))
-    best, best_existing = ranking.scores[0], existing[0].score
+    best = ranking.scores[0]
 
     def is_beaten(each: ExistingScore) -> bool:
         if each.is_name:
-            return each.score < max(best - MARGIN_OVER_A_NAME, best_existing - NARROWING_MARGIN)
-        # No score can tell that an abbreviation lacks a sense which the producer gave it.
-        return not looks_like_abbreviation(query.text) and each.score < best - MARGIN_OVER_OTHERS
+            return each.score < max(best - MARGIN_OVER_A_NAME, existing[0].score - NARROWING_MARGIN)
+        if each.conflict in _SURE_CONFLICTS or (
+            each.conflict in _QUALIFIER_CONFLICTS and ranking.is_name
+        ):
+            return True
+        # The producer may know a name that the model lacks, or another sense of an abbreviation.
+        if each.is_near or looks_like_abbreviation(query.text):
+            return False
+        return ranking.is_name and each.score < best - MARGIN_OVER_OTHERS
 
     return [each for each in existing if not is_beaten(each)]
+
+
+def _is_unsuited(concept: Concept, query: Query) -> bool:
+    return bool(query.likely_tuis and concept.tuis) and query.likely_tuis.isdisjoint(concept.tuis)
+
+
+def _with_tie(link: Link, other: Candidate, top_k: int) -> Link:
+    """The link with one more concept in its tie, which gets an equal share of the probability."""
+    ties = 1 + len(link.tied)
+    candidates = [
+        replace(candidate, probability=candidate.probability * ties / (ties + 1))
+        for candidate in link.candidates
+        if candidate.concept != other.concept
+    ]
+    candidates.insert(ties, replace(other, probability=candidates[0].probability))
+    return replace(
+        link,
+        probability=candidates[0].probability,
+        candidates=tuple(candidates[:top_k]),
+        tied=(*link.tied, other.concept),
+    )

@@ -4,7 +4,6 @@ texts ─► candidates and text features ─► mention features ─► reranke
          └──── cached by text ───────┘   └────────── for each mention ──────────┘
 """
 
-import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from typing import cast
@@ -14,6 +13,7 @@ from cachetools import LRUCache
 
 from mcn_uima.compute.device import Device
 from mcn_uima.linking.candidates import NEIGHBOURS, CandidateGenerator, TextCandidates
+from mcn_uima.linking.conflicts import conflict_name
 from mcn_uima.linking.decision import decide, make_query
 from mcn_uima.linking.mention_features import FeatureBatch, MentionFeatures, Query
 from mcn_uima.linking.model import Model
@@ -22,9 +22,11 @@ from mcn_uima.records import Link, Mention
 
 _CACHED_TEXTS = 32_768
 _QUERIES_AT_ONCE = 8_192
+_NEAR_SHARE = 0.05
+"""In a small vocabulary, only this share of the concepts count as near to a text."""
 
 _Key = tuple[str, tuple[int, ...]]
-"""A text, and mostly nothing else: the concepts that must be compared with it besides its own."""
+"""A text, and any concepts that must be compared with it besides those that it brings up."""
 
 
 class Linker:
@@ -32,18 +34,11 @@ class Linker:
 
     def __init__(self, model: Model, device: Device, *, exact: bool = False) -> None:
         self.model, self.device = model, Device(device.name) if exact else device
-        self.manifest, self.threshold = manifest, threshold = model.manifest, model.threshold
+        self.manifest, self.threshold = model.manifest, model.threshold
         self._generator = CandidateGenerator(model, self.device, exact=exact)
         self._mention_features = MentionFeatures(model, self._generator)
         model.check_unchanged()
-        calibrated = manifest.calibrated_temperature if manifest.reranks else None
-        temperature = calibrated or manifest.temperature
-        cuiless_score = (
-            threshold if manifest.cuiless_score is None else min(threshold, manifest.cuiless_score)
-        )
-        self._reranker = LinearReranker(
-            manifest.weights, temperature, cuiless_score, manifest.concepts
-        )
+        self._reranker = LinearReranker.of(model.manifest, model.threshold)
         self._cache: LRUCache[_Key, TextCandidates] = LRUCache(_CACHED_TEXTS)
         self._lock = threading.Lock()
 
@@ -71,16 +66,20 @@ class Linker:
                 batch, ranked, candidates, neighbours, strict=True
             ):
                 if len(ranking.scores) < top_k:
-                    self._lengthen(ranking, nearest, top_k)
+                    ranking = self._reranker.lengthened(ranking, nearest, top_k)
                 rankings[query] = ranking._replace(truncated=True) if each.truncated else ranking
-            self._score_existing(batch, features, rankings)
+
+            # Existing concepts that the text does not bring up get a second pass. They stay out of
+            # the softmax, so the probabilities are the same when the output is annotated again.
+            if incomplete := self._add_existing(batch, candidates, features, rankings):
+                candidates = self._candidates([(q.text, q.existing) for q in incomplete])
+                features = self._mention_features(incomplete, candidates)
+                self._add_existing(incomplete, candidates, features, rankings)
         return rankings
 
     def features(self, queries: Sequence[Query]) -> FeatureBatch:
         """What the reranker scores, for fitting its weights."""
-        return self._mention_features(
-            queries, self._candidates([(query.text, ()) for query in queries])
-        )
+        return self._mention_features(queries, self._candidates([(q.text, ()) for q in queries]))
 
     def _candidates(self, keys: Sequence[_Key]) -> list[TextCandidates]:
         with self._lock:
@@ -94,46 +93,43 @@ class Linker:
                 self._cache.update(generated)
         return [by_key[key] for key in keys]
 
-    def _score_existing(
-        self, queries: Sequence[Query], features: FeatureBatch, rankings: dict[Query, Ranking]
-    ) -> None:
+    def _add_existing(
+        self,
+        queries: Sequence[Query],
+        candidates: Sequence[TextCandidates],
+        features: FeatureBatch,
+        rankings: dict[Query, Ranking],
+    ) -> list[Query]:
         """Add the scores of each query's existing concepts to its ranking.
 
-        Those that the text alone does not bring up get a second pass. They do not enter the
-        softmax, so the probabilities stay the same when the output is annotated again.
+        Returns the queries for which `features` lacks one of those.
         """
-        incomplete = self._add_existing(queries, features, rankings)
-        if incomplete:
-            candidates = self._candidates([(query.text, query.existing) for query in incomplete])
-            self._add_existing(incomplete, self._mention_features(incomplete, candidates), rankings)
-
-    def _add_existing(
-        self, queries: Sequence[Query], features: FeatureBatch, rankings: dict[Query, Ranking]
-    ) -> list[Query]:
-        """Returns the queries that have an existing concept which is not in `features`."""
         scores, incomplete = self._reranker.scores(features), []
         compared = np.where(features.is_compared, features.concept_indices, -1)
+        near_count = int(_NEAR_SHARE * self.manifest.concepts)
         for row, query in enumerate(queries):
             if not query.existing:
                 continue
-            indices, ranking, existing = compared[row].tolist(), rankings[query], []
+            indices, ranking = compared[row].tolist(), rankings[query]
             if not all(index in indices for index in query.existing):
                 incomplete.append(query)
                 continue
+            near, existing = candidates[row].neighbours[:near_count].tolist(), []
             for index in query.existing:
                 cell = row, indices.index(index)
                 score = float(scores[cell])
-                probability = self._probability(ranking, score)
                 existing.append(
-                    ExistingScore(index, score, probability, bool(features.is_name[cell]))
+                    ExistingScore(
+                        index,
+                        score,
+                        self._reranker.probability(ranking, score),
+                        is_name=bool(features.is_name[cell]),
+                        is_near=index in near,
+                        conflict=conflict_name(features.conflicts[cell]),
+                    )
                 )
             rankings[query] = ranking._replace(existing=existing)
         return incomplete
-
-    def _probability(self, ranking: Ranking, score: float) -> float:
-        """That of a concept with this score, from its odds against the first."""
-        odds = math.exp(min(score - ranking.scores[0], 0) / self._reranker.temperature)
-        return odds * ranking.probabilities[0]
 
     def _neighbours(
         self, queries: Sequence[Query], candidates: Sequence[TextCandidates], top_k: int
@@ -145,33 +141,9 @@ class Linker:
             nearest = self._generator.search([query.text for query in queries], top_k)
         return map(zip, nearest.concept_indices, nearest.cosines)
 
-    def _lengthen(
-        self, ranking: Ranking, neighbours: Iterable[tuple[int, float]], top_k: int
-    ) -> None:
-        """List further neighbours after the candidates.
-
-        They cannot win, so each is shown with at most the score of the concept before it.
-        """
-        listed, best = set(ranking.concept_indices), ranking.scores[0]
-        for index, cosine in neighbours:
-            if index in listed or len(ranking.scores) >= top_k:
-                continue
-            score = min(float(cosine), ranking.scores[-1], max(math.nextafter(best, -2), -1))
-            ranking.concept_indices.append(int(index))
-            ranking.scores.append(score)
-            # A reranker's softmax is over its candidates alone.
-            ranking.probabilities.append(
-                0 if self.manifest.reranks else self._probability(ranking, score)
-            )
-            if isinstance(parts := ranking.score_parts, list) and parts:
-                parts.append(
-                    (("cosine", float(cosine)), ("not_a_candidate", score - float(cosine)))
-                )
-
 
 def distinct_queries(queries: Iterable[Query | object]) -> list[Query]:
-    """Those to rank: each query, and its reading as written if it has one."""
+    """The queries to rank: each one, and its reading as written if it has one."""
     distinct = dict.fromkeys(query for query in queries if isinstance(query, Query))
-    return list(
-        distinct | dict.fromkeys(query.as_written for query in distinct if query.as_written)
-    )
+    as_written = (query.as_written for query in distinct if query.as_written)
+    return list(distinct | dict.fromkeys(as_written))

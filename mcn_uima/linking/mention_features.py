@@ -56,7 +56,7 @@ class FeatureBatch(NamedTuple):
     is_compared: NDArray[np.bool_]
     """Whether it was compared with the text word by word."""
     conflicts: Indices
-    """0, or 1 + an index into `CONFLICTS`."""
+    """Each candidate's `conflict_code`."""
     log_rest: Floats
     """See `Neighbours.log_rest`."""
 

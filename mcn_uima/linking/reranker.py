@@ -1,16 +1,17 @@
 """The reranker: a weighted sum of each candidate's features, and the NT-softmax over the sums."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from mcn_uima.compute.arrays import HOST, Indices
-from mcn_uima.linking.conflicts import CONFLICTS
+from mcn_uima.linking.conflicts import conflict_name
 from mcn_uima.linking.mention_features import FeatureBatch
 from mcn_uima.linking.softmax import nt_log_softmax
-from mcn_uima.model.manifest import FEATURES
+from mcn_uima.model.manifest import FEATURES, Manifest
 from mcn_uima.records import ScoreParts
 from mcn_uima.search import Floats, sort_scores
 
@@ -25,6 +26,9 @@ class ExistingScore(NamedTuple):
     probability: float
     is_name: bool
     """Whether the text is one of its names, or is equivalent to one."""
+    is_near: bool
+    """Whether it is among the few concepts that the encoder puts nearest to the text."""
+    conflict: str | None
 
 
 class Ranking(NamedTuple):
@@ -57,6 +61,14 @@ class LinearReranker:
     cuiless_index: int
     """The concept index that stands for the texts that were labelled CUI-less."""
 
+    @classmethod
+    def of(cls, manifest: Manifest, threshold: float) -> Self:
+        """A model's reranker. Without features, it scores by the cosine alone."""
+        calibrated = manifest.calibrated_temperature if manifest.reranks else None
+        highest = threshold if manifest.cuiless_score is None else manifest.cuiless_score
+        temperature, cuiless_score = calibrated or manifest.temperature, min(threshold, highest)
+        return cls(manifest.weights, temperature, cuiless_score, manifest.concepts)
+
     def rank(self, batch: FeatureBatch, top_k: int, *, explain: bool = False) -> list[Ranking]:
         sums = self._weighted_sums(batch)
         scores = self.scores(batch)
@@ -70,7 +82,7 @@ class LinearReranker:
         with_rest = np.column_stack([scores, batch.log_rest * self.temperature])
         probabilities = np.exp(nt_log_softmax(HOST, with_rest, cuiless_scores, self.temperature))
 
-        ties = (scores == scores[:, :1]).sum(axis=1)
+        ties = ((scores == scores[:, :1]) & (scores > -1)).sum(axis=1)
         lengths = np.minimum(np.maximum(ties, top_k), is_concept.sum(axis=1)).tolist()
         concept_indices = np.take_along_axis(batch.concept_indices, columns, axis=1)
         rows = np.arange(len(scores))
@@ -81,7 +93,7 @@ class LinearReranker:
             probabilities[:, -1].tolist(),
             (is_cuiless.any(axis=1) & (labelled_cuiless >= scores[:, 0])).tolist(),
             batch.is_name[rows, columns[:, 0]].tolist(),
-            [CONFLICTS[code - 1] if code else None for code in first_conflicts.tolist()],
+            map(conflict_name, first_conflicts.tolist()),
         )
         if not explain:
             return list(rankings)
@@ -100,6 +112,36 @@ class LinearReranker:
         highest = np.where(batch.is_compared, 1, best_compared - _BELOW_THE_COMPARED)
         return np.minimum(scores, highest).clip(min=-1)
 
+    def probability(self, ranking: Ranking, score: float) -> float:
+        """That of a concept with this score, from its odds against the ranking's first."""
+        odds = math.exp(min(score - ranking.scores[0], 0) / self.temperature)
+        return odds * ranking.probabilities[0]
+
+    def lengthened(
+        self, ranking: Ranking, neighbours: Iterable[tuple[int, float]], top_k: int
+    ) -> Ranking:
+        """The ranking with further neighbours after its candidates.
+
+        They cannot win, so each is shown with at most the score of the concept before it.
+        """
+        listed, reranks = set(ranking.concept_indices), any(map(self.weights.get, FEATURES))
+        further = [(int(i), float(cosine)) for i, cosine in neighbours if i not in listed]
+        further = further[: top_k - len(listed)]
+        highest = max(min(ranking.scores[-1], math.nextafter(ranking.scores[0], -2)), -1)
+        scores = [min(cosine, highest) for _, cosine in further]
+        # With features, the softmax is over the candidates alone.
+        probabilities = [0.0 if reranks else self.probability(ranking, score) for score in scores]
+        parts = [
+            (("cosine", cosine), ("not_a_candidate", score - cosine))
+            for (_, cosine), score in zip(further, scores, strict=True)
+        ]
+        return ranking._replace(
+            concept_indices=ranking.concept_indices + [index for index, _ in further],
+            scores=ranking.scores + scores,
+            probabilities=ranking.probabilities + probabilities,
+            score_parts=ranking.score_parts and [*ranking.score_parts, *parts],
+        )
+
     def _weighted_sums(self, batch: FeatureBatch) -> Floats:
         weights = np.array([self.weights.get(name, 0.0) for name in FEATURES])
         sums: Floats = (batch.cosines + batch.differences @ weights).clip(-1, 1)
@@ -115,8 +157,8 @@ class LinearReranker:
             parts = [("cosine", float(batch.cosines[row, column]))]
             parts += [(name, self.weights[name] * differences[n]) for n, name in used]
             if (cut := score - sum(part for _, part in parts)) < -_BELOW_THE_COMPARED / 10:
-                code = batch.conflicts[row, column]
-                parts.append((f"conflict:{CONFLICTS[code - 1]}" if code else "not_compared", cut))
+                conflict = conflict_name(batch.conflicts[row, column])
+                parts.append((f"conflict:{conflict}" if conflict else "not_compared", cut))
             all_parts.append(tuple(parts))
         return all_parts
 

@@ -6,7 +6,7 @@ not compared cannot win.
 
 from collections.abc import Sequence
 
-from mcn_uima.linking.conflicts import CONFLICTS
+from mcn_uima.linking.conflicts import conflict_code
 from mcn_uima.linking.word_match import WordMatch, contradicts, match_words
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.labels import LabelledTexts
@@ -17,7 +17,7 @@ from mcn_uima.text.spelling import fold
 WORD_FEATURES = (
     *("text_words", "name_words", "is_equivalent", "is_preferred", "conflict", "is_compared"),
 )
-"""The columns that `WordFeatures` returns. `conflict` is 0, or 1 + an index into `CONFLICTS`."""
+"""The columns that `WordFeatures` returns. `conflict` is a `conflict_code`."""
 
 Row = tuple[float, float, bool, bool, int, bool]
 
@@ -47,7 +47,7 @@ class WordFeatures:
                 rows.append(_NOT_COMPARED)
                 continue
             match, name_number = self._compare(text, concept_index, nearest, is_required)
-            conflict = CONFLICTS.index(match.conflict) + 1 if match.conflict else 0
+            conflict = conflict_code(match.conflict)
             rows.append((*match[:3], name_number == 0, conflict, True))
             if wanted > 0:
                 wanted, last_score = (

@@ -6,12 +6,11 @@ only one of the two texts has, and `conflicts.py` tells whether those rule the n
 
 import re
 from collections.abc import Sequence
-from os.path import commonprefix
 from typing import NamedTuple
 
 from mcn_uima.linking import conflicts
 from mcn_uima.model.lexicon import NOTHING, Lexicon, Relation
-from mcn_uima.text.spelling import consonants
+from mcn_uima.text.spelling import common_prefix_length, consonants
 from mcn_uima.text.terms import AND, NOT, TO, is_number, stem_of, terms_of
 
 _SOUNDS = {"tion": "sion", "ph": "f", "k": "c", "z": "s", "y": "i"}
@@ -160,6 +159,6 @@ def _could_be_typo(term: str, other: str) -> bool:
         return sorted(term) == sorted(other) or has_other_vowel
     if len(longer) > len(shorter) + 1:
         return False
-    at = len(commonprefix([term, other]))
+    at = common_prefix_length(term, other)
     lacks_a_letter = len(shorter) > 5 and 1 < at < len(shorter) and longer[at + 1 :] == shorter[at:]
     return lacks_a_letter or consonants(term) == consonants(other)

@@ -74,7 +74,7 @@ class Lexicon:
         return self._look_up(_pair(first, second))
 
     def would_relate(self, first: str, second: str) -> bool:
-        """Whether both terms are so common that, if they meant the same, some pair would show it."""
+        """Whether both terms are so common that a pair would show it if they meant the same."""
         has_synonyms = self._look_up(_RELATED_PAIRS) >= _ENOUGH_RELATED_PAIRS
         return has_synonyms and min(self._look_up(first), self._look_up(second)) >= _COMMON
 

@@ -85,6 +85,11 @@ def spelling_of(text: str) -> Spelling:
     )
 
 
+def common_prefix_length(first: str, second: str) -> int:
+    differences = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differences, min(len(first), len(second)))
+
+
 def text_hash(text: str) -> int:
     """64 bits, as a signed number."""
     digest = blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()

@@ -18,7 +18,8 @@ NOT = "non"
 """The prefix of a negated term."""
 
 _TOKEN = re.compile(
-    r"\d+(?:,\d{3})*(?:\.\d+)?(?:st|nd|rd|th)?\b|\d*\.\d+|\d+|[^\W\d_]+|[+<>%≤≥↑↓&,;]|(?<=\w)-(?![\w ])"
+    r"\d+(?:,\d{3})*(?:\.\d+)?(?:st|nd|rd|th)?\b|\d*\.\d+|\d+"  # numbers
+    r"|[^\W\d_]+|[+<>%≤≥↑↓&,;]|(?<=\w)-(?![\w ])"  # words and signs
 )
 _REWRITES = [
     (re.compile(pattern), replacement)

@@ -33,7 +33,7 @@ _FEWEST_EXAMPLES = 20
 
 
 def calibrate(folder: Path, manifest: Manifest, scratch: Path, device: Device) -> Manifest:
-    """The manifest with fitted values in place of its starting ones. `scratch` is an unused path."""
+    """The manifest with fitted values for its starting ones. `scratch` is an unused path."""
     if manifest.concepts < FEWEST_CONCEPTS:
         return manifest
     examples, is_held_out = make_examples(folder, manifest, scratch, device)

@@ -15,7 +15,7 @@ VOCABULARY_WEIGHTS = {
     "text_words": 0.06,
     "name_words": 0.12,
 }
-"""The reranker's weights before `build` calibrates them. docs/method.md says how they were chosen."""
+"""The reranker's weights before `build` calibrates them."""
 RERANKER_THRESHOLD, RERANKER_CUILESS_SCORE, RERANKER_TEMPERATURE = 0.82, 0.5, 0.06
 """Likewise."""
 PAPER_THRESHOLD, PAPER_TEMPERATURE = 0.9, 0.03

@@ -20,6 +20,7 @@ Term = dict[str, list[str]]
 _STANZA = re.compile(r"\[(\w+)\]\s*(!.*)?")
 _QUOTED = re.compile(r'(synonym|def):\s*"((?:[^"\\]|\\.)*+)"(.*)')
 _EXACT = re.compile(r"\s+EXACT\b(?!\s+obsolete_synonym)")
+_RELATED_LAY = re.compile(r"\s+RELATED\s+layperson\b")
 _XREF = re.compile(r"([^\s:]+):(\S+)")
 _NOT_EQUIVALENT = re.compile(r"MONDO:(relatedTo|mondoIs\w+ThanSource|directSiblingOf|otherHier)")
 _UMLS = re.compile(r"UMLS(_CUI)?")
@@ -48,6 +49,9 @@ def read_obo(_: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterat
             if len(term[tag]) != 1 or not _unescape(term[tag][0]):
                 raise McnError(f"line {start}: this term needs exactly one `{tag}`.")
         if row_filter.keeps((obsolete, "obsolete"), (not term["name"], "with no name")):
+            # A term with several CUIs spans related meanings, as vertigo does dizziness.
+            kept_as = "synonym" if len(_cuis(term)) > 1 else "inexact synonym"
+            term[kept_as] += term["related lay synonym"]
             row_filter.dropped["synonyms that are not EXACT"] += len(term["inexact synonym"])
             yield _entry(term)
 
@@ -78,6 +82,8 @@ def _clause(line: str, number: int) -> tuple[str, str]:
     if line.startswith(("synonym:", "def:")):
         if not (quoted := _QUOTED.fullmatch(line)):
             raise McnError(f"line {number}: is cut off, or its text is not in quotes.")
+        if quoted[1] == "synonym" and _RELATED_LAY.match(quoted[3]):
+            return "related lay synonym", quoted[2]
         # A synonym that is not EXACT names a broader, narrower or merely related concept.
         return quoted[1] if _EXACT.match(quoted[3]) else f"inexact {quoted[1]}", quoted[2]
     try:
@@ -90,8 +96,7 @@ def _clause(line: str, number: int) -> tuple[str, str]:
 
 def _entry(term: Term) -> Entry:
     term_id, name = _unescape(term["id"][0]), _unescape(term["name"][0])
-    xrefs = [(m[1].upper(), m[2]) for m in map(_XREF.match, term["xref"]) if m]
-    cuis = sorted({code for prefix, code in xrefs if _UMLS.fullmatch(prefix) and is_cui(code)})
+    xrefs, cuis = _xrefs(term), _cuis(term)
 
     codes = [(term_id.partition(":")[0], term_id)] if ":" in term_id else []
     if len(cuis) > 1:
@@ -109,6 +114,15 @@ def _entry(term: Term) -> Entry:
         alternate_ids=(term_id, *map(_unescape, term["alt_id"])),
         aliases=(term_id,),
     )
+
+
+def _xrefs(term: Term) -> list[tuple[str, str]]:
+    return [(match[1].upper(), match[2]) for match in map(_XREF.match, term["xref"]) if match]
+
+
+def _cuis(term: Term) -> list[str]:
+    xrefs = _xrefs(term)
+    return sorted({code for prefix, code in xrefs if _UMLS.fullmatch(prefix) and is_cui(code)})
 
 
 def _unescape(value: str) -> str:
