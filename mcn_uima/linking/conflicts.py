@@ -131,8 +131,8 @@ def _other_roles(text_terms: Terms, name_terms: Terms) -> str | None:
         return "side"
     if TO in text_terms[1:-1]:
         text_at, name_at = text_terms.index(TO), name_terms.index(TO)
-        source, target = text_terms[text_at - 1], text_terms[text_at + 1]
-        if target in name_terms[:name_at] and source in name_terms[name_at:]:
+        targets, name_targets = set(text_terms[text_at + 1 :]), set(name_terms[name_at + 1 :])
+        if targets & set(name_terms[:name_at]) and name_targets & set(text_terms[:text_at]):
             return "direction"
     return None
 
@@ -169,4 +169,5 @@ def _look_alike(term: str, other: str) -> bool:
     end, stem_end = (
         common_prefix_length(a[::-1], b[::-1]) for a, b in ((term, other), (stem, other_stem))
     )
-    return start >= 3 or stem_end >= 4 or (start > 0 and end >= 3)
+    one_letter_apart = start > 0 and start + end + 1 == len(term) == len(other)
+    return start >= 3 or stem_end >= 4 or (start > 0 and end >= 3) or one_letter_apart

@@ -119,7 +119,9 @@ class MentionFeatures:
 
         is_best_match = np.where(most_votes > 0, exact == 1, is_equivalent)
         is_preferred = is_best_match & (columns["is_preferred"] > 0)
-        is_mere_synonym = is_best_match & ~is_preferred & is_preferred.any(axis=1, keepdims=True)
+        # A concept with more names is likely the commoner one, which offsets a preferred name.
+        most_names = np.where(is_preferred, columns["name_count"], 0).max(axis=1, keepdims=True)
+        is_mere_synonym = is_best_match & ~is_preferred & (columns["name_count"] <= most_names)
 
         tuis = self._generator.names.tuis(concept_indices)
         likely = np.array([tui_bits(query.likely_tuis) for query in queries])

@@ -16,8 +16,8 @@ from mcn_uima.model.name_table import ComputedNames, NameTable, StoredNames
 from mcn_uima.search import Search
 from mcn_uima.text.spelling import spelling_of
 
-TEXT_FEATURES = ("name", "row", "spelling", "is_name", "nearest_name")
-"""The columns that `TextFeatures` returns. The last is the number of the best spelt name."""
+TEXT_FEATURES = ("name", "row", "spelling", "is_name", "nearest_name", "name_count")
+"""The columns that `TextFeatures` returns. `nearest_name` numbers the best spelt name."""
 
 _TEXTS_AT_ONCE = 512
 _BEST_MISSPELLING = 0.85
@@ -65,16 +65,12 @@ class TextFeatures:
                 arrays.to_device(c[span]) for c in columns
             )
             some_texts = texts[first : first + _TEXTS_AT_ONCE]
-            spelling, is_name, nearest = self._compare_letters(
-                some_texts, numbers - first, table, entries
-            )
+            spelling, *of_names = self._compare_letters(some_texts, numbers - first, table, entries)
             name, row = self._cosines(encoded.embeddings, rows, concepts, table.sum_norms[entries])
             # An encoder's word pieces make nothing of a misspelling, so its spelling stands in.
             least = xp.where(is_fuzzy, spelling.clip(max=_BEST_MISSPELLING), -1)
             parts.append(
-                xp.stack(
-                    [xp.maximum(name, least), xp.maximum(row, least), spelling, is_name, nearest], 1
-                )
+                xp.stack([xp.maximum(name, least), xp.maximum(row, least), spelling, *of_names], 1)
             )
         return arrays.to_host(xp.concatenate(parts)).astype(np.float32)
 
@@ -97,8 +93,8 @@ class TextFeatures:
 
     def _compare_letters(
         self, texts: Sequence[str], text_indices: Array, table: NameTable, entries: Array
-    ) -> tuple[Array, Array, Array]:
-        """For each pair: `spelling`, `is_name` and `nearest_name`."""
+    ) -> tuple[Array, ...]:
+        """For each pair: the features from `spelling` on."""
         arrays, xp = self._arrays, self._arrays.xp
         hashes, bigram_counts, has_bigram = map(arrays.to_device, self._describe(texts))
 
@@ -124,7 +120,7 @@ class TextFeatures:
         is_nearest = cosines > arrays.repeat(spelling, name_counts) - 1e-6
         from_last = arrays.repeat(table.name_starts[entries + 1], name_counts) - names
         nearest = name_counts - arrays.segment_max(from_last * is_nearest, name_counts)
-        return spelling, xp.sign(match) * (match == best_match), nearest
+        return spelling, xp.sign(match) * (match == best_match), nearest, name_counts
 
     def _describe(self, texts: Sequence[str]) -> tuple[Array, Array, Array]:
         """The texts' hashes, their numbers of bigrams, and a matrix of texts by known bigrams."""

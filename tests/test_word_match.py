@@ -1,0 +1,133 @@
+"""Comparing a mention with a name word by word. The pairs are model-written."""
+
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mcn_uima import Concept
+from mcn_uima.linking.conflicts import CONFLICTS
+from mcn_uima.linking.word_match import match_words
+from mcn_uima.model.lexicon import Lexicon, Relation, write_lexicon
+from mcn_uima.text.terms import term_of, terms_of
+
+ORGANS = ("cyst", "stone", "abscess", "tumor")
+VOCABULARY = [
+    *((f"renal {noun}", f"kidney {noun}") for noun in ORGANS),
+    *((f"{width} {part}",) for width in ("broad", "narrow") for part in ("thumb", "jaw")),
+    *((f"{kind} diabetes", f"{kind} diabetes mellitus") for kind in ("fragile", "lean", "new")),
+    *((f"high {serum}", f"low {serum}") for serum in ("zinc", "iron", "lead")),
+    ("diarrhea", "ileum", "ilium", "hypokalemia", "hypertension"),
+]
+
+
+@pytest.fixture(scope="module")
+def lexicon(tmp_path_factory):
+    (folder := tmp_path_factory.mktemp("lexicon")).joinpath("rows").mkdir()
+    concepts = [Concept(id=name, name=name, synonyms=tuple(more)) for name, *more in VOCABULARY]
+    write_lexicon(folder, concepts, len(concepts))
+    return Lexicon(folder, SimpleNamespace(format_version=4))
+
+
+def test_equivalents_and_contrasts_are_mined_from_minimal_pairs(lexicon):
+    def relation(first, second):
+        return lexicon.relation(term_of(first), second and term_of(second))
+
+    assert relation("renal", "kidney") == relation("mellitus", "") == Relation.EQUIVALENT
+    assert relation("broad", "narrow") == relation("cyst", "stone") == Relation.CONTRAST
+    assert relation("renal", "broad") == Relation.UNKNOWN
+    assert lexicon.weight("cyst") > lexicon.weight("renal")
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("headaches", "Headache"),
+        ("bony metastases", "Bony metastasis"),
+        ("pulmonary emboli", "Pulmonary embolus"),
+        ("DVTs", "DVT"),
+        ("oedema of the ankles", "Ankle edema"),
+        ("Sjögren's syndrome", "Sjogren syndrome"),
+        ("second degree burn", "Burn, 2nd degree"),
+        ("diabetes, type IIb", "Type 2B diabetes"),
+        ("L hip pain", "Pain in left hip"),
+        ("digoxin 125 mcg", "Digoxin 0.125 MG"),
+        ("heparin 5,000 units", "Heparin 5000 UNT"),
+        ("non-viable fetus", "Nonviable fetus"),
+        ("ulcer w/o bleeding", "Ulcer with no bleeding"),
+        ("auto immune gastritis", "Autoimmune gastritis"),
+        ("raised urate", "Elevated urate"),
+        ("diarhea", "Diarrhea"),
+        ("hypokalemai", "Hypokalemia"),
+        ("hypertention", "Hypertension"),
+        ("kidney biopsy", "Renal biopsy"),
+        ("diabetes", "Diabetes mellitus"),
+    ],
+)
+def test_equivalent_wordings(lexicon, text, name):
+    assert match_words(text, name, lexicon) == (1, 1, True, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "conflict"),
+    [
+        ("left wrist sprain", "Sprain of right wrist", "side"),
+        ("wrist sprain", "Sprain of right wrist", "side"),
+        ("right eye, left ear", "Left eye, right ear", "side"),
+        ("unstable fracture", "Stable fracture", "negation"),
+        ("non-Hodgkin's lymphoma", "Hodgkin lymphoma", "negation"),
+        ("ulcer with bleeding", "Ulcer without bleeding", "negation"),
+        ("injury without loss of vision", "Injury with loss of vision", "negation"),
+        ("no chest pain", "Pain", "negation"),
+        ("HIV negative", "HIV", "negation"),
+        ("low calcium", "Hypercalcemia", "direction"),
+        ("low zinc", "High zinc", "direction"),
+        ("upper lobe mass", "Lower lobe mass", "direction"),
+        ("lung metastasis to brain", "Brain metastasis to lung", "direction"),
+        ("warfarin 1 mg", "Warfarin 10 MG", "number"),
+        ("digoxin 125 mg", "Digoxin 125 mcg", "number"),
+        ("drug A 5 mg, drug B 10 mg", "Drug A 10 MG, drug B 5 MG", "number"),
+        ("hepatitis", "Hepatitis A", "number"),
+        ("syrup 5 ml", "Syrup 5 mg", "unit"),
+        ("mild stenosis", "Severe stenosis", "grade"),
+        ("broad nose", "Narrow nose", "contrast"),
+        ("prednisolone", "Prednisone", "look-alike"),
+        ("ilium", "Ileum", "look-alike"),
+        ("bradypnea", "Tachypnea", "look-alike"),
+        ("colon and rectal polyps", "Rectal polyp", "coordination"),
+        ("hip/knee pain", "Knee pain", "coordination"),
+    ],
+)
+def test_conflicts(lexicon, text, name, conflict):
+    match = match_words(text, name, lexicon)
+    assert (match.conflict, match.is_equivalent) == (conflict, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("left wrist sprain", "Wrist sprain"),
+        ("ulcer without bleeding", "Ulcer"),
+        ("no appetite", "Loss of appetite"),
+        ("femoral fracture", "Fracture of femur"),
+        ("adenocarcinoma of lung", "Carcinoma of lung"),
+        ("arm swelling", "Swelling of upper limb"),
+        ("severe nausea and vomiting", "Nausea and vomiting"),
+    ],
+)
+def test_a_broader_name_or_a_paraphrase_is_no_conflict(lexicon, text, name):
+    assert match_words(text, name, lexicon)[2:] == (False, None)
+
+
+WORDS = st.sampled_from(["left", "no", "non", "to", "and", "5", "mg", "a", "-", "+", "ulcer", "/"])
+TEXTS = st.text(max_size=12) | st.lists(WORDS, max_size=7).map(" ".join)
+
+
+@given(TEXTS, TEXTS)
+def test_any_texts_can_be_compared(lexicon, text, name):
+    match = match_words(text, name, lexicon)
+    assert -1e-9 <= match.text_words <= 1
+    assert -1e-9 <= match.name_words <= 1
+    assert match.conflict in (None, *CONFLICTS)
+    assert match_words(text, text, lexicon).is_equivalent == bool(terms_of(text))
