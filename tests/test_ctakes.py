@@ -108,8 +108,11 @@ def test_a_bad_note_is_named_and_the_others_are_done(marked):
 
 def test_a_models_vocabulary_is_a_dictionary(ctakes, encoder, tmp_path):
     odd = Concept(id="no digits", name="a|b café", tuis=("T023",))
-    model = build([*CONCEPTS, odd], tmp_path / "a model?", encoder)
-    write(tmp_path, {"note": "Pyrexia, wobbly gait, heart attack and a|b café.".encode("cp1252")})
+    cuis = ("C0014544", "C0036572")
+    term = Concept(id="HP:1", name="seizure", codes=(("HP", "HP:1"), *(("UMLS", c) for c in cuis)))
+    model = build([*CONCEPTS, odd, term], tmp_path / "a model?", encoder)
+    text = "Pyrexia, wobbly gait, heart attack and a|b café. A seizure."
+    write(tmp_path, {"note": text.encode("cp1252")})
     options = ["--model", model, "--default-tui", "33", "--encoding", "windows-1252"]
     ctakes(tmp_path / "note", "-o", tmp_path / "out", *options)
     codes = ("22298006", "D009203")
@@ -119,6 +122,7 @@ def test_a_models_vocabulary_is_a_dictionary(ctakes, encoder, tmp_path):
         (DISORDER, "heart attack", [(INFARCT, "T047", code) for code in codes]),
         (FINDING, "heart attack", [(INFARCT, "T046", code) for code in codes]),
         ("AnatomicalSiteMention", "a|b café", [("no digits", "T023", "")]),
+        (FINDING, "seizure", [(cui, "T033", "HP:1") for cui in cuis]),
     ]
 
 

@@ -8,10 +8,15 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.TreeSet;
 import org.apache.ctakes.dictionary.lookup2.concept.Concept;
 
 /** Reads the vocabulary of an mcn-uima model, which holds a JSON record for each concept. */
 final class ModelReader {
+  private static final String CUI = "C[0-9]{7}";
+  /** The coding scheme under which a concept without a CUI lists its possible ones. */
+  private static final String UMLS = "UMLS";
+
   static List<Entry> read(Path model) throws InputException {
     Path file = model.resolve("concepts.sqlite");
     if (!Files.isRegularFile(file)) {
@@ -37,10 +42,26 @@ final class ModelReader {
       for (rows = items(database, "codes", "value ->> 0, value ->> 1"); rows.next(); ) {
         entries.get(rows.getInt(1)).codes.placeValue(rows.getString(2), rows.getString(3));
       }
-      return entries;
+      return entries.stream().flatMap(entry -> byPossibleCui(entry).stream()).toList();
     } catch (SQLException fault) {
       throw new InputException("%s: cannot be read: %s", file, fault.getMessage());
     }
+  }
+
+  /** An ontology term with several CUIs becomes an entry for each. Any other entry stays. */
+  private static List<Entry> byPossibleCui(Entry term) {
+    if (term.id.matches(CUI) || !term.codes.containsKey(UMLS)) {
+      return List.of(term);
+    }
+    List<Entry> entries = new ArrayList<>();
+    for (String cui : new TreeSet<>(term.codes.remove(UMLS))) {
+      Entry entry = new Entry(cui);
+      entry.preferredName = term.preferredName;
+      entry.names.addAll(term.names);
+      term.codes.forEach(entry.codes::addAllValues);
+      entries.add(entry);
+    }
+    return entries;
   }
 
   /** A row for each item of a list in the records: its concept's position, then the columns. */
