@@ -6,12 +6,11 @@ only one of the two texts has, and `conflicts.py` tells whether those rule the n
 
 import re
 from collections.abc import Sequence
-from os.path import commonprefix
 from typing import NamedTuple
 
 from mcn_uima.linking import conflicts
 from mcn_uima.model.lexicon import NOTHING, Lexicon, Relation
-from mcn_uima.text.spelling import consonants
+from mcn_uima.text.spelling import common_prefix_length, consonants
 from mcn_uima.text.terms import AND, NOT, TO, is_number, stem_of, terms_of
 
 _SOUNDS = {"tion": "sion", "ph": "f", "k": "c", "z": "s", "y": "i"}
@@ -66,12 +65,14 @@ def match_words(text: str, name: str, lexicon: Lexicon) -> WordMatch:
     )
 
 
-def contradicts(text: str, name: str) -> str | None:
+def contradicts(text: str, name: str, lexicon: Lexicon) -> str | None:
     """The kind of conflict, if the name states the opposite of something in the text."""
     text_terms, name_terms = terms_of(text), terms_of(name)
-    return conflicts.contradiction(
-        _without(text_terms, name_terms), _without(name_terms, text_terms)
-    )
+    text_only, name_only = _without(text_terms, name_terms), _without(name_terms, text_terms)
+    is_swap = len(text_only) == len(name_only) == 1 < len(name_terms)
+    if is_swap and conflicts.contrast(text_only[0], name_only[0], lexicon):
+        return "contrast"
+    return conflicts.contradiction(text_only, name_only)
 
 
 def _join_compounds(terms: Sequence[str], others: Sequence[str]) -> Sequence[str]:
@@ -158,6 +159,6 @@ def _could_be_typo(term: str, other: str) -> bool:
         return sorted(term) == sorted(other) or has_other_vowel
     if len(longer) > len(shorter) + 1:
         return False
-    at = len(commonprefix([term, other]))
+    at = common_prefix_length(term, other)
     lacks_a_letter = len(shorter) > 5 and 1 < at < len(shorter) and longer[at + 1 :] == shorter[at:]
     return lacks_a_letter or consonants(term) == consonants(other)
