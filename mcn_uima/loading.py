@@ -10,7 +10,7 @@ from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.site_tables import SiteTables
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.training.starter import model_folder
+from mcn_uima.training.starter import STARTER, model_folder
 
 File = str | os.PathLike[str]
 
@@ -30,7 +30,7 @@ def open_model(
 ) -> Model:
     opened = Model(model_folder(model), threshold)
     opened.site = read_site(opened.folder, abbreviations, overrides)
-    if threshold is None:
+    if threshold is None and model != STARTER:  # the starter has a warning of its own
         opened.manifest.warn_of_threshold()
     return opened
 

@@ -15,6 +15,7 @@ import transformers
 from helpers import build
 
 from mcn_uima import Concept, Mention, Normalizer
+from mcn_uima.linking import word_features
 
 CONCEPTS = [
     Concept(id="A1", name="potassium", tuis=("T196",)),
@@ -28,8 +29,8 @@ CONCEPTS = [
 LABELS = {("cold", "D2"): 2, ("red pee", "E1"): 3, ("sugar", "B2"): 1, ("see above", None): 2}
 """In how many documents each text has each label."""
 SUITED = {"LabMention": "T059", "MedicationMention": "T196", "DiseaseDisorderMention": "T047"}
-MISSPELT = {"haematuria": "E1", "colds": "D1 D2"}
-TEXTS = ["potassium", "cold", "diabetes type 3", "red pee", "see below", "urine", *MISSPELT]
+EQUIVALENT = {"haematuria": "hematuria", "colds": "cold"}
+TEXTS = ["potassium", "cold", "diabetes type 3", "red pee", "see below", "urine", *EQUIVALENT]
 
 
 @cache
@@ -55,24 +56,55 @@ def spelling(*texts):
     return len(a & b) / math.sqrt(len(a) * len(b)) * (1 if same_numbers else 0.8)
 
 
+def words(text):
+    return set(EQUIVALENT.get(text, text).lower().split()) - {"in", "type"}
+
+
+def share_matched(text, other):
+    def weight(word):
+        uses = sum(any(word in words(name) for name in concept.names) for concept in CONCEPTS)
+        return math.log(1 + len(CONCEPTS) / (1 + uses * (not word.isdigit())))
+
+    return sum(map(weight, words(text) & words(other))) / sum(map(weight, words(text)))
+
+
 def expected_scores(embed, weights, labels, text, mention_class):
     """By concept id. None stands for the mentions that were labelled CUI-less."""
     names = {concept.id: concept.names for concept in CONCEPTS} | ({None: ()} if labels else {})
     tuis = {concept.id: concept.tuis for concept in CONCEPTS}
-    terms, votes, counts = {}, {}, {}
+    terms, votes, counts, nearest, texts = {}, {}, {}, {}, {}
     for id_ in names:
-        texts = [*names[id_], *(labelled for labelled, label in labels if label == id_)]
-        is_name = text in map(str.lower, names[id_])
-        letters = max(spelling(text, other) for other in texts)
-        floor = min(letters, 0.85) if is_name or id_ in MISSPELT.get(text, "").split() else -1
-        nearest = max(embed(text) @ embed(other) for other in texts)
-        mean = embed(text) @ unit(sum(map(embed, texts))) if id_ else nearest
-        terms[id_] = {"name": max(nearest, floor), "row": max(mean, floor), "spelling": letters}
-        votes[id_] = labels.get((text, id_), 0) + 0.5 * is_name
+        texts[id_] = [*names[id_], *(labelled for labelled, label in labels if label == id_)]
+        nearest[id_] = max(texts[id_], key=lambda other: spelling(text, other))
+        cosine = max(embed(text) @ embed(other) for other in texts[id_])
+        terms[id_] = {
+            "name": cosine,
+            "row": embed(text) @ unit(sum(map(embed, texts[id_]))) if id_ else cosine,
+            "spelling": spelling(text, nearest[id_]),
+        }
+        votes[id_] = labels.get((text, id_), 0) + 0.5 * (text in map(str.lower, names[id_]))
         counts[id_] = sum(count for (_, label), count in labels.items() if label == id_)
+    for term in terms.values():
+        twins = [
+            t
+            for t in terms.values()
+            if t["spelling"] == term["spelling"] and abs(t["name"] - term["name"]) < 1e-3
+        ]
+        term.update({name: max(twin[name] for twin in twins) for name in ("name", "row")})
+    equivalent = [id_ for id_ in names if words(text) == words(nearest[id_])]
+    for id_, term in terms.items():
+        if id_ in equivalent:
+            term.update({name: max(value, 0.96) for name, value in term.items()})
+        term["text_words"] = share_matched(text, nearest[id_])
+        term["name_words"] = share_matched(nearest[id_], text)
+    conflicting = [id_ for id_ in names if any(map(str.isdigit, words(nearest[id_]) - words(text)))]
+    matching = [id_ for id_ in names if votes[id_] == max(votes.values()) > 0] or equivalent
+    preferring = [id_ for id_ in matching if nearest[id_] in names[id_][:1]]
 
     best = max(term["name"] for term in terms.values())
-    suited = [id_ for id_ in tuis if SUITED.get(mention_class) in tuis[id_]]
+    suited = [
+        id_ for id_ in tuis if SUITED.get(mention_class) in tuis[id_] and id_ not in conflicting
+    ]
     class_counts = any(terms[id_]["name"] > best - 0.1 for id_ in suited)
     most_votes, commonest = max(votes.values()), max(counts[id_] for id_ in tuis)
     scores = {}
@@ -85,7 +117,12 @@ def expected_scores(embed, weights, labels, text, mention_class):
             term["row"] = 1
         term["class"] = min(cosine, 0) if unsuited else cosine
         term["prior"] = 0 if unsuited else math.log1p(counts[id_]) / math.log1p(commonest or 1)
-        scores[id_] = cosine + sum(weights.get(name, 0) * (t - cosine) for name, t in term.items())
+        is_outranked = any(len(texts[other]) >= len(texts[id_]) for other in preferring)
+        term["preferred"] = (
+            0 if id_ in matching and id_ not in preferring and is_outranked else cosine
+        )
+        score = cosine + sum(weights.get(name, 0) * (t - cosine) for name, t in term.items())
+        scores[id_] = -1 if id_ in conflicting else score
     return scores
 
 
@@ -96,7 +133,10 @@ def built(encoder, tmp_path_factory):
 
 @pytest.mark.parametrize("exact", [False, True])
 @pytest.mark.parametrize("labels", [{}, LABELS], ids=["built", "fitted"])
-def test_scores_and_probabilities_follow_the_formulas(cli, encoder, built, tmp_path, labels, exact):
+def test_scores_and_probabilities_follow_the_formulas(
+    cli, encoder, built, tmp_path, monkeypatch, labels, exact
+):
+    monkeypatch.setattr(word_features, "_COMPARED", len(CONCEPTS) + 1)
     model = built
     if labels:
         rows = (f"n{n},{t},{i or 'CUI-less'}\n" for (t, i), k in labels.items() for n in range(k))
@@ -105,7 +145,10 @@ def test_scores_and_probabilities_follow_the_formulas(cli, encoder, built, tmp_p
         options = ["--dev", tmp_path / "dev.csv", "--model", built, "--fit-only"]
         cli("train", tmp_path / "train.csv", "-o", model := tmp_path / "fitted", *options)
     manifest = json.loads((model / "manifest.json").read_text())
-    assert all(manifest["weights"][name] for name in ("row", "spelling", "exact", "class"))
+    assert all(
+        manifest["weights"][name]
+        for name in ("row", "spelling", "exact", "class", "preferred", "text_words", "name_words")
+    )
     temperature = manifest["calibrated_temperature"] or manifest["temperature"]
     mentions = [Mention(text, name) for text in TEXTS for name in (None, *SUITED)]
 
@@ -114,11 +157,16 @@ def test_scores_and_probabilities_follow_the_formulas(cli, encoder, built, tmp_p
     for mention, link in zip(mentions, links, strict=True):
         arguments = (manifest["weights"], labels, mention.text, mention.mention_class)
         scores = expected_scores(embedder(encoder), *arguments)
-        cuiless = max(manifest["threshold"], scores.pop(None, -1))
+        labelled_cuiless = scores.pop(None, -1)
+        cuiless = max(manifest["cuiless_score"] or manifest["threshold"], labelled_cuiless)
         total = sum(math.exp(score / temperature) for score in (cuiless, *scores.values()))
         assert {c.concept.id: c.similarity for c in link.candidates} == pytest.approx(
             scores, abs=3e-6
         )
-        best = max(cuiless, *scores.values())
-        assert link.probability == pytest.approx(math.exp(best / temperature) / total, abs=1e-4)
-        assert scores.get(link.concept and link.concept.id, cuiless) == pytest.approx(best)
+        best = max(scores.values())
+        is_linked = best > max(manifest["threshold"], labelled_cuiless)
+        answer = best if is_linked else cuiless
+        assert link.probability == pytest.approx(math.exp(answer / temperature) / total, abs=1e-4)
+        assert (link.concept and scores[link.concept.id]) == (
+            pytest.approx(best) if is_linked else None
+        )

@@ -53,6 +53,8 @@ def test_info_tells_what_build_was_given(cli, encoder, table, tmp_path):
         "weights": {},
         "labels": 0,
         "calibrated_temperature": None,
+        "cuiless_score": None,
+        "held_out": 0,
         "training": None,
         "dev": None,
     }

@@ -124,7 +124,9 @@ def test_features_are_the_same_in_any_block_of_concepts_or_texts(encoder, tmp_pa
 def test_with_its_weights_at_zero_a_model_is_the_papers(built, encoder, tmp_path):
     plain = build(TERMINOLOGY, tmp_path / "plain", encoder, weights={})
     manifest = Manifest.read(zeroed := shutil.copytree(built, tmp_path / "zeroed"))
-    replace(manifest, weights=dict.fromkeys(manifest.weights, 0.0)).write(zeroed)
+    replace(
+        manifest, weights=dict.fromkeys(manifest.weights, 0.0), threshold=0.9, cuiless_score=None
+    ).write(zeroed)
     mentions = ["haematuria", Mention("CD", "LabMention", "cold day (CD)"), "potassium"]
     links = [Normalizer(model, device="cpu").link(mentions) for model in (plain, zeroed, built)]
     assert links[0] == links[1] != links[2]
@@ -148,10 +150,11 @@ def test_explain_shows_parts_that_add_up_to_each_score(cli, built, tmp_path):
             candidate["similarity"], abs=1e-5
         )
     shared = cli("link", "potassium", *options[1:]).stdout.splitlines()
-    assert (shared[3].split("\t")[1], shared[4].split(", ")[-1]) == ("A1", "class -0.050")
+    assert (shared[3].split("\t")[1], shared[4].split(", ")[4]) == ("A1", "class -0.050")
     assert cli("link", *options).stdout.splitlines()[1:4:2] == [
         "  read as: potassium level",
-        "\tcosine +1.000, row +0.000, spelling +0.000, exact +0.000, class +0.000",
+        "\tcosine +1.000, row +0.000, spelling +0.000, exact +0.000, class +0.000, "
+        "preferred +0.000, text_words +0.000, name_words +0.000",
     ]
 
 
@@ -247,6 +250,10 @@ def simulated(weights, temperature, count):
         is_candidate=np.ones(shape, bool),
         cosines=draw.uniform(0.6, 0.8, shape),
         differences=draw.uniform(-0.3, 0.3, (*shape, len(FEATURES))),
+        is_name=np.zeros(shape, bool),
+        is_broader=np.zeros(shape, bool),
+        is_compared=np.ones(shape, bool),
+        conflicts=np.zeros(shape, int),
         log_rest=np.full(count, -np.inf),
     )
     rankings = LinearReranker(weights, temperature, -1, cuiless_index=9).rank(batch, 4)

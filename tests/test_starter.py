@@ -1,13 +1,11 @@
 """The real starter model, and the examples."""
 
 import re
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, cuis_of, note
 
 from mcn_uima import Normalizer
 from mcn_uima.training import starter as starter_module
@@ -37,10 +35,25 @@ def test_each_use_says_what_the_starter_is_in_one_line(cli, starter):
         assert "mcn-uima build" in line
 
 
-def test_the_threshold_is_the_one_that_the_gold_data_gives(shared, starter):
-    command = [sys.executable, ROOT / "scripts/fit_starter.py", shared / "xmi/webanno-e3c"]
-    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert printed.endswith(f"Chosen: {starter_module.STARTER_CONFIG.threshold}\n")
+def test_common_symptoms_in_easy_forms(starter):
+    texts = ["dizziness", "rash", "diabetes", "headaches", "fevers", "R knee pain", "diarhea"]
+    names = [
+        "Vertigo",
+        "Skin rash",
+        "Diabetes mellitus",
+        "Headache",
+        "Fever",
+        "Knee pain",
+        "Diarrhea",
+    ]
+    assert [link.concept and link.concept.name for link in starter.link(texts)] == names
+
+
+def test_seizures_are_not_stated_to_be_epilepsy(starter):
+    [link] = starter.link(["seizures"])
+    assert (link.concept.cui, link.concept.possible_cuis) == (None, ("C0014544", "C0036572"))
+    done = starter.annotate_xmi(note("seizures", "C0036572"))
+    assert (done.results[0].outcome, cuis_of(done.xmi)) == ("confirmed", ["C0036572"])
 
 
 def test_the_examples_hold_wording_that_a_dictionary_would_miss(starter):

@@ -119,9 +119,9 @@ def _standing(query: Query, ranking: Ranking) -> list[ExistingScore]:
     def is_beaten(each: ExistingScore) -> bool:
         if each.is_name:
             return each.score < max(best - MARGIN_OVER_A_NAME, existing[0].score - NARROWING_MARGIN)
-        if each.conflict in _SURE_CONFLICTS or (
-            each.conflict in _QUALIFIER_CONFLICTS and ranking.is_name
-        ):
+        if each.conflict in _SURE_CONFLICTS:
+            return True
+        if ranking.is_name and (each.is_broader or each.conflict in _QUALIFIER_CONFLICTS):
             return True
         # The producer may know a name that the model lacks, or another sense of an abbreviation.
         if each.is_near or looks_like_abbreviation(query.text):

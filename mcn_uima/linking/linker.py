@@ -124,6 +124,7 @@ class Linker:
                         score,
                         self._reranker.probability(ranking, score),
                         is_name=bool(features.is_name[cell]),
+                        is_broader=bool(features.is_broader[cell]),
                         is_near=index in near,
                         conflict=conflict_name(features.conflicts[cell]),
                     )

@@ -53,6 +53,8 @@ class FeatureBatch(NamedTuple):
     """Mentions by candidates by `FEATURES`: each feature minus the cosine."""
     is_name: NDArray[np.bool_]
     """Whether the text is one of the candidate's names, or is equivalent to one."""
+    is_broader: NDArray[np.bool_]
+    """Whether the text has all the words of its name, and more."""
     is_compared: NDArray[np.bool_]
     """Whether it was compared with the text word by word."""
     conflicts: Indices
@@ -80,7 +82,12 @@ class MentionFeatures:
         if not self._manifest.reranks:
             cosines = text_features[..., 0]
             differences = np.broadcast_to(0.0, (*cosines.shape, len(FEATURES)))
-            flags = (cosines > _SAME_TEXT, is_candidate, np.zeros_like(concept_indices))
+            flags = (
+                cosines > _SAME_TEXT,
+                np.zeros_like(is_candidate),
+                is_candidate,
+                np.zeros_like(concept_indices),
+            )
             return FeatureBatch(
                 concept_indices, is_candidate, cosines, differences, *flags, log_rest
             )
@@ -92,6 +99,7 @@ class MentionFeatures:
             cosines,
             differences=features - cosines[..., None],
             is_name=columns["is_equivalent"] > 0,
+            is_broader=(columns["name_words"] == 1) & (columns["text_words"] < 1),
             is_compared=columns["is_compared"] > 0,
             conflicts=columns["conflict"].astype(np.int64),
             log_rest=log_rest,

@@ -26,6 +26,8 @@ class ExistingScore(NamedTuple):
     probability: float
     is_name: bool
     """Whether the text is one of its names, or is equivalent to one."""
+    is_broader: bool
+    """Whether the text has all the words of its name, and more."""
     is_near: bool
     """Whether it is among the few concepts that the encoder puts nearest to the text."""
     conflict: str | None

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mcn_uima.compute.device import Device
 from mcn_uima.corpora.gold import GoldKind
@@ -69,10 +70,9 @@ def calibrate(folder: Path, manifest: Manifest, scratch: Path, device: Device) -
     )
 
 
-def _best_scores(reranker: LinearReranker, examples: Examples) -> tuple[Floats, Floats]:
-    """Each example's best score, and whether that concept's name has no word that it lacks."""
+def _best_scores(reranker: LinearReranker, examples: Examples) -> tuple[Floats, NDArray[np.bool_]]:
+    """Each example's best score, and whether that concept is a broader one."""
     batch = examples.features
     scores = np.where(batch.is_candidate, reranker.scores(batch), -1)
     best = np.arange(len(scores)), scores.argmax(axis=1)
-    name_words = batch.cosines[best] + batch.differences[best][:, FEATURES.index("name_words")]
-    return scores[best], name_words > 0.999
+    return scores[best], batch.is_broader[best]
