@@ -35,7 +35,7 @@ def test_info_tells_what_build_was_given(cli, encoder, table, tmp_path):
     assert cli("info", "--model", tmp_path / "m").stdout == built.stdout
     assert "0.5, not fitted" in built.stdout
     manifest = json.loads(cli("info", "--model", tmp_path / "m", "--json").stdout)
-    assert {*manifest.pop("checksums"), "manifest.json"} == files(tmp_path / "m").keys()
+    assert manifest.pop("checksums").keys() == files(tmp_path / "m").keys()
     assert manifest == {
         "format_version": 4,
         "encoder": {"name": str(encoder), "revision": None, "pooling": "cls", "max_tokens": 16},
@@ -89,8 +89,8 @@ def test_only_a_model_is_replaced_and_only_with_force(cli, encoder, table, tmp_p
 def test_a_manifest_need_not_list_filters(model, tmp_path):
     path = shutil.copytree(model, tmp_path / "m") / "manifest.json"
     manifest = json.loads(path.read_text())
-    del manifest["filters"]
-    path.write_text(json.dumps(manifest))
+    del manifest["filters"], manifest["checksums"]
+    path.write_text(json.dumps(manifest | {"format_version": 2}))
     assert Normalizer(tmp_path / "m").link(["pyrexia"])[0].concept.id == FEVER
 
 
@@ -189,16 +189,16 @@ def test_a_damaged_model_is_refused_by_name(model, tmp_path, name, damage):
         Normalizer(tmp_path / "damaged")
 
 
-def test_a_large_file_is_checked_from_end_to_end(tmp_path, monkeypatch):
-    monkeypatch.setattr(checksums, "_PIECE", 4)
-    monkeypatch.setattr(checksums, "_PIECES", 11)
-    found = set()
+def test_format_3_samples_a_large_file_from_end_to_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(checksums, "_SAMPLE_BYTES", 4)
+    monkeypatch.setattr(checksums, "_SAMPLES", 11)
+    distinct = set()
     for hole in (0, 40, 500, 984):
         (tmp_path / "rows").write_bytes(
             (b"x" * hole).ljust(hole + 100, b"\0").ljust(999, b"x")[:999]
         )
-        found.add(checksums.checksums_of(tmp_path, "rows")["rows"])
-    assert len(found) == 4
+        distinct.add(checksums.sampled_checksums_of(tmp_path, "rows")["rows"])
+    assert len(distinct) == 4
 
 
 def test_a_folder_of_format_2_opens_and_has_an_id_of_its_content(model, normalizer, tmp_path):

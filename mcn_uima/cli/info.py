@@ -1,5 +1,6 @@
 """`mcn-uima info`: describes a model."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,19 +8,46 @@ import click
 
 from mcn_uima.cli import options
 from mcn_uima.linking.model import Model
-from mcn_uima.model.manifest import Manifest, model_id
-from mcn_uima.text import counted
+from mcn_uima.model import checksums
+from mcn_uima.model.manifest import MANIFEST, Manifest, model_id, reading
+from mcn_uima.text import counted, listed
 from mcn_uima.training.starter import model_folder
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
 @options.model
 @click.option("--json", "as_json", is_flag=True, help="Print the model's manifest.")
-def info(model: str, as_json: bool) -> None:
+@click.option("--verify", is_flag=True, help="Read every file again, and check its checksum.")
+def info(model: str, as_json: bool, verify: bool) -> None:
     """Show a model's encoder, vocabularies and settings."""
     folder = model_folder(model)
+    if verify:
+        _verify(folder)
     manifest = Model(folder).manifest
     click.echo(manifest.to_json() if as_json else describe(folder, manifest))
+
+
+def _verify(folder: Path) -> None:
+    manifest = Manifest.read(folder)
+    with reading(folder):
+        checksums.verify(folder, manifest.file_checksums, reread=True)
+    covered = {
+        name
+        for name, checksum in manifest.checksums.items()
+        if checksums.covers_whole_file(folder / name, checksum)
+    }
+    if MANIFEST in covered:
+        log.info("Verified: every byte is as it was written.")
+    elif not manifest.checksums:
+        log.warning("Nothing was verified: format %s has no checksums.", manifest.format_version)
+    else:
+        log.warning(
+            "No damage was found, but in this older model there are files that no checksum "
+            "wholly covers: %s.",
+            listed({MANIFEST, *manifest.checksums} - covered),
+        )
 
 
 def describe(folder: Path, manifest: Manifest) -> str:

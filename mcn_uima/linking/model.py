@@ -25,7 +25,7 @@ class Model:
         self.manifest = manifest = Manifest.read(folder)
         self.threshold = manifest.threshold if threshold is None else check_threshold(threshold)
         with reading(folder):
-            verify(folder, manifest.checksums)
+            verify(folder, manifest.file_checksums)
         self._open()
 
     def _open(self) -> None:

@@ -1,34 +1,108 @@
-"""Checksums of a model's files, which are quick enough to check at every start."""
+"""Checksums of a model's files.
+
+A checksum is the CRC-32 of a whole file. It guards against damage, not against forgery. Format 3
+has a SHA-256 instead, which covers only a sample of a large file.
+"""
 
 import hashlib
+import json
+import os
+import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-_PIECE, _PIECES = 2**16, 512
-"""A file of up to 32 MiB is read whole. Of a larger one, so much is read, evenly spread."""
+from mcn_uima.files.cache import cache_folder
+
+_CRC = "crc32:"
+_BLOCK_BYTES = 2**20
+_REMEMBERED_FROM_BYTES = 2**26
+"""A smaller file is read at every start."""
+_SAMPLE_BYTES, _SAMPLES = 2**16, 512
 
 
 def checksums_of(folder: Path, *parts: str) -> dict[str, str]:
     """The checksum of each file in these parts of the folder, by its path in the folder."""
-    paths = (path for part in parts for path in [folder / part, *(folder / part).rglob("*")])
-    files = (path for path in paths if path.is_file() and not path.name.startswith("."))
-    return dict(sorted((path.relative_to(folder).as_posix(), _checksum(path)) for path in files))
+    return {name: _crc(folder / name) for name in _file_names(folder, parts)}
 
 
-def verify(folder: Path, checksums: Mapping[str, str]) -> None:
+def sampled_checksums_of(folder: Path, *parts: str) -> dict[str, str]:
+    """Like `checksums_of`, as format 3 computes them. The ids of older models depend on these."""
+    return {name: _sampled_sha256(folder / name) for name in _file_names(folder, parts)}
+
+
+def checksum_of_json(value: Any) -> str:
+    """A checksum that does not depend on the order of keys, white space or line ends."""
+    return f"{_CRC}{zlib.crc32(json.dumps(value, sort_keys=True).encode()):08x}"
+
+
+def is_crc(checksum: str) -> bool:
+    return checksum.startswith(_CRC)
+
+
+def covers_whole_file(path: Path, checksum: str) -> bool:
+    return is_crc(checksum) or path.stat().st_size <= _SAMPLE_BYTES * _SAMPLES
+
+
+def verify(folder: Path, checksums: Mapping[str, str], *, reread: bool = False) -> None:
+    """Raise if a file is damaged. With `reread`, no earlier verification is trusted."""
     for name, checksum in checksums.items():
-        if _checksum(folder / name) != checksum:
+        if not _matches(folder / name, checksum, reread):
             raise ValueError(f"{name} is not as it was written")
 
 
-def _checksum(path: Path) -> str:
+def _matches(path: Path, checksum: str, reread: bool) -> bool:
+    if not is_crc(checksum):
+        return _sampled_sha256(path) == checksum
+    status = path.stat()
+    if status.st_size < _REMEMBERED_FROM_BYTES:
+        return _crc(path) == checksum
+    marker = _verified_marker(status, checksum)
+    if not reread and os.path.exists(marker):
+        return True
+    matches = _crc(path) == checksum
+    with suppress(OSError):  # without a writable cache, the file is read at every start
+        if matches:
+            marker.parent.mkdir(parents=True, exist_ok=True)
+            marker.touch()
+        else:
+            marker.unlink()
+    return matches
+
+
+def _verified_marker(status: os.stat_result, checksum: str) -> Path:
+    """The empty file that records a verification. Any write to the verified file changes the name.
+
+    That is because of the change time, which no copy tool can preserve.
+    """
+    identity = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns)
+    digest = hashlib.sha256(repr((*identity, status.st_ctime_ns, checksum)).encode())
+    return cache_folder() / "verified" / digest.hexdigest()[:32]
+
+
+def _file_names(folder: Path, parts: tuple[str, ...]) -> list[str]:
+    paths = (path for part in parts for path in [folder / part, *(folder / part).rglob("*")])
+    files = (path for path in paths if path.is_file() and not path.name.startswith("."))
+    return sorted(path.relative_to(folder).as_posix() for path in files)
+
+
+def _crc(path: Path) -> str:
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK_BYTES):
+            crc = zlib.crc32(block, crc)
+    return f"{_CRC}{crc:08x}"
+
+
+def _sampled_sha256(path: Path) -> str:
     size = path.stat().st_size
     digest = hashlib.sha256(str(size).encode())
     with path.open("rb") as file:
-        if size <= _PIECE * _PIECES:
+        if size <= _SAMPLE_BYTES * _SAMPLES:
             digest.update(file.read())
         else:
-            for piece in range(_PIECES):
-                file.seek((size - _PIECE) * piece // (_PIECES - 1))
-                digest.update(file.read(_PIECE))
+            for sample in range(_SAMPLES):
+                file.seek((size - _SAMPLE_BYTES) * sample // (_SAMPLES - 1))
+                digest.update(file.read(_SAMPLE_BYTES))
     return digest.hexdigest()[:32]

@@ -14,7 +14,7 @@ import msgspec
 
 from mcn_uima.errors import GpuMemoryError, McnError
 from mcn_uima.files.text_file import SourceFile
-from mcn_uima.model.checksums import checksums_of
+from mcn_uima.model.checksums import checksum_of_json, checksums_of, is_crc, sampled_checksums_of
 
 log = logging.getLogger(__name__)
 
@@ -122,6 +122,7 @@ class Manifest:
     training: TrainingRecord | None = None
     dev: DevResult | None = None
     checksums: dict[str, str] = field(default_factory=dict)
+    """By path. That of the manifest itself covers all of its other content."""
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
@@ -157,12 +158,18 @@ class Manifest:
             doubt,
         )
 
+    @property
+    def file_checksums(self) -> dict[str, str]:
+        """The checksums of the other files. `read` has verified the manifest's own."""
+        return {name: value for name, value in self.checksums.items() if name != MANIFEST}
+
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2)
 
     def write(self, folder: Path) -> None:
         """Call this after the model's other files are written, since it adds their checksums."""
         whole = replace(self, checksums=checksums_of(folder, CONCEPTS, ENCODER, ROWS))
+        whole.checksums[MANIFEST] = checksum_of_json(json.loads(whole.to_json()))
         (folder / MANIFEST).write_text(whole.to_json() + "\n", encoding="utf-8")
 
     @classmethod
@@ -181,14 +188,25 @@ class Manifest:
                 f"{FORMAT_VERSION}. Upgrade mcn-uima."
             )
         with reading(folder):
-            return msgspec.convert(fields, cls)
+            manifest = msgspec.convert(fields, cls)
+            manifest._verify(fields)
+        return manifest
+
+    def _verify(self, fields: dict[str, Any]) -> None:
+        """Check the manifest's own checksum against the fields as they were stored."""
+        if self.format_version >= 3 and not self.checksums:
+            raise ValueError(f"{MANIFEST} has no checksums")
+        if any(map(is_crc, self.checksums.values())):
+            checksum = checksum_of_json(fields | {"checksums": self.file_checksums})
+            if checksum != self.checksums.get(MANIFEST):
+                raise ValueError(f"{MANIFEST} is not as it was written")
 
 
 def model_id(folder: Path) -> str:
     """A hash of the model's content: the same for every copy, and in every release."""
     fields = json.loads((folder / MANIFEST).read_bytes())
     if not fields.get("checksums"):
-        fields["checksums"] = checksums_of(folder, CONCEPTS, ENCODER, ROWS)
+        fields["checksums"] = sampled_checksums_of(folder, CONCEPTS, ENCODER, ROWS)
     return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:16]
 
 

@@ -7,10 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcn_uima.compute.arrays import Array, Arrays, Indices
+from mcn_uima.errors import McnError
 from mcn_uima.model.embeddings import EmbeddingMatrix
 
 TIE_MARGIN = 1e-6
 """Scores this close are equal but for rounding."""
+
+_LARGEST_COSINE = 1.05
+"""Leaves room for the rounding of half precision."""
 
 Floats = NDArray[np.float64]
 
@@ -60,6 +64,7 @@ def sort_scores(scores: NDArray[Any], concept_indices: Indices) -> tuple[Floats,
 
     Scores that tie are made equal, and are in the order of their concepts.
     """
+    check_scores(scores)
     rows, by_score = np.arange(len(scores))[:, None], np.argsort(-scores, axis=1)
     scores = scores[rows, by_score].astype(float)
     starts_a_tie = scores[:, :-1] > scores[:, 1:] + TIE_MARGIN
@@ -69,9 +74,18 @@ def sort_scores(scores: NDArray[Any], concept_indices: Indices) -> tuple[Floats,
     return scores[rows, first_of_tie], by_score[rows, by_concept]
 
 
+def check_scores(scores: NDArray[Any], largest: float = _LARGEST_COSINE) -> None:
+    """Refuse a score that is NaN or too large for unit vectors. Its concept would always win."""
+    if not (scores <= largest).all():
+        raise McnError(
+            "The model is damaged: its embeddings give impossible scores. Copy or build it again."
+        )
+
+
 def sorted_neighbours(
     concept_indices: Indices, cosines: NDArray[Any], log_rest: Floats
 ) -> Neighbours:
+    check_scores(cosines)  # before clipping hides an impossible one
     cosines, columns = sort_scores(cosines.clip(-1, 1), concept_indices)
     return Neighbours(np.take_along_axis(concept_indices, columns, 1), cosines, log_rest)
 

@@ -4,13 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcn_uima.compute.arrays import Indices
-from mcn_uima.search import TIE_MARGIN
+from mcn_uima.search import TIE_MARGIN, check_scores
 
 Scores = NDArray[np.float32]
 
 MOST_TEXTS = 512
 """A sort key has 9 bits for the text, 23 for the score and 31 for the concept."""
 _SCORE_STEPS = 2**21
+_LARGEST_ESTIMATE = 3
+"""A score from the quantized index is a cosine less an offset, so it can exceed 1."""
 
 
 class TopK:
@@ -26,6 +28,7 @@ class TopK:
     def add(self, scores: Scores, concept_indices: Indices) -> None:
         """`scores` is concepts by texts."""
         np.maximum(self.best_score, scores.max(axis=0), out=self.best_score)
+        check_scores(self.best_score, _LARGEST_ESTIMATE)
         if not self._entries and len(scores) > self._k:
             self._cutoff = np.partition(scores, -self._k, axis=0)[-self._k] - TIE_MARGIN
         cells = np.flatnonzero(scores >= self._cutoff)
