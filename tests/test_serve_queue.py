@@ -9,7 +9,7 @@ from helpers import COUGH, FEVER, cuis_of, note
 
 from mcn_uima.loading import load_linker
 from mcn_uima.pipeline.policy import UpdatePolicy
-from mcn_uima.server import batcher, guard
+from mcn_uima.server import batcher
 from mcn_uima.server.app import make_app
 from mcn_uima.server.guard import Limits
 from mcn_uima.uima.config import AnnotationConfig
@@ -23,12 +23,15 @@ QUEUE = 6
 class Busy:
     """A client of a server whose model is held up in a first request, and crashes on a name."""
 
-    def __init__(self, linker):
+    def __init__(self, linker, seconds):
         self.batches, self._requests = [], []
         self._started, self._released = threading.Event(), threading.Event()
         self._rank, linker.rank = linker.rank, self._held_rank
         app = make_app(
-            linker, UpdatePolicy(), AnnotationConfig(), Limits(token=None, body_mib=1, queue=QUEUE)
+            linker,
+            UpdatePolicy(),
+            AnnotationConfig(),
+            Limits(token=None, body_mib=1, queue=QUEUE, seconds=seconds),
         )
         self.client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://test")
 
@@ -64,8 +67,8 @@ def anyio_backend():
 
 
 @pytest.fixture
-async def busy(model):
-    server = Busy(load_linker(model, "cpu", 0.99))
+async def busy(model, request):
+    server = Busy(load_linker(model, "cpu", 0.99), getattr(request, "param", 600))
     await server.start()
     yield server
     await server.finish()
@@ -121,11 +124,28 @@ async def test_a_full_queue_refuses_at_once_and_health_still_answers(busy):
     assert ids(await busy.client.post("/link", json={"texts": ["fever"]})) == [FEVER]
 
 
-async def test_a_stalled_body_gives_up_its_place(busy, monkeypatch):
-    async def stalled():
-        yield b"<"
-        await asyncio.Event().wait()
+async def stalled(first_bytes):
+    yield first_bytes
+    await asyncio.Event().wait()
 
-    monkeypatch.setattr(guard, "_STALL_SECONDS", 0.001)
-    for _ in range(QUEUE):
-        assert (await busy.client.post("/annotate", content=stalled())).status_code == 408
+
+@pytest.mark.parametrize("busy", [0.2], indirect=True)
+async def test_the_deadline_is_for_the_body_and_not_for_the_model(busy):
+    await busy.link("fever")
+    for route in ("/annotate", "/link"):
+        assert (await busy.client.post(route, content=stalled(b"<"))).status_code == 408
+    assert list(map(ids, await busy.finish())) == [[FEVER]]
+
+
+async def test_unfinished_bodies_cannot_fill_the_memory(busy):
+    await busy.finish()
+    uploads = [
+        asyncio.create_task(busy.client.post("/annotate", content=stalled(bytes(2**20))))
+        for _ in range(QUEUE + 1)
+    ]
+    [refused], waiting = await asyncio.wait(uploads, return_when=asyncio.FIRST_COMPLETED)
+    assert refused.result().status_code == 503
+    for upload in waiting:
+        upload.cancel()
+    await asyncio.wait(waiting)
+    assert ids(await busy.client.post("/link", json={"texts": ["fever"]})) == [FEVER]

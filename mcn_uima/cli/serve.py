@@ -49,6 +49,12 @@ def _check_host(_: click.Context, __: click.Parameter, value: str) -> str:
     default=64,
     help="How many requests may be in progress. Any more get status 503.",
 )
+@click.option(
+    "--timeout",
+    type=click.IntRange(min=1),
+    default=20,
+    help="How many seconds a client may take to send its headers or body, or to read a response.",
+)
 def serve(
     model: str,
     abbreviations: Path | None,
@@ -60,6 +66,7 @@ def serve(
     port: int,
     max_body: int,
     max_queue: int,
+    timeout: int,
     **choices: Any,
 ) -> None:
     """Serve a model over HTTP, to link texts and annotate XMI."""
@@ -69,6 +76,7 @@ def serve(
         import uvicorn
 
         from mcn_uima.server.app import make_app
+        from mcn_uima.server.connection import protocol_with_deadline
         from mcn_uima.server.guard import Limits
     except ModuleNotFoundError as error:
         raise McnError(
@@ -81,11 +89,18 @@ def serve(
                 "Anyone who reaches this address can use the server. Set %s.", _TOKEN_VARIABLE
             )
         linker = load_linker(model, device, threshold, abbreviations, overrides, exact)
-        limits = Limits(token=token, body_mib=max_body, queue=max_queue)
+        limits = Limits(token=token, body_mib=max_body, queue=max_queue, seconds=timeout)
         app = make_app(linker, policy, config, limits)
         # No access log, since it would record any text that a client puts in a URL.
         server = uvicorn.Server(
-            uvicorn.Config(app, access_log=False, log_config=None, lifespan="off", ws="none")
+            uvicorn.Config(
+                app,
+                http=protocol_with_deadline(timeout),
+                access_log=False,
+                log_config=None,
+                lifespan="off",
+                ws="none",
+            )
         )
         log.info("Serving on %s", _url(listener))
         with suppress(KeyboardInterrupt):  # uvicorn re-raises it after a graceful shutdown

@@ -1,4 +1,4 @@
-"""Refuses requests that are unauthorized, too large, too many or malformed.
+"""Refuses requests that are unauthorized, too large, too slow, too many or malformed.
 
 An error response names the cause, and never quotes the request.
 """
@@ -6,6 +6,7 @@ An error response names the cause, and never quotes the request.
 import asyncio
 import logging
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from fastapi import HTTPException, Request
@@ -18,8 +19,6 @@ from mcn_uima.errors import DocumentError, describe_crash
 
 log = logging.getLogger(__name__)
 
-_STALL_SECONDS = 60
-
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
@@ -28,7 +27,9 @@ class Limits:
     token: str | None = field(repr=False)
     body_mib: int
     queue: int
-    """The most POST requests in progress. Each counts from its first byte, to bound memory."""
+    """The most POST requests that have arrived whole and are not yet answered."""
+    seconds: float
+    """How long a body may take to arrive."""
 
 
 class Guard:
@@ -37,30 +38,67 @@ class Guard:
     def __init__(self, app: ASGIApp, limits: Limits) -> None:
         self._app, self._limits = app, limits
         self._queued = 0
+        self._held_bytes = 0
+        """Of all bodies in memory. A slow upload counts here, and takes no slot in the queue."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope)
-        if scope["path"] != "/health" and not self._has_token(request):
-            cause = "Send the server's token, as `Authorization: Bearer TOKEN`."
-            return await _error_response(401, cause, {"WWW-Authenticate": "Bearer"})(
-                scope, receive, send
-            )
-        is_queued = request.method == "POST"
-        if is_queued and self._queued >= self._limits.queue:
-            cause = "The queue is full. Try again, or raise --max-queue."
-            return await _error_response(503, cause, {"Retry-After": "1"})(scope, receive, send)
-        self._queued += is_queued
+        request = Request(scope, receive)
         try:
-            await self._app(scope, self._limited(receive), send)
+            if scope["path"] != "/health" and not self._has_token(request):
+                cause = "Send the server's token, as `Authorization: Bearer TOKEN`."
+                raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
+            if request.method == "POST":
+                await self._post(request, send)
+            else:
+                await self._app(scope, receive, send)
+        except HTTPException as refusal:
+            response = _error_response(refusal.status_code, refusal.detail, refusal.headers)
+            await response(scope, receive, send)
         except ClientDisconnect:
             pass
         except Exception as error:  # uvicorn would log the message, which may quote a note
             log.error("A request failed: %s", describe_crash(error))
-            await _error_response(500, "The server failed. Its log says where.")(
-                scope, receive, send
-            )
+            response = _error_response(500, "The server failed. Its log says where.")
+            await response(scope, receive, send)
+
+    async def _post(self, request: Request, send: Send) -> None:
+        """Give the application a `receive` that enforces the limits as the body arrives."""
+        limits, size, is_queued = self._limits, 0, False
+        deadline = asyncio.get_running_loop().time() + limits.seconds
+
+        async def receive() -> Message:
+            nonlocal size, is_queued
+            if is_queued:
+                return await request.receive()
+            try:
+                async with asyncio.timeout_at(deadline):
+                    message = await request.receive()
+            except TimeoutError:
+                cause = f"The body took over {limits.seconds:g} s, the server's --timeout."
+                raise HTTPException(408, cause, {"Connection": "close"}) from None
+            # Bytes are counted as they arrive, since a chunked body states no length.
+            size += (arrived := len(message.get("body", b"")))
+            self._held_bytes += arrived
+            if size > limits.body_mib * 2**20:
+                cause = f"The body is over {limits.body_mib:,} MiB, the server's --max-body."
+                raise HTTPException(413, cause)
+            self._check_room()
+            is_queued = not message.get("more_body")
+            self._queued += is_queued
+            return message
+
+        self._check_room()
+        try:
+            await self._app(request.scope, receive, send)
         finally:
             self._queued -= is_queued
+            self._held_bytes -= size
+
+    def _check_room(self) -> None:
+        queue, body_bytes = self._limits.queue, self._limits.body_mib * 2**20
+        if self._queued >= queue or self._held_bytes > queue * body_bytes:
+            cause = "The queue is full. Try again, or raise --max-queue."
+            raise HTTPException(503, cause, {"Retry-After": "1"})
 
     def _has_token(self, request: Request) -> bool:
         if self._limits.token is None:
@@ -69,25 +107,10 @@ class Guard:
         matches = secrets.compare_digest(given.strip().encode(), self._limits.token.encode())
         return matches and scheme.lower() == "bearer"
 
-    def _limited(self, receive: Receive) -> Receive:
-        """Count the body's bytes as they arrive, since a chunked body states no length."""
-        size, mib = 0, self._limits.body_mib
 
-        async def limited() -> Message:
-            nonlocal size
-            try:
-                message = await asyncio.wait_for(receive(), _STALL_SECONDS)
-            except TimeoutError:  # a dead client must not keep its slot in the queue
-                raise HTTPException(408, f"The body stalled for {_STALL_SECONDS} s.") from None
-            size += len(message.get("body", b""))
-            if size > mib * 2**20:
-                raise HTTPException(413, f"The body is over {mib:,} MiB, the server's --max-body.")
-            return message
-
-        return limited
-
-
-def _error_response(status: int, cause: str, headers: dict[str, str] | None = None) -> JSONResponse:
+def _error_response(
+    status: int, cause: str, headers: Mapping[str, str] | None = None
+) -> JSONResponse:
     return JSONResponse({"detail": cause}, status, headers)
 
 
