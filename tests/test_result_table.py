@@ -154,7 +154,7 @@ def test_no_cell_of_a_csv_can_run_as_a_formula(annotate):
     with open("t.csv", newline="", encoding="utf-8") as file:
         table_rows = list(csv.DictReader(file))
     assert [row["text"] for row in table_rows] == [
-        *(f"'{text}" for text in HOSTILE[:8]),
+        *(f"'{text}".replace("\t", "\t'") for text in HOSTILE[:8]),
         *HOSTILE[8:],
     ]
     assert table_rows[0]["document"] == "'=0.xmi"

@@ -119,3 +119,86 @@ def test_a_bad_table_names_the_file_and_the_cause(read, text, message):
 def test_medic(shared, vocabulary):
     medic = {c.id: c for c in vocabulary({}, shared / "vocabularies/medic-2012.tsv").concepts}
     assert (len(medic), medic["C567755"].alternate_ids) == (11_915, ("613097",))
+
+
+@pytest.mark.parametrize(
+    ("cell", "id_"),
+    [
+        *((cell, "386661006") for cell in ["386661006.0", "386661006,00", "3.86661006E8"]),
+        *((cell, "386661006") for cell in ["'386661006", "'386661006'", "38666\u200b1006\u200e"]),
+        ("\u2060c0008031\u200d", "C0008031"),
+        *((code, code) for code in ["250.0", "01.0", "E849.0", "1E30", "8140/3", "2345-7"]),
+        *((code, code) for code in ["0002-1433-80", "1.1.1.1", "LOCAL 12", "FEVER", "G20.."]),
+    ],
+)
+def test_an_id_is_repaired_only_where_that_is_certain(read, cell, id_):
+    assert read(f"id\tname\n{cell}\tFever\n{id_}\tPyrexia\n") == [
+        Concept(id=id_, name="Fever", synonyms=("Pyrexia",))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["3.87E8", "3,87E+08", "4e+08", "900000000000207008.0"], "rounded the id"),
+        (["386,661,006", "386 661 006", "386.661.006", "386'661'006", "1,191.00"], "grouped"),
+        (["Jul-45", "1-Mar", "7/1/2345", "2345-07-01 00:00:00"], "into the date"),
+        (["250,0"], "as the number"),
+        (["N/A", "n/a", "-", "\u2014", "?", "TBD", "nan", "None", "#DIV/0!", "####"], "needs both"),
+        (["C0008031;C0008033", "C0008031, C0008033", '"C0008031\nC0008033"'], "several ids"),
+        (["R07.9/R07.89", "R07.9 or R07.89", "C0008031 (chest)"], "several ids"),
+    ],
+)
+def test_any_other_mangled_id_is_refused(read, cells, message):
+    for cell in cells:
+        with pytest.raises(McnError, match=f"line 3: .*{message}"):
+            read(f"id\tname\nL1\tFever\n{cell}\tChest pain\n")
+
+
+def test_a_short_id_in_a_column_of_floats_could_be_either(read):
+    with pytest.raises(McnError, match=r"line 2: 161\.0 could be a code or a whole number"):
+        read("id,name\n161.0,Acetaminophen\n1191.0,Aspirin\n")
+
+
+def test_a_word_in_place_of_an_id_does_not_merge_rows_silently(read, caplog):
+    with pytest.raises(McnError, match="line 3: NA is the id of several names"):
+        read("id,name\nNA,Chest pain\nNA,Rash\n")
+    read("id,name\nFEVER,Fever\nFEVER,Pyrexia\n")
+    assert not caplog.text
+    read("id,name\nL1,Fever\nask Jo,Chest pain\nask Jo,Rash\n")
+    assert "line 4: the id 'ask Jo' has no digit" in caplog.text
+
+
+def test_alternate_ids_are_repaired_too(read):
+    [fever] = read("id\tname\talt_ids\nL1\tFever\t386661006.0; 'R50.9|N/A, c0015967\n")
+    assert fever.alternate_ids == ("386661006", "R50.9", "C0015967")
+
+
+@pytest.mark.parametrize("header", ["ICD10,Diagnosis", "icd-10-cm,Diagnose", "V1,V2", "0,1"])
+def test_a_header_with_a_digit_is_not_a_concept(read, header):
+    with pytest.raises(McnError, match="no header with the columns"):
+        read(f"{header}\nR50.9,Fever\n")
+
+
+def test_ids_like_a_heading_need_no_header_if_all_are_alike(read):
+    assert [concept.id for concept in read("LAB1,Sodium\nLAB2,Potassium\n")] == ["LAB1", "LAB2"]
+
+
+@pytest.mark.parametrize("separator", ",\t")
+def test_synonyms_may_be_on_separate_lines_of_a_cell(read, separator):
+    text = 'id,name,synonyms\nL1,Fe\u200bver,"Pyrexia\r\nHigh  temperature|Hot"\nL1,Fever,N/A\n'
+    [fever] = read(text.replace(",", separator))
+    assert fever.names == ("Fever", "Pyrexia", "High temperature", "Hot")
+
+
+def test_a_cell_that_may_hold_several_names_gets_a_warning(read, caplog):
+    read('id,name,synonyms\nL1,"Fever\nPyrexia",\nL2,Cough,Tussis; Hack\n')
+    assert "line 2: a name has a line break" in caplog.text
+    assert "line 4: a synonym has a semicolon" in caplog.text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("name", ["terms.tsv", "terms.bsv", "terms.obo"])
+def test_utf_16_is_not_read_as_letters_with_gaps(read, encoding, name):
+    with pytest.raises(McnError, match=r"line 1: .*UTF-8"):
+        read("C0015967\tFever\n".encode(encoding), name)

@@ -11,7 +11,7 @@ import click
 
 from mcn_uima.cli import options
 from mcn_uima.errors import McnError
-from mcn_uima.files.text_file import TextFile
+from mcn_uima.files.text_file import HAS_NUL, TextFile
 from mcn_uima.loading import load_linker
 from mcn_uima.records import Mention, link_json
 from mcn_uima.text import squeeze
@@ -91,6 +91,8 @@ def _stdin_batches() -> Iterator[list[str]]:
         size = 1 if stream.isatty() else _BATCH_LINES
         try:
             while batch := [line.rstrip("\r\n") for line in islice(stream, size)]:
+                if any("\0" in line for line in batch):
+                    raise McnError(f"Standard input {HAS_NUL}")
                 yield batch
         except UnicodeDecodeError:
             raise McnError("Standard input is not UTF-8 text.") from None

@@ -1,20 +1,28 @@
-"""Reads delimited text (CSV, TSV and the like), as scripts write it or spreadsheets save it."""
+"""Delimited text (CSV, TSV and the like): the reader that all tables share, and the writer."""
 
 import csv
+import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, product
 
 from mcn_uima.errors import McnError
-from mcn_uima.text import squeeze
+from mcn_uima.text import as_cell, from_cell, squeeze
 
 _SEPARATORS = "\t,;|"
 _MAX_LINES_ABOVE_HEADER = 20
 _CELL = re.compile(r'(?:^|\t)(?: *"((?:[^"]|"")*+)" *(?=\t|$)|([^\t]*))')
 _OPENS_A_CELL = re.compile(r'"(?:[^"]|"")*+')
 _CLOSES_A_CELL = re.compile(r'(?:[^"\t]|"")*+"(?:\t|$)')
+# How spreadsheets, in several languages, and databases write a value that they do not have.
+_ERROR_VALUES = frozenset(
+    """#N/A #REF! #VALUE! #NAME? #DIV/0! #NUM! #NULL! #SPILL! #CALC! #ERROR! #NV #WERT! #BEZUG!
+    #N/B #N/D #VALEUR! #NOM? #VALOR! #VALORE! Err:502 Err:504 <NA> \\N""".split()  # noqa: SIM905
+)
+_NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 Rows = Iterator[tuple[int, list[str]]]
 """The cells of each row, with the number of the line that the row starts on."""
@@ -46,9 +54,15 @@ def find_header(head: list[str], accepts: Callable[[list[str]], bool]) -> Header
     return None
 
 
-def read_rows(lines: Iterable[str], header: Header) -> Rows:
-    """Yield the non-empty rows below the header, with each cell's white space collapsed."""
+def read_rows(lines: Iterable[str], header: Header, multiline: Container[int] = ()) -> Rows:
+    """Yield the non-empty rows below the header, with each cell's white space collapsed.
+
+    The escape of a formula is undone, and an error value such as `#N/A` becomes an empty cell. A
+    repeated header, as concatenated tables have, is left out. Cells in the `multiline` columns
+    keep their line breaks.
+    """
     width, last_line, ragged = len(header.cells), "", False
+    headings = list(map(heading, header.cells))
 
     def remember_last_line() -> Iterator[str]:
         nonlocal last_line
@@ -57,8 +71,14 @@ def read_rows(lines: Iterable[str], header: Header) -> Rows:
 
     skipped_lines = max(header.line - 1, 0)
     for number, raw in _split(remember_last_line(), skipped_lines, header.separator, width):
-        cells = list(map(squeeze, raw))
+        cells = list(map(_decode_cell, raw))
         if number == header.line or not any(cells):
+            continue
+        if (
+            header.line
+            and heading(cells[0]) == headings[0]
+            and list(map(heading, cells)) == headings
+        ):
             continue
         if any(cells[width:]):
             raise McnError(
@@ -68,7 +88,28 @@ def read_rows(lines: Iterable[str], header: Header) -> Rows:
         if len(cells) < width and not ragged and not last_line.endswith("\n"):
             raise McnError(f"line {number}: is cut off. If it is whole, end it with a line break.")
         ragged |= len(cells) < width
+        for index, cell in enumerate(raw if multiline else ()):
+            if index in multiline and "\n" in cell:
+                cells[index] = "\n".join(filter(None, map(_decode_cell, cell.split("\n"))))
         yield number, cells
+
+
+def _decode_cell(raw: str) -> str:
+    cell = squeeze(from_cell(raw) if "'" in raw else raw)
+    return "" if cell in _ERROR_VALUES else cell
+
+
+def csv_lines(rows: Iterable[Iterable[object]], separator: str = ",") -> bytes:
+    """Encode rows, with text escaped so that a spreadsheet does not run it."""
+    return "".join(separator.join(map(_encode_cell, row)) + "\r\n" for row in rows).encode()
+
+
+def _encode_cell(value: object) -> str:
+    if not isinstance(value, str | list | bool):
+        return "" if value is None else str(value)
+    # `csv.writer` would leave a semicolon unquoted, and many spreadsheets split there too.
+    cell = as_cell(value if isinstance(value, str) else _to_json(value))
+    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 
 def _split(lines: Iterable[str], skipped_lines: int, separator: str, width: int) -> Rows:

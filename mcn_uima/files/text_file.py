@@ -13,6 +13,8 @@ from typing import Any
 
 from mcn_uima.errors import McnError
 
+HAS_NUL = "has a NUL character, so it is UTF-16, binary or damaged. Save it as UTF-8 text."
+
 _HEAD_LINES = 200
 
 
@@ -32,6 +34,7 @@ class TextFile:
     """Concatenated as bytes, since a UMLS release splits its files in the middle of a line."""
     encoding: str = "utf-8-sig"
     errors: str = "strict"
+    """With any other value, the caller must check for undecodable and NUL characters."""
 
     def __post_init__(self) -> None:
         for part in self.parts:
@@ -81,6 +84,8 @@ class TextFile:
                 with io.TextIOWrapper(stream, self.encoding, self.errors) as text:
                     for line in text:
                         number += 1
+                        if "\0" in line and self.errors == "strict":
+                            raise McnError(f"line {number}: {HAS_NUL}")
                         yield line
             except UnicodeDecodeError as error:
                 number += error.object.count(b"\n", 0, error.start)

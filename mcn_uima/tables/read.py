@@ -10,7 +10,6 @@ from mcn_uima.files.delimited import find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.tables.rows import Row, columns
 from mcn_uima.tables.write import FORMATS
-from mcn_uima.text import from_cell
 
 _NOT_A_TABLE = "is not a table that `annotate --table` wrote"
 
@@ -77,8 +76,6 @@ def _csv(file: TextFile) -> Iterator[Row]:
     names = [by_heading.get(heading(cell)) for cell in header.cells]
     _check_columns(names, columns(with_text=False).names)
     for number, cells in read_rows(file.lines(), header):
-        if cells == header.cells:  # concatenated tables repeat their header
-            continue
         row: Row = {}
         for name, cell in zip(names, cells + [""] * len(names), strict=False):
             try:
@@ -99,5 +96,5 @@ def _parse_cell(cell: str, arrow_type: str) -> Any:
     if arrow_type == "bool":
         return {"true": True, "false": False}[cell.lower()]
     if arrow_type == "string":
-        return from_cell(cell)
+        return cell
     return float(cell.replace(",", ".")) if arrow_type == "double" else int(cell)

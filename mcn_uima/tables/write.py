@@ -1,7 +1,5 @@
 """Writes the mention table as Parquet, CSV or JSON Lines."""
 
-import csv
-import io
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -9,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from mcn_uima.files import atomic
+from mcn_uima.files.delimited import csv_lines
 from mcn_uima.tables.rows import Row
-from mcn_uima.text import as_cell
 
 if TYPE_CHECKING:
     import pyarrow
@@ -18,8 +16,6 @@ if TYPE_CHECKING:
 AddRows = Callable[[Iterable[Row]], None]
 
 _ROW_GROUP = 8_192
-
-_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 @contextmanager
@@ -65,19 +61,6 @@ def _csv(file: BinaryIO, schema: "pyarrow.Schema") -> Iterator[AddRows]:
 
     file.write(csv_lines([schema.names]))
     yield add
-
-
-def csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
-    """Encode rows as CSV, with text escaped so that a spreadsheet does not run it."""
-    lines = io.StringIO()
-    csv.writer(lines).writerows(map(_cell, row) for row in rows)
-    return lines.getvalue().encode()
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return as_cell(value)
-    return _to_json(value) if isinstance(value, list | bool) else value
 
 
 @contextmanager

@@ -6,7 +6,12 @@ from collections.abc import Iterable, Sequence
 
 # White space, the characters that XML cannot hold, and the byte-order mark.
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]+")
-_FORMULA = re.compile(r"'*(?:[\t\r\n]|[\s\x00-\x1f\ufeff]*[-+=@\uff0b\uff0d\uff1d\uff20])")
+_FORMULA = r"""'*(?:(?![\t\r\n])[\s\x00-\x1f\ufeff"])*[-+=@\uff0b\uff0d\uff1d\uff20]"""
+# A spreadsheet that splits on semicolons or tabs ignores CSV's quotes. So for it, a cell also
+# starts after one of those, or after a line break.
+_INNER_START = r"(?<=[;\t\r\n])"
+_NEEDS_ESCAPE = re.compile(rf"^(?='*\s*[\t\r\n])|(?:^|{_INNER_START})(?={_FORMULA})")
+_ESCAPE = re.compile(rf"^'(?='*\s*[\t\r\n])|(?:^|{_INNER_START})'(?={_FORMULA})")
 
 
 def squeeze(text: str) -> str:
@@ -15,13 +20,13 @@ def squeeze(text: str) -> str:
 
 
 def as_cell(text: str) -> str:
-    """Escape text with a leading quote, if a spreadsheet might run it as a formula."""
-    return f"'{text}" if _FORMULA.match(text) else text
+    """Put a single quote before each part that a spreadsheet might run as a formula."""
+    return _NEEDS_ESCAPE.sub("'", text)
 
 
 def from_cell(cell: str) -> str:
     """Undo `as_cell`."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+    return _ESCAPE.sub("", cell)
 
 
 def printable(path: str) -> str:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.cells import visible
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.vocabulary.filters import RowFilter
 from mcn_uima.vocabulary.merge import Entry
@@ -74,4 +75,4 @@ def read_bsv(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Ite
 def _rows(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
     for number, line in enumerate(map(str.strip, lines), 1):
         if line.strip("| ") and not line.startswith(("//", "#")):
-            yield number, [field.strip() for field in line.split("|")]
+            yield number, [visible(field.strip()) for field in line.split("|")]

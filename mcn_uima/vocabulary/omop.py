@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.cells import IdColumn
 from mcn_uima.files.delimited import Header, find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.vocabulary.filters import ENGLISH, RowFilter
@@ -12,6 +13,8 @@ _CONCEPT = {"conceptid", "conceptname", "vocabularyid", "conceptcode"}
 _SYNONYM = {"conceptid", "conceptsynonymname"}
 _ENGLISH_IDS = ("4180186", "4093769")  # the second is from early releases
 _NO_MATCHING_CONCEPT = "0"
+_NUMERIC_VOCABULARIES = ("SNOMED", "RxNorm")
+"""Their codes are whole numbers. Those of other vocabularies can look like anything."""
 NULLS = ("", "NULL", "NA", "\\N")
 """The ways in which exports write a missing value."""
 
@@ -33,17 +36,24 @@ def read_omop(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> It
     parse_row = _synonym if row_filter.only_describes else _concept
     # An editor may trim empty cells at the end of a row. Only `invalid_reason` may go that way.
     min_cells = max(n for n, column in enumerate(columns, 1) if column not in ("", "invalidreason"))
+    concept_ids, codes = IdColumn(), IdColumn()
     for number, cells in read_rows(lines, header):
         row = dict(zip(columns, cells, strict=False))
         if len(cells) < min_cells:
             raise McnError(
                 f"line {number}: is cut off: it has {len(cells)} of {len(columns)} columns."
             )
-        if row["conceptid"].isdecimal():
-            row_filter.read += 1
-            yield from parse_row(row, row_filter)
-        elif list(map(heading, cells)) != columns:
+        if not row["conceptid"].isdecimal():
+            row["conceptid"] = concept_ids.parse_one(row["conceptid"].removesuffix(".0"), number)
+        if not row["conceptid"].isdecimal():
             raise McnError(f"line {number}: {row['conceptid']!r} is not a concept_id.")
+        if (
+            row.get("vocabularyid") in _NUMERIC_VOCABULARIES
+            and not row.get("conceptcode", "0").isdecimal()
+        ):
+            row["conceptcode"] = codes.parse_one(row["conceptcode"].removesuffix(".0"), number)
+        row_filter.read += 1
+        yield from parse_row(row, row_filter)
 
 
 def _concept(row: _NamedCells, row_filter: RowFilter) -> Iterator[Entry]:
@@ -61,7 +71,7 @@ def _concept(row: _NamedCells, row_filter: RowFilter) -> Iterator[Entry]:
 
 
 def _synonym(row: _NamedCells, row_filter: RowFilter) -> Iterator[Entry]:
-    name, language = row["conceptsynonymname"], row.get("languageconceptid", "")
+    name, language = row["conceptsynonymname"], row.get("languageconceptid", "").removesuffix(".0")
     language = ENGLISH if language in (*_ENGLISH_IDS, *NULLS) else language
     if row_filter.keeps(
         (not row_filter.wants("language", language), "in other languages"),

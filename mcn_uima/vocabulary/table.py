@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.cells import IdColumn, is_placeholder, looks_like_header, visible
 from mcn_uima.files.delimited import Header, find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.records import is_cui, is_tui
+from mcn_uima.text import squeeze
 from mcn_uima.vocabulary.filters import RowFilter
 from mcn_uima.vocabulary.merge import Entry
 
@@ -37,13 +39,8 @@ _ID_AND_NAME = re.compile(
     r"(?!\W*(name|term|text|label|description)?\W*$)",
     re.IGNORECASE,
 )
-# How spreadsheets, databases and R write a missing value. Each maps to the columns in which it
-# may be a real value, and so is kept.
-_MISSING: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(["#N/A", "#REF!", "#VALUE!", "#NAME?", "\\N"], ()),
-    "NULL": ("name",),
-    "NA": ("id", "name", "synonyms"),
-}
+_NA_IS_A_VALUE = ("id", "name", "synonyms")
+"""R writes a missing value as NA, but in these columns it may mean sodium."""
 
 
 def _find_header(head: list[str]) -> Header | None:
@@ -57,7 +54,14 @@ def _find_header(head: list[str]) -> Header | None:
     if first is None:
         return Header("\t", ["id", "name"], 0)
     match = _ID_AND_NAME.match(first)
-    return Header(match[1], ["id", "name"], 0) if match else None
+    if not match:
+        return None
+    rows = [
+        [cell.strip('" \n') for cell in line.split(match[1])] for line in head[head.index(first) :]
+    ]
+    if looks_like_header(rows[0], 0, [row[0] for row in rows[1:]]):
+        return None
+    return Header(match[1], ["id", "name"], 0)
 
 
 def read_name_table(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
@@ -70,11 +74,12 @@ def read_name_table(file: TextFile, lines: Iterable[str], row_filter: RowFilter)
     columns = _columns(list(map(heading, header.cells)))
     _check_header(file, header, columns)
     unnamed_columns = [index for index, cell in enumerate(header.cells) if not cell]
-    schemes: dict[str, str] = {}
-    for number, cells in read_rows(lines, header):
-        pairs = zip(columns, cells, strict=False)
-        row = {column: cell for column, cell in pairs if column in _MISSING.get(cell, [column])}
-        # Concatenated tables repeat their header.
+    multiline = {i for i, column in enumerate(columns) if column in ("name", "synonyms", "alt_ids")}
+    parser = _RowParser(file)
+    for number, cells in read_rows(lines, header, multiline):
+        pairs = zip(columns, map(visible, cells), strict=False)
+        row = {column: cell for column, cell in pairs if not _is_missing(column, cell)}
+        # Concatenated tables may repeat their header in other words.
         may_be_header = heading(row.get("cui") or row.get("id", "")) in _COLUMNS
         if may_be_header and _columns(list(map(heading, cells))) == columns:
             continue
@@ -82,14 +87,15 @@ def read_name_table(file: TextFile, lines: Iterable[str], row_filter: RowFilter)
         row_filter.dropped["cells under no heading"] += sum(
             any(cells[i : i + 1]) for i in unnamed_columns
         )
-        entry = _entry(row, number)
-        for scheme, code in entry.codes:
-            if code == entry.id and schemes.setdefault(code, scheme).lower() != scheme.lower():
-                raise McnError(
-                    f"line {number}: {code} is a code of both {schemes[code]} and {scheme}. Give "
-                    "each id its scheme as a prefix."
-                )
-        yield entry
+        yield parser.entry(row, number)
+    parser.warn_of_words_as_ids()
+
+
+def _is_missing(column: str, cell: str) -> bool:
+    if cell == "NA":
+        return column not in _NA_IS_A_VALUE
+    # "Unknown" and "TBD" (tick-borne disease) are real names.
+    return column != "name" and is_placeholder(cell)
 
 
 def _columns(headings: list[str]) -> list[str]:
@@ -109,39 +115,94 @@ def _check_header(file: TextFile, header: Header, columns: list[str]) -> None:
         log.warning("%s: columns that are not read: %s.", file, ", ".join(filter(None, unread)))
 
 
-def _entry(row: dict[str, str], number: int) -> Entry:
-    def values(column: str, separators: str = r"[|]") -> list[str]:
-        return list(filter(None, map(str.strip, re.split(separators, row.get(column, "")))))
+class _RowParser:
+    """Turns one table's rows into entries, and checks each against the rows before it."""
 
-    cui, local_id = (identifier(row.get(column, ""), number) for column in ("cui", "id"))
-    name, scheme = row.get("name", ""), row.get("scheme")
-    names = tuple(filter(None, (name, *values("synonyms"))))
-    tuis = tuple(tui.upper() for tui in values("tuis", r"[|,; ]"))
-    if not (cui or local_id) or not names:
-        raise McnError(f"line {number}: needs both an id and a name.")
-    if "|" in local_id:
-        raise McnError(f"line {number}: has several ids. Put all but one in `alt_ids`.")
-    if cui and not is_cui(cui):
-        raise McnError(f"line {number}: {cui!r} is not a CUI, which is C and seven digits.")
-    for tui in tuis:
-        if not is_tui(tui):
-            raise McnError(f"line {number}: {tui!r} is not a TUI, which is T and three digits.")
-    ids = tuple(filter(None, (cui, local_id, *(identifier(i, number) for i in values("alt_ids")))))
-    codes = ((scheme, local_id),) if scheme and local_id and not is_cui(local_id) else ()
-    # A plain number is not an alias: it may be a row number, with another meaning in another file.
-    aliases = (
-        (local_id,) if cui and local_id and not (is_cui(local_id) or local_id.isdecimal()) else ()
-    )
-    return Entry(
-        ids[0], names, name, tuis=tuis, codes=codes, alternate_ids=ids[1:], aliases=aliases
-    )
+    def __init__(self, file: TextFile) -> None:
+        self._file = file
+        self._cuis, self._ids, self._alternate_ids = IdColumn(), IdColumn(), IdColumn()
+        self._schemes: dict[str, str] = {}
+        self._warned: set[str] = set()
+        self._has_id_with_digit = False
+        self._names_by_word: dict[str, str] = {}
+        """The first name of each id that has no digit."""
+        self._first_shared_word: tuple[int, str] | None = None
+
+    def entry(self, row: dict[str, str], number: int) -> Entry:
+        cui = self._cuis.parse_one(row.get("cui", ""), number)
+        local_id = self._ids.parse_one(row.get("id", ""), number)
+        name, synonyms = self._names(row, number)
+        names = tuple(filter(None, (name, *synonyms)))
+        if not (cui or local_id) or not names:
+            raise McnError(
+                f"line {number}: needs both an id and a name. A cell such as #N/A, or an id such "
+                "as TBD, counts as empty."
+            )
+        if cui and not is_cui(cui):
+            raise McnError(f"line {number}: {cui!r} is not a CUI, which is C and seven digits.")
+        tuis = tuple(filter(None, re.split(r"[|,; ]", row.get("tuis", "").upper())))
+        for tui in tuis:
+            if not is_tui(tui):
+                raise McnError(f"line {number}: {tui!r} is not a TUI, which is T and three digits.")
+        if cui and local_id == "NA":
+            local_id = ""  # as an alias, it would merge the rows that have neither id
+        alternates = self._alternate_ids.parse_many(row.get("alt_ids", ""), number)
+        id_, *other_ids = filter(None, (cui, local_id, *alternates))
+        self._check_word_as_id(id_, names[0], number)
+
+        scheme, is_code = row.get("scheme"), local_id and not is_cui(local_id)
+        if scheme and is_code and not cui:
+            self._check_scheme(local_id, scheme, number)
+        # A plain number is not an alias: it may be a row number, and mean another row elsewhere.
+        is_alias = cui and is_code and not local_id.isdecimal()
+        return Entry(
+            id_,
+            names,
+            name,
+            tuis=tuis,
+            codes=((scheme, local_id),) if scheme and is_code else (),
+            alternate_ids=tuple(other_ids),
+            aliases=(local_id,) if is_alias else (),
+        )
+
+    def warn_of_words_as_ids(self) -> None:
+        """Among ids with digits, a word is likely a comment that several rows happen to share."""
+        if self._first_shared_word and self._has_id_with_digit:
+            number, word = self._first_shared_word
+            doubt = f"the id {word!r} has no digit, unlike others, and its rows become one concept"
+            self._warn_once(number, doubt)
+
+    def _names(self, row: dict[str, str], number: int) -> tuple[str, list[str]]:
+        name, synonyms = row.get("name", ""), row.get("synonyms", "")
+        if "\n" in name:
+            self._warn_once(number, "a name has a line break, and is read as one name")
+        if ";" in synonyms and "|" not in synonyms:
+            self._warn_once(number, "a synonym has a semicolon, but only `|` separates synonyms")
+        return squeeze(name), list(filter(None, map(str.strip, re.split(r"[|\n]", synonyms))))
+
+    def _check_word_as_id(self, id_: str, name: str, number: int) -> None:
+        if any(map(str.isdigit, id_)):
+            self._has_id_with_digit = True
+        elif self._names_by_word.setdefault(id_, name) != name:
+            if id_ == "NA":
+                raise McnError(
+                    f"line {number}: NA is the id of several names, so it may mean a missing id. "
+                    "If it is a real id, give it a prefix, as in LAB:NA."
+                )
+            self._first_shared_word = self._first_shared_word or (number, id_)
+
+    def _check_scheme(self, code: str, scheme: str, number: int) -> None:
+        if (earlier := self._schemes.setdefault(code, scheme)).lower() != scheme.lower():
+            raise McnError(
+                f"line {number}: {code} is a code of both {earlier} and {scheme}. Give each id "
+                "its scheme as a prefix."
+            )
+
+    def _warn_once(self, number: int, doubt: str) -> None:
+        if doubt not in self._warned:
+            self._warned.add(doubt)
+            log.warning("%s: line %s: %s.", self._file, number, doubt)
 
 
 def identifier(cell: str, line: int) -> str:
-    """Parse an id, undoing a spreadsheet's quoting and refusing an id that it rounded."""
-    if re.fullmatch(r"[0-9]([.,][0-9]+)?[Ee]\+[0-9]+", cell):
-        raise McnError(f"line {line}: a spreadsheet rounded the id to {cell}. Save it as text.")
-    if cell.startswith('="') and cell.endswith('"'):  # how an export keeps leading zeros
-        cell = cell[2:-1]
-    cui = cell.upper().removeprefix("UMLS:")
-    return cui if is_cui(cui) else cell
+    return "|".join(IdColumn().parse_many(cell, line))

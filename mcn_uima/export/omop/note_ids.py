@@ -66,8 +66,6 @@ def _read_id_table(path: Path) -> dict[str, int]:
         headings = list(map(heading, header.cells))
         name = next(name for name in _DOCUMENT_HEADINGS if name in headings)
         for number, cells in read_rows(file.lines(), header):
-            if cells == header.cells:
-                continue
             row = dict(zip(headings, cells, strict=False))
             id_ = _parse_id(row.get("noteid", "").removesuffix(".0"))
             if id_ is None or not row.get(name):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from mcn_uima.export.omop.athena import Code, OmopMapping, omop_code
 from mcn_uima.files import atomic
+from mcn_uima.files.delimited import csv_lines
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.tables.rows import TEXT, Row
-from mcn_uima.tables.write import csv_lines
 from mcn_uima.text import squeeze
 
 _NLP_SYSTEM = "mcn-uima"

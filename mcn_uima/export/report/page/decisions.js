@@ -27,9 +27,9 @@ function typedConcept(typed, offered) {
   return { id, name: null, valid: null };
 }
 
-// As `as_cell` in text.py: after a quote, a spreadsheet runs no formula.
+// As `as_cell` in the Python code: after a quote, a spreadsheet runs no formula.
 function cell(text) {
-  const guarded = /^'*\s*[-+=@\uff0b\uff0d\uff1d\uff20]/.test(text) ? `'${text}` : text;
+  const guarded = text.replace(/(^|;)(?='*[\s"]*[-+=@\uff0b\uff0d\uff1d\uff20])/g, "$1'");
   return `"${guarded.replaceAll('"', '""')}"`;
 }
 
