@@ -81,3 +81,12 @@ def test_ctakes_is_told_that_the_code_is_omops(cli, vocabulary, encoder, tmp_pat
         "OMOP",
         "12",
     )
+
+
+def test_numbers_that_pandas_wrote_as_floats_are_repaired(read):
+    header = "concept_id,concept_name,vocabulary_id,concept_code\n"
+    aspirin, diabetes = read(f"{header}11.0,Aspirin,RxNorm,161.0\n12,Diabetes,ICD9CM,250.0\n")
+    assert (aspirin.id, aspirin.codes[1]) == ("11", ("RxNorm", "161"))
+    assert diabetes.codes[1] == ("ICD9CM", "250.0")
+    with pytest.raises(McnError, match="line 2: a spreadsheet rounded"):
+        read(f"{header}11,Fever,SNOMED,3.87E+08\n")

@@ -87,3 +87,11 @@ def test_each_command_marks_or_counts_overrides(cli, model, tmp_path):
 def test_a_doubtful_override_is_refused(overriding, row, cause):
     with pytest.raises(McnError, match=rf"ours\.csv: line 6: .*{cause}"):
         overriding(f"{TABLE}{row}\n")
+
+
+def test_an_id_may_be_quoted_or_pasted_but_not_a_placeholder(overriding):
+    [link] = overriding(f"text,id\nhot,'{FEVER}\u200b\n").link(["hot"])
+    assert (link.concept.id, link.overridden) == (FEVER, True)
+    for cell in ("#N/A", "TBD", "-", f"{FEVER};{COUGH}"):
+        with pytest.raises(McnError, match="line 2: "):
+            overriding(f"text,id\nhot,{cell}\n")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.cells import is_placeholder, visible
 from mcn_uima.files.delimited import Header, find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.text.spelling import key
@@ -27,8 +28,11 @@ def read_abbreviations(path: Path) -> dict[str, str]:
     long_forms: dict[str, str] = {}
     with file.named_in_errors():
         for number, short, long in _pairs(file):
-            if not (short and long):
-                raise McnError(f"line {number}: needs both an abbreviation and its expansion.")
+            if not short or is_placeholder(long) or long == "NA":
+                raise McnError(
+                    f"line {number}: needs both an abbreviation and its expansion. A cell such as "
+                    "#N/A or TBD counts as empty."
+                )
             if key(long_forms.setdefault(short, long)) != key(long):
                 raise McnError(
                     f"line {number}: gives an abbreviation a second expansion. Keep one."
@@ -50,8 +54,7 @@ def _pairs(file: TextFile) -> Iterator[tuple[int, str, str]]:
             raise McnError("needs a header with `abbreviation` and `expansion`.")
         header, short, long = Header(separator, ["", ""], 0), 0, 1
     for number, cells in read_rows(file.lines(), header):
-        if cells != header.cells:
-            cells += [""] * len(header.cells)
-            if not header.line and len(cells[short]) > len(cells[long]) > 0:
-                raise McnError(f"line {number}: the abbreviation comes first, or add a header.")
-            yield number, cells[short], cells[long]
+        cells = [*map(visible, cells), *[""] * len(header.cells)]
+        if not header.line and len(cells[short]) > len(cells[long]) > 0:
+            raise McnError(f"line {number}: the abbreviation comes first, or add a header.")
+        yield number, cells[short], cells[long]

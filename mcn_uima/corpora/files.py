@@ -94,7 +94,7 @@ def _read_text_file(file: TextFile, notes: NoteFinder) -> Iterator[LabelledMenti
 
 
 def _check_characters(file: TextFile) -> None:
-    unreadable = ["\ufffd" in line for line in file.lines()]
+    unreadable = ["\ufffd" in line or "\0" in line for line in file.lines()]
     if any(unreadable):
         fault = (
             f"has unreadable characters in {counted(sum(unreadable), 'line')}, from line "

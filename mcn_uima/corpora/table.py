@@ -7,12 +7,11 @@ from contextlib import suppress
 
 from mcn_uima.corpora.labelled import ID, LabelledMention, digest_of, gold_ids
 from mcn_uima.errors import McnError
+from mcn_uima.files.cells import IdColumn, looks_like_header
 from mcn_uima.files.delimited import Header, find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.records import Mention
-from mcn_uima.text import from_cell
 from mcn_uima.uima.ctakes import CUILESS
-from mcn_uima.vocabulary.table import identifier
 
 log = logging.getLogger(__name__)
 
@@ -75,14 +74,14 @@ def read_table(file: TextFile) -> Iterator[LabelledMention]:
         chosen = (f"{column} in column {index + 1}" for column, index in columns.items())
         log.info("%s: reading the %s.", file, ", ".join(chosen))
     digest = None if "document" in columns else digest_of(*file.lines())
+    id_column = IdColumn()
     for number, cells in read_rows(file.lines(), header):
-        if list(map(heading, cells)) == headings:
-            continue  # tables that were joined end to end repeat their header
-        row = {column: from_cell("".join(cells[i : i + 1])) for column, i in columns.items()}
+        row = {column: "".join(cells[i : i + 1]) for column, i in columns.items()}
         if not row["mention"]:
             raise McnError(f"line {number}: has no mention.")
         mention = Mention(row["mention"], row.get("class") or None)
-        ids = gold_ids(identifier(row["id"], number))
+        # A word such as NIL stays, and is reported as an id that the vocabulary lacks.
+        ids = gold_ids(*id_column.parse_many(row["id"], number, "|+;,") or [row["id"]])
         document = row.get("document") or None
         begin, end = _offset(row.get("begin", "")), _offset(row.get("end", ""))
         span = (begin, end) if begin is not None and end and begin < end else None
@@ -108,10 +107,15 @@ def _implied_header(head: list[str]) -> Header | None:
             rows = [cells for _, cells in read_rows(lines, Header(separator, [""] * 3, 0))]
             columns = [[row[i] for row in rows if any(row[i : i + 1])] for i in range(3)]
             layout = _LAYOUTS.get(tuple(_holds_ids(cells) for cells in columns if cells))
-            # A first row without an id is a header whose words are unknown.
-            if layout and _holds_ids(rows[0][layout.index("id") :][:1]):
+            if layout and not _starts_with_header(rows, layout.index("id")):
                 return Header(separator, layout, 0)
     return None
+
+
+def _starts_with_header(rows: list[list[str]], id_column: int) -> bool:
+    """Whether the first row is a header whose words are unknown."""
+    first, *others = ("".join(row[id_column : id_column + 1]) for row in rows)
+    return not _holds_ids([first]) or looks_like_header(rows[0], id_column, others)
 
 
 def _holds_ids(cells: list[str]) -> bool:

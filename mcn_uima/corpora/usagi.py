@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from mcn_uima.corpora.labelled import LabelledMention, digest_of
 from mcn_uima.errors import McnError
+from mcn_uima.files.cells import IdColumn
 from mcn_uima.files.delimited import Header, find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.records import Mention
-from mcn_uima.text import counted, from_cell
+from mcn_uima.text import counted
 from mcn_uima.uima.ctakes import CUILESS
-from mcn_uima.vocabulary.table import identifier
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +38,7 @@ def read_usagi(file: TextFile, header: Header) -> Iterator[LabelledMention]:
     terms: dict[tuple[str, str], dict[str, int]] = {}
     left_out: Counter[str] = Counter()
     for number, cells in read_rows(file.lines(), header):
-        if list(map(heading, cells)) == headings:
-            continue  # tables that were joined end to end repeat their header
-        row = dict(zip(headings, map(from_cell, cells + [""] * len(headings)), strict=False))
+        row = dict(zip(headings, cells + [""] * len(headings), strict=False))
         if heading(row["mappingstatus"]) != "approved":
             left_out["that are not APPROVED"] += 1
         elif heading(row.get("mappingtype", "")) not in _TERM_MAPPINGS:
@@ -60,7 +58,7 @@ def read_usagi(file: TextFile, header: Header) -> Iterator[LabelledMention]:
 
 
 def _concept_id(cell: str, line: int) -> str:
-    concept_id = identifier(cell, line).removesuffix(".0")  # as pandas writes a column with gaps
+    concept_id = IdColumn().parse_one(cell.removesuffix(".0"), line)  # even 0.0 is a number here
     if not (concept_id.isascii() and concept_id.isdecimal()):
         raise McnError(f"line {line}: is APPROVED, but its conceptId is not a whole number.")
     return str(int(concept_id))

@@ -1,15 +1,14 @@
 """Writes the table of a model's errors, for `evaluate --errors`."""
 
-import csv
-import io
 from collections.abc import Iterable
 from pathlib import Path
 
 from mcn_uima.corpora.gold import GoldKind
 from mcn_uima.evaluation.answers import CANDIDATES, Answer
 from mcn_uima.files import atomic
+from mcn_uima.files.delimited import csv_lines
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.text import as_cell, squeeze
+from mcn_uima.text import squeeze
 from mcn_uima.uima.ctakes import CUILESS
 
 _HEADER = [
@@ -21,14 +20,12 @@ _HEADER = [
 def write_misses(
     path: Path, answers: Iterable[Answer], threshold: float, concepts: ConceptTable
 ) -> None:
-    table = io.StringIO()
-    writer = csv.writer(table, "excel-tab" if path.suffix.lower() == ".tsv" else "excel")
-    writer.writerow(_HEADER)
+    rows: list[list[str | float]] = [[*_HEADER]]
     for answer in answers:
         if not answer.is_right(threshold):
             cells = _row(answer, threshold, concepts)
-            writer.writerow(map(_as_text, cells + [""] * (len(_HEADER) - len(cells))))
-    atomic.write_file(path, table.getvalue().encode())
+            rows.append(list(map(_on_one_line, cells + [""] * (len(_HEADER) - len(cells)))))
+    atomic.write_file(path, csv_lines(rows, "\t" if path.suffix.lower() == ".tsv" else ","))
 
 
 def _row(answer: Answer, threshold: float, concepts: ConceptTable) -> list[str | float]:
@@ -53,5 +50,5 @@ def _cause(answer: Answer) -> str:
     return "linked_cuiless" if answer.gold.kind == GoldKind.CUILESS else answer.gold.kind
 
 
-def _as_text(cell: str | float) -> str | float:
-    return as_cell(squeeze(cell)) if isinstance(cell, str) else cell
+def _on_one_line(cell: str | float) -> str | float:
+    return squeeze(cell) if isinstance(cell, str) else cell

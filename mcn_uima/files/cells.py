@@ -11,8 +11,13 @@ from mcn_uima.records import is_cui
 # Zero-width spaces, soft hyphens and direction marks. Some scripts need the joiners, which stay.
 _INVISIBLE = re.compile(r"[\xad\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069]")
 _PLACEHOLDER = re.compile(
-    r"[-\u2010-\u2015\u2212?.#_* ]*|[(<\[]?(n/a|n\.a\.?|nan|null|nil|none|tbd|tbc|todo|unknown|"
-    r"missing|pending|unmapped|no (code|id|match)|not (applicable|available|found))[)>\]]?",
+    r"[-\u2010-\u2015\u2212?.#_* ]*|[(<\[]?(n/a|n\.a\.?|nan|null|tbd|tbc|todo)[)>\]]?",
+    re.IGNORECASE,
+)
+# These are real names and expansions, but not real ids.
+_NO_ID = re.compile(
+    r"\W*(nil|none|unknown|missing|pending|unmapped|no (code|id|match)|"
+    r"not (applicable|available|found))\W*",
     re.IGNORECASE,
 )
 
@@ -75,7 +80,7 @@ class IdColumn:
         if _SEVERAL_IDS.fullmatch(id_):
             raise McnError(
                 f"line {line}: has several ids in one cell, or an id with a comma or a comment. "
-                "Keep one id, and put any others in `alt_ids`."
+                "Keep one id. A vocabulary takes others in `alt_ids`."
             )
         return id_
 
@@ -89,7 +94,7 @@ class IdColumn:
     def _repair(self, id_: str, line: int) -> str:
         if is_cui(cui := id_.upper().removeprefix("UMLS:")):
             return cui
-        if is_placeholder(id_):
+        if is_placeholder(id_) or _NO_ID.fullmatch(id_):
             return ""
         if match := _FLOAT.fullmatch(id_):
             return self._from_float(id_, match[1], line)
@@ -104,7 +109,7 @@ class IdColumn:
                 "the column as text, and put `|` between ids."
             )
         if _DATE.fullmatch(id_):
-            raise _changed(line, f"turned the id into the date {id_}")
+            raise _changed(line, "turned the id into a date")
         return id_
 
     def _from_float(self, id_: str, digits: str, line: int) -> str:

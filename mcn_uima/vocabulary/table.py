@@ -202,7 +202,3 @@ class _RowParser:
         if doubt not in self._warned:
             self._warned.add(doubt)
             log.warning("%s: line %s: %s.", self._file, number, doubt)
-
-
-def identifier(cell: str, line: int) -> str:
-    return "|".join(IdColumn().parse_many(cell, line))
