@@ -24,6 +24,13 @@ class DocumentCrash(DocumentError):
     """An unexpected error in one document: the fault is the program's, not the input's."""
 
 
+class OutOfMemory(DocumentCrash):
+    """The memory ran out while one document was read. The document itself may be sound."""
+
+    def __init__(self, message: str = "could not be processed: the memory ran out.") -> None:
+        super().__init__(message)
+
+
 def describe_crash(error: BaseException) -> str:
     """An exception's type and traceback, without its message, which may quote a note."""
     frames = reversed(traceback.extract_tb(error.__traceback__))

@@ -183,3 +183,34 @@ def test_a_run_without_mentions_says_what_it_saw(annotate):
     assert "org.site.Problem (1)" in annotate("in -o out").stderr
     put({"in/b.xmi": FEVERISH})
     assert "org.site.Problem" not in annotate("in -o out2").stderr
+
+
+@pytest.mark.parametrize("listed", [None, "ward"])
+@pytest.mark.parametrize("target", ["../unmounted/ward", "ward"])
+def test_a_link_to_a_lost_folder_stops_the_run(annotate, target, listed):
+    put({"in/a.xmi": FEVERISH})
+    os.symlink(target, "in/ward")
+    result = annotate("in -o out" + (" --files-from -" if listed else ""), input=listed, status=1)
+    assert "in/ward: cannot be read, and may be a folder of documents" in result.stderr
+    assert not Path("out").exists()
+
+
+def test_a_listed_folder_that_is_gone_stops_the_run(annotate):
+    put({"in/a.xmi": FEVERISH})
+    assert "in/ward: " in annotate("in -o out --files-from -", input="ward", status=1).stderr
+
+
+def test_a_link_to_an_empty_mount_point_gets_a_warning(annotate):
+    put({"in/a.xmi": FEVERISH})
+    os.mkdir("mount")
+    os.symlink("../mount", "in/ward")
+    assert "in/ward: is a link to an empty folder" in annotate("in -o out").stderr
+
+
+@pytest.mark.parametrize("option", ["", "--files-from -"])
+def test_hidden_folders_are_passed_over_unless_they_are_the_input(annotate, option):
+    names = ["a.xmi", ".snapshot/daily/a.xmi", "p/.Trash-0/b.xmi", "$RECYCLE.BIN/c.xmi"]
+    put({f".in/{name}": FEVERISH for name in names})
+    os.symlink("nowhere", ".in/.lost")
+    annotate(f".in -o out {option}", input="\n".join([*names, ".snapshot"]))
+    assert list(files(Path("out"))) == ["a.xmi"]

@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import time
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -87,9 +88,13 @@ def workers_of(process):
     ]
 
 
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().split()[2]
+
+
 def has_ended(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z"
+        return state_of(pid) == "Z"
     except OSError:
         return True
 
@@ -206,3 +211,41 @@ def test_a_full_disk_names_the_file(start, finish, too_large, workers):
     ]
     assert not [*Path().rglob("*.tmp"), *Path().glob(too_large)]
     assert finish()["done_earlier"] >= 8
+
+
+@pytest.mark.parametrize("option", ["--table t.parquet", "--summary alias/s.json"])
+def test_a_run_with_another_output_folder_cannot_share_a_report(stuck, annotate, option):
+    stuck("--workers 1")
+    os.symlink(".", "alias")
+    [draft] = Path().glob("*.tmp")
+    assert "another run is writing it" in annotate(f"in -o other {option}", status=1).stderr
+    assert draft.exists()
+    assert not Path("t.parquet").exists()
+    assert json.loads(Path("s.json").read_text())["status"] == "running"
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_to_every_process_leaves_no_draft(start, finish, number):
+    """systemd sends SIGTERM to all. SIGKILL stands for a worker that cannot clean up."""
+
+    def pause_with_a_draft():
+        for pid in workers:
+            os.kill(pid, signal.SIGSTOP)
+        wait_until(lambda: all(state_of(pid) == "T" for pid in workers))
+        if any(Path("out").rglob("*.tmp")):
+            return True
+        for pid in workers:
+            os.kill(pid, signal.SIGCONT)
+
+    put({f"in/many/{n}.xmi": note("fever") for n in range(200)})
+    process = start(f"{RUN} --workers 2")
+    workers = wait_until(lambda: len(started := workers_of(process)) == 2 and started)
+    wait_until(pause_with_a_draft)
+    process.terminate()
+    for pid in workers:
+        os.kill(pid, number)
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
+    assert status_of(process) == 128 + signal.SIGTERM
+    assert not list(Path().rglob("*.tmp"))
+    finish()

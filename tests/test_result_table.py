@@ -223,3 +223,34 @@ def test_a_wrong_place_is_refused(annotate, options):
     put({"in/a.xmi": note("fever")})
     assert options.split()[0] in annotate(f"in -o out --force {options}", status=2).stderr
     assert os.listdir() == ["in"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "gone -o out",
+        "in -o out --files-from gone.txt",
+        "in -o out --overrides gone.csv",
+        "in -o out --with-text",
+        "in -o out --mistyped",
+        "in -o out --shard 9/2",
+        "in",
+    ],
+)
+def test_a_refused_command_leaves_no_finished_summary(annotate, line):
+    put({"in/a.xmi": note("fever")})
+    annotate("in -o out --summary s.json")
+    annotate("--help --summary s.json")
+    assert Path("s.json").exists()
+    annotate(f"{line} --summary s.json", status=2)
+    assert not Path("s.json").exists()
+
+
+def test_a_refused_command_deletes_neither_another_shards_summary_nor_another_file(annotate):
+    put({"in/a.xmi": note("fever"), "mine.json": '{"status": "finished"}'})
+    annotate("in -o out --shard 1/2 --summary s.json")
+    for name in ("s.json", "mine.json"):
+        annotate(f"gone -o out --shard 2/2 --summary {name}", status=2)
+        assert Path(name).exists()
+    annotate("gone -o out --shard 1/3 --summary s.json", status=2)
+    assert not Path("s.json").exists()

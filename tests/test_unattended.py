@@ -96,3 +96,58 @@ def test_an_unforeseen_error_fails_one_document_and_is_not_quoted(annotate, monk
     assert "in/a.xmi: could not be processed: ValueError at " in result.stderr
     assert "Secret" not in result.output
     assert list(files(Path("out"))) == ["b.xmi"]
+
+
+@pytest.mark.parametrize("nodes", ["<a/>" * 3, '<a b="" c=""/>', "<!----><?a?><!---->"])
+def test_a_document_with_too_many_elements_fails_alone(annotate, monkeypatch, nodes):
+    monkeypatch.setenv("MCN_UIMA_MAX_ELEMENTS", "1000")
+    put({"in/a.xmi.gz": gzip.compress(xmi(nodes * 400)), "in/b.xmi": xmi(nodes * 300)})
+    assert "a.xmi.gz: has more than 1,000 elements" in annotate("in -o out", status=3).stderr
+    assert list(files(Path("out"))) == ["b.xmi"]
+
+
+@pytest.mark.parametrize(
+    ("elements", "cause"),
+    [(6_000_000, "has more than 5,000,000 elements"), (4_000_000, "memory ran out")],
+)
+def test_with_little_memory_the_cause_is_the_limit_or_the_memory(elements, cause):
+    script = f"""if True:
+        import resource
+        from mcn_uima.uima.xml import parse
+        data = b"<r>" + b"<a/>" * {elements} + b"</r>"
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 2**26,) * 2)
+        parse(data)"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert cause in done.stderr.splitlines()[-1]
+
+
+def test_documents_that_unzip_to_much_do_not_share_a_batch(annotate, monkeypatch):
+    sizes, queries = [], batch.DocumentBatch.queries
+
+    def count_documents(self):
+        sizes.append(len(self._documents))
+        return queries(self)
+
+    monkeypatch.setattr(batch.DocumentBatch, "queries", count_documents)
+    packed = gzip.compress(note("fever") + b" " * batch.BATCH_BYTES)
+    put({f"in/{n}.xmi.gz": packed for n in range(3)})
+    annotate("in -o out --workers 1")
+    assert max(sizes) == 1
+
+
+def test_a_crash_in_making_a_query_fails_one_document_and_is_not_quoted(annotate, monkeypatch):
+    make_query = batch.make_query
+
+    def crash(model, mention, *others):
+        return (
+            int(mention.text) if "Secret" in mention.text else make_query(model, mention, *others)
+        )
+
+    monkeypatch.setattr(batch, "make_query", crash)
+    put({"in/a.xmi": note("cough"), "in/b.xmi": note("Secret"), "in/c.xmi": note("fever")})
+    result = annotate("in -o out --summary s.json", status=3)
+    assert "in/b.xmi: could not be processed: ValueError at " in result.stderr
+    assert "Secret" not in result.output + Path("s.json").read_text()
+    assert sorted(files(Path("out"))) == ["a.xmi", "c.xmi"]
+    assert cuis_of(Path("out/c.xmi").read_bytes()) == [FEVER]

@@ -1,6 +1,8 @@
 """`mcn-uima annotate`: links the mentions in XMI files and writes the annotated copies."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
@@ -10,17 +12,20 @@ import click
 from mcn_uima.cli import options
 from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED, stoppable
 from mcn_uima.compute.device import cores
+from mcn_uima.errors import McnError
 from mcn_uima.files.documents import MAX_MIB, real_path
 from mcn_uima.loading import open_model
 from mcn_uima.pipeline.policy import Cuiless, Existing, UpdatePolicy
 from mcn_uima.runs.inputs import read_list
 from mcn_uima.runs.run import AnnotationRun
 from mcn_uima.runs.shard import Shard
+from mcn_uima.runs.summary import delete_finished_summary
 from mcn_uima.tables.write import FORMATS
 
 log = logging.getLogger(__name__)
 
 _MAX_DEFAULT_WORKERS = 16
+_ARGUMENTS = f"{__name__}.arguments"
 _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -35,7 +40,34 @@ def _read_file_list(_: click.Context, __: click.Parameter, file: TextIO | None) 
     return None if file is None else read_list(file)
 
 
-@click.command()
+class _AnnotateCommand(click.Command):
+    """Deletes the previous summary after a usage error too, such as a missing input folder."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[_ARGUMENTS] = list(args)
+        with self._failure_deletes_summary(ctx):
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with self._failure_deletes_summary(ctx):
+            return super().invoke(ctx)
+
+    @contextmanager
+    def _failure_deletes_summary(self, ctx: click.Context) -> Iterator[None]:
+        try:
+            yield
+        except (click.UsageError, McnError):
+            lenient = click.Context(self, resilient_parsing=True, ignore_unknown_options=True)
+            given, _, _ = self.make_parser(lenient).parse_args(ctx.meta[_ARGUMENTS])
+            shard = Shard()
+            with suppress(ValueError):
+                shard = Shard.parse(str(given.get("shard")))
+            if isinstance(summary := given.get("summary"), str):
+                delete_finished_summary(Path(summary), shard)
+            raise
+
+
+@click.command(cls=_AnnotateCommand)
 @click.argument(
     "inputs",
     metavar="INPUT...",

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from mcn_uima.cli import corpus_options, options
+from mcn_uima.cli.exit_status import stoppable
 from mcn_uima.corpora import duplicates_warning, read_corpus
 from mcn_uima.corpora.gold import unmatchable
 from mcn_uima.errors import McnError
@@ -95,7 +96,8 @@ def evaluate(
     plain = "\n".join(f"{label + ':':<19} {value}" for label, value in lines)
     click.echo(json.dumps(record, indent=2) if as_json else plain)
     if errors:
-        write_misses(errors, answers, linker.threshold, linker.model.concepts)
+        with stoppable("The list of misses was not written."):
+            write_misses(errors, answers, linker.threshold, linker.model.concepts)
         log.info("%s holds the mentions' text. Keep it as confidential as the corpus.", errors)
     if plot:
         from mcn_uima.evaluation.plot import plot_coverage  # slow: it imports matplotlib

@@ -21,6 +21,7 @@ def stoppable(advice: str) -> Iterator[None]:
     """On Ctrl-C or SIGTERM, let the block clean up, log `advice`, and exit with 128 + signal."""
 
     def terminate(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one would interrupt the cleanup
         raise _Terminated
 
     with ExitStack() as stack:

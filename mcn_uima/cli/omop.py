@@ -14,6 +14,7 @@ from mcn_uima.export.omop import NoteNlpExport
 from mcn_uima.export.omop.note_ids import LARGEST_ID, NoteIds
 from mcn_uima.export.omop.note_nlp import notes_path, write_csv, write_sql
 from mcn_uima.files.documents import real_path
+from mcn_uima.files.permissions import permissions_of_all
 from mcn_uima.tables.read import table_files
 
 log = logging.getLogger(__name__)
@@ -107,7 +108,8 @@ def omop(
     with stoppable("Nothing was written."):
         export = NoteNlpExport(files, summaries, NoteIds(note_ids, note_id_pattern))
         rows = export.rows(athena, first_id or 1, day.date() if day else date.today())
-        (write_sql if suffix == ".sql" else write_csv)(output, export.notes, rows)
+        write = write_sql if suffix == ".sql" else write_csv
+        write(output, export.notes, rows, permissions_of_all(files))
     if not summaries:
         log.warning("Without --summary, a note that now has no mention keeps its old rows.")
     log.warning("%s holds text from the notes.", output)

@@ -6,13 +6,14 @@ from pathlib import Path
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED
+from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED, stoppable
 from mcn_uima.errors import McnError
 from mcn_uima.export.report import render_page
 from mcn_uima.export.report.content import PageContent
 from mcn_uima.export.report.stats import collect_stats
 from mcn_uima.files import atomic
 from mcn_uima.files.documents import real_path
+from mcn_uima.files.permissions import permissions_of_all
 from mcn_uima.linking.model import Model
 from mcn_uima.tables.read import table_files
 from mcn_uima.text import counted
@@ -64,8 +65,8 @@ def report(
             "%s is not the model of every row. The page takes names and ids from it anyway.", model
         )
     data = PageContent(stats, run_model.concepts if run_model else None).data()
-    with atomic.writing(output):
-        atomic.write_file(output, render_page(data))
+    with stoppable("Nothing was written."), atomic.writing(output):
+        atomic.write_file(output, render_page(data), stats.permissions & permissions_of_all(files))
     log.warning("%s holds patient text. Protect it as you do the notes.", output)
     mentions = counted(stats.outcomes.total(), "mention")
     click.echo(f"{output}: {mentions} in {counted(stats.documents, 'document')}.")

@@ -15,7 +15,7 @@ from mcn_uima.corpora.table import read_table, table_header
 from mcn_uima.corpora.usagi import read_usagi, usagi_header
 from mcn_uima.corpora.xmi import XmiReader
 from mcn_uima.errors import McnError
-from mcn_uima.files.documents import is_document, real_path, unzipped_name, walk
+from mcn_uima.files.documents import is_document, is_hidden, real_path, unzipped_name, walk
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.text import counted
 
@@ -34,10 +34,9 @@ def read_files(paths: Sequence[Path], reading: CorpusConfig) -> Iterator[Labelle
     passed_over: list[Path] = []
     for top in paths:
         for path in walk(top) if top.is_dir() else [top]:
-            hidden = any(part.startswith(".") for part in path.relative_to(top).parts)
             # Published corpora have stray bytes, as AskAPatient does.
             file = TextFile((path,), reading.encoding, errors="replace")
-            if path != top and (hidden or not _holds_labels(file)):
+            if path != top and (is_hidden(path.name) or not _holds_labels(file)):
                 passed_over.append(path)
             elif real_path(path) not in already_read:
                 already_read.add(real_path(path))

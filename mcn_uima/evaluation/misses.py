@@ -1,12 +1,13 @@
 """Writes the table of a model's errors, for `evaluate --errors`."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from mcn_uima.corpora.gold import GoldKind
 from mcn_uima.evaluation.answers import CANDIDATES, Answer
 from mcn_uima.files import atomic
 from mcn_uima.files.delimited import csv_lines
+from mcn_uima.files.permissions import permissions_of_all
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.text import squeeze
 from mcn_uima.uima.ctakes import CUILESS
@@ -18,14 +19,16 @@ _HEADER = [
 
 
 def write_misses(
-    path: Path, answers: Iterable[Answer], threshold: float, concepts: ConceptTable
+    path: Path, answers: Sequence[Answer], threshold: float, concepts: ConceptTable
 ) -> None:
     rows: list[list[str | float]] = [[*_HEADER]]
     for answer in answers:
         if not answer.is_right(threshold):
             cells = _row(answer, threshold, concepts)
             rows.append(list(map(_on_one_line, cells + [""] * (len(_HEADER) - len(cells)))))
-    atomic.write_file(path, csv_lines(rows, "\t" if path.suffix.lower() == ".tsv" else ","))
+    table = csv_lines(rows, "\t" if path.suffix.lower() == ".tsv" else ",")
+    corpus_files = {answer.gold.labelled.file for answer in answers}
+    atomic.write_file(path, table, permissions_of_all(corpus_files))
 
 
 def _row(answer: Answer, threshold: float, concepts: ConceptTable) -> list[str | float]:

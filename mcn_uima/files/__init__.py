@@ -1,1 +1,1 @@
-"""File handling: atomic writes, folder trees, gzip, and delimited tables."""
+"""File handling: atomic writes, permissions, locks, folder trees, gzip, and delimited tables."""

@@ -5,29 +5,42 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.permissions import UNRESTRICTED, Permissions, permissions_of
 
 
-def write_file(path: Path, data: bytes) -> None:
-    with new_file(path) as file:
+def write_file(path: Path, data: bytes, permissions: Permissions = UNRESTRICTED) -> None:
+    with new_file(path, permissions=permissions) as file:
         file.write(data)
 
 
 @contextmanager
-def new_file(path: Path, writer: str | None = None, *, sync: bool = True) -> Iterator[BinaryIO]:
+def new_file(
+    path: Path,
+    writer: str | None = None,
+    *,
+    sync: bool = True,
+    permissions: Permissions = UNRESTRICTED,
+) -> Iterator[BinaryIO]:
     """Open a draft that replaces `path` if the block ends without an error.
 
     A `writer` name fixes the draft's name, so that a rerun reuses the draft of a killed process. No
     two running processes may have the same name. `sync` makes the data survive a power cut.
+
+    The file gives no more access than `permissions`, the umask, and the file that it replaces.
     """
+    permissions &= permissions_of(path)
     draft = draft_of(path, writer or secrets.token_hex(8))
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         draft.unlink(missing_ok=True)
-        with draft.open("xb") as file:
+        with open(draft, "xb", opener=partial(os.open, mode=permissions.mode)) as file:
+            if permissions.group is not None:
+                permissions.restrict(file.fileno())
             yield file
             file.flush()
             if sync:

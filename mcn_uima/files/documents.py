@@ -2,22 +2,32 @@
 
 import gzip
 import io
+import logging
 import os
+import stat
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
 
-from mcn_uima.errors import DocumentError, McnError
+from mcn_uima.errors import DocumentError, McnError, OutOfMemory
 from mcn_uima.uima import xml
 from mcn_uima.uima.descriptors import is_descriptor
+
+log = logging.getLogger(__name__)
 
 STATE_FOLDER = ".mcn-uima"
 """The name of the folder that holds resume state, inside an output folder."""
 
 MAX_MIB = 256
 """The default limit on a document's size. cTAKES writes about 200 bytes per character of text."""
+
+_DOCUMENT_SUFFIXES = (".xmi", ".xml")
+_SYSTEM_FOLDERS = frozenset({"$recycle.bin", "#recycle", "#snapshot", "~snapshot", "lost+found"})
+"""Where Windows, file servers and fsck keep deleted files and copies, without a leading dot."""
+_GZIP_RATIO = 10
+"""About how much gzip shrinks cTAKES's XMI."""
 
 
 def is_gzipped(path: str | Path) -> bool:
@@ -35,27 +45,53 @@ def real_path(path: Path) -> Path:
 def walk(
     folder: Path, check_folder: Callable[[Path], object] = str, ancestors: tuple[Path, ...] = ()
 ) -> Iterator[Path]:
-    """Yield every file below a folder, in sorted order. Links are followed, except in a loop."""
+    """Yield every file below a folder, in sorted order.
+
+    Hidden folders are left out. Links are followed, except in a loop.
+    """
     real = real_path(folder)
-    if real in ancestors or folder.name == STATE_FOLDER:
+    if real in ancestors:
         return
     check_folder(folder)
     try:
         names = sorted(os.listdir(folder))
     except OSError as error:
         raise McnError(f"{folder}: this folder cannot be read: {error.strerror}.") from None
+    if not names and folder.is_symlink():
+        log.warning("%s: is a link to an empty folder. Is a drive not mounted there?", folder)
     for name in names:
-        if (path := folder / name).is_dir():
-            yield from walk(path, check_folder, (*ancestors, real))
-        else:
+        if not is_folder(path := folder / name):
             yield path
+        elif not is_hidden(name):
+            yield from walk(path, check_folder, (*ancestors, real))
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _SYSTEM_FOLDERS
+
+
+def is_folder(path: Path) -> bool:
+    """Like `Path.is_dir`, but what may be a lost folder, such as a broken link, is an error."""
+    try:
+        return stat.S_ISDIR(path.stat().st_mode)
+    except OSError as error:
+        is_missing_file = (
+            isinstance(error, FileNotFoundError) and path.suffix and not os.path.islink(path)
+        )
+        has_document_name = unzipped_name(path).suffix.lower() in _DOCUMENT_SUFFIXES
+        if is_missing_file or has_document_name or is_hidden(path.name):
+            return False  # a document's error is reported when it is read
+        raise McnError(
+            f"{path}: cannot be read, and may be a folder of documents: {error.strerror}. "
+            "Is a drive not mounted?"
+        ) from None
 
 
 def is_document(path: Path) -> bool:
     """Whether a run should read this file: .xmi, or .xml that is not a UIMA descriptor."""
     suffix = unzipped_name(path).suffix.lower()
     # Like cTAKES, pass over hidden files, such as the `._note.xmi` that macOS leaves.
-    if path.name.startswith(".") or suffix not in (".xmi", ".xml"):
+    if path.name.startswith(".") or suffix not in _DOCUMENT_SUFFIXES:
         return False
     if suffix == ".xmi":
         return True
@@ -78,6 +114,19 @@ def read_file(path: Path, max_bytes: int) -> tuple[bytes, os.stat_result]:
         status = os.fstat(file.fileno())
         _check_size(status.st_size, max_bytes)
         return file.read(status.st_size or max_bytes + 1), status  # a pipe has no size
+
+
+def xml_size(path: str) -> int:
+    """An estimate of a document's size in bytes, after unzipping."""
+    try:
+        size = os.stat(path).st_size
+        if not (size and is_gzipped(path)):
+            return size
+        with open(path, "rb") as file:
+            file.seek(-4, os.SEEK_END)  # gzip ends with the size of its last part
+            return max(int.from_bytes(file.read(), "little"), size * _GZIP_RATIO)
+    except OSError:
+        return 0  # the error is reported when the file is read
 
 
 def unpack(name: str, data: bytes, max_bytes: int) -> bytes:
@@ -106,6 +155,8 @@ def _check_size(size: int, max_bytes: int) -> None:
 def _as_document_error() -> Iterator[None]:
     try:
         yield
+    except MemoryError:
+        raise OutOfMemory from None
     except EOFError:
         raise DocumentError("is cut off: its gzip stream ends early.") from None
     except (gzip.BadGzipFile, zlib.error):

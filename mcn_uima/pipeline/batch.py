@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from mcn_uima.errors import DocumentCrash, DocumentError, McnError, describe_crash
+from mcn_uima.errors import DocumentCrash, DocumentError, McnError, OutOfMemory, describe_crash
 from mcn_uima.linking.decision import decide, make_query
 from mcn_uima.linking.linker import Linker, distinct_queries
 from mcn_uima.linking.mention_features import Query
@@ -152,5 +152,7 @@ def _as_document_error() -> Iterator[None]:
         yield
     except McnError:
         raise
+    except MemoryError:
+        raise OutOfMemory from None
     except Exception as error:
         raise DocumentCrash(f"could not be processed: {describe_crash(error)}") from None

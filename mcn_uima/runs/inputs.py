@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mcn_uima.errors import McnError
-from mcn_uima.files.documents import walk
+from mcn_uima.files.documents import is_folder, is_hidden, walk
 
 
 class InputFile(NamedTuple):
@@ -41,8 +41,11 @@ def find_inputs(
     if listed is not None and arguments:
         [root] = arguments
         for entry in listed:
-            path = root / _relative_to_root(root, entry)
-            for file in walk(path, check_folder) if path.is_dir() else [path]:
+            relative = _relative_to_root(root, entry)
+            if any(map(is_hidden, relative.parts)):
+                continue  # `find` lists what a walk leaves out
+            path = root / relative
+            for file in walk(path, check_folder) if is_folder(path) else [path]:
                 yield InputFile(root, file.relative_to(root), is_named=False)
         return
     for path in arguments if listed is None else map(Path, listed):

@@ -1,4 +1,4 @@
-"""File locks that keep the runs which share an output folder from writing the same files."""
+"""File locks that keep several runs from writing the same files."""
 
 import hashlib
 import json
@@ -10,6 +10,7 @@ from pathlib import Path
 from mcn_uima.errors import McnError
 from mcn_uima.files import atomic
 from mcn_uima.files.documents import STATE_FOLDER, real_path
+from mcn_uima.files.locks import lock, lock_output_file
 from mcn_uima.runs.shard import Shard
 
 
@@ -19,7 +20,8 @@ def lock_shard(output: Path, shard: Shard, listed: Sequence[str] | None) -> Iter
     writer = _digest(json.dumps([str(shard), listed and sorted(listed)]))
     part = "" if shard == Shard() else f" shard {shard} of"
     whole = "this folder" if listed is None else "this list"
-    with _lock(output, writer, f"{output}: another run is already writing{part} {whole}."):
+    message = f"{output}: another run is already writing{part} {whole}."
+    with lock(output / STATE_FOLDER / f".lock-{writer}", output, message):
         yield writer
 
 
@@ -30,7 +32,7 @@ def lock_report(path: Path, output: Path, shard: Shard) -> Iterator[None]:
     If several shards were given one path, only the last shard's rows would remain.
     """
     name, remedy = _digest(str(real_path(path))), "Give each run a different file name."
-    with _lock(output, name, f"{path}: another run is writing it. {remedy}"):
+    with lock_output_file(path):
         owner_file = output / STATE_FOLDER / f".claim-{name}"
         owner = owner_file.read_text() if owner_file.exists() and path.exists() else ""
         if owner != str(shard) and owner.endswith(f"/{shard.count}"):
@@ -40,20 +42,9 @@ def lock_report(path: Path, output: Path, shard: Shard) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def _lock(output: Path, name: str, busy_message: str) -> Iterator[None]:
-    """Take a lock without waiting. The operating system releases it if the process dies."""
-    import filelock  # imported late, since it imports asyncio and would slow `--help`
-
-    with atomic.writing(output):
-        (output / STATE_FOLDER).mkdir(parents=True, exist_ok=True)
-        try:
-            path = output / STATE_FOLDER / f".lock-{name}"
-            lock = filelock.FileLock(path).acquire(blocking=False)
-        except filelock.Timeout:
-            raise McnError(busy_message) from None
-    with lock:
-        yield
+def report_writer(output: Path, writer: str) -> str:
+    """The writer name for a table or summary, whose folder runs with other outputs may share."""
+    return _digest(f"{real_path(output)}/{writer}")
 
 
 def _digest(text: str) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mcn_uima.errors import McnError
 from mcn_uima.files.documents import is_document, real_path, unzipped_name
+from mcn_uima.files.permissions import Permissions, permissions_of
 from mcn_uima.runs.inputs import find_inputs
 from mcn_uima.runs.shard import Shard
 
@@ -20,6 +21,10 @@ class Task(NamedTuple):
     """The path of the input."""
     name: str
     """The path of the output, relative to the output folder."""
+
+    def permissions(self) -> Permissions:
+        """Who can read the input, through the folders from the run's input folder down."""
+        return permissions_of(self.source, folders=self.name.count("/") + 1)
 
 
 @dataclass(frozen=True)

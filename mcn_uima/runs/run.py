@@ -1,19 +1,20 @@
 """One run of `annotate`: it plans, takes locks, drives the workers and writes the reports."""
 
 import logging
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from tqdm import tqdm
 
 from mcn_uima.errors import McnError
 from mcn_uima.files import atomic
-from mcn_uima.files.documents import is_gzipped
+from mcn_uima.files.documents import xml_size
+from mcn_uima.files.permissions import UNRESTRICTED, Permissions, permissions_of, strictest
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.loading import start_linker
@@ -30,7 +31,7 @@ from mcn_uima.runs.plan import Plan, Task, make_plan
 from mcn_uima.runs.settings import settings_hash
 from mcn_uima.runs.shard import Shard
 from mcn_uima.runs.state import ResumeState
-from mcn_uima.runs.summary import Summary, read_summary
+from mcn_uima.runs.summary import Summary, delete_finished_summary, read_summary
 from mcn_uima.runs.workers import InProcessWorker, WorkerProcess
 from mcn_uima.tables.read import read_table
 from mcn_uima.tables.rows import RowMaker, columns
@@ -40,9 +41,6 @@ from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.input_stats import InputStats
 
 log = logging.getLogger(__name__)
-
-_GZIP_RATIO = 10
-"""About how much gzip shrinks cTAKES's XMI."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,11 +65,15 @@ class AnnotationRun:
     def start(
         self, open_model: Callable[[], Model], policy: UpdatePolicy, config: AnnotationConfig
     ) -> Summary:
-        self._delete_previous_summary()
+        previous = permissions_of(self.summary) if self.summary else UNRESTRICTED
+        if self.summary:
+            delete_finished_summary(self.summary, self.shard)
         model = open_model()
         summary = Summary(model.id, self.shard)
         with summary.timing("planning"):
             plan = make_plan(self.inputs, self.listed, self.output, self.shard, self.gunzip)
+            has_report = self.table or self.summary
+            permissions = strictest(map(Task.permissions, plan if has_report else ()))
         summary.planned, summary.passed_over = len(plan), plan.passed_over
         with ExitStack() as held_locks:
             writer = held_locks.enter_context(
@@ -92,28 +94,34 @@ class AnnotationRun:
                 force=self.force,
                 with_text=self.with_text,
             )
-            self._write_summary(summary.to_json("running"), writer)
+            write_summary = partial(
+                self._write_summary, writer=writer, permissions=permissions & previous
+            )
+            write_summary(summary.to_json("running"))
             try:
                 if not self.force:
                     with summary.timing("planning"):
                         worker_config.state.check_replaceable(plan)
-                self._annotate(plan, worker_config, summary)
+                self._annotate(plan, worker_config, summary, permissions)
             except BaseException as error:
                 cause = str(error) if isinstance(error, McnError) else type(error).__name__
                 with suppress(McnError):  # the disk may be full
-                    self._write_summary(summary.to_json("stopped", cause), writer)
+                    write_summary(summary.to_json("stopped", cause))
                 raise
-            self._write_summary(summary.to_json("finished"), writer)
+            write_summary(summary.to_json("finished"))
         return summary
 
-    def _annotate(self, plan: Plan, config: WorkerConfig, summary: Summary) -> None:
+    def _annotate(
+        self, plan: Plan, config: WorkerConfig, summary: Summary, permissions: Permissions
+    ) -> None:
         def load_linker() -> Linker:
             with summary.timing("loading"):
                 return start_linker(config.model, self.device, self.exact)
 
         with rare_garbage_collection(), ExitStack() as stack:
             if self.table:
-                table = new_table(self.table, columns(self.with_text), config.state.writer)
+                writer = locks.report_writer(self.output, config.state.writer)
+                table = new_table(self.table, columns(self.with_text), writer, permissions)
                 add_rows, row_maker = stack.enter_context(table), RowMaker(config.model)
             results = _annotate_documents(plan, config, load_linker, self.workers)
             stack.enter_context(closing(results))
@@ -127,17 +135,13 @@ class AnnotationRun:
                     name = printable(result.task.name)
                     add_rows(row_maker.rows(name, result.records, result.texts))
 
-    def _delete_previous_summary(self) -> None:
-        """Delete this shard's finished summary, so that a failed run cannot look successful."""
-        if self.summary:
-            with suppress(McnError, OSError):
-                previous = read_summary(self.summary)
-                if (previous["status"], previous.get("shard")) == ("finished", str(self.shard)):
-                    self.summary.unlink()
-
-    def _write_summary(self, summary: bytes, writer: str) -> None:
-        if self.summary:
-            with atomic.writing(self.summary), atomic.new_file(self.summary, writer) as file:
+    def _write_summary(self, summary: bytes, writer: str, permissions: Permissions) -> None:
+        if path := self.summary:
+            writer = locks.report_writer(self.output, writer)
+            with (
+                atomic.writing(path),
+                atomic.new_file(path, writer, permissions=permissions) as file,
+            ):
                 file.write(summary)
 
 
@@ -160,10 +164,12 @@ def _annotate_documents(
 
     The workers take turns, so batches are ranked in order and their number changes no output.
     """
-    batches, stats = in_batches(tasks, _xml_size), InputStats(config.annotation)
+    batches = in_batches(tasks, lambda task: xml_size(task.source))
+    stats = InputStats(config.annotation)
     first_batches = list(islice(batches, max_workers))
     new_worker = WorkerProcess if len(first_batches) > 1 else InProcessWorker
     workers: list[InProcessWorker | WorkerProcess] = []
+    unfinished = set(chain.from_iterable(first_batches))
     try:
         workers.extend(new_worker(config) for _ in first_batches)
         for worker, batch in zip(workers, first_batches, strict=True):
@@ -174,10 +180,12 @@ def _annotate_documents(
             worker, has_open_batch = turns.popleft()
             response = worker.receive()
             stats.merge(response.stats)
+            unfinished.difference_update(result.task for result in response.results)
             yield from response.results
             if has_open_batch:
                 rankings = linker.rank(response.next_queries, config.annotation.candidates)
                 next_batch = next(batches, [])
+                unfinished.update(next_batch)
                 worker.send(WorkerRequest(rankings, linker.device.tolerance, next_batch))
                 turns.append((worker, bool(next_batch)))
     finally:
@@ -185,16 +193,9 @@ def _annotate_documents(
             worker.stop()
         for worker in workers:
             worker.wait()
+        config.state.remove_drafts(unfinished)
     for warning in stats.warnings():
         log.warning("%s", warning)
-
-
-def _xml_size(task: Task) -> int:
-    """An estimate of the document's size in bytes, after unzipping."""
-    try:
-        return os.stat(task.source).st_size * (_GZIP_RATIO if is_gzipped(task.source) else 1)
-    except OSError:
-        return 0  # the error is reported when the file is read
 
 
 def _log_faults(result: DocumentResult) -> None:

@@ -11,7 +11,9 @@ import json
 import os
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -20,6 +22,7 @@ import msgspec
 from mcn_uima.errors import McnError
 from mcn_uima.files import atomic
 from mcn_uima.files.documents import STATE_FOLDER
+from mcn_uima.files.permissions import permissions_of
 from mcn_uima.pipeline.mention_record import MentionRecord
 from mcn_uima.runs.plan import Task
 from mcn_uima.text import counted
@@ -108,6 +111,9 @@ class ResumeState:
         try:
             lines = path.read_bytes().splitlines()
             self._remove_draft(task.name)  # left by a run that was killed while redoing it
+            permissions = task.permissions()  # the input may have been made private since
+            permissions.restrict(self.folder / task.name)
+            permissions.restrict(path)
             return [MentionRecord(*fields) for fields in json.loads(lines[1])]
         except (OSError, LookupError, ValueError, TypeError):
             return None
@@ -119,7 +125,9 @@ class ResumeState:
         target, record_path = self.folder / task.name, self._record_path(task.name)
         old = self._read_record(record_path)
         replaced = [output for output in old.outputs if output.matches(target)][:1] if old else []
-        with atomic.writing(target), atomic.new_file(target, self.writer) as file:
+        permissions = task.permissions() & permissions_of(target)
+        new_file = partial(atomic.new_file, writer=self.writer, permissions=permissions)
+        with atomic.writing(target), new_file(target) as file:
             file.write(data)
             file.flush()
             outputs = [FileFingerprint.of_output(data, os.fstat(file.fileno())), *replaced]
@@ -130,7 +138,7 @@ class ResumeState:
                 json.dumps(header, separators=(",", ":")).encode(),
                 msgspec.json.encode(mentions),
             )
-            with atomic.new_file(record_path, self.writer, sync=False) as record_file:
+            with new_file(record_path, sync=False) as record_file:
                 record_file.write(b"%b\n%b\n" % lines)
 
     def remove(self, task: Task) -> bool:
@@ -146,6 +154,13 @@ class ResumeState:
             self._remove_draft(task.name)
             record_path.unlink(missing_ok=True)
         return had_output
+
+    def remove_drafts(self, tasks: Iterable[Task]) -> None:
+        """Delete what workers that were stopped may have left of these documents and records."""
+        for task in tasks:
+            with suppress(OSError):
+                self._remove_draft(task.name)
+                atomic.draft_of(self._record_path(task.name), self.writer).unlink(missing_ok=True)
 
     def _remove_draft(self, name: str) -> None:
         atomic.draft_of(self.folder / name, self.writer).unlink(missing_ok=True)

@@ -121,6 +121,19 @@ class Summary:
         return "\n".join(lines)
 
 
+def delete_finished_summary(path: Path, shard: Shard) -> None:
+    """Delete the previous run's summary, so that a failed run cannot look successful.
+
+    The summary of another of the same N shards stays. It is there by a mistake that `lock_report`
+    will name.
+    """
+    with suppress(McnError, OSError):
+        if path.is_file() and (previous := read_summary(path))["status"] == "finished":
+            owner = str(previous.get("shard"))
+            if owner == str(shard) or not owner.endswith(f"/{shard.count}"):
+                path.unlink()
+
+
 def read_summary(path: Path) -> dict[str, Any]:
     with suppress(ValueError):
         fields = json.loads(path.read_bytes())

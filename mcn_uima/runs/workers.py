@@ -25,6 +25,7 @@ from mcn_uima.runs.document_worker import (
 )
 
 _SECONDS_TO_EXIT = 2
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class InProcessWorker:
@@ -101,9 +102,16 @@ def _listen(messages: "queue.SimpleQueue[Any]") -> None:
         messages.put(None)
 
 
+def _interrupt_once(*_: object) -> None:
+    """Unwind, which removes the drafts. A second interrupt would cut that short."""
+    for signal_number in _STOP_SIGNALS:
+        signal.signal(signal_number, lambda *_: None)
+    raise KeyboardInterrupt
+
+
 def _serve() -> None:
-    for signal_number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(signal_number, signal.default_int_handler)  # so that drafts are removed
+    for signal_number in _STOP_SIGNALS:
+        signal.signal(signal_number, _interrupt_once)
     messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(messages,), daemon=True).start()
     try:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from mcn_uima.files import atomic
 from mcn_uima.files.delimited import csv_lines
+from mcn_uima.files.permissions import UNRESTRICTED, Permissions
 from mcn_uima.tables.rows import Row
 
 if TYPE_CHECKING:
@@ -19,10 +20,19 @@ _ROW_GROUP = 8_192
 
 
 @contextmanager
-def new_table(path: Path, schema: "pyarrow.Schema", writer: str | None = None) -> Iterator[AddRows]:
+def new_table(
+    path: Path,
+    schema: "pyarrow.Schema",
+    writer: str | None = None,
+    permissions: Permissions = UNRESTRICTED,
+) -> Iterator[AddRows]:
     """Yield a function that adds rows. The file appears only if the block ends without error."""
     write = FORMATS[path.suffix.lower()]
-    with atomic.writing(path), atomic.new_file(path, writer) as file, write(file, schema) as add:
+    with (
+        atomic.writing(path),
+        atomic.new_file(path, writer, permissions=permissions) as file,
+        write(file, schema) as add,
+    ):
         yield add
 
 

@@ -1,12 +1,17 @@
 """Parses and serializes XML as Java UIMA does. Errors never quote the document."""
 
+import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 
 from lxml import etree
 
-from mcn_uima.errors import DocumentError
+from mcn_uima.errors import DocumentError, McnError, OutOfMemory
+
+MAX_ELEMENTS = 5_000_000
+"""The default limit on a document's elements and attributes. Each takes up to 250 bytes."""
+_MAX_ELEMENTS_VARIABLE = "MCN_UIMA_MAX_ELEMENTS"
 
 _VERSION_1_1 = re.compile(rb"""(?:\xef\xbb\xbf)?<\?xml\s+version\s*=\s*["']1\.1["'][^>]*>""")
 _OTHER_ENCODING = re.compile(rb"""encoding\s*=\s*["'](?!utf-?8)""", re.IGNORECASE)
@@ -62,11 +67,16 @@ def root_tag(chunks: Iterable[bytes]) -> str:
 def parse(data: bytes) -> etree._Element:
     if not data or data.isspace():
         raise DocumentError("is empty.")
+    _check_element_count(data)
     has_root = root_tag(data[start : start + 4096] for start in range(0, len(data), 4096))
     parser = etree.XMLParser(strip_cdata=False, **_OPTIONS)  # type: ignore[call-overload]
     try:
         root: etree._Element = etree.fromstring(_as_xml_1_0(data), parser)
+    except MemoryError:
+        raise OutOfMemory from None
     except etree.XMLSyntaxError as error:
+        if error.code == etree.ErrorTypes.ERR_NO_MEMORY:
+            raise OutOfMemory from None
         # libxml2's own message may quote the note, so only the error's name is passed on.
         line, column = error.position
         where = f"line {line:,}, column {column:,}"
@@ -78,6 +88,20 @@ def parse(data: bytes) -> etree._Element:
         cause = re.sub(r"^.*?ERR_", "", cause).replace("_", " ").lower()
         raise DocumentError(f"is not well-formed XML: {cause} at {where}.") from None
     return root
+
+
+def _check_element_count(data: bytes) -> None:
+    """Bound the tree's memory before it is built. Each tag has a `<`, and each attribute a `=`."""
+    setting = os.environ.get(_MAX_ELEMENTS_VARIABLE) or str(MAX_ELEMENTS)
+    if not setting.isdecimal():
+        raise McnError(f"{_MAX_ELEMENTS_VARIABLE} must be a whole number, not {setting!r}.")
+    limit = int(setting)
+    # Each takes at least four bytes, so a document of ordinary size needs no counting.
+    if len(data) > 4 * limit and data.count(b"<") + data.count(b"=") > limit:
+        raise DocumentError(
+            f"has more than {limit:,} elements and attributes, which is the limit. "
+            f"The environment variable {_MAX_ELEMENTS_VARIABLE} raises it."
+        )
 
 
 def serialize(root: etree._Element) -> bytes:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from mcn_uima.export.omop.athena import Code, OmopMapping, omop_code
 from mcn_uima.files import atomic
 from mcn_uima.files.delimited import csv_lines
+from mcn_uima.files.locks import lock_output_file
+from mcn_uima.files.permissions import Permissions
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.tables.rows import TEXT, Row
 from mcn_uima.text import squeeze
@@ -102,17 +104,29 @@ def notes_path(path: Path) -> Path:
     return path.with_suffix(".notes.csv")
 
 
-def write_csv(path: Path, notes: Iterable[int], rows: Iterable[NoteNlpRow]) -> None:
-    with atomic.writing(path), atomic.new_file(path, _WRITER) as file:
+def write_csv(
+    path: Path, notes: Iterable[int], rows: Iterable[NoteNlpRow], permissions: Permissions
+) -> None:
+    with (
+        lock_output_file(path),
+        atomic.writing(path),
+        atomic.new_file(path, _WRITER, permissions=permissions) as file,
+    ):
         file.write(csv_lines([NoteNlpRow._fields]))
         file.writelines(csv_lines([row]) for row in rows)
-        atomic.write_file(notes_path(path), csv_lines([("note_id",), *zip(notes)]))
+        atomic.write_file(notes_path(path), csv_lines([("note_id",), *zip(notes)]), permissions)
 
 
-def write_sql(path: Path, notes: Iterable[int], rows: Iterable[NoteNlpRow]) -> None:
+def write_sql(
+    path: Path, notes: Iterable[int], rows: Iterable[NoteNlpRow], permissions: Permissions
+) -> None:
     """Write a psql script. Text from notes appears only as COPY data, never in a statement."""
     *parts, end = (files(__package__) / "load.sql").read_bytes().split(b"\\.")
-    with atomic.writing(path), atomic.new_file(path, _WRITER) as file:
+    with (
+        lock_output_file(path),
+        atomic.writing(path),
+        atomic.new_file(path, _WRITER, permissions=permissions) as file,
+    ):
         for part, data in zip(parts, (zip(notes), rows), strict=True):
             file.write(part)
             file.writelines(("\t".join(map(_copy_cell, row)) + "\n").encode() for row in data)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.export.report.notes import Note, Snippet, read_notes, rows_by_document
+from mcn_uima.files.permissions import UNRESTRICTED, permissions_of
 from mcn_uima.linking.site_tables import Case, case_of
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.records import Mention
@@ -120,6 +121,8 @@ class RunStats:
         self.lists: dict[str, dict[Case, ReviewEntry]] = {name: {} for name in LIST_TITLES}
         self.notes = 0
         self.sample: list[Note] = []
+        self.permissions = UNRESTRICTED
+        """Who can read all of the documents."""
 
     @property
     def outcomes(self) -> Counter[str]:
@@ -157,6 +160,7 @@ def collect_stats(tables: Sequence[Path], folder: Path) -> RunStats:
     stats = RunStats()
     for document, rows in rows_by_document(tables):
         stats.documents += 1
+        stats.permissions &= permissions_of(folder / document, folders=document.count("/") + 1)
         for row in rows:
             stats.count_row(row)
         try:

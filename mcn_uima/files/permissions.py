@@ -1,0 +1,73 @@
+"""File permissions for outputs, which must not be more open than the notes that they come from."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import reduce
+from typing import NamedTuple
+
+_OWNER, _GROUP, _OTHERS = 0o600, 0o060, 0o006
+
+File = str | os.PathLike[str]
+
+
+class Permissions(NamedTuple):
+    """The most access that a new file may give. `a & b` allows only what both allow."""
+
+    mode: int = 0o666
+    group: int | None = None
+    """The group that the mode's group bits are meant for. None if everyone has that access."""
+
+    def __and__(self, other: "Permissions") -> "Permissions":
+        mode, groups = self.mode & other.mode, {self.group, other.group} - {None}
+        if len(groups) > 1:
+            return Permissions(_without_group_access(mode))
+        return _simplified(mode, next(iter(groups), None))
+
+    def restrict(self, file: File | int) -> None:
+        """Take any further access away from an existing file, given by its path or descriptor."""
+        status = os.stat(file)
+        mode = status.st_mode & 0o777 & (self.mode | 0o111)
+        if self.group not in (None, status.st_gid) and mode != _without_group_access(mode):
+            try:
+                os.chown(file, -1, self.group or 0)
+            except OSError:  # the user is not in that group
+                mode = _without_group_access(mode)
+        if mode != status.st_mode & 0o777:
+            with suppress(PermissionError):  # another user's file, or a file system without modes
+                os.chmod(file, mode)
+
+
+UNRESTRICTED = Permissions()
+
+
+def permissions_of(path: File, folders: int = 0) -> Permissions:
+    """Who can read a file, through this many folders above it. A missing file restricts nothing."""
+    try:
+        status = os.stat(path)
+        permissions = _simplified(status.st_mode & 0o666 | _OWNER, status.st_gid)
+        for _ in range(folders):
+            status = os.stat((path := os.path.dirname(path)) or ".")
+            # Whoever may enter the folder keeps read and write access: --x becomes rw-.
+            permissions &= _simplified((status.st_mode & 0o111) * 6 | _OWNER, status.st_gid)
+    except OSError:
+        return UNRESTRICTED
+    return permissions
+
+
+def strictest(permissions: Iterable[Permissions]) -> Permissions:
+    return reduce(Permissions.__and__, set(permissions), UNRESTRICTED)
+
+
+def permissions_of_all(paths: Iterable[File]) -> Permissions:
+    """Who can read every one of these files, in its folder."""
+    return strictest(permissions_of(path, folders=1) for path in paths)
+
+
+def _simplified(mode: int, group: int | None) -> Permissions:
+    return Permissions(mode, None if mode == _without_group_access(mode) else group)
+
+
+def _without_group_access(mode: int) -> int:
+    """The mode in which the group has only the access that everyone has."""
+    return mode & ~_GROUP | mode & (mode & _OTHERS) << 3
