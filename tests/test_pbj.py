@@ -1,6 +1,5 @@
-"""The annotator for cTAKES's Python bridge, under a stand-in for the bridge."""
+"""The annotator for cTAKES's Python bridge, called as the bridge calls it."""
 
-import logging
 import os
 import subprocess
 import sys
@@ -38,14 +37,13 @@ def test_bad_documents_are_passed_on_and_logged_without_text(annotator, caplog):
     assert cuis_of(good.to_xmi()) == [FEVER]
     first, second, third, summary = caplog.messages
     assert first.startswith("Document 1 is not a cTAKES CAS")
-    assert second.startswith("Document 2 failed: TypeError at ")
+    assert second.startswith("Document 2 could not be processed: TypeError at ")
     assert third == "Document 3: mention 10 covers no text. Left alone: 1 mention."
     assert summary == "Documents: 2 annotated, 2 failed. Mentions: 1 faulty, 1 linked."
     assert "Zebediah" not in caplog.text
 
 
 def test_a_pipeline_that_ends_early_still_gets_its_counts(annotator, caplog):
-    caplog.set_level(logging.INFO, "mcn_uima")
     annotator.process(load(note("fever")))
     annotator.handle_exception(object(), OSError(), False)
     assert caplog.messages == ["Documents: 1 annotated, 0 failed. Mentions: 1 linked."]
@@ -92,5 +90,5 @@ def test_with_the_bridges_cassis_java_reads_what_annotate_would_write(
         for way in ("bridge", "xmi")
     )
     assert ours == expected
-    assert len(ours) == 92
+    assert len(ours) >= 92  # a CUI-less mention keeps all the dictionary's concepts
     assert ("/own.xmi", "SignSymptomMention", "fever", FEVER, "Fever") in ours

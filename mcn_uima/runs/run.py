@@ -19,6 +19,7 @@ from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.loading import start_linker
 from mcn_uima.pipeline.batch import in_batches
+from mcn_uima.pipeline.mention_record import lacking_warning
 from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.runs import locks
 from mcn_uima.runs.document_worker import (
@@ -134,6 +135,8 @@ class AnnotationRun:
                 if self.table:
                     name = printable(result.task.name)
                     add_rows(row_maker.rows(name, result.records, result.texts))
+        if summary.lacks:
+            log.warning("%s", lacking_warning(summary.lacks))
 
     def _write_summary(self, summary: bytes, writer: str, permissions: Permissions) -> None:
         if path := self.summary:

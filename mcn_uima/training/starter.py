@@ -19,11 +19,8 @@ STARTER = "starter"
 STARTER_CONFIG = BuildConfig(
     encoder="sentence-transformers/all-MiniLM-L6-v2",
     pooling="mean",
-    threshold=0.95,  # from scripts/fit_starter.py
-    threshold_fitted=True,
+    threshold=0.8,  # a little below the calibrated one, so that more everyday wordings link
     mention_classes=("DiseaseDisorderMention", "SignSymptomMention"),
-    # On that data the other features add no right link, and lose everyday wordings.
-    weights={"abbreviations": 1.0, "exact": 0.05},
 )
 
 _ROOT = "HP:0000001"
@@ -73,6 +70,7 @@ def _build(ontology: Path, folder: Path) -> None:
     from mcn_uima.training.build import build_model  # slow: it imports torch
 
     hpo = read_vocabulary([ontology])
-    with_cuis = Vocabulary([c for c in hpo.concepts if c.cui and _ROOT not in c.ids], hpo.sources)
+    terms = [c for c in hpo.concepts if (c.cui or c.possible_cuis) and _ROOT not in c.ids]
+    with_cuis = Vocabulary(terms, hpo.sources)
     # On the CPU, so that the cached embeddings do not depend on the first run's device.
     build_model(with_cuis, folder, STARTER_CONFIG, choose_device("cpu"))
