@@ -26,7 +26,7 @@ STARTER_CONFIG = BuildConfig(
 _ROOT = "HP:0000001"
 """The root is left out. It is named "All", and would be the answer for the leukemia ALL."""
 
-_EDITION = 1
+_EDITION = 2
 """Raise this when a change to the code makes cached starter models out of date."""
 
 
