@@ -25,6 +25,7 @@ from helpers import (
 )
 
 from mcn_uima import McnError
+from mcn_uima.files.locks import lock_output_file
 from mcn_uima.model.manifest import model_id
 from mcn_uima.tables import write
 from mcn_uima.tables.read import read_table
@@ -257,3 +258,12 @@ def test_a_refused_command_deletes_neither_another_shards_summary_nor_another_fi
         assert Path(name).exists()
     annotate("gone -o out --shard 1/3 --summary s.json", status=2)
     assert not Path("s.json").exists()
+
+
+def test_two_exports_cannot_write_one_file(annotate, cli):
+    header = "concept_id,vocabulary_id,concept_code,standard_concept,concept_name"
+    put({"in/1.xmi": note("fever"), "athena/CONCEPT.csv": f"{header}\n1,SNOMED,2,S,Fever\n"})
+    annotate("in -o out --table t.csv --with-text")
+    with lock_output_file(Path("n.sql")):
+        refused = cli("omop", "t.csv", "--athena", "athena", "-o", "n.sql", status=1)
+    assert "n.sql: another run is writing it" in refused.stderr

@@ -105,10 +105,16 @@ def csv_lines(rows: Iterable[Iterable[object]], separator: str = ",") -> bytes:
 
 
 def _encode_cell(value: object) -> str:
-    if not isinstance(value, str | list | bool):
-        return "" if value is None else str(value)
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, list):
+        value = _to_json(value) if value else "[]"
+    if not isinstance(value, str) or value.isalnum():
+        return str(value)
     # `csv.writer` would leave a semicolon unquoted, and many spreadsheets split there too.
-    cell = as_cell(value if isinstance(value, str) else _to_json(value))
+    cell = as_cell(value)
     return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 # White space, the characters that XML cannot hold, and the byte-order mark.
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]+")
 _FORMULA = r"""'*(?:(?![\t\r\n])[\s\x00-\x1f\ufeff"])*[-+=@\uff0b\uff0d\uff1d\uff20]"""
+_RISKY_START = re.compile(rf"'*\s*[\t\r\n]|{_FORMULA}")
 # A spreadsheet that splits on semicolons or tabs ignores CSV's quotes. So for it, a cell also
 # starts after one of those, or after a line break.
-_INNER_START = r"(?<=[;\t\r\n])"
-_NEEDS_ESCAPE = re.compile(rf"^(?='*\s*[\t\r\n])|(?:^|{_INNER_START})(?={_FORMULA})")
-_ESCAPE = re.compile(rf"^'(?='*\s*[\t\r\n])|(?:^|{_INNER_START})'(?={_FORMULA})")
+_BEFORE_FORMULA = re.compile(rf"[;\t\r\n](?={_FORMULA})")
+_ESCAPE = re.compile(rf"^'(?={_RISKY_START.pattern})|(?<=[;\t\r\n])'(?={_FORMULA})")
 
 
 def squeeze(text: str) -> str:
@@ -21,7 +21,8 @@ def squeeze(text: str) -> str:
 
 def as_cell(text: str) -> str:
     """Put a single quote before each part that a spreadsheet might run as a formula."""
-    return _NEEDS_ESCAPE.sub("'", text)
+    cell = f"'{text}" if _RISKY_START.match(text) else text
+    return _BEFORE_FORMULA.sub(r"\g<0>'", cell) if _BEFORE_FORMULA.search(cell) else cell
 
 
 def from_cell(cell: str) -> str:
