@@ -25,6 +25,7 @@ from helpers import (
 )
 
 from mcn_uima import McnError
+from mcn_uima.files.locks import lock_output_file
 from mcn_uima.model.manifest import model_id
 from mcn_uima.tables import write
 from mcn_uima.tables.read import read_table
@@ -157,7 +158,7 @@ def test_no_cell_of_a_csv_can_run_as_a_formula(annotate):
     with open("t.csv", newline="", encoding="utf-8") as file:
         table_rows = list(csv.DictReader(file))
     assert [row["text"] for row in table_rows] == [
-        *(f"'{text}" for text in HOSTILE[:8]),
+        *(f"'{text}".replace("\t", "\t'") for text in HOSTILE[:8]),
         *HOSTILE[8:],
     ]
     assert table_rows[0]["document"] == "'=0.xmi"
@@ -226,3 +227,43 @@ def test_a_wrong_place_is_refused(annotate, options):
     put({"in/a.xmi": note("fever")})
     assert options.split()[0] in annotate(f"in -o out --force {options}", status=2).stderr
     assert os.listdir() == ["in"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "gone -o out",
+        "in -o out --files-from gone.txt",
+        "in -o out --overrides gone.csv",
+        "in -o out --with-text",
+        "in -o out --mistyped",
+        "in -o out --shard 9/2",
+        "in",
+    ],
+)
+def test_a_refused_command_leaves_no_finished_summary(annotate, line):
+    put({"in/a.xmi": note("fever")})
+    annotate("in -o out --summary s.json")
+    annotate("--help --summary s.json")
+    assert Path("s.json").exists()
+    annotate(f"{line} --summary s.json", status=2)
+    assert not Path("s.json").exists()
+
+
+def test_a_refused_command_deletes_neither_another_shards_summary_nor_another_file(annotate):
+    put({"in/a.xmi": note("fever"), "mine.json": '{"status": "finished"}'})
+    annotate("in -o out --shard 1/2 --summary s.json")
+    for name in ("s.json", "mine.json"):
+        annotate(f"gone -o out --shard 2/2 --summary {name}", status=2)
+        assert Path(name).exists()
+    annotate("gone -o out --shard 1/3 --summary s.json", status=2)
+    assert not Path("s.json").exists()
+
+
+def test_two_exports_cannot_write_one_file(annotate, cli):
+    header = "concept_id,vocabulary_id,concept_code,standard_concept,concept_name"
+    put({"in/1.xmi": note("fever"), "athena/CONCEPT.csv": f"{header}\n1,SNOMED,2,S,Fever\n"})
+    annotate("in -o out --table t.csv --with-text")
+    with lock_output_file(Path("n.sql")):
+        refused = cli("omop", "t.csv", "--athena", "athena", "-o", "n.sql", status=1)
+    assert "n.sql: another run is writing it" in refused.stderr

@@ -1,7 +1,5 @@
 """Writes the mention table as Parquet, CSV or JSON Lines."""
 
-import csv
-import io
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -9,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from mcn_uima.files import atomic
+from mcn_uima.files.delimited import csv_lines
+from mcn_uima.files.permissions import UNRESTRICTED, Permissions
 from mcn_uima.tables.rows import Row
-from mcn_uima.text import as_cell
 
 if TYPE_CHECKING:
     import pyarrow
@@ -19,14 +18,21 @@ AddRows = Callable[[Iterable[Row]], None]
 
 _ROW_GROUP = 8_192
 
-_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-
 
 @contextmanager
-def new_table(path: Path, schema: "pyarrow.Schema", writer: str | None = None) -> Iterator[AddRows]:
+def new_table(
+    path: Path,
+    schema: "pyarrow.Schema",
+    writer: str | None = None,
+    permissions: Permissions = UNRESTRICTED,
+) -> Iterator[AddRows]:
     """Yield a function that adds rows. The file appears only if the block ends without error."""
     write = FORMATS[path.suffix.lower()]
-    with atomic.writing(path), atomic.new_file(path, writer) as file, write(file, schema) as add:
+    with (
+        atomic.writing(path),
+        atomic.new_file(path, writer, permissions=permissions) as file,
+        write(file, schema) as add,
+    ):
         yield add
 
 
@@ -65,19 +71,6 @@ def _csv(file: BinaryIO, schema: "pyarrow.Schema") -> Iterator[AddRows]:
 
     file.write(csv_lines([schema.names]))
     yield add
-
-
-def csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
-    """Encode rows as CSV, with text escaped so that a spreadsheet does not run it."""
-    lines = io.StringIO()
-    csv.writer(lines).writerows(map(_cell, row) for row in rows)
-    return lines.getvalue().encode()
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return as_cell(value)
-    return _to_json(value) if isinstance(value, list | bool) else value
 
 
 @contextmanager
