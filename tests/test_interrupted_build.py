@@ -100,7 +100,7 @@ def test_a_killed_process_is_continued(cli, encoder, tmp_path):
     command = ["build", tmp_path / "a.tsv", "--encoder", encoder, "--device=cpu", "-o"]
     doomed = (
         "import os, mcn_uima.cli, mcn_uima.training.build as build;"
-        "build.write_owners = lambda *_: os.kill(os.getpid(), 9); mcn_uima.cli.main()"
+        "build.write_name_concepts = lambda *_: os.kill(os.getpid(), 9); mcn_uima.cli.main()"
     )
     killed = subprocess.run([sys.executable, "-c", doomed, *command, tmp_path / "m"])
     assert killed.returncode == -signal.SIGKILL

@@ -1,4 +1,4 @@
-"""What each kind of evidence adds, on three public corpora."""
+"""Accuracy on three public corpora: at the defaults, after fitting, and for each feature."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mcn_uima.corpora.gold import Gold
 from mcn_uima.evaluation.answers import answer_all
 from mcn_uima.evaluation.scores import score
 from mcn_uima.linking.linker import Linker
@@ -41,35 +40,34 @@ CORPORA = [
     ),
 ]
 
-BUILT = "+ spelling, exact names and mean rows: `build`'s default"
+DEFAULTS = "`build`, at its defaults"
+BUILT = "+ spelling, words, conflicts and exact names: `build`'s reranker"
 FITTED = "+ how often a concept is labelled: `train --fit-only`"
-TRAINED = "+ the encoder and rows of the paper's model"
 
 
 def report(bench: Bench, out: Path) -> dict[str, str]:
     columns = [bench.result(f"evidence-{c.name}", partial(measure, bench, c)) for c in CORPORA]
-
-    def cell(scores: Result | None) -> str:
-        if scores is None:
-            return "-"
-        return f"{percent(scores['accuracy'])} ({percent(scores['lenient']['accuracy'])})"
-
-    rows = [[row, *(cell(column.get(row)) for column in columns)] for row in columns[0]]
-    rows.append(["Published: BioSyn; with SapBERT", *(f"({c.published})" for c in CORPORA)])
-    errors = [
-        [
-            row,
-            *(
-                f"{result[row]['calibration_error']:.3f}" if row in result else "-"
-                for result in columns
-            ),
-        ]
-        for row in (BUILT, FITTED, TRAINED)
-    ]
     names = [corpus.name for corpus in CORPORA]
+
+    def accuracies(row: str) -> list[str]:
+        scores = [column[row] for column in columns]
+        return [f"{percent(s['accuracy'])} ({percent(s['lenient']['accuracy'])})" for s in scores]
+
+    def summary(row: str) -> list[list[str]]:
+        scores = [column[row] for column in columns]
+        return [
+            ["Strict accuracy", *(percent(s["accuracy"]) for s in scores)],
+            ["Share of links that are right", *(percent(s["links"]["accuracy"]) for s in scores)],
+            ["Expected calibration error", *(f"{s['calibration_error']:.3f}" for s in scores)],
+            ["Threshold", *(f"{s['threshold']:.2f}" for s in scores)],
+        ]
+
+    rows = [[row, *accuracies(row)] for row in columns[0] if row != DEFAULTS]
+    rows.append(["Published: BioSyn; with SapBERT", *(f"({c.published})" for c in CORPORA)])
     return {
+        "defaults": table(["No labels, default settings", *names], summary(DEFAULTS)),
+        "fitted": table(["After `train --fit-only`", *names], summary(FITTED)),
         "evidence": table(["Strict (lenient)", *names], rows),
-        "calibration": table(["Expected calibration error", *names], errors),
     }
 
 
@@ -77,29 +75,20 @@ def measure(bench: Bench, corpus: Corpus) -> Result:
     built = bench.model(corpus.vocabulary)
     train, dev, test = (bench.golds(built, name, **corpus.reading) for name in corpus.files)
 
-    def fit(start: Path, golds: list[Gold], held: list[Gold]) -> Path:
-        if not (folder := bench.work / f"{corpus.name}, from {start.name}").exists():
-            job = TrainingJob(
-                start, golds, held, Settings(), bench.device, fit_only=True, add_dev=bool(held)
-            )
-            train_model(job, folder)
-        return folder
+    if not (fitted := bench.work / f"{corpus.name}, from {built.name}").exists():
+        job = TrainingJob(built, train, dev, Settings(), bench.device, fit_only=True, add_dev=True)
+        train_model(job, fitted)
 
     def scored(model: Path, threshold: float | None) -> Result:
         linker = Linker(Model(model, threshold), bench.device)
         return asdict(score(answer_all(test, linker), linker.threshold, ()))
 
-    fitted = fit(built, train, dev)
     no_prior = Manifest.read(fitted).weights | {"prior": 0.0}
-    results = {
+    return {
+        DEFAULTS: scored(built, None),
         "Nearest name": scored(weighing(built, {}), 0),
         "+ abbreviations": scored(weighing(built, {"abbreviations": 1.0}), 0),
         BUILT: scored(built, 0),
         "+ labelled mentions": scored(weighing(fitted, no_prior), None),
         FITTED: scored(fitted, None),
     }
-    if corpus.vocabulary == ncbi.MEDIC:
-        # That model has seen NCBI Disease's dev set, which so can fit nothing.
-        parts = ([*train, *dev], []) if ncbi.DEV in corpus.files else (train, dev)
-        results[TRAINED] = scored(fit(ncbi.papers_model(bench), *parts), None if parts[1] else 0)
-    return results
