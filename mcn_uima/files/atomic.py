@@ -4,7 +4,7 @@ import hashlib
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -41,7 +41,12 @@ def new_file(
         with open(draft, "xb", opener=partial(os.open, mode=permissions.mode)) as file:
             if permissions.group is not None:
                 permissions.restrict(file.fileno())
-            yield file
+            try:
+                yield file
+            except BaseException:
+                with suppress(OSError):  # on a full disk, its error would hide the first one
+                    file.close()
+                raise
             file.flush()
             if sync:
                 os.fsync(file.fileno())
