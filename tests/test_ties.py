@@ -200,7 +200,7 @@ def test_a_conflict_reaches_link_and_the_table(cli, annotate, model, monkeypatch
 
 
 def test_the_server_names_a_tie_and_keeps_one_best_guess(model):
-    limits = Limits(token=None, body_mib=1, queue=4)
+    limits = Limits(token=None, body_mib=1, queue=4, seconds=20)
     app = make_app(load_linker(model, "cpu", None), UpdatePolicy(), AnnotationConfig(), limits)
     with closing(TestClient(app)) as client:
         cold, seizures = client.post("/link", json={"texts": ["cold", "seizures"]}).json()["links"]

@@ -63,7 +63,7 @@ def describe(folder: Path, manifest: Manifest) -> str:
         ("Concepts", f"{manifest.concepts:,}"),
         ("Rows", f"{manifest.layout}, {matrix.rows:,} x {matrix.dimensions} {matrix.dtype}"),
         ("Threshold", f"{manifest.threshold}, {fitted} on labelled data"),
-        ("Temperature", manifest.temperature),
+        ("Temperature", manifest.calibrated_temperature or manifest.temperature),
         ("Calibrated", _calibration(manifest)),
         ("Evidence", weights or "none"),
         ("Covers", ", ".join(manifest.mention_classes) or "all mention classes"),
@@ -75,12 +75,11 @@ def describe(folder: Path, manifest: Manifest) -> str:
 
 
 def _calibration(manifest: Manifest) -> str:
-    temperature = manifest.calibrated_temperature
-    if temperature and manifest.dev:
-        return f"yes, at temperature {temperature}"
-    if temperature and manifest.held_out:
-        return f"on {manifest.held_out:,} held-out names alone, at temperature {temperature}"
-    return f"no, at the starting temperature {temperature}" if temperature else "no"
+    if manifest.calibrated_temperature and manifest.dev:
+        return "yes, on labelled mentions"
+    if manifest.calibrated_temperature and manifest.held_out:
+        return f"on {manifest.held_out:,} held-out names, without labelled mentions"
+    return "no"
 
 
 def _training(manifest: Manifest) -> Iterator[tuple[str, str]]:

@@ -6,15 +6,16 @@ name's that the mention lacks. docs/method.md has an example of each kind.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from mcn_uima.model.lexicon import Lexicon, Relation
 from mcn_uima.text import english
 from mcn_uima.text.spelling import common_prefix_length
-from mcn_uima.text.terms import AND, NOT, TO, is_number, stem_of, term_of
+from mcn_uima.text.terms import AND, NOT, TO, is_number, stem_of, term_of, terms_of
 
 CONFLICTS = (
     *("side", "negation", "direction", "number", "grade", "unit"),
-    *("contrast", "look-alike", "acronym", "coordination"),
+    *("contrast", "look-alike", "acronym", "coordination", "class", "recurrence"),
 )
 
 Terms = Sequence[str]
@@ -27,6 +28,7 @@ _GROUP_OF = {
 }
 """For each term that excludes others: its kind of conflict, and the first word of its group."""
 _UPWARD, _DOWNWARD = ({*map(term_of, words)} for words in (english.UPWARD, english.DOWNWARD))
+_RECURRENT, _RECURRENCE = term_of("recurrent"), {*map(term_of, english.RECURRENCE)}
 _DENIALS = {term_of("negative"), term_of("normal")}
 
 
@@ -50,6 +52,14 @@ def is_qualifier(term: str) -> bool:
     )
 
 
+def adds_recurrence(text: str, preferred_name: str) -> bool:
+    """Whether the concept is a recurrent one, and the text tells of a single time.
+
+    Vocabularies list "lung infections" as a name of "recurrent lung infections".
+    """
+    return _RECURRENT in terms_of(preferred_name) and _RECURRENCE.isdisjoint(terms_of(text))
+
+
 def contradiction(text_only: Terms, name_only: Terms) -> str | None:
     """The kind of conflict, if the name states the opposite of something in the mention."""
     if not (text_only and name_only):
@@ -71,6 +81,8 @@ def by_english(
     """A conflict that general English shows, whatever the vocabulary."""
     if conflict := contradiction(text_only, name_only) or _addition(text_only, name_only):
         return conflict
+    if _lists_numbers(text_terms) and not _lists_numbers(name_terms):
+        return "coordination"  # "stage 3-4", "types 1 and 2"
     if not text_only:
         return _other_roles(text_terms, name_terms)
     if AND in text_terms and AND not in name_terms:
@@ -80,19 +92,20 @@ def by_english(
     return None
 
 
-def by_swap(text_only: Terms, other: str, lexicon: Lexicon, *, in_context: bool) -> str | None:
+def by_swap(text_only: Terms, other: str, lexicon: Lexicon, *, shared: int) -> str | None:
     """A conflict with `other`, the one term of the name that the mention lacks.
 
-    `in_context` says whether the name has more terms, which the mention then shares.
+    `shared` is the number of the name's other terms, which the mention has too.
     """
     for term in text_only:
         if contrast(term, other, lexicon):
             return "contrast"
         if _look_alike(term.removeprefix(NOT), other.removeprefix(NOT)):
             return "look-alike"
-    if in_context and len(text_only) == 1 and lexicon.would_relate(text_only[0], other):
-        return "contrast"
-    return None
+    if len(text_only) != 1 or not shared:
+        return None
+    # With several terms in common, the cosine is high whatever the exchanged terms mean.
+    return "contrast" if shared > 1 or lexicon.would_relate(text_only[0], other) else None
 
 
 def contrast(term: str, other: str, lexicon: Lexicon) -> bool:
@@ -115,7 +128,7 @@ def _addition(text_only: Terms, name_only: Terms) -> str | None:
         if _is_numbering(term):
             return "number"
         # Where the mention has words of its own, those may say the same: "upper limb" is "arm".
-        if kind == "side" or (kind not in (None, "unit") and not text_only):
+        if kind == "side" or (kind not in (None, "unit", "contrast") and not text_only):
             return kind
     return None
 
@@ -135,6 +148,11 @@ def _other_roles(text_terms: Terms, name_terms: Terms) -> str | None:
         if targets & set(name_terms[:name_at]) and name_targets & set(text_terms[:text_at]):
             return "direction"
     return None
+
+
+def _lists_numbers(terms: Terms) -> bool:
+    joined = [term for term in terms if term not in (AND, TO)]
+    return any(is_number(first) and is_number(second) for first, second in pairwise(joined))
 
 
 def _is_numbering(term: str) -> bool:

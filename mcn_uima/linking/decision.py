@@ -126,7 +126,7 @@ def _standing(query: Query, ranking: Ranking) -> list[ExistingScore]:
         # The producer may know a name that the model lacks, or another sense of an abbreviation.
         if each.is_near or looks_like_abbreviation(query.text):
             return False
-        return ranking.is_name and each.score < best - MARGIN_OVER_OTHERS
+        return ranking.is_exact and each.score < best - MARGIN_OVER_OTHERS
 
     return [each for each in existing if not is_beaten(each)]
 

@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from mcn_uima.compute.arrays import Indices
 from mcn_uima.linking.candidates import COLUMNS, CandidateGenerator, TextCandidates
+from mcn_uima.linking.conflicts import conflict_code
 from mcn_uima.linking.model import Model
 from mcn_uima.model.manifest import FEATURES
 from mcn_uima.model.name_table import tui_bits
 from mcn_uima.search import Floats
+from mcn_uima.uima.semantic_types import DISORDERS, excludes_disorders
 
 _VOTES_OF_A_NAME = 0.5
 """Less than 1, so that one labelled document outweighs the vocabulary."""
@@ -53,6 +55,8 @@ class FeatureBatch(NamedTuple):
     """Mentions by candidates by `FEATURES`: each feature minus the cosine."""
     is_name: NDArray[np.bool_]
     """Whether the text is one of the candidate's names, or is equivalent to one."""
+    is_exact: NDArray[np.bool_]
+    """Whether the text itself is one of its names or labelled texts."""
     is_broader: NDArray[np.bool_]
     """Whether the text has all the words of its name, and more."""
     is_compared: NDArray[np.bool_]
@@ -82,23 +86,33 @@ class MentionFeatures:
         if not self._manifest.reranks:
             cosines = text_features[..., 0]
             differences = np.broadcast_to(0.0, (*cosines.shape, len(FEATURES)))
-            flags = (
-                cosines > _SAME_TEXT,
-                np.zeros_like(is_candidate),
-                is_candidate,
-                np.zeros_like(concept_indices),
-            )
+            is_name = cosines > _SAME_TEXT
             return FeatureBatch(
-                concept_indices, is_candidate, cosines, differences, *flags, log_rest
+                concept_indices,
+                is_candidate,
+                cosines,
+                differences,
+                is_name,
+                is_exact=is_name,
+                is_broader=np.zeros_like(is_candidate),
+                is_compared=is_candidate,
+                conflicts=np.zeros_like(concept_indices),
+                log_rest=log_rest,
             )
         columns = dict(zip(COLUMNS, np.moveaxis(text_features, 2, 0), strict=True))
-        cosines, features = self._features(queries, concept_indices, is_candidate, columns)
+        label_votes = self._label_votes(queries, concept_indices) * is_candidate
+        is_ruled_out = self._is_ruled_out_by_class(queries, concept_indices) & (label_votes == 0)
+        columns["conflict"] = np.where(is_ruled_out, conflict_code("class"), columns["conflict"])
+        cosines, features = self._features(
+            queries, concept_indices, is_candidate, columns, label_votes
+        )
         return FeatureBatch(
             concept_indices,
             is_candidate,
             cosines,
             differences=features - cosines[..., None],
             is_name=columns["is_equivalent"] > 0,
+            is_exact=columns["is_name"] > 0,
             is_broader=(columns["name_words"] == 1) & (columns["text_words"] < 1),
             is_compared=columns["is_compared"] > 0,
             conflicts=columns["conflict"].astype(np.int64),
@@ -111,12 +125,12 @@ class MentionFeatures:
         concept_indices: Indices,
         is_candidate: NDArray[np.bool_],
         columns: Mapping[str, Floats],
+        label_votes: Floats,
     ) -> tuple[Floats, Floats]:
         """The cosines, and the features. A feature that has nothing to say equals the cosine."""
         is_equivalent, is_possible = columns["is_equivalent"] > 0, columns["conflict"] == 0
         least = np.where(is_equivalent, _EQUIVALENT, -1)
         name, row, spelling = (np.maximum(columns[f], least) for f in ("name", "row", "spelling"))
-        label_votes = self._label_votes(queries, concept_indices) * is_candidate
         votes = label_votes + _VOTES_OF_A_NAME * columns["is_name"] * is_possible
         most_votes = votes.max(axis=1, keepdims=True)
         exact = votes / most_votes.clip(min=_VOTES_OF_A_NAME)
@@ -150,6 +164,16 @@ class MentionFeatures:
             "prior": np.where(unsuited, 0, self._generator.priors[concept_indices]),
         }
         return cosines, np.stack([features[name] for name in FEATURES], axis=2).clip(-1, 1)
+
+    def _is_ruled_out_by_class(
+        self, queries: Sequence[Query], concept_indices: Indices
+    ) -> NDArray[np.bool_]:
+        """Which candidates are only disorders, where the mention is a body part or the like."""
+        tuis, disorders = self._generator.names.tuis(concept_indices), tui_bits(DISORDERS)
+        is_disorder = tuis.any(axis=2) & ~(tuis & ~disorders).any(axis=2)
+        excludes = np.array([excludes_disorders(query.likely_tuis) for query in queries])
+        is_ruled_out: NDArray[np.bool_] = is_disorder & excludes[:, None]
+        return is_ruled_out
 
     def _label_votes(self, queries: Sequence[Query], concept_indices: Indices) -> Floats:
         """In how many training documents each mention's text has each candidate as its label."""

@@ -16,6 +16,8 @@ from mcn_uima.records import ScoreParts
 from mcn_uima.search import Floats, sort_scores
 
 _BELOW_THE_COMPARED = 1e-3
+_NEAR_MISS = 0.7
+"""A conflict with a candidate below this cosine is not reported: it would have lost anyway."""
 
 
 class ExistingScore(NamedTuple):
@@ -45,6 +47,8 @@ class Ranking(NamedTuple):
     """Whether the texts that were labelled CUI-less score as high as any concept."""
     is_name: bool
     """Whether the text is a name of the first concept, or is equivalent to one."""
+    is_exact: bool
+    """Whether the text itself is one of that concept's names or labelled texts."""
     conflict: str | None
     """What ruled out the concept that would otherwise have come first."""
     score_parts: Sequence[ScoreParts] = ()
@@ -88,13 +92,15 @@ class LinearReranker:
         lengths = np.minimum(np.maximum(ties, top_k), is_concept.sum(axis=1)).tolist()
         concept_indices = np.take_along_axis(batch.concept_indices, columns, axis=1)
         rows = np.arange(len(scores))
-        first_conflicts = batch.conflicts[rows, np.where(is_concept, sums, -2).argmax(axis=1)]
+        nearest = rows, np.where(is_concept, sums, -2).argmax(axis=1)
+        first_conflicts = batch.conflicts[nearest] * (batch.cosines[nearest] >= _NEAR_MISS)
         rankings = map(
             Ranking,
             *(_row_starts(each, lengths) for each in (concept_indices, scores, probabilities)),
             probabilities[:, -1].tolist(),
             (is_cuiless.any(axis=1) & (labelled_cuiless >= scores[:, 0])).tolist(),
             batch.is_name[rows, columns[:, 0]].tolist(),
+            batch.is_exact[rows, columns[:, 0]].tolist(),
             map(conflict_name, first_conflicts.tolist()),
         )
         if not explain:

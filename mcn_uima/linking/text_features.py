@@ -21,8 +21,8 @@ TEXT_FEATURES = ("name", "row", "spelling", "is_name", "nearest_name", "name_cou
 
 _TEXTS_AT_ONCE = 512
 _BEST_MISSPELLING = 0.85
-"""The highest cosine that a fuzzy match is given. It is below the default threshold, because
-"ileum" is no misspelling of "ilium"."""
+"""The highest cosine that a fuzzy match is given. It is too low to link on spelling alone,
+because "ileum" is no misspelling of "ilium"."""
 _IF_MARKS_DIFFER = 0.8
 """The factor on `spelling` where two texts differ in a number, a lone letter or a sign."""
 

@@ -6,7 +6,7 @@ not compared cannot win.
 
 from collections.abc import Sequence
 
-from mcn_uima.linking.conflicts import conflict_code
+from mcn_uima.linking.conflicts import adds_recurrence, conflict_code
 from mcn_uima.linking.word_match import WordMatch, contradicts, match_words
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.labels import LabelledTexts
@@ -82,6 +82,8 @@ class WordFeatures:
             preferred = self._match(text, names[0])
             if preferred.name_words == 1 and not preferred.conflict:
                 return preferred, 0
+        if match is not _EXACT and adds_recurrence(text, names[0]):
+            return match._replace(is_equivalent=False, conflict="recurrence"), nearest
         if nearest and not (match.conflict or match.is_equivalent):
             # A synonym may leave out what the preferred name states, such as "chronic".
             match = match._replace(conflict=contradicts(text, names[0], self._lexicon))

@@ -10,12 +10,15 @@ from typing import NamedTuple
 
 from mcn_uima.linking import conflicts
 from mcn_uima.model.lexicon import NOTHING, Lexicon, Relation
+from mcn_uima.text import english
 from mcn_uima.text.spelling import common_prefix_length, consonants
-from mcn_uima.text.terms import AND, NOT, TO, is_number, stem_of, terms_of
+from mcn_uima.text.terms import AND, NOT, TO, is_number, stem_of, term_of, terms_of
 
 _SOUNDS = {"tion": "sion", "ph": "f", "k": "c", "z": "s", "y": "i"}
 _SOUND_ALIKE = re.compile("|".join(_SOUNDS))
 _VOWELS = re.compile("[aeiouy]")
+_LONGEST_ABBREVIATION = 4
+_OPERATION = re.compile("|".join(term_of(ending) + "$" for ending in english.OPERATIONS))
 _SHORTEST_TYPO = 5
 """In a shorter word, a change of one letter mostly gives another word."""
 
@@ -34,6 +37,8 @@ class WordMatch(NamedTuple):
 
 
 def match_words(text: str, name: str, lexicon: Lexicon) -> WordMatch:
+    if _only_look_inflected(text, name):
+        return WordMatch(0, 0, conflict="look-alike")
     text_terms = _join_compounds(terms_of(text), terms_of(name))
     name_terms = _join_compounds(terms_of(name), text_terms)
     text_only, name_only = _without(text_terms, name_terms), _without(name_terms, text_terms)
@@ -54,9 +59,7 @@ def match_words(text: str, name: str, lexicon: Lexicon) -> WordMatch:
     text_only = [term for term in text_only if not _is_optional(term, lexicon)]
     name_only = [term for term in name_only if not _is_optional(term, lexicon)]
     if not conflict and len(name_only) == 1:
-        conflict = conflicts.by_swap(
-            text_only, name_only[0], lexicon, in_context=len(name_terms) > 1
-        )
+        conflict = conflicts.by_swap(text_only, name_only[0], lexicon, shared=len(name_terms) - 1)
     return WordMatch(
         _share_matched(text_terms, text_only, lexicon),
         _share_matched(name_terms, name_only, lexicon),
@@ -73,6 +76,18 @@ def contradicts(text: str, name: str, lexicon: Lexicon) -> str | None:
     if is_swap and conflicts.contrast(text_only[0], name_only[0], lexicon):
         return "contrast"
     return conflicts.contradiction(text_only, name_only)
+
+
+def _only_look_inflected(text: str, name: str) -> bool:
+    """Whether two words have one term by chance, as "lice" and "LICS", or "test" and "testis"."""
+    word, other = text.lower(), name.lower()
+    if word == other or not (word + other).isalpha() or terms_of(text) != terms_of(name):
+        return False
+    if other.endswith("is"):
+        return not word.endswith(("is", "es"))
+    # A short name is often an abbreviation, so only its regular plural is accepted.
+    plural = other + ("es" if other.endswith(("s", "x", "ch", "sh")) else "s")
+    return len(other) <= _LONGEST_ABBREVIATION and word[:1] == other[:1] and word != plural
 
 
 def _join_compounds(terms: Sequence[str], others: Sequence[str]) -> Sequence[str]:
@@ -150,9 +165,12 @@ def _could_be_typo(term: str, other: str) -> bool:
         term, other = term.removeprefix(NOT), other.removeprefix(NOT)
     if term[:1] != other[:1] or len(other) < _SHORTEST_TYPO or not other.isalpha():
         return False
-    term, other = (
-        _SOUND_ALIKE.sub(lambda match: _SOUNDS[match[0]], word) for word in (term, other)
-    )
+    if len({ending[0] for ending in map(_OPERATION.search, (term, other)) if ending}) > 1:
+        return False
+    # One slip only: "hypokalemia" is not "hypocalcemia" spelt by ear and with a letter dropped.
+    by_ear = {_SOUND_ALIKE.sub(lambda match: _SOUNDS[match[0]], word) for word in (term, other)}
+    if len(by_ear) == 1:
+        return True
     shorter, longer = sorted((term, other), key=len)
     if len(longer) == len(shorter):
         has_other_vowel = len(term) > 8 and consonants(term) == consonants(other)

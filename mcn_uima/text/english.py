@@ -13,8 +13,8 @@ def _groups(text: str) -> list[list[str]]:
 
 
 STOP_WORDS = _words("an the of in on at for by with per is are as my due type nos unspecified")
-CONJUNCTIONS = _words("and or")
-NEGATIONS = _words("no not without lack absent absence unable inability cannot cant couldnt")
+CONJUNCTIONS = _words("and or versus vs")
+NEGATIONS = _words("no not without lack absent unable inability cannot cant couldnt denies")
 """Each negates the words that follow it, as "non" negates the one word that follows."""
 NEGATING_PREFIXES = ("a", "an", "un", "in", "im", "ir", "il", "dis", "de", "ab", "anti", "pseudo")
 
@@ -51,8 +51,20 @@ CONTRASTS = {
         "partial complete, major minor, early late"
     ),
     "unit": _groups("mg ml unit meq mmol %"),
+    "contrast": _groups(
+        "open closed, dry wet, sensitive resistant, arterial venous, systolic diastolic,"
+        "male female, congenital acquired, dominant recessive, accidental intentional,"
+        "alpha beta gamma, oral intravenous topical, immediate extended, daily weekly monthly"
+    ),
 }
 """By kind, groups of words that exclude each other."""
+
+RECURRENCE = _words(
+    "recurrent recurring frequent repeated multiple susceptibility chronic episodes"
+)
+"""Words that say that something happens more than once."""
+OPERATIONS = ("otomy", "ostomy", "ectomy")
+"""Endings that differ by a letter or two, and name different operations."""
 
 COMMON_WORDS = _words(
     """

@@ -30,11 +30,17 @@ _REWRITES = [
         r"(?i)\bb/l\b": "bilateral",
         r"(?<![\w.-])(?<!\d )R(?:\.? |-(?=sided))(?=[A-Za-z]{3})": "right ",
         r"(?<![\w.-])(?<!\d )L(?:\.? |-(?=sided))(?=[A-Za-z]{3})": "left ",
+        r"\bR(?=[UL][EQL]\b)": "right ",  # "RLE", "RUQ"
+        r"\bL(?=[UL][EQL]\b)": "left ",
+        r"(?i)(?<=\w)[ -]free$": " absent",
+        r"(?i)\babsence of\b": "absent",  # but an "absence seizure" is a seizure
         r"(?<=[^\W\d]{3})/(?=[^\W\d]{3})": " and ",
         r"\b([IV]{1,3})([ABCabc])\b": r"\1 \2",  # "type IIb"
     }.items()
 ]
-_MAY_NEED_REWRITING = re.compile(r"['\u2019/]|[A-Z]{2}s|\b[RL]\b|[IV][ABCabc]\b")
+_MAY_NEED_REWRITING = re.compile(
+    r"['\u2019/]|[A-Z]{2}s|\b[RL]\b|[IV][ABCabc]\b|[RL][UL]|free$|bsence "
+)
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _PLURAL = re.compile(r"(?<=...)(?:ies|(?<=[^aeiou])y|is|es|e|(?<![su])s)$")
 _SUFFIX = re.compile(

@@ -66,6 +66,8 @@ _PREFIXES = {
     rf"|{_REGISTRY}umls[:/]": CodingScheme(UMLS),
     r"purl\.obolibrary\.org/obo/": CodingScheme(OBO, r"(?!MESH:|OMIM:|UMLS:|SNOMED)\w+:\S+"),
     r"athena\.ohdsi\.org/search-terms/terms/": CodingScheme("OMOP", r"\d+"),
+    r"hl7\.org/fhir/sid/icd-10-cm/": CodingScheme("ICD10CM", r"[A-Z]\d\w(\.\w{1,4})?"),
+    r"id\.who\.int/icd/entity/": CodingScheme("ICD11", r"\d{6,10}"),
     r"wikidata\.org/(?:entity|wiki)/": CodingScheme("Wikidata", r"Q\d+"),
 }
 _ONE_OBO_ONTOLOGY = re.compile(r"(https?://purl\.obolibrary\.org/obo/).+")

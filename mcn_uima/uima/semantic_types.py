@@ -33,6 +33,14 @@ _TUIS = {short_class(name): tuis for name, tuis in _CTAKES.items()} | {
     tag: frozenset().union(*map(_CTAKES.__getitem__, names)) for tag, names in CLAMP_TAGS.items()
 }
 
+DISORDERS = _CTAKES["DiseaseDisorderMention"]
+_CONDITIONS = DISORDERS | _CTAKES["SignSymptomMention"]
+
+
+def excludes_disorders(tuis: frozenset[str]) -> bool:
+    """Whether these likely TUIs are those of a body part, a drug, a procedure or a lab test."""
+    return bool(tuis) and tuis.isdisjoint(_CONDITIONS)
+
 
 def likely_tuis(mention_class: str | None) -> frozenset[str]:
     """The likely TUIs for a mention class. Empty if the class is unknown or implies none."""
