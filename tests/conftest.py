@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -88,6 +89,15 @@ def encoder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def model(encoder, tmp_path_factory):
     return build(CONCEPTS, tmp_path_factory.mktemp("model") / "tiny", encoder, threshold=0.99)
+
+
+@pytest.fixture(scope="session")
+def plain_model(encoder, tmp_path_factory):
+    """At threshold -1 it links every mention: it has no reranker, and no CUI of a real note."""
+    concepts = [
+        replace(each, id=each.id.replace("C0", "C9"), alternate_ids=()) for each in CONCEPTS
+    ]
+    return build(concepts, tmp_path_factory.mktemp("model") / "plain", encoder, weights={})
 
 
 @pytest.fixture(scope="session")

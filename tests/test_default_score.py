@@ -98,6 +98,10 @@ def expected_scores(embed, weights, labels, text, mention_class):
         term["text_words"] = share_matched(text, nearest[id_])
         term["name_words"] = share_matched(nearest[id_], text)
     conflicting = [id_ for id_ in names if any(map(str.isdigit, words(nearest[id_]) - words(text)))]
+    if mention_class in ("LabMention", "MedicationMention"):
+        conflicting += [i for i in tuis if tuis[i] == ("T047",) and (text, i) not in labels]
+    for id_ in conflicting:
+        votes[id_] = labels.get((text, id_), 0)
     matching = [id_ for id_ in names if votes[id_] == max(votes.values()) > 0] or equivalent
     preferring = [id_ for id_ in matching if nearest[id_] in names[id_][:1]]
 

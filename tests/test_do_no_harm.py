@@ -35,6 +35,7 @@ TERMS = {
     "tumor": named("Tumor", "neoplasm"),
     "swelling": named("Swelling", "tumor"),
     "mass": named("Mass"),
+    "recurrent": named("Recurrent lung infections", "lung infections"),
     "lump": named("Lump", "mass", "nodule"),
 }
 CUI = {key: f"C{number:07}" for number, key in enumerate(TERMS, 1)}
@@ -77,6 +78,7 @@ def annotated(linker, text, existing, document=None):
     [
         ("unstable angina", "stable", "negation"),
         ("breast and ovarian cancer", "ovarian", "coordination"),
+        ("lung infection", "recurrent", "recurrence"),
         ("all", "leukemia", "acronym"),
         ("All", "leukemia", "acronym"),
         ("was", "wiskott", "acronym"),
@@ -95,6 +97,17 @@ def test_a_conflict_counts_at_any_threshold_and_is_named(folder, linker, text, r
 def test_acronyms_and_words_in_either_case_still_link(linker):
     links = linker.link(["ALL", "copd", "rash", "L femur fractures"])
     assert list(map(answer, links)) == [["leukemia"], ["copd"], ["rash"], ["left"]]
+
+
+def test_a_body_part_is_never_a_disorder(linker):
+    classes = ["AnatomicalSiteMention", "SignSymptomMention"]
+    part, sign = linker.link([Mention("paresthesia", name) for name in classes])
+    assert (answer(part), part.conflict, answer(sign)) == ([], "class", ["paresthesia"])
+
+
+def test_only_an_exact_name_overrules_an_unrelated_concept(linker):
+    assert annotated(linker, "paresthesia", ["coronary"]) == ("changed", ["paresthesia"])
+    assert annotated(linker, "paresthesias", ["coronary"]) == ("kept", ["coronary"])
 
 
 def test_a_preferred_name_settles_a_tie_unless_the_other_concept_has_more_names(linker):

@@ -206,7 +206,7 @@ def test_webanno_with_a_model_that_covers_only_some_classes(cli, shared, starter
     options = [*layer, "--iri-prefix", IRI, "--existing=replace", "--model=starter"]
     summary = cli("annotate", inputs, "-o", tmp_path, *options).stdout
     assert "Mentions: 254" in summary
-    assert " 0 left alone" in summary
+    assert "does not cover" not in summary
     assert features_of(read(tmp_path / "EN100006.xml"), 4858) == {"entityID": IRI + FEVER}
     for path in inputs.iterdir():
         assert without(read(tmp_path / path.name), "entityID") == without(read(path), "entityID")

@@ -9,9 +9,9 @@ from mcn_uima import Normalizer
 
 
 @pytest.fixture(scope="module")
-def rewriter(model):
+def rewriter(plain_model):
     """Gives every mention new concepts: the most that a run can change."""
-    return Normalizer(model, threshold=-1, existing="replace")
+    return Normalizer(plain_model, threshold=-1, existing="replace")
 
 
 @pytest.mark.parametrize(
@@ -59,11 +59,11 @@ def test_the_format_tests_survive_a_mention_being_linked(shared, rewriter):
 @pytest.mark.parametrize("typesystem", ["ctakes-4.0.0.xml", "ctakes-6.0.0.xml"])
 @pytest.mark.parametrize("folder", ["ctakes4", "ctakes3-mtsamples"])
 def test_java_finds_the_concept_of_every_mention(
-    cli, shared, java, model, rewriter, tmp_path, folder, typesystem
+    cli, shared, java, plain_model, rewriter, tmp_path, folder, typesystem
 ):
     inputs = shared / "xmi" / folder
     options = ["--gunzip", "--existing", "replace", "--threshold", -1]
-    cli("annotate", inputs, "-o", tmp_path, "--model", model, *options)
+    cli("annotate", inputs, "-o", tmp_path, "--model", plain_model, *options)
     rows = java(tmp_path, shared / "typesystems" / typesystem)
 
     expected = Counter(

@@ -16,7 +16,7 @@ from mcn_uima.tables.rows import columns
 SECRET = "wobbly Mrs Quill"
 RUN = {
     "a.xmi": note("Fever", COUGH),
-    "ward/b.xmi": note("FEVER", COUGH),
+    "ward/b.xmi": note("fever", COUGH),
     "c.xmi": note("fever", FEVER),
     "d.xmi": note("cough", INFARCT),
     "e.xmi": note("fever", COUGH, tag="textsem:DiseaseDisorderMention"),

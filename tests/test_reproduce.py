@@ -60,10 +60,7 @@ def test_a_softmax_with_a_threshold_learns_nothing_from_cuiless_mentions():
 
 def test_the_commands_for_licensed_corpora_are_valid_usage(tmp_path, monkeypatch):
     page = (ROOT / "docs/benchmarks.md").read_text().replace("\\\n", "")
-    commands = [
-        shlex.split(line)[1:]
-        for line in re.findall(r"(?m)^mcn-uima (?:build|train|evaluate) .*", page)
-    ]
+    commands = [shlex.split(line)[1:] for line in re.findall(r"(?m)^mcn-uima .*", page)]
     assert len(commands) == 6
     monkeypatch.chdir(tmp_path)
     for name, *arguments in commands:

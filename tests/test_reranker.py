@@ -251,6 +251,7 @@ def simulated(weights, temperature, count):
         cosines=draw.uniform(0.6, 0.8, shape),
         differences=draw.uniform(-0.3, 0.3, (*shape, len(FEATURES))),
         is_name=np.zeros(shape, bool),
+        is_exact=np.zeros(shape, bool),
         is_broader=np.zeros(shape, bool),
         is_compared=np.ones(shape, bool),
         conflicts=np.zeros(shape, int),

@@ -152,10 +152,11 @@ def test_a_cas_gets_what_its_xmi_gets(model, merged):
     ],
 )
 def test_java_loads_real_output_with_the_merged_types_only(
-    cli, shared, java_annotations, merged, model, tmp_path, folder, descriptors, mentions
+    cli, shared, java_annotations, merged, plain_model, tmp_path, folder, descriptors, mentions
 ):
     inputs, out = shared / "xmi" / folder, tmp_path / "out"
-    cli("annotate", inputs, "-o", out, "--model", model, "--standoff", "--gunzip", "--threshold=-1")
+    options = ["--model", plain_model, "--standoff", "--gunzip", "--threshold=-1"]
+    cli("annotate", inputs, "-o", out, *options)
     paths = [shared / "typesystems" / name for name in descriptors]
     annotations = java_annotations(out, merged(*paths), LINK)
     assert len(annotations) == mentions
@@ -169,9 +170,9 @@ def test_java_loads_real_output_with_the_merged_types_only(
 @pytest.mark.parametrize(
     ("name", "type_name"), [("test.xmi.xml", "ConceptMention"), ("100_1442.xmi", "DictionaryTerm")]
 )
-def test_medtagger_and_biomedicus(shared, model, name, type_name):
+def test_medtagger_and_biomedicus(shared, plain_model, name, type_name):
     source = read(shared / "xmi/other-producers" / name)
-    normalizer = Normalizer(model, mention_types=[type_name], standoff=True, threshold=-1)
+    normalizer = Normalizer(plain_model, mention_types=[type_name], standoff=True, threshold=-1)
     done = normalizer.annotate_xmi(source).xmi
     assert len(links(done)) == source.count(f":{type_name} ".encode()) > 0
     assert_only_links_were_added(source, done)
