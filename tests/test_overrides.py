@@ -1,9 +1,11 @@
 import json
 
 import pytest
-from helpers import COUGH, FEVER, INFARCT, OLD_INFARCT, UNKNOWN, cuis_of, note, write
+from helpers import COUGH, FEVER, INFARCT, OLD_INFARCT, UNKNOWN, build, cuis_of, note, write
 
-from mcn_uima import McnError, Mention, Normalizer, Outcome
+from mcn_uima import Concept, McnError, Mention, Normalizer, Outcome
+from mcn_uima.corpora import read_corpus
+from mcn_uima.corpora.reading import CorpusConfig
 
 TABLE = f"""text,class,concept
 fever,,{COUGH}
@@ -95,3 +97,21 @@ def test_an_id_may_be_quoted_or_pasted_but_not_a_placeholder(overriding):
     for cell in ("#N/A", "TBD", "-", f"{FEVER};{COUGH}"):
         with pytest.raises(McnError, match="line 2: "):
             overriding(f"text,id\nhot,{cell}\n")
+
+
+def test_an_error_value_can_be_a_mentions_text(overriding):
+    [link] = overriding("text,id\n#N/A,CUI-less\n#N/A,#N/A\n").link(["#N/A"])
+    assert (link.concept, link.overridden) == (None, True)
+
+
+def test_an_id_that_the_model_has_is_taken_as_written(encoder, tmp_path):
+    ids = ["1191.0", "161.0", "46,XX", "3.87E8", "unknown"]
+    concepts = [Concept(id=id_, name=f"drug {id_}") for id_ in [*ids, "1191"]]
+    model = build(concepts, tmp_path / "model", encoder)
+    texts = list("abcde")
+    rows = (f'{text},"{id_}"\n' for text, id_ in zip(texts, ids, strict=True))
+    write(tmp_path, {"ours.csv": "text,id\n" + "".join(rows)})
+    normalizer = Normalizer(model, device="cpu", overrides=tmp_path / "ours.csv")
+    assert [link.concept.id for link in normalizer.link(texts)] == ids
+    golds = read_corpus([tmp_path / "ours.csv"], model, CorpusConfig()).golds
+    assert [(gold.kind, *gold.labelled.ids) for gold in golds] == [("concept", i) for i in ids]

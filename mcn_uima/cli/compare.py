@@ -19,6 +19,7 @@ from mcn_uima.corpora.labelled import bare_id
 from mcn_uima.corpora.reading import CorpusConfig
 from mcn_uima.errors import McnError
 from mcn_uima.evaluation.alignment import GoldIndex
+from mcn_uima.files.cells import IsKnown
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.records import Concept
@@ -95,8 +96,12 @@ def compare(
             return bare_id(concept_id)
         return bare_id(concept.id)
 
+    def is_known(concept_id: str) -> bool:
+        concept = concept_of(concept_id)
+        return concept is not None and concept_id in concept.ids
+
     readers = OutputReader(before, config), OutputReader(after, config)
-    index = _read_gold(gold, reading) if gold else None
+    index = _read_gold(gold, reading, is_known) if gold else None
     comparison = Comparison(index, canonical_id, with_text=with_text)
     comparison.run(*readers)
 
@@ -143,8 +148,8 @@ def _concept_finder(model: str | None) -> Callable[[str], Concept | None]:
     return concept_of
 
 
-def _read_gold(paths: Sequence[Path], reading: CorpusConfig) -> GoldIndex:
-    name, mentions = ", ".join(map(str, paths)), read_mentions(paths, reading)
+def _read_gold(paths: Sequence[Path], reading: CorpusConfig, is_known: IsKnown) -> GoldIndex:
+    name, mentions = ", ".join(map(str, paths)), read_mentions(paths, reading, is_known)
     labelled = [mention for mention in mentions if mention.ids]
     located = [mention for mention in labelled if mention.document and mention.span]
     if not labelled:

@@ -11,6 +11,7 @@ from mcn_uima.corpora.gold import Gold, GoldKind, resolve, unmatchable
 from mcn_uima.corpora.labelled import LabelledMention
 from mcn_uima.corpora.reading import CorpusConfig
 from mcn_uima.errors import McnError
+from mcn_uima.files.cells import IsKnown, none_known
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.text import counted, listed
@@ -31,10 +32,12 @@ class Corpus:
     """Mentions of classes that the model does not cover."""
 
 
-def read_mentions(paths: Sequence[Path], reading: CorpusConfig) -> list[LabelledMention]:
+def read_mentions(
+    paths: Sequence[Path], reading: CorpusConfig, is_known: IsKnown = none_known
+) -> list[LabelledMention]:
     """The mentions of the chosen entity types, with their ids as the files give them."""
     name = ", ".join(map(str, paths))
-    mentions = _of_types(list(read_files(paths, reading)), reading.entity_types, name)
+    mentions = _of_types(list(read_files(paths, reading, is_known)), reading.entity_types, name)
     if reading.unlabelled_is_cuiless:
         return [
             labelled if labelled.ids else replace(labelled, ids=(CUILESS.id,))
@@ -64,7 +67,7 @@ def duplicates_warning(mentions: Sequence[LabelledMention]) -> str | None:
 def read_corpus(paths: Sequence[Path], model: Path, reading: CorpusConfig) -> Corpus:
     """The mentions that have a label, with what it means in this model's vocabulary."""
     manifest, concepts, name = Manifest.read(model), ConceptTable(model), ", ".join(map(str, paths))
-    mentions = read_mentions(paths, reading)
+    mentions = read_mentions(paths, reading, concepts.with_id)
     covered = [labelled for labelled in mentions if manifest.covers(labelled.classes)]
     golds = [resolve(labelled, concepts) for labelled in covered if labelled.ids]
     if reading.unknown_is_cuiless:

@@ -15,6 +15,7 @@ from mcn_uima.corpora.table import read_table, table_header
 from mcn_uima.corpora.usagi import read_usagi, usagi_header
 from mcn_uima.corpora.xmi import XmiReader
 from mcn_uima.errors import McnError
+from mcn_uima.files.cells import IsKnown, none_known
 from mcn_uima.files.documents import is_document, is_hidden, real_path, unzipped_name, walk
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.text import counted
@@ -27,7 +28,9 @@ _LABEL_SUFFIXES = (*_PIPE_SUFFIXES, ".ann", ".csv", ".tsv", ".pubtator")
 _LINES_PER_UNREADABLE_LINE = 1_000
 
 
-def read_files(paths: Sequence[Path], reading: CorpusConfig) -> Iterator[LabelledMention]:
+def read_files(
+    paths: Sequence[Path], reading: CorpusConfig, is_known: IsKnown = none_known
+) -> Iterator[LabelledMention]:
     notes = NoteFinder(reading.notes, reading.encoding)
     xmi, anafora = XmiReader(reading.config), AnaforaReader(notes.read, reading.annotator)
     already_read: set[Path] = set()
@@ -41,7 +44,7 @@ def read_files(paths: Sequence[Path], reading: CorpusConfig) -> Iterator[Labelle
             elif real_path(path) not in already_read:
                 already_read.add(real_path(path))
                 if not file.name.endswith(_XML_SUFFIXES):
-                    yield from _read_text_file(file, notes)
+                    yield from _read_text_file(file, notes, is_known)
                 elif is_anafora(path):
                     anafora.add(path, named=path == top)
                 else:
@@ -74,7 +77,9 @@ def _head(file: TextFile) -> list[str]:
     return head
 
 
-def _read_text_file(file: TextFile, notes: NoteFinder) -> Iterator[LabelledMention]:
+def _read_text_file(
+    file: TextFile, notes: NoteFinder, is_known: IsKnown
+) -> Iterator[LabelledMention]:
     head = _head(file)
     with file.named_in_errors():
         _check_characters(file)
@@ -89,7 +94,7 @@ def _read_text_file(file: TextFile, notes: NoteFinder) -> Iterator[LabelledMenti
         elif is_brat(head):
             raise McnError("holds brat's annotations. Name it NOTE.ann, beside NOTE.txt.")
         elif any(map(str.strip, head)):
-            yield from read_table(file)
+            yield from read_table(file, is_known)
 
 
 def _check_characters(file: TextFile) -> None:

@@ -22,7 +22,7 @@ def read_overrides(path: Path, concepts: ConceptTable) -> dict[Case, Link]:
     with file.named_in_errors():
         if not table_header(file.head()):
             raise McnError("needs a header with `text` and `id`, and `class` if it has classes.")
-        for row in read_table(file):
+        for row in read_table(file, concepts.with_id):
             name = row.mention.mention_class
             if name and not likely_tuis(name) and "." not in name:
                 log.warning("%s: %s: its class is not one of cTAKES's or CLAMP's.", file, row.place)

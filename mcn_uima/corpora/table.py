@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from mcn_uima.corpora.labelled import ID, LabelledMention, digest_of, gold_ids
 from mcn_uima.errors import McnError
-from mcn_uima.files.cells import IdColumn, looks_like_header
+from mcn_uima.files.cells import IdColumn, IsKnown, looks_like_header, none_known
 from mcn_uima.files.delimited import Header, find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.records import Mention
@@ -60,7 +60,7 @@ def table_header(head: list[str]) -> Header | None:
     return header or _implied_header(head)
 
 
-def read_table(file: TextFile) -> Iterator[LabelledMention]:
+def read_table(file: TextFile, is_known: IsKnown = none_known) -> Iterator[LabelledMention]:
     if not (header := table_header(file.head())):
         raise McnError(
             "is not XMI, PubTator, brat, Anafora, Usagi, n2c2 or ShARe, nor a table whose columns "
@@ -74,14 +74,16 @@ def read_table(file: TextFile) -> Iterator[LabelledMention]:
         chosen = (f"{column} in column {index + 1}" for column, index in columns.items())
         log.info("%s: reading the %s.", file, ", ".join(chosen))
     digest = None if "document" in columns else digest_of(*file.lines())
-    id_column = IdColumn()
-    for number, cells in read_rows(file.lines(), header):
+    id_column = IdColumn(is_known)
+    for number, cells in read_rows(file.lines(), header, verbatim={columns["mention"]}):
         row = {column: "".join(cells[i : i + 1]) for column, i in columns.items()}
         if not row["mention"]:
             raise McnError(f"line {number}: has no mention.")
         mention = Mention(row["mention"], row.get("class") or None)
         # A word such as NIL stays, and is reported as an id that the vocabulary lacks.
         ids = gold_ids(*id_column.parse_many(row["id"], number, "|+;,") or [row["id"]])
+        if len(ids) > 1 and is_known(row["id"]):  # one id with a separator in it, such as 46,XX
+            ids = (row["id"],)
         document = row.get("document") or None
         begin, end = _offset(row.get("begin", "")), _offset(row.get("end", ""))
         span = (begin, end) if begin is not None and end and begin < end else None

@@ -4,6 +4,7 @@ A change that can be undone with certainty is undone. Any other is an error that
 """
 
 import re
+from collections.abc import Callable
 
 from mcn_uima.errors import McnError
 from mcn_uima.records import is_cui
@@ -43,6 +44,13 @@ _SEVERAL_IDS = re.compile(
 )
 _NUMBERED_HEADING = re.compile(r"[A-Za-z]{3,}[ _-]?[0-9]{1,2}[A-Za-z_ -]*")
 
+IsKnown = Callable[[str], object]
+"""Whether a model has exactly this id, which then needs no repair."""
+
+
+def none_known(id_: str) -> bool:
+    return False
+
 
 def visible(cell: str) -> str:
     """The cell without the invisible characters that come with text from a web page or PDF."""
@@ -70,7 +78,8 @@ def looks_like_header(first_row: list[str], id_column: int, other_ids: list[str]
 class IdColumn:
     """Parses the concept ids of one column. It is a class since one cell can tell of another."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_known: IsKnown = none_known) -> None:
+        self._is_known = is_known
         self._first_float: str | None = None
         self._first_doubtful: tuple[int, str] | None = None
 
@@ -94,6 +103,8 @@ class IdColumn:
     def _repair(self, id_: str, line: int) -> str:
         if is_cui(cui := id_.upper().removeprefix("UMLS:")):
             return cui
+        if self._is_known(id_):
+            return id_
         if is_placeholder(id_) or _NO_ID.fullmatch(id_):
             return ""
         if match := _FLOAT.fullmatch(id_):

@@ -54,12 +54,17 @@ def find_header(head: list[str], accepts: Callable[[list[str]], bool]) -> Header
     return None
 
 
-def read_rows(lines: Iterable[str], header: Header, multiline: Container[int] = ()) -> Rows:
+def read_rows(
+    lines: Iterable[str],
+    header: Header,
+    multiline: Container[int] = (),
+    verbatim: Container[int] = (),
+) -> Rows:
     """Yield the non-empty rows below the header, with each cell's white space collapsed.
 
     The escape of a formula is undone, and an error value such as `#N/A` becomes an empty cell. A
     repeated header, as concatenated tables have, is left out. Cells in the `multiline` columns
-    keep their line breaks.
+    keep their line breaks, and those in the `verbatim` columns their error values.
     """
     width, last_line, ragged = len(header.cells), "", False
     headings = list(map(heading, header.cells))
@@ -91,6 +96,9 @@ def read_rows(lines: Iterable[str], header: Header, multiline: Container[int] = 
         for index, cell in enumerate(raw if multiline else ()):
             if index in multiline and "\n" in cell:
                 cells[index] = "\n".join(filter(None, map(_decode_cell, cell.split("\n"))))
+        for index, cell in enumerate(raw if verbatim else ()):
+            if index in verbatim:
+                cells[index] = cells[index] or squeeze(cell)
         yield number, cells
 
 
