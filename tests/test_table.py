@@ -202,3 +202,37 @@ def test_a_cell_that_may_hold_several_names_gets_a_warning(read, caplog):
 def test_utf_16_is_not_read_as_letters_with_gaps(read, encoding, name):
     with pytest.raises(McnError, match=r"line 1: .*UTF-8"):
         read("C0015967\tFever\n".encode(encoding), name)
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["8010.0", "8140.0", "8140.3"],
+        ["46,XX", "47,XY,+21", "http://x.org/c?a=1;b=2", "0002 1433 80", "1.14.1001", "....."],
+        ["active", "unknown"],
+    ],
+)
+def test_valid_ids_that_look_mangled_are_kept(read, ids):
+    rows = "".join(f"{id_}\tName {number}\n" for number, id_ in enumerate(ids))
+    assert {concept.id for concept in read(f"id\tname\n{rows}")} == set(ids)
+
+
+@pytest.mark.parametrize("id_", ["Jul-45", "TBD", "unknown", "A1,B2", "3.87E8"])
+def test_a_refusal_names_the_heading_that_takes_ids_as_written(read, id_):
+    rows = f"\tname\n1191.0\tAspirin\n{id_}\tFever\n"
+    with pytest.raises(McnError, match="name their column `exact id`"):
+        read(f"id{rows}")
+    assert {concept.id for concept in read(f"exact id{rows}")} == {"1191.0", id_}
+
+
+def test_a_first_row_that_could_be_a_header_asks_for_one(read):
+    with pytest.raises(McnError, match="Add that header"):
+        read("HER2,erbb2 receptor\nEGFR,egf receptor\n")
+
+
+@pytest.mark.parametrize("id_", ["0", "-1"])
+def test_a_placeholder_number_does_not_merge_rows_silently(read, caplog, id_):
+    read(f"id,name\n{id_},Cough\n7,Fever\n7,Pyrexia\n")
+    assert not caplog.text
+    read(f"id,name\n{id_},Cough\n{id_},Itch\n")
+    assert f"line 3: the id '{id_}' may mean a missing id" in caplog.text

@@ -4,7 +4,8 @@ A change that can be undone with certainty is undone. Any other is an error that
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cached_property
 
 from mcn_uima.errors import McnError
 from mcn_uima.records import is_cui
@@ -12,6 +13,7 @@ from mcn_uima.records import is_cui
 # Zero-width spaces, soft hyphens and direction marks. Some scripts need the joiners, which stay.
 _INVISIBLE = re.compile(r"[\xad\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069]")
 _PLACEHOLDER = re.compile(
+    r"(?!\.{5}$)"  # the root of the Read codes
     r"[-\u2010-\u2015\u2212?.#_* ]*|[(<\[]?(n/a|n\.a\.?|nan|null|tbd|tbc|todo)[)>\]]?",
     re.IGNORECASE,
 )
@@ -23,6 +25,7 @@ _NO_ID = re.compile(
 )
 
 _FLOAT = re.compile(r"([0-9]+)[.,]0+")
+_FRACTION = re.compile(r"([0-9]+)\.0*[1-9][0-9]*")
 _LONGEST_ICD_CATEGORY = 3
 """ICD-9's 250.0 is a real code. No common scheme has more digits before a final `.0`."""
 _EXACT_DIGITS = 15
@@ -34,13 +37,18 @@ _GROUPED = re.compile(
 )
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = re.compile(
-    rf"[0-9]{{1,2}}-{_MONTH}(?:-[0-9]+)?|{_MONTH}-[0-9]{{2,4}}|[0-9]{{1,2}}([/.])[0-9]{{1,2}}\1"
-    r"[0-9]{4}|[0-9]{1,2}/[0-9]{1,2}/[0-9]{2}|[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T]00:00:00)?",
+    rf"[0-9]{{1,2}}-{_MONTH}(?:-[0-9]+)?|{_MONTH}-[0-9]{{2,4}}|"
+    r"[0-3][0-9]\.[01][0-9]\.[0-9]{4}|[0-9]{1,2}\.[0-9]{1,2}\.(?:19|20)[0-9]{2}|"
+    r"[0-9]{1,2}/[0-9]{1,2}/(?:[0-9]{2}){1,2}|[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T]00:00:00)?",
     re.IGNORECASE,
 )
 _CODE = r"(?:[A-Z]+:)?[A-Z]?[0-9][\w.-]{2,}"
 _SEVERAL_IDS = re.compile(
     rf".*[|;,].*|{_CODE} *(?:[/+&]| and | or | ) *{_CODE}.*|C[0-9]{{7}}[ /+&(].*", re.IGNORECASE
+)
+# Ids that only look like several: an IRI, a karyotype such as 46,XX, and an NDC with spaces.
+_ONE_ID = re.compile(
+    r"https?://(?!.*://)[^\s|]+|[0-9]{2},[XY]+(?:,[^\s|]+)?|[0-9]{4,5} [0-9]{3,4} [0-9]{1,2}"
 )
 _NUMBERED_HEADING = re.compile(r"[A-Za-z]{3,}[ _-]?[0-9]{1,2}[A-Za-z_ -]*")
 
@@ -62,6 +70,11 @@ def is_placeholder(cell: str) -> bool:
     return _PLACEHOLDER.fullmatch(cell) is not None
 
 
+def is_placeholder_id(id_: str) -> bool:
+    """Like `is_placeholder`, with words such as `unknown`, which are real names but rarely ids."""
+    return is_placeholder(id_) or _NO_ID.fullmatch(id_) is not None
+
+
 def looks_like_header(first_row: list[str], id_column: int, other_ids: list[str]) -> bool:
     """Whether a first row such as `ICD10,Diagnosis` or `V1,V2` names columns, despite its digit."""
 
@@ -78,15 +91,18 @@ def looks_like_header(first_row: list[str], id_column: int, other_ids: list[str]
 class IdColumn:
     """Parses the concept ids of one column. It is a class since one cell can tell of another."""
 
-    def __init__(self, is_known: IsKnown = none_known) -> None:
-        self._is_known = is_known
+    def __init__(
+        self, is_known: IsKnown = none_known, read_cells: Callable[[], Iterable[str]] = tuple
+    ) -> None:
+        """`read_cells` reads the whole column. It is called only if an id is in doubt."""
+        self._is_known, self._read_cells = is_known, read_cells
         self._first_float: str | None = None
         self._first_doubtful: tuple[int, str] | None = None
 
     def parse_one(self, cell: str, line: int) -> str:
         """The cell's id, or "" if it has none."""
         id_ = self._repair(_unquoted(cell), line)
-        if _SEVERAL_IDS.fullmatch(id_):
+        if _SEVERAL_IDS.fullmatch(id_) and not _ONE_ID.fullmatch(id_):
             raise McnError(
                 f"line {line}: has several ids in one cell, or an id with a comma or a comment. "
                 "Keep one id. A vocabulary takes others in `alt_ids`."
@@ -105,7 +121,7 @@ class IdColumn:
             return cui
         if self._is_known(id_):
             return id_
-        if is_placeholder(id_) or _NO_ID.fullmatch(id_):
+        if is_placeholder(id_) or (_NO_ID.fullmatch(id_) and not self._has_word_ids):
             return ""
         if match := _FLOAT.fullmatch(id_):
             return self._from_float(id_, match[1], line)
@@ -123,7 +139,21 @@ class IdColumn:
             raise _changed(line, "turned the id into a date")
         return id_
 
+    @cached_property
+    def _has_word_ids(self) -> bool:
+        """Whether the ids are words, as in HL7's value sets, so that `unknown` is a real one."""
+        ids = {cell for cell in self._read_cells() if not is_placeholder_id(cell)}
+        return bool(ids) and not any(re.search("[0-9]", id_) for id_ in ids)
+
+    @cached_property
+    def _dotted_code_widths(self) -> set[int]:
+        """The digits before the point in ids such as 8140.3, which show that 8140.0 is a code."""
+        matches = map(_FRACTION.fullmatch, map(_unquoted, self._read_cells()))
+        return {len(match[1]) for match in matches if match}
+
     def _from_float(self, id_: str, digits: str, line: int) -> str:
+        if "." in id_ and len(digits) in self._dotted_code_widths:
+            return id_
         if len(digits) > _EXACT_DIGITS:
             raise _changed(line, f"rounded the id to {id_}")
         if len(digits) > _LONGEST_ICD_CATEGORY:

@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from mcn_uima.errors import McnError
 from mcn_uima.files.cells import IdColumn, is_placeholder, looks_like_header, visible
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _HEADINGS = {
     "id": ("id", "conceptid", "code"),
+    "exact_id": ("exactid",),
     "cui": ("cui",),
     "name": ("name", "conceptname", "preferredname", "term", "text"),
     "synonyms": ("synonyms", "synonym"),
@@ -39,14 +41,16 @@ _ID_AND_NAME = re.compile(
     r"(?!\W*(name|term|text|label|description)?\W*$)",
     re.IGNORECASE,
 )
-_NA_IS_A_VALUE = ("id", "name", "synonyms")
+_NA_IS_A_VALUE = ("id", "exact_id", "name", "synonyms")
 """R writes a missing value as NA, but in these columns it may mean sodium."""
+_AS_WRITTEN = "To take ids as they are written, name their column `exact id`."
+_PLACEHOLDER_NUMBER = re.compile(r"0+|-[0-9]+")
 
 
 def _find_header(head: list[str]) -> Header | None:
     def accepts(headings: list[str]) -> bool:
         columns = set(_columns(headings))
-        return bool(columns & {"id", "cui"} and columns & {"name", "synonyms"})
+        return bool(columns & {"id", "exact_id", "cui"} and columns & {"name", "synonyms"})
 
     if header := find_header(head, accepts):
         return header
@@ -68,14 +72,20 @@ def read_name_table(file: TextFile, lines: Iterable[str], row_filter: RowFilter)
     header = _find_header(file.head())
     if header is None:
         raise McnError(
-            "has no header with the columns `id` and `name`, and does not start with an id and a "
-            "name. If it is not a table, pass --format."
+            "has no header with the columns `id` and `name`, and its first row is not clearly an "
+            "id and a name. Add that header, in place of any other. If it is not a table, pass "
+            "--format."
         )
     columns = _columns(list(map(heading, header.cells)))
     _check_header(file, header, columns)
     unnamed_columns = [index for index, cell in enumerate(header.cells) if not cell]
     multiline = {i for i, column in enumerate(columns) if column in ("name", "synonyms", "alt_ids")}
-    parser = _RowParser(file)
+
+    def read_column(name: str) -> Iterator[str]:
+        index = columns.index(name)
+        return ("".join(row[index : index + 1]) for _, row in read_rows(file.lines(), header))
+
+    parser = _RowParser(file, read_column)
     for number, cells in read_rows(lines, header, multiline):
         pairs = zip(columns, map(visible, cells), strict=False)
         row = {column: cell for column, cell in pairs if not _is_missing(column, cell)}
@@ -95,7 +105,7 @@ def _is_missing(column: str, cell: str) -> bool:
     if cell == "NA":
         return column not in _NA_IS_A_VALUE
     # "Unknown" and "TBD" (tick-borne disease) are real names.
-    return column != "name" and is_placeholder(cell)
+    return column not in ("name", "exact_id") and is_placeholder(cell)
 
 
 def _columns(headings: list[str]) -> list[str]:
@@ -110,33 +120,44 @@ def _check_header(file: TextFile, header: Header, columns: list[str]) -> None:
     for column in _HEADINGS:
         if columns.count(column) > 1:
             raise McnError(f"line {header.line}: several columns could be `{column}`. Rename one.")
+    if "id" in columns and "exact_id" in columns:
+        raise McnError(f"line {header.line}: has both `id` and `exact id`. Rename one.")
     unread = [cell for cell, column in zip(header.cells, columns, strict=True) if not column]
     if any(unread):
         log.warning("%s: columns that are not read: %s.", file, ", ".join(filter(None, unread)))
 
 
+def _listed_ids(read_column: Callable[[str], Iterable[str]]) -> Iterator[str]:
+    return (id_ for cell in read_column("alt_ids") for id_ in re.split("[|;, ]", cell))
+
+
 class _RowParser:
     """Turns one table's rows into entries, and checks each against the rows before it."""
 
-    def __init__(self, file: TextFile) -> None:
+    def __init__(self, file: TextFile, read_column: Callable[[str], Iterable[str]]) -> None:
         self._file = file
-        self._cuis, self._ids, self._alternate_ids = IdColumn(), IdColumn(), IdColumn()
+        self._cuis = IdColumn()
+        self._ids = IdColumn(read_cells=partial(read_column, "id"))
+        self._alternate_ids = IdColumn(read_cells=partial(_listed_ids, read_column))
         self._schemes: dict[str, str] = {}
         self._warned: set[str] = set()
         self._has_id_with_digit = False
         self._names_by_word: dict[str, str] = {}
-        """The first name of each id that has no digit."""
+        """The first name of each id that has no digit, or is a number such as 0 or -1."""
         self._first_shared_word: tuple[int, str] | None = None
 
     def entry(self, row: dict[str, str], number: int) -> Entry:
         cui = self._cuis.parse_one(row.get("cui", ""), number)
-        local_id = self._ids.parse_one(row.get("id", ""), number)
+        try:
+            local_id = row.get("exact_id") or self._ids.parse_one(row.get("id", ""), number)
+        except McnError as error:
+            raise McnError(f"{error} {_AS_WRITTEN}") from None
         name, synonyms = self._names(row, number)
         names = tuple(filter(None, (name, *synonyms)))
         if not (cui or local_id) or not names:
             raise McnError(
                 f"line {number}: needs both an id and a name. A cell such as #N/A, or an id such "
-                "as TBD, counts as empty."
+                f"as TBD, counts as empty. {_AS_WRITTEN}"
             )
         if cui and not is_cui(cui):
             raise McnError(f"line {number}: {cui!r} is not a CUI, which is C and seven digits.")
@@ -181,7 +202,11 @@ class _RowParser:
         return squeeze(name), list(filter(None, map(str.strip, re.split(r"[|\n]", synonyms))))
 
     def _check_word_as_id(self, id_: str, name: str, number: int) -> None:
-        if any(map(str.isdigit, id_)):
+        if _PLACEHOLDER_NUMBER.fullmatch(id_):
+            if self._names_by_word.setdefault(id_, name) != name:
+                doubt = f"the id {id_!r} may mean a missing id, and its rows become one concept"
+                self._warn_once(number, doubt)
+        elif any(map(str.isdigit, id_)):
             self._has_id_with_digit = True
         elif self._names_by_word.setdefault(id_, name) != name:
             if id_ == "NA":
