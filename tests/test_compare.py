@@ -319,3 +319,16 @@ def test_real_output_is_the_same_as_itself(shared, figures):
     result = figures(f"{folder} {folder}")
     assert result["concepts"]["kept"] == result["concepts"]["before"] > 0
     assert (result["documents"], result["changes"]) == (2, [])
+
+
+def test_gold_ids_that_cannot_match_get_a_warning(compare):
+    table = gold_table("p/a.txt")
+    put(RUNS | {"good.csv": table, "tbd.csv": table.replace(COUGH, "TBD")})
+    put({"other.csv": table.replace(",C0", ",D0")})
+    good, tbd, other = (
+        compare(f"before after --gold {name}.csv").stderr for name in ("good", "tbd", "other")
+    )
+    assert "line 3 has a placeholder" in tbd
+    assert "No gold id matches either run" in other
+    assert "placeholder" not in good + other
+    assert "No gold id" not in good + tbd

@@ -19,7 +19,7 @@ from mcn_uima.corpora.labelled import bare_id
 from mcn_uima.corpora.reading import CorpusConfig
 from mcn_uima.errors import McnError
 from mcn_uima.evaluation.alignment import GoldIndex
-from mcn_uima.files.cells import IsKnown
+from mcn_uima.files.cells import IsKnown, is_placeholder_id
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.records import Concept
@@ -115,6 +115,12 @@ def compare(
             log.warning("No text can be shown: the tables were written without it.")
     for line in _describe_left_out(comparison):
         log.warning("%s", line)
+    scores = comparison.scores.gold_spans
+    if scores.before.gold and not (scores.before.right or scores.after.right):
+        log.warning(
+            "No gold id matches either run. Are the gold's ids of another vocabulary, or its "
+            "offsets shifted? With --model, the model's alternate ids match too."
+        )
     click.echo(json.dumps(record, indent=2) if as_json else "\n".join(_describe(record)))
     if comparison.not_compared.counts[FAILED]:
         raise click.exceptions.Exit(SOME_DOCUMENTS_FAILED)
@@ -169,6 +175,18 @@ def _read_gold(paths: Sequence[Path], reading: CorpusConfig, is_known: IsKnown) 
     for lack, count in left_out.items():
         if count:
             log.warning("%s: left out, with %s: %s.", name, lack, counted(count, "mention"))
+    if placeholders := [
+        mention
+        for mention in located
+        if any(is_placeholder_id(id_) and not is_known(id_) for id_ in mention.ids)
+    ]:
+        log.warning(
+            "%s: %s has a placeholder, such as TBD, as its id. It is scored as a concept that the "
+            "runs missed. In all: %s.",
+            placeholders[0].file,
+            placeholders[0].place,
+            counted(len(placeholders), "mention"),
+        )
     if warning := duplicates_warning(located):
         log.warning("%s Each counts once.", warning)
     return GoldIndex(located)
