@@ -209,6 +209,16 @@ def test_a_link_to_an_empty_mount_point_gets_a_warning(annotate):
     assert "in/ward: is a link to an empty folder" in annotate("in -o out").stderr
 
 
+def test_an_empty_mount_point_that_had_documents_stops_the_run(annotate):
+    put({"in/ward2/a.xmi": FEVERISH, "mount/b.xmi": FEVERISH})
+    os.symlink("../mount", "in/ward")
+    annotate("in -o out")
+    os.remove("mount/b.xmi")
+    assert "in/ward: is empty, but an earlier run" in annotate("in -o out", status=1).stderr
+    os.remove("in/ward")
+    annotate("in -o out")
+
+
 @pytest.mark.parametrize("option", ["", "--files-from -"])
 def test_hidden_folders_are_passed_over_unless_they_are_the_input(annotate, option):
     names = ["a.xmi", ".snapshot/daily/a.xmi", "p/.Trash-0/b.xmi", "$RECYCLE.BIN/c.xmi"]

@@ -105,3 +105,14 @@ def test_a_list_of_misses_is_as_private_as_its_corpus(cli, model):
     os.chmod("gold.csv", 0o600)
     cli("evaluate", "gold.csv", "--model", model, "--errors", "e.csv")
     assert modes("e.csv") == [0o600]
+
+
+@pytest.mark.parametrize(("mode", "expected"), [(0o700, 0o600), (0o755, 0o644)])
+def test_a_link_is_as_private_as_the_folders_that_it_leads_through(annotate, mode, expected):
+    put({"store/ward/3.xmi": note("fever")})
+    os.chmod("store", mode)
+    os.symlink("../store/ward/3.xmi", "in/3.xmi")
+    os.symlink("../store/ward", "in/ward")
+    annotate(RUN)
+    assert modes("out/3.xmi", "out/ward/3.xmi", *REPORTS) == [expected] * 4
+    assert modes("out/2.xmi") == [0o644]

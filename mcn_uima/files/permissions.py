@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import reduce
+from pathlib import Path
 from typing import NamedTuple
 
 _OWNER, _GROUP, _OTHERS = 0o600, 0o060, 0o006
@@ -46,13 +47,26 @@ def permissions_of(path: File, folders: int = 0) -> Permissions:
     try:
         status = os.stat(path)
         permissions = _simplified(status.st_mode & 0o666 | _OWNER, status.st_gid)
-        for _ in range(folders):
-            status = os.stat((path := os.path.dirname(path)) or ".")
+        for folder in _folders_above(path, folders):
+            status = os.stat(folder)
             # Whoever may enter the folder keeps read and write access: --x becomes rw-.
             permissions &= _simplified((status.st_mode & 0o111) * 6 | _OWNER, status.st_gid)
     except OSError:
         return UNRESTRICTED
     return permissions
+
+
+def _folders_above(path: File, count: int) -> list[File]:
+    """This many folders above a file, and those elsewhere that a link among them leads through."""
+    folders: list[File] = []
+    has_link, top = False, os.fspath(path)
+    for _ in range(count):
+        has_link = has_link or os.path.islink(top)
+        folders.append(top := os.path.dirname(top) or ".")
+    if has_link:
+        real_top, real_path = Path(os.path.realpath(top)), Path(os.path.realpath(path))
+        folders += (folder for folder in real_path.parents if not real_top.is_relative_to(folder))
+    return folders
 
 
 def strictest(permissions: Iterable[Permissions]) -> Permissions:

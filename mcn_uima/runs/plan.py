@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +35,8 @@ class Plan:
     """`Task.source` by `Task.name`. Strings take far less memory than `Path` objects."""
     passed_over: int
     """The number of input files that are not documents."""
+    empty_links: list[Path]
+    """The input folders that are links to an empty folder, as a lost mount leaves them."""
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -46,17 +48,25 @@ class Plan:
 def make_plan(
     inputs: Sequence[Path], listed: Sequence[str] | None, output: Path, shard: Shard, gunzip: bool
 ) -> Plan:
-    check_no_overlap = partial(_check_no_overlap, real_output=real_path(output))
+    real_output = real_path(output)
+    empty_links: list[Path] = []
+
+    def check_folder(folder: Path) -> None:
+        _check_no_overlap(folder, real_output)
+        with suppress(OSError):  # the walk reports a folder that cannot be read
+            if folder.is_symlink() and not os.listdir(folder):
+                empty_links.append(folder)
+
     sources: dict[str, str] = {}
     passed_over, in_other_shards = 0, False
-    for root, relative, is_named in find_inputs(inputs, listed, check_no_overlap):
+    for root, relative, is_named in find_inputs(inputs, listed, check_folder):
         source = root / relative
         if not shard.contains(relative):
             in_other_shards = in_other_shards or is_named or is_document(source)
         elif not (is_named or is_document(source)):
             passed_over += 1
         else:
-            check_no_overlap(source)
+            _check_no_overlap(source, real_output)
             name = (unzipped_name(relative) if gunzip else relative).as_posix()
             if sources.setdefault(name, str(source)) != str(source):
                 raise McnError(
@@ -67,7 +77,7 @@ def make_plan(
     if not (sources or in_other_shards or listed is not None):
         raise McnError(f"There is no .xmi or .xml document in {', '.join(map(str, inputs))}.")
     _check_folders(sources, output)
-    return Plan(sources, passed_over)
+    return Plan(sources, passed_over, empty_links)
 
 
 def _check_no_overlap(path: Path, real_output: Path) -> None:

@@ -100,6 +100,7 @@ class AnnotationRun:
             )
             write_summary(summary.to_json("running"))
             try:
+                worker_config.state.check_none_lost(plan.empty_links)
                 if not self.force:
                     with summary.timing("planning"):
                         worker_config.state.check_replaceable(plan)

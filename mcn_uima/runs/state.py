@@ -100,6 +100,18 @@ class ResumeState:
             more = f" The run would also overwrite {counted(others, 'other')}." if others else ""
             raise McnError(f"{first}{more} Pass --force to overwrite.")
 
+    def check_none_lost(self, empty_links: Sequence[Path]) -> None:
+        """Refuse the run if an earlier one read documents through a link that is now empty."""
+        links = {os.path.join(os.path.abspath(link), ""): link for link in empty_links}
+        paths = self.folder.glob(f"{STATE_FOLDER}/.*/.*") if links else ()
+        for record in filter(None, map(self._read_record, paths)):
+            for prefix, link in links.items():
+                if record.source.startswith(prefix):
+                    raise McnError(
+                        f"{link}: is empty, but an earlier run read documents there. Mount its "
+                        "drive, or remove the link if they are gone for good."
+                    )
+
     def finished_records(self, task: Task) -> list[MentionRecord] | None:
         """The document's mentions, if it is already done from this input with these settings."""
         path = self._record_path(task.name)
