@@ -1,5 +1,6 @@
 """scripts/ctakes, and the batch recipes of docs/guides/ctakes.md, on real cTAKES."""
 
+import json
 import shlex
 import sys
 from pathlib import Path
@@ -21,6 +22,7 @@ from ctakes_tools import (
 from helpers import CONCEPTS, COUGH, FEVER, INFARCT, ROOT, build, files, write
 
 from mcn_uima import Concept
+from mcn_uima.model.checksums import checksums_of, sampled_checksums_of
 
 MCN_UIMA = Path(sys.executable).with_name("mcn-uima")
 FINDING, DISORDER, BARE = "SignSymptomMention", "DiseaseDisorderMention", "IdentifiedAnnotation"
@@ -146,6 +148,45 @@ def test_a_bad_argument_is_named(ctakes, tmp_path, line, cause):
     pipers = {"unknown.piper": "add Nothing", "typo.piper": "ad FileTreeXmiWriter"}
     write(tmp_path, {"notes/a.txt": "fever"} | dictionaries | pipers)
     assert cause in ctakes(*line.split(), status=1, cwd=tmp_path)
+
+
+def test_output_is_private_and_a_failed_note_has_none(ctakes, tmp_path):
+    notes = {"notes/a.txt": "fever", "notes/p/b.txt": "fever", "notes/p/bad.txt": b"\xff"}
+    earlier = {"out/a.txt.xmi": "earlier", "out/p/bad.txt.xmi": "earlier"}
+    write(tmp_path, notes | earlier | {"terms.bsv": "1|fever"})
+    (tmp_path / "out/a.txt.xmi").chmod(0o644)
+    (tmp_path / "notes/lost.txt").symlink_to("nowhere")
+    ctakes("notes", "-o", "out", "--dictionary", "terms.bsv", status=3, cwd=tmp_path)
+    out = tmp_path / "out"
+    modes = {name: (out / name).stat().st_mode & 0o777 for name in files(out)}
+    assert modes == {"a.txt.xmi": 0o600, "p/b.txt.xmi": 0o600}
+
+
+@pytest.mark.parametrize("options", [[], ["--extension", ".txt"]])
+def test_a_link_to_a_lost_folder_stops_the_run(ctakes, tmp_path, options):
+    write(tmp_path, {"notes/p/a.txt": "fever", "terms.bsv": "1|fever"})
+    (tmp_path / "notes/p/ward").symlink_to("unmounted")
+    arguments = ["notes", "-o", "out", "--dictionary", "terms.bsv", *options]
+    assert "notes/p/ward: cannot be read" in ctakes(*arguments, status=1, cwd=tmp_path)
+
+
+@pytest.mark.parametrize("id_", ["386661006.0", "N/A", "3.87E8", f"{FEVER};{COUGH}"])
+def test_a_mangled_id_is_refused(ctakes, tmp_path, id_):
+    write(tmp_path, {"a.txt": "fever", "terms.bsv": f"R50.9|fever\n{id_}|T184|cough"})
+    output = ctakes("a.txt", "-o", "out", "--dictionary", "terms.bsv", status=1, cwd=tmp_path)
+    assert f"line 2: '{id_}' is not a CUI" in output
+
+
+@pytest.mark.parametrize("checksums", [checksums_of, sampled_checksums_of])
+def test_a_damaged_model_is_refused(ctakes, model, tmp_path, checksums):
+    concepts = (model / "concepts.sqlite").read_bytes()
+    manifest = json.dumps({"checksums": checksums(model, "concepts.sqlite")})
+    write(tmp_path, {"m/concepts.sqlite": concepts, "m/manifest.json": manifest})
+    (tmp_path / "empty").mkdir()
+    arguments = ["empty", "-o", "out", "--model", "m"]
+    assert "holds no documents" in ctakes(*arguments, status=1, cwd=tmp_path)
+    write(tmp_path, {"m/concepts.sqlite": concepts.replace(b"Fever", b"Never")})
+    assert "is not as it was written" in ctakes(*arguments, status=1, cwd=tmp_path)
 
 
 def test_no_licensed_resource_is_fetched(ctakes):

@@ -20,6 +20,9 @@ import org.apache.ctakes.dictionary.lookup2.concept.Concept;
  */
 final class BsvReader {
   private static final Pattern CUI = Pattern.compile("[Cc]?0*([0-9]{1,7})");
+  /** As in 15967, C0015967, R50.9 and LOINC:2345-7, and unlike what a spreadsheet makes of ids. */
+  private static final Pattern ID =
+      Pattern.compile("[0-9]+|[A-Za-z][\\w.]*[0-9][\\w.]*|[A-Za-z][\\w.-]*:[^\\s,;]+");
   private static final Pattern TUI = Pattern.compile("[Tt]?([0-9]{1,3})");
 
   static List<Entry> read(Path file) throws IOException {
@@ -43,6 +46,12 @@ final class BsvReader {
   private static void addRow(Map<String, Entry> entries, String[] fields) throws InputException {
     if (fields.length < 2 || fields.length > 4 || fields[0].isEmpty()) {
       throw new InputException("needs 2 to 4 fields, as in cui|tui|text|preferred.");
+    }
+    if (!ID.matcher(fields[0]).matches()) {
+      throw new InputException(
+          "'%s' is not a CUI, such as C0015967 or 15967. If it is a real code, give it a prefix, "
+              + "as in LOINC:2345-7.",
+          fields[0]);
     }
     Matcher cui = CUI.matcher(fields[0]);
     String id = cui.matches() ? String.format("C%07d", Integer.parseInt(cui.group(1))) : fields[0];

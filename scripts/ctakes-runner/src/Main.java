@@ -79,7 +79,15 @@ public final class Main implements Callable<Integer> {
       Lookup.entries = readVocabulary();
     }
     Files.createDirectories(output);
-    return Run.run(buildPipeline());
+    return Run.run(buildPipeline(), this::deleteXmi);
+  }
+
+  private void deleteXmi(Path note) throws IOException {
+    if (piper == null) { // a piper file may write anything, anywhere
+      Path name =
+          Files.isDirectory(texts) ? texts.toRealPath().relativize(note) : note.getFileName();
+      Files.deleteIfExists(output.resolve(name + ".xmi"));
+    }
   }
 
   private void checkArguments() throws IOException {
@@ -96,6 +104,9 @@ public final class Main implements Callable<Integer> {
     }
     if (Files.isRegularFile(output)) {
       throw new InputException("%s: is a file, and -o takes a folder.", output);
+    }
+    if (Files.isDirectory(texts)) {
+      NoteFolder.check(texts, extensions[0].equals("*") ? List.of(".txt") : List.of(extensions));
     }
   }
 

@@ -1,9 +1,12 @@
 package mcnuima.ctakes;
 
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.security.NoSuchAlgorithmException;
 import java.sql.Connection;
 import java.sql.DriverManager;
+import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -17,11 +20,12 @@ final class ModelReader {
   /** The coding scheme under which a concept without a CUI lists its possible ones. */
   private static final String UMLS = "UMLS";
 
-  static List<Entry> read(Path model) throws InputException {
+  static List<Entry> read(Path model) throws IOException {
     Path file = model.resolve("concepts.sqlite");
     if (!Files.isRegularFile(file)) {
       throw new InputException("%s: is not a model folder, since it has no concepts.sqlite.", model);
     }
+    verify(file, model.resolve("manifest.json"));
     String url = "jdbc:sqlite:" + file.toUri() + "?mode=ro&immutable=1";
     try (Connection database = DriverManager.getConnection(url)) {
       List<Entry> entries = new ArrayList<>();
@@ -45,6 +49,24 @@ final class ModelReader {
       return entries.stream().flatMap(entry -> byPossibleCui(entry).stream()).toList();
     } catch (SQLException fault) {
       throw new InputException("%s: cannot be read: %s", file, fault.getMessage());
+    }
+  }
+
+  /** Checks the file against its checksum in the manifest. Formats 1 and 2 have none. */
+  private static void verify(Path file, Path manifest) throws IOException {
+    try (Connection json = DriverManager.getConnection("jdbc:sqlite::memory:")) {
+      PreparedStatement query = json.prepareStatement(
+          "SELECT text ->> 'format_version', text ->> '$.checksums.\"concepts.sqlite\"' "
+              + "FROM (SELECT ? AS text)");
+      query.setString(1, Files.readString(manifest).replace("\uFEFF", ""));
+      ResultSet fields = query.executeQuery();
+      fields.next();
+      String checksum = fields.getString(2);
+      if (checksum == null ? fields.getInt(1) >= 3 : !Checksums.matches(file, checksum)) {
+        throw new InputException("%s: is not as it was written. Copy or build it again.", file);
+      }
+    } catch (SQLException | NoSuchAlgorithmException fault) {
+      throw new InputException("%s: cannot be read: %s", manifest, fault.getMessage());
     }
   }
 

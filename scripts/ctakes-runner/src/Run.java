@@ -2,7 +2,9 @@ package mcnuima.ctakes;
 
 import java.io.IOException;
 import java.nio.file.FileSystemException;
+import java.nio.file.Path;
 import java.util.List;
+import java.util.Optional;
 import org.apache.ctakes.core.pipeline.PipelineBuilder;
 import org.apache.ctakes.typesystem.type.structured.DocumentPath;
 import org.apache.ctakes.typesystem.type.textsem.IdentifiedAnnotation;
@@ -21,8 +23,13 @@ import org.apache.uima.util.CasCreationUtils;
 final class Run {
   static final int SOME_FAILED = 3;
 
+  /** Deletes a note's output, if there is one. */
+  interface OutputDeleter {
+    void delete(Path note) throws IOException;
+  }
+
   /** Returns the exit status. */
-  static int run(PipelineBuilder pipeline) throws IOException, UIMAException {
+  static int run(PipelineBuilder pipeline, OutputDeleter outputs) throws IOException, UIMAException {
     CollectionReader reader = CollectionReaderFactory.createReader(pipeline.getReader());
     if (!reader.hasNext()) {
       throw new InputException("The input holds no documents.");
@@ -36,17 +43,16 @@ final class Run {
       documents++;
       try {
         reader.getNext(cas.getCas());
+        deleteOutput(cas, outputs); // a file that is overwritten would keep its permissions
         engine.process(cas);
         matches += JCasUtil.select(cas, IdentifiedAnnotation.class).stream()
             .filter(annotation -> annotation.getOntologyConceptArr() != null)
             .count();
       } catch (IOException | UIMAException | RuntimeException fault) {
         failed++;
-        String name = JCasUtil.select(cas, DocumentPath.class).stream()
-            .map(DocumentPath::getDocumentPath)
-            .findFirst()
-            .orElse(String.format("Document %,d", documents));
+        String name = pathOf(cas).orElse(String.format("Document %,d", documents));
         System.err.println(name + ": " + describe(fault));
+        deleteOutput(cas, outputs);
       }
     }
     engine.collectionProcessComplete();
@@ -55,6 +61,19 @@ final class Run {
         "Documents: %,d done, %,d failed. Annotations with concepts: %,d.%n",
         documents - failed, failed, matches);
     return failed == 0 ? 0 : SOME_FAILED;
+  }
+
+  private static Optional<String> pathOf(JCas cas) {
+    return JCasUtil.select(cas, DocumentPath.class).stream()
+        .map(DocumentPath::getDocumentPath)
+        .findFirst();
+  }
+
+  private static void deleteOutput(JCas cas, OutputDeleter outputs) throws IOException {
+    Optional<String> note = pathOf(cas);
+    if (note.isPresent()) {
+      outputs.delete(Path.of(note.get()));
+    }
   }
 
   /** The cause of a failure. A crash is given by its place, since its message may quote a note. */
