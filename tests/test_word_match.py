@@ -63,6 +63,8 @@ def test_equivalents_and_contrasts_are_mined_from_minimal_pairs(lexicon):
         ("hypertention", "Hypertension"),
         ("constipaton", "Constipation"),
         ("tumours", "Tumor"),
+        ("tendonits", "Tendonitis"),
+        ("doesn't sweat", "Unable to sweat"),
         ("ribs", "Rib"),
         ("absent pulse", "Absence of pulse"),
         ("kidney biopsy", "Renal biopsy"),
@@ -125,6 +127,8 @@ def test_conflicts(lexicon, text, name, conflict):
     [
         ("left wrist sprain", "Wrist sprain"),
         ("ulcer without bleeding", "Ulcer"),
+        ("dehydrated", "Dehydration"),
+        ("feverish", "Fever"),
         ("no appetite", "Loss of appetite"),
         ("femoral fracture", "Fracture of femur"),
         ("adenocarcinoma of lung", "Carcinoma of lung"),

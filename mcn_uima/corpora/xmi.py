@@ -2,13 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from mcn_uima.corpora.labelled import LabelledMention, digest_of, gold_ids
 from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.files.documents import open_document
-from mcn_uima.records import Mention
 from mcn_uima.text import counted
 from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.document import MentionAnnotation
@@ -45,7 +43,7 @@ class XmiReader:
                 self._producers[_automatic_producer(annotation, document)] += 1
             place = f"mention {annotation.id}"
             yield LabelledMention(
-                _with_offsets(annotation),
+                annotation.mention,
                 ids,
                 str(path),
                 place,
@@ -65,14 +63,6 @@ class XmiReader:
                     f"the output of {producer}, not gold. Unless people checked them, training "
                     "learns its mistakes, and accuracy is only agreement with it."
                 )
-
-
-def _with_offsets(annotation: MentionAnnotation) -> Mention:
-    """XMI counts UTF-16 units, and a `Mention` code points."""
-    mention = annotation.mention
-    units = (mention.document or "").encode("utf-16-le")
-    begin = len(units[: 2 * (annotation.begin or 0)].decode("utf-16-le"))
-    return replace(mention, begin=begin, end=begin + len(mention.text))
 
 
 def _automatic_producer(annotation: MentionAnnotation, document: XmiDocument) -> str | None:

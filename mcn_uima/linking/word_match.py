@@ -83,7 +83,7 @@ def _only_look_inflected(text: str, name: str) -> bool:
     word, other = text.lower(), name.lower()
     if word == other or not (word + other).isalpha() or terms_of(text) != terms_of(name):
         return False
-    if other.endswith("is"):
+    if other.endswith("is") and not other.endswith(("itis", "osis")):
         return not word.endswith(("is", "es"))
     # A short name is often an abbreviation, so only its regular plural is accepted.
     plural = other + ("es" if other.endswith(("s", "x", "ch", "sh")) else "s")

@@ -14,7 +14,9 @@ def _groups(text: str) -> list[list[str]]:
 
 STOP_WORDS = _words("an the of in on at for by with per is are as my due type nos unspecified")
 CONJUNCTIONS = _words("and or versus vs")
-NEGATIONS = _words("no not without lack absent unable inability cannot cant couldnt denies")
+NEGATIONS = _words(
+    "no not without lack absent unable inability cannot cant couldnt dont doesnt didnt wont denies"
+)
 """Each negates the words that follow it, as "non" negates the one word that follows."""
 NEGATING_PREFIXES = ("a", "an", "un", "in", "im", "ir", "il", "dis", "de", "ab", "anti", "pseudo")
 

@@ -44,7 +44,7 @@ _MAY_NEED_REWRITING = re.compile(
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _PLURAL = re.compile(r"(?<=...)(?:ies|(?<=[^aeiou])y|is|es|e|(?<![su])s)$")
 _SUFFIX = re.compile(
-    r"(?<=...)(?:i?ness|ing|i?ed|ation|ion|ity?|ical|ic|ial|al|ar|oi|ous|[ae]n[tc]i?|iv|ful|ism|ia|i|a)$"
+    r"(?<=...)(?:i?ness|(?:at)?ing|(?:at|i)?ed|ation|ish|ion|ity?|ical|ic|ial|al|ar|oi|ous|[ae]n[tc]i?|iv|ful|ism|ia|i|a)$"
 )
 _SYNONYM = {word: group[0] for group in english.SYNONYMS for word in group}
 _SCOPE_ENDS = frozenset({",", ";", "with", "but"})
