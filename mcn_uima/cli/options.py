@@ -163,8 +163,8 @@ writing = together(
         "--existing",
         type=click.Choice(get_args(Existing), case_sensitive=False),
         default=UpdatePolicy.existing,
-        help="For a mention that has concepts: replace them if the model knows them all (revise), "
-        "always (replace), or never (skip).",
+        help="For a mention that has concepts: a clearly better one replaces them if the model "
+        "knows them all (revise), even if it does not (replace), or never (skip).",
     ),
     click.option(
         "--cuiless",
