@@ -31,6 +31,8 @@ TEXT = "x" * 40
 
 
 class OneBatch(TrainingExamples):
+    """One batch of the longest texts, with as many concepts as the real task has."""
+
     def __init__(self) -> None:
         super().__init__([Concept(id="1", name=TEXT)] * Settings.batch_size, [])
         self.concepts = CONCEPTS

@@ -1,10 +1,12 @@
+"""The command line of scripts/benchmark."""
+
 import re
 import sys
 from pathlib import Path
 
 import click
 
-from benchmarking.bench import Bench, apart, save_encoders
+from benchmarking.bench import Bench, in_subprocess, save_encoders
 from benchmarking.parts import PARTS
 from mcn_uima.cli import options
 from mcn_uima.compute.device import choose_device, cores
@@ -44,7 +46,7 @@ def main(
         raise click.UsageError(f"{data} lacks corpora/medmentions. Pass --data, or --offline.")
     work.mkdir(parents=True, exist_ok=True)
     small, full = work.absolute() / "tiny", work.absolute() / "full"
-    apart(save_encoders, small, full if offline and not tiny else None)
+    in_subprocess(save_encoders, small, full if offline and not tiny else None)
     encoder = str(small) if tiny else str(full) if offline else "google-bert/bert-base-uncased"
     chosen = choose_device(device).name
     bench = Bench(work, None if offline else data, encoder, str(small), chosen, peers, scale)

@@ -20,7 +20,9 @@ CONCEPTS, NAMES, ALL_OF_UMLS = 434_056, 1_130_000, 4_500_000
 _QUIET = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "CI": "true"}
 
 
-class Ran(NamedTuple):
+class ProcessResult(NamedTuple):
+    """A finished process's time, memory and output."""
+
     seconds: float
     peak_mb: float
     printed: str
@@ -30,12 +32,14 @@ class Ran(NamedTuple):
         return json.loads(self.printed.splitlines()[-1])
 
 
-class Lacking(Exception):
+class MissingLibrary(Exception):
     """A peer's library is not installed."""
 
 
 @dataclass(frozen=True)
 class Bench:
+    """The benchmark's settings. It makes the models and runs the measured processes."""
+
     work: Path
     data: Path | None
     encoder: str
@@ -56,7 +60,7 @@ class Bench:
         folder = self.work / f"{Path(encoder).name}-{count}-{rows}-{evidence}"
         if not folder.exists():
             texts, draft = material.mentions(self.data, 20_000), self.fresh("draft")
-            apart(_write_model, draft, encoder, count, rows, evidence, texts)
+            in_subprocess(_write_model, draft, encoder, count, rows, evidence, texts)
             draft.rename(folder)
         return folder
 
@@ -69,20 +73,20 @@ class Bench:
         shutil.rmtree(self.work / name, ignore_errors=True)
         return self.work / name
 
-    def command(self, *arguments: object, cores: int | None = None) -> Ran:
+    def command(self, *arguments: object, cores: int | None = None) -> ProcessResult:
         return run(
             sys.executable, "-m", "mcn_uima", *arguments, "--device", self.device, cores=cores
         )
 
-    def ours(self, job: str, *arguments: object) -> Ran:
+    def ours(self, job: str, *arguments: object) -> ProcessResult:
         return run(sys.executable, "-m", "benchmarking.ours", job, self.device, *arguments)
 
-    def peer(self, job: str, *arguments: object, cores: int | None = None) -> Ran:
+    def peer(self, job: str, *arguments: object, cores: int | None = None) -> ProcessResult:
         script = Path(__file__).with_name("peers.py")
         return run(self.peers, "-P", script, job, self.device, *arguments, cores=cores)
 
 
-def run(*command: object, cores: int | None = None) -> Ran:
+def run(*command: object, cores: int | None = None) -> ProcessResult:
     chosen = sorted(os.sched_getaffinity(0))[:cores]
     os.sync()  # or it would wait for what came before to reach the disk
     start = time.perf_counter()
@@ -98,13 +102,13 @@ def run(*command: object, cores: int | None = None) -> Ran:
         printed = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status and "ModuleNotFoundError" in printed:
-        raise Lacking(printed.splitlines()[-1].partition(": ")[2])
+        raise MissingLibrary(printed.splitlines()[-1].partition(": ")[2])
     if status:
         sys.exit(f"{command} failed:\n{printed[-2_000:]}")
-    return Ran(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, printed)
+    return ProcessResult(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, printed)
 
 
-def apart(function: Callable[..., object], *arguments: object) -> None:
+def in_subprocess(function: Callable[..., object], *arguments: object) -> None:
     """In another process, or this one's memory would count towards each later peak."""
     process = multiprocessing.get_context("spawn").Process(target=function, args=arguments)
     process.start()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarking import material
-from benchmarking.bench import ALL_OF_UMLS, CONCEPTS, NAMES, Bench, Lacking
+from benchmarking.bench import ALL_OF_UMLS, CONCEPTS, NAMES, Bench, MissingLibrary
 
 Lines = Iterator[str]
 
@@ -30,7 +30,7 @@ def _count(bench: Bench) -> int:
 def mentions(bench: Bench) -> Lines:
     """Ours runs before, among and after the peers, since a machine's speed drifts."""
     model, count = bench.model(CONCEPTS), _count(bench)
-    runs, rates = [], dict[str, float | Lacking]()
+    runs, rates = [], dict[str, float | MissingLibrary]()
     for turn, backend in enumerate((*_BACKENDS[: None if bench.device == "cpu" else 1], None)):
         if turn % 2 == 0:
             runs.append(bench.ours("rate", model, bench.mentions(count)).figures)
@@ -38,7 +38,7 @@ def mentions(bench: Bench) -> Lines:
         given = (bench.mentions(count), backend) if backend else (bench.mentions(count // 4),)
         try:
             rates[name] = bench.peer("rate", model, *given).figures
-        except Lacking as error:
+        except MissingLibrary as error:
             rates[name] = error
     texts = bench.mentions(count)
     rates["mcn-uima `--exact`"] = bench.ours("rate", model, texts, "exact").figures["distinct"]
@@ -51,7 +51,7 @@ def mentions(bench: Bench) -> Lines:
             name,
             *(
                 (f"not run: {rate}", "")
-                if isinstance(rate, Lacking)
+                if isinstance(rate, MissingLibrary)
                 else (f"{rate:,.1f}", f"{ours / rate:.2f}")
             ),
         )
@@ -69,10 +69,10 @@ def models(bench: Bench) -> Lines:
     yield header("Embeddings", "Reranker", "Distinct mentions a second", "Peak memory")
     kinds = [(CONCEPTS, 0, False), (CONCEPTS, NAMES, False), (CONCEPTS, NAMES, True)]
     for concepts, names, evidence in [*kinds, (ALL_OF_UMLS, 0, False)]:
-        ran = bench.ours("rate", bench.model(concepts, names, evidence), texts)
+        result = bench.ours("rate", bench.model(concepts, names, evidence), texts)
         rows = f"{bench.scaled(names or concepts):,} {'names' if names else 'concepts'}"
-        rate = f"{ran.figures['distinct']:,.1f}"
-        yield row(rows, "All" if evidence else "None", rate, f"{ran.peak_mb:,.0f} MB")
+        rate = f"{result.figures['distinct']:,.1f}"
+        yield row(rows, "All" if evidence else "None", rate, f"{result.peak_mb:,.0f} MB")
 
 
 def profile(bench: Bench) -> Lines:
@@ -105,7 +105,7 @@ def commands(bench: Bench) -> Lines:
         seconds = statistics.median(ours() for _ in range(3))
         try:
             other = statistics.median(usual() for _ in range(runs))
-        except Lacking as error:
+        except MissingLibrary as error:
             return row(name, f"{seconds:.1f} s", f"not run: {error}", "")
         return row(name, f"{seconds:.1f} s", f"{other:.1f} s", f"{other / seconds:.1f}")
 
@@ -130,8 +130,8 @@ def _annotate(
     """Seconds without the start, and peak memory. The default model takes next to no time."""
     model, summary = model or bench.model(1_000, small=True), bench.work / "summary.json"
     options = ("--model", model, "--summary", summary, *_REWRITE_ALL, *options)
-    ran = bench.command("annotate", notes, "-o", bench.fresh("out"), *options, cores=cores)
-    return json.loads(summary.read_bytes())["seconds"]["annotating"], ran.peak_mb
+    result = bench.command("annotate", notes, "-o", bench.fresh("out"), *options, cores=cores)
+    return json.loads(summary.read_bytes())["seconds"]["annotating"], result.peak_mb
 
 
 def documents(bench: Bench) -> Lines:

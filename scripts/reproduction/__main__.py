@@ -1,3 +1,5 @@
+"""The command line of scripts/reproduce."""
+
 import logging
 import re
 from pathlib import Path

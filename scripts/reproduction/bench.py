@@ -25,6 +25,8 @@ Result = dict[str, Any]
 
 @dataclass(frozen=True)
 class Bench:
+    """The experiments' data folder, work folder, encoder and device."""
+
     data: Path
     work: Path
     encoder: str
@@ -56,7 +58,7 @@ class Bench:
         return dict(json.loads(path.read_bytes()))
 
 
-def weighing(model: Path, weights: dict[str, float]) -> Path:
+def with_weights(model: Path, weights: dict[str, float]) -> Path:
     """The model with other weights, until the next call."""
     (folder := model.with_name(f"{model.name}, reweighed")).mkdir(exist_ok=True)
     for part in (ENCODER, CONCEPTS, ROWS):

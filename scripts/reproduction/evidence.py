@@ -14,11 +14,13 @@ from mcn_uima.model.manifest import Manifest
 from mcn_uima.training.settings import Settings
 from mcn_uima.training.train import TrainingJob, train_model
 from reproduction import layers, ncbi
-from reproduction.bench import Bench, Result, percent, table, weighing
+from reproduction.bench import Bench, Result, percent, table, with_weights
 
 
 @dataclass(frozen=True)
 class Corpus:
+    """A public corpus, with its vocabulary and the accuracies that others published."""
+
     name: str
     vocabulary: str
     files: tuple[str, ...]
@@ -86,9 +88,9 @@ def measure(bench: Bench, corpus: Corpus) -> Result:
     no_prior = Manifest.read(fitted).weights | {"prior": 0.0}
     return {
         DEFAULTS: scored(built, None),
-        "Nearest name": scored(weighing(built, {}), 0),
-        "+ abbreviations": scored(weighing(built, {"abbreviations": 1.0}), 0),
+        "Nearest name": scored(with_weights(built, {}), 0),
+        "+ abbreviations": scored(with_weights(built, {"abbreviations": 1.0}), 0),
         BUILT: scored(built, 0),
-        "+ labelled mentions": scored(weighing(fitted, no_prior), None),
+        "+ labelled mentions": scored(with_weights(fitted, no_prior), None),
         FITTED: scored(fitted, None),
     }
