@@ -109,7 +109,14 @@ def _interrupt_once(*_: object) -> None:
     raise KeyboardInterrupt
 
 
+def _ignore_interrupts(unraisable: "sys.UnraisableHookArgs") -> None:
+    """An interrupt inside a finalizer needs no traceback. The closed pipe still ends the work."""
+    if unraisable.exc_type is not KeyboardInterrupt:
+        sys.__unraisablehook__(unraisable)
+
+
 def _serve() -> None:
+    sys.unraisablehook = _ignore_interrupts
     for signal_number in _STOP_SIGNALS:
         signal.signal(signal_number, _interrupt_once)
     messages: queue.SimpleQueue[Any] = queue.SimpleQueue()

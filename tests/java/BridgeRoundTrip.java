@@ -33,7 +33,6 @@ public class BridgeRoundTrip extends CasAnnotator_ImplBase {
   public void initialize(UimaContext context) throws ResourceInitializationException {
     super.initialize(context);
     broker = new ActiveMQConnectionFactory("tcp://127.0.0.1:" + port).createContext();
-    broker.createBrowser(broker.createQueue(sendQueue)); // else Python would create it as a topic
     replies = broker.createConsumer(broker.createQueue(receiveQueue));
   }
 

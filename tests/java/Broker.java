@@ -1,8 +1,10 @@
 import java.net.InetAddress;
 import java.net.ServerSocket;
+import org.apache.activemq.artemis.api.core.RoutingType;
 import org.apache.activemq.artemis.core.config.impl.ConfigurationImpl;
 import org.apache.activemq.artemis.core.server.ActiveMQServers;
 import org.apache.activemq.artemis.core.server.JournalType;
+import org.apache.activemq.artemis.core.settings.impl.AddressSettings;
 
 /** An Artemis broker on loopback. It prints its port, and runs until its input ends. */
 public class Broker {
@@ -17,6 +19,10 @@ public class Broker {
         .setSecurityEnabled(false)
         .setJMXManagementEnabled(false)
         .addAcceptorConfiguration("loopback", "tcp://127.0.0.1:" + port);
+    // Otherwise Python, if it subscribes before Java sends, would create a topic and not a queue.
+    settings.getAddressesSettings().put("#", new AddressSettings()
+        .setDefaultAddressRoutingType(RoutingType.ANYCAST)
+        .setDefaultQueueRoutingType(RoutingType.ANYCAST));
     ActiveMQServers.newActiveMQServer(settings).start();
     System.out.println(port);
     System.in.readAllBytes();
