@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mcn_uima.corpora.labelled import LabelledMention, digest_of, gold_ids
-from mcn_uima.errors import DocumentError, McnError
-from mcn_uima.files.documents import open_document
+from mcn_uima.files.documents import read_xmi_document
 from mcn_uima.text import counted
 from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.document import MentionAnnotation
@@ -27,11 +26,7 @@ class XmiReader:
         self._producers: Counter[str | None] = Counter()
 
     def read(self, path: Path) -> Iterator[LabelledMention]:
-        try:
-            with open_document(path) as file:
-                document = XmiDocument(file.read(), self._config)
-        except DocumentError as error:
-            raise McnError(f"{path}: {error}") from None
+        document = read_xmi_document(path, self._config)
         self._stats.add(document)
         digest = digest_of(*dict.fromkeys(m.mention.document or "" for m in document.mentions))
         for annotation in document.mentions:

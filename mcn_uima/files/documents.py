@@ -13,7 +13,9 @@ from pathlib import Path
 
 from mcn_uima.errors import DocumentError, McnError, OutOfMemory
 from mcn_uima.uima import xml
+from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.descriptors import is_descriptor
+from mcn_uima.uima.xmi_document import XmiDocument
 
 log = logging.getLogger(__name__)
 
@@ -163,3 +165,12 @@ def _as_document_error() -> Iterator[None]:
         raise DocumentError("is named .gz, but is not a valid gzip file.") from None
     except OSError as error:
         raise DocumentError(f"cannot be read: {error.strerror}.") from None
+
+
+def read_xmi_document(path: Path, config: AnnotationConfig) -> XmiDocument:
+    """Parse an XMI file, which may be gzipped. An error names the file."""
+    try:
+        with open_document(path) as file:
+            return XmiDocument(file.read(), config)
+    except DocumentError as error:
+        raise DocumentError(f"{path}: {error}") from None

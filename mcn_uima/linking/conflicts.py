@@ -118,17 +118,16 @@ def contrast(term: str, other: str, lexicon: Lexicon) -> bool:
 def _addition(text_only: Terms, name_only: Terms) -> str | None:
     """A qualifier that the name states, and the mention leaves open or states otherwise."""
     for term in name_only:
-        kind = (
-            _GROUP_OF[term][0]
-            if term in _GROUP_OF
-            else "negation"
-            if term.startswith(NOT)
-            else None
-        )
         if _is_numbering(term):
             return "number"
+        if term in _GROUP_OF:
+            kind, _ = _GROUP_OF[term]
+        elif term.startswith(NOT):
+            kind = "negation"
+        else:
+            continue
         # Where the mention has words of its own, those may say the same: "upper limb" is "arm".
-        if kind == "side" or (kind not in (None, "unit", "contrast") and not text_only):
+        if kind == "side" or (kind not in ("unit", "contrast") and not text_only):
             return kind
     return None
 

@@ -6,9 +6,9 @@ from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
-from mcn_uima.errors import DocumentError, McnError
+from mcn_uima.errors import McnError
 from mcn_uima.evaluation.changes import DocumentConcepts, MentionConcepts
-from mcn_uima.files.documents import is_document, open_document, walk
+from mcn_uima.files.documents import is_document, read_xmi_document, walk
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.tables.read import read_table, table_files
 from mcn_uima.tables.rows import TEXT, Row
@@ -18,7 +18,6 @@ from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.ctakes import CUILESS
 from mcn_uima.uima.input_stats import InputStats
 from mcn_uima.uima.xmi import get_feature
-from mcn_uima.uima.xmi_document import XmiDocument
 
 LazyDocument = tuple[str, Callable[[], DocumentConcepts]]
 """A document's name, and a function that reads it or raises `DocumentError`."""
@@ -67,11 +66,7 @@ class OutputReader:
             )
 
     def _read_xmi(self, path: Path, name: str) -> DocumentConcepts:
-        try:
-            with open_document(path) as file:
-                document = XmiDocument(file.read(), self._config)
-        except DocumentError as error:
-            raise DocumentError(f"{path}: {error}") from None
+        document = read_xmi_document(path, self._config)
         self._stats.add(document)
         mentions = []
         for annotation in document.mentions:

@@ -1,10 +1,11 @@
 """The rows of OMOP's NOTE_NLP table, and their output as CSV or as a script for psql."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import date
 from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from mcn_uima.export.omop.athena import Code, OmopMapping
 from mcn_uima.files import atomic
@@ -116,11 +117,7 @@ def notes_path(path: Path) -> Path:
 def write_csv(
     path: Path, notes: Iterable[int], rows: Iterable[NoteNlpRow], permissions: Permissions
 ) -> None:
-    with (
-        lock_output_file(path),
-        atomic.writing(path),
-        atomic.new_file(path, _WRITER, permissions=permissions) as file,
-    ):
+    with _new_export(path, permissions) as file:
         file.write(csv_lines([NoteNlpRow._fields]))
         file.writelines(csv_lines([row]) for row in rows)
         atomic.write_file(notes_path(path), csv_lines([("note_id",), *zip(notes)]), permissions)
@@ -131,16 +128,23 @@ def write_sql(
 ) -> None:
     """Write a psql script. Text from notes appears only as COPY data, never in a statement."""
     *parts, end = (files(__package__) / "load.sql").read_bytes().split(b"\\.")
-    with (
-        lock_output_file(path),
-        atomic.writing(path),
-        atomic.new_file(path, _WRITER, permissions=permissions) as file,
-    ):
+    with _new_export(path, permissions) as file:
         for part, data in zip(parts, (zip(notes), rows), strict=True):
             file.write(part)
             file.writelines(("\t".join(map(_copy_cell, row)) + "\n").encode() for row in data)
             file.write(b"\\.")
         file.write(end)
+
+
+@contextmanager
+def _new_export(path: Path, permissions: Permissions) -> Iterator[BinaryIO]:
+    """Open an export for an atomic write, locked against other runs."""
+    with (
+        lock_output_file(path),
+        atomic.writing(path),
+        atomic.new_file(path, _WRITER, permissions=permissions) as file,
+    ):
+        yield file
 
 
 def _copy_cell(value: object) -> str:
