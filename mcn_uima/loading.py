@@ -1,6 +1,7 @@
 """Loading a model from a user's options: its folder, the site's tables and the device."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from mcn_uima.compute.device import choose_device
@@ -13,12 +14,15 @@ from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.training.starter import STARTER, model_folder
 
 File = str | os.PathLike[str]
+Files = File | Iterable[File] | None
+"""One file, several or none."""
 
 
-def read_site(model: Path, abbreviations: File | None, overrides: File | None = None) -> SiteTables:
+def read_site(model: Path, abbreviations: File | None, overrides: Files = None) -> SiteTables:
+    paths = [overrides] if isinstance(overrides, str | os.PathLike) else overrides or ()
     return SiteTables(
         {} if abbreviations is None else read_abbreviations(Path(abbreviations)),
-        {} if overrides is None else read_overrides(Path(overrides), ConceptTable(model)),
+        read_overrides(list(map(Path, paths)), ConceptTable(model)),
     )
 
 
@@ -26,9 +30,10 @@ def open_model(
     model: File,
     threshold: float | None = None,
     abbreviations: File | None = None,
-    overrides: File | None = None,
+    overrides: Files = None,
+    context: bool = True,
 ) -> Model:
-    opened = Model(model_folder(model), threshold)
+    opened = Model(model_folder(model), threshold, context=context)
     opened.site = read_site(opened.folder, abbreviations, overrides)
     if threshold is None and model != STARTER:  # the starter has a warning of its own
         opened.manifest.warn_of_threshold()
@@ -44,7 +49,9 @@ def load_linker(
     device: str,
     threshold: float | None,
     abbreviations: File | None = None,
-    overrides: File | None = None,
+    overrides: Files = None,
     exact: bool = False,
+    context: bool = True,
 ) -> Linker:
-    return start_linker(open_model(model, threshold, abbreviations, overrides), device, exact)
+    opened = open_model(model, threshold, abbreviations, overrides, context)
+    return start_linker(opened, device, exact)

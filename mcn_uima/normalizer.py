@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from mcn_uima.errors import DocumentError
-from mcn_uima.loading import load_linker
+from mcn_uima.loading import Files, load_linker
 from mcn_uima.pipeline.batch import AnnotatedDocument, annotate
 from mcn_uima.pipeline.policy import Cuiless, Existing, Result, UpdatePolicy
 from mcn_uima.records import Link, Mention
@@ -46,8 +46,9 @@ class Normalizer:
         standoff: bool = False,
         top_k: int | None = None,
         abbreviations: str | os.PathLike[str] | None = None,
-        overrides: str | os.PathLike[str] | None = None,
+        overrides: Files = None,
         exact: bool = False,
+        context: bool = True,
     ) -> None:
         self._policy = UpdatePolicy(existing=existing, cuiless=cuiless)
         self._config = AnnotationConfig.of(
@@ -59,7 +60,9 @@ class Normalizer:
             standoff=standoff,
             top_k=top_k,
         )
-        self._linker = load_linker(model, device, threshold, abbreviations, overrides, exact)
+        self._linker = load_linker(
+            model, device, threshold, abbreviations, overrides, exact, context
+        )
 
     def link(
         self, mentions: Iterable[str | Mention], *, top_k: int = 5, explain: bool = False

@@ -10,7 +10,7 @@ from mcn_uima.errors import DocumentError
 from mcn_uima.files.documents import MAX_MIB, unpack
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
-from mcn_uima.loading import File, open_model, start_linker
+from mcn_uima.loading import File, Files, open_model, start_linker
 from mcn_uima.pipeline.batch import annotate as annotate_batch
 from mcn_uima.pipeline.batch import in_batches
 from mcn_uima.pipeline.policy import Cuiless, Existing, UpdatePolicy
@@ -48,7 +48,8 @@ def annotate(
     existing: Existing = "revise",
     cuiless: Cuiless = "leave",
     abbreviations: File | None = None,
-    overrides: File | None = None,
+    overrides: Files = None,
+    context: bool = True,
     **options: Any,
 ) -> DataFrame:
     """A row for each document, with `path`, `xmi`, `mentions` and `error`.
@@ -60,7 +61,7 @@ def annotate(
         if kinds.get(name) != kind:
             raise ValueError(f"The DataFrame needs a {kind} column `{name}`. It has {kinds}.")
     task = _Task(
-        partial(open_model, model, threshold, abbreviations, overrides),
+        partial(open_model, model, threshold, abbreviations, overrides, context),
         UpdatePolicy(existing=existing, cuiless=cuiless),
         AnnotationConfig.of(**options),
         with_text,

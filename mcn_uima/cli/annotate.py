@@ -84,6 +84,7 @@ class _AnnotateCommand(click.Command):
 @options.model
 @options.writing
 @options.site
+@options.context
 @options.threshold
 @options.device
 @options.exact
@@ -132,7 +133,8 @@ def annotate(
     existing: Existing,
     cuiless: Cuiless,
     abbreviations: Path | None,
-    overrides: Path | None,
+    overrides: tuple[Path, ...],
+    context: bool,
     threshold: float | None,
     **choices: Any,
 ) -> None:
@@ -146,7 +148,7 @@ def annotate(
     if config.top_k and not (config.standoff or run.table):
         raise click.UsageError("--top-k needs --standoff or --table, which list the candidates.")
     with stoppable("The same command continues the run."):
-        opener = partial(open_model, model, threshold, abbreviations, overrides)
+        opener = partial(open_model, model, threshold, abbreviations, overrides, context)
         summary = run.start(opener, UpdatePolicy(existing=existing, cuiless=cuiless), config)
     if run.with_text:
         log.warning("%s holds text from the notes.", run.table)

@@ -42,6 +42,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 )
 @corpus_options.reading
 @options.site
+@options.context
 @options.threshold
 @options.device
 @options.exact
@@ -54,7 +55,8 @@ def evaluate(
     plot: Path | None,
     precision: float | None,
     abbreviations: Path | None,
-    overrides: Path | None,
+    overrides: tuple[Path, ...],
+    context: bool,
     threshold: float | None,
     device: str,
     exact: bool,
@@ -70,7 +72,7 @@ def evaluate(
     if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or plot == errors):
         raise click.UsageError("--plot takes a .png, .svg or .pdf file of its subset.")
     folder = model_folder(model)
-    inputs = [*corpora, folder, *filter(None, (abbreviations, overrides))]
+    inputs = [*corpora, folder, *filter(None, (abbreviations, *overrides))]
     for path in filter(None, (errors, plot)):
         if any(real_path(path).is_relative_to(real_path(read)) for read in inputs):
             raise McnError(f"{path}: is among the inputs. Name a file apart.")
@@ -81,7 +83,7 @@ def evaluate(
     if warning := duplicates_warning([gold.labelled for gold in corpus.golds]):
         log.warning("%s Each is scored.", warning)
 
-    linker = load_linker(folder, device, threshold, abbreviations, overrides, exact)
+    linker = load_linker(folder, device, threshold, abbreviations, overrides, exact, context)
     answers = answer_all(corpus.golds, linker)
     scores = score(answers, linker.threshold, seen_concepts(folder, linker.manifest))
     record = asdict(scores) | {"unlabelled": corpus.unlabelled, "not_covered": corpus.not_covered}

@@ -39,6 +39,7 @@ _BATCH_LINES = 4_096
     "--document", type=options.FILE, help="A text file of the document that the texts come from."
 )
 @options.site
+@options.context
 @options.threshold
 @options.device
 @options.exact
@@ -51,7 +52,8 @@ def link(
     mention_class: str | None,
     document: Path | None,
     abbreviations: Path | None,
-    overrides: Path | None,
+    overrides: tuple[Path, ...],
+    context: bool,
     threshold: float | None,
     device: str,
     exact: bool,
@@ -63,7 +65,7 @@ def link(
             document_text = "".join(file.lines())
     if mention_class and not likely_tuis(mention_class):
         log.warning("The class %s says nothing of semantic types.", mention_class)
-    linker = load_linker(model, device, threshold, abbreviations, overrides, exact)
+    linker = load_linker(model, device, threshold, abbreviations, overrides, exact, context)
     top_k = top_k or (5 if as_json else 3 if explain else None)
     truncated = 0
     for batch in [list(texts)] if texts else _stdin_batches():

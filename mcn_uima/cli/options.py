@@ -106,10 +106,16 @@ site = together(
     abbreviations,
     click.option(
         "--overrides",
+        multiple=True,
         type=FILE,
         help="A table of answers that override the model's: a text, an optional class, and an id "
-        "or CUI-less.",
+        "or CUI-less. May be repeated, and the later file wins.",
     ),
+)
+context = click.option(
+    "--context/--no-context",
+    default=True,
+    help="Read the words around a mention that is in doubt, such as an ambiguous abbreviation.",
 )
 tables = click.argument(
     "tables",

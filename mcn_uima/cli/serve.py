@@ -33,6 +33,7 @@ def _check_host(_: click.Context, __: click.Parameter, value: str) -> str:
 @options.writing
 @options.model
 @options.site
+@options.context
 @options.threshold
 @options.device
 @options.exact
@@ -58,7 +59,8 @@ def _check_host(_: click.Context, __: click.Parameter, value: str) -> str:
 def serve(
     model: str,
     abbreviations: Path | None,
-    overrides: Path | None,
+    overrides: tuple[Path, ...],
+    context: bool,
     threshold: float | None,
     device: str,
     exact: bool,
@@ -88,7 +90,7 @@ def serve(
             log.warning(
                 "Anyone who reaches this address can use the server. Set %s.", _TOKEN_VARIABLE
             )
-        linker = load_linker(model, device, threshold, abbreviations, overrides, exact)
+        linker = load_linker(model, device, threshold, abbreviations, overrides, exact, context)
         limits = Limits(token=token, body_mib=max_body, queue=max_queue, seconds=timeout)
         app = make_app(linker, policy, config, limits)
         # No access log, since it would record any text that a client puts in a URL.

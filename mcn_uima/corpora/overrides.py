@@ -1,6 +1,7 @@
 """Reader for a site's table of overrides: links that people chose, which always win."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 from mcn_uima.corpora.gold import GoldKind, resolve
@@ -8,7 +9,7 @@ from mcn_uima.corpora.labelled import bare_id
 from mcn_uima.corpora.table import read_table, table_header
 from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import TextFile
-from mcn_uima.linking.site_tables import Case, case_of
+from mcn_uima.linking.overrides import Case, Overrides, case_of
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.records import Candidate, Concept, Link, is_cui
 from mcn_uima.uima.semantic_types import likely_tuis
@@ -16,7 +17,12 @@ from mcn_uima.uima.semantic_types import likely_tuis
 log = logging.getLogger(__name__)
 
 
-def read_overrides(path: Path, concepts: ConceptTable) -> dict[Case, Link]:
+def read_overrides(paths: Sequence[Path], concepts: ConceptTable) -> Overrides:
+    """The overrides of all the files. Where two files differ, the later one wins."""
+    return Overrides({case: link for p in paths for case, link in _read(p, concepts).items()})
+
+
+def _read(path: Path, concepts: ConceptTable) -> dict[Case, Link]:
     file = TextFile((path,))
     links: dict[Case, Link] = {}
     with file.named_in_errors():

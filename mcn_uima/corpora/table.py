@@ -10,7 +10,7 @@ from mcn_uima.errors import McnError
 from mcn_uima.files.cells import IdColumn, IsKnown, looks_like_header, none_known
 from mcn_uima.files.delimited import Header, find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
-from mcn_uima.records import Mention
+from mcn_uima.text.occurrences import mention_in
 from mcn_uima.uima.ctakes import CUILESS
 
 log = logging.getLogger(__name__)
@@ -43,6 +43,7 @@ _HEADINGS = {
     ),
     "document": ("document", "documentid", "doc", "docid", "noteid", "pmid", "file"),
     "class": ("mentionclass", "semanticclass", "class", "entitytype", "type"),
+    "context": ("context", "sentence", "snippet", "passage", "window"),
     "begin": ("begin", "start", "startoffset", "spanstart"),
     "end": ("end", "endoffset", "spanend"),
 }
@@ -75,11 +76,11 @@ def read_table(file: TextFile, is_known: IsKnown = none_known) -> Iterator[Label
         log.info("%s: reading the %s.", file, ", ".join(chosen))
     digest = None if "document" in columns else digest_of(*file.lines())
     id_column = IdColumn(is_known)
-    for number, cells in read_rows(file.lines(), header, verbatim={columns["mention"]}):
+    texts = {columns[name] for name in ("mention", "context") if name in columns}
+    for number, cells in read_rows(file.lines(), header, verbatim=texts):
         row = {column: "".join(cells[i : i + 1]) for column, i in columns.items()}
         if not row["mention"]:
             raise McnError(f"line {number}: has no mention.")
-        mention = Mention(row["mention"], row.get("class") or None)
         # A word such as NIL stays, and is reported as an id that the vocabulary lacks.
         ids = gold_ids(*id_column.parse_many(row["id"], number, "|+;,") or [row["id"]])
         if len(ids) > 1 and is_known(row["id"]):  # one id with a separator in it, such as 46,XX
@@ -87,6 +88,7 @@ def read_table(file: TextFile, is_known: IsKnown = none_known) -> Iterator[Label
         document = row.get("document") or None
         begin, end = _offset(row.get("begin", "")), _offset(row.get("end", ""))
         span = (begin, end) if begin is not None and end and begin < end else None
+        mention = mention_in(row.get("context"), row["mention"], row.get("class") or None, span)
         place = f"line {number}"
         yield LabelledMention(mention, ids, str(file), place, document, digest, table_span=span)
 

@@ -39,7 +39,7 @@ _BLANK = Link(concept=None, similarity=0.0, probability=1.0)
 
 def make_query(model: Model, mention: Mention, existing_ids: Iterable[str] = ()) -> Query | Link:
     """The query to score for this mention, or its link if there is nothing to score."""
-    if override := model.site.override(mention):
+    if override := model.site.overrides.get(mention):
         return override
     if not (written := squeeze(mention.text)):
         return _BLANK

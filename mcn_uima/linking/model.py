@@ -19,11 +19,17 @@ class Model:
     """A model without its encoder and embeddings. It opens at once, and can be sent to a worker."""
 
     def __init__(
-        self, folder: Path, threshold: float | None = None, site: SiteTables | None = None
+        self,
+        folder: Path,
+        threshold: float | None = None,
+        site: SiteTables | None = None,
+        *,
+        context: bool = True,
     ) -> None:
         self.folder, self.site = folder, site or SiteTables()
         self.manifest = manifest = Manifest.read(folder)
         self.threshold = manifest.threshold if threshold is None else check_threshold(threshold)
+        self.context_weight = float(context and manifest.reranks)
         with reading(folder):
             verify(folder, manifest.file_checksums)
         self._open()
@@ -37,10 +43,10 @@ class Model:
         self.check_unchanged()
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.folder, self.site, self.manifest, self.threshold
+        return self.folder, self.site, self.manifest, self.threshold, self.context_weight
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.folder, self.site, self.manifest, self.threshold = state
+        self.folder, self.site, self.manifest, self.threshold, self.context_weight = state
         self._open()
 
     @cached_property

@@ -2,27 +2,15 @@
 
 from collections import ChainMap
 from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import product
 
-from mcn_uima.records import Link, Mention
+from mcn_uima.linking.overrides import Overrides
+from mcn_uima.records import Mention
 from mcn_uima.text import squeeze
 from mcn_uima.text.abbreviations import (
     definitions,
     is_sure_definition,
     spell_out,
 )
-from mcn_uima.text.spelling import key
-from mcn_uima.uima.semantic_types import short_class
-
-Case = tuple[str, str]
-"""What an override applies to: a text's key, and a class or the empty string for any class."""
-
-_is_in_capitals = lru_cache(maxsize=16)(str.isupper)  # once for a document, not for each mention
-
-
-def case_of(mention: Mention) -> Case:
-    return key(squeeze(mention.text)), short_class(mention.mention_class)
 
 
 @dataclass(frozen=True)
@@ -30,7 +18,7 @@ class SiteTables:
     """The contents of `--abbreviations` and `--overrides`."""
 
     abbreviations: dict[str, str] = field(default_factory=dict)
-    overrides: dict[Case, Link] = field(default_factory=dict)
+    overrides: Overrides = field(default_factory=Overrides)
 
     def expand_abbreviations(self, mention: Mention, *, by_document: bool) -> str:
         """The mention's text, spelt out. Its document's definitions win over the site's."""
@@ -51,12 +39,3 @@ class SiteTables:
         document = mention.document or ""
         long_form = definitions(document).get(short_form)
         return bool(long_form and not is_sure_definition(short_form, long_form, document))
-
-    def override(self, mention: Mention) -> Link | None:
-        """The site's own answer, if any. One for the mention's class wins over one for any."""
-        if not self.overrides:
-            return None
-        text, mention_class = case_of(mention)
-        in_capitals = mention.document and _is_in_capitals(mention.document)
-        cases = product([text, text.casefold()] if in_capitals else [text], [mention_class, ""])
-        return next(filter(None, map(self.overrides.get, cases)), None)

@@ -134,7 +134,7 @@ class DocumentBatch:
         model, policy = self._model, self._policy
         if annotation.fault:
             return Outcome.FAULTY
-        if not model.site.override(annotation.mention):
+        if not model.site.overrides.get(annotation.mention):
             if not model.manifest.covers(annotation.classes):
                 return Outcome.NOT_COVERED
             if policy.protects(annotation, model.concepts):

@@ -17,14 +17,14 @@ def settings_hash(
     model: Model, policy: UpdatePolicy, config: AnnotationConfig, exact: bool = False
 ) -> str:
     """Hash the settings. The device, workers and shard change only rounding, and are left out."""
-    overrides = model.site.overrides.items()
     settings: dict[str, Any] = {
         "scoring": SCORING_VERSION,
         "model": model.id,
         "exact": exact,
         "threshold": model.threshold,
         "abbreviations": model.site.abbreviations,
-        "overrides": sorted((*case, link.concept and link.concept.id) for case, link in overrides),
+        "overrides": model.site.overrides.settings(),
+        "context": model.context_weight,
         **asdict(policy),
         **asdict(config),
         "mention_types": sorted(set(config.mention_types)),

@@ -16,7 +16,7 @@ from mcn_uima.export.report.stats import (
     ReviewEntry,
     RunStats,
 )
-from mcn_uima.linking.site_tables import Case
+from mcn_uima.linking.overrides import Case
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.records import Concept

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.export.report.notes import Note, Snippet, read_notes, rows_by_document
 from mcn_uima.files.permissions import UNRESTRICTED, permissions_of
-from mcn_uima.linking.site_tables import Case, case_of
+from mcn_uima.linking.overrides import Case, case_of
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.records import Mention
 from mcn_uima.tables.rows import TEXT, Row, concepts_after
