@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from typing import Any, NoReturn
+from typing import Any
 
 from tqdm import tqdm
 
@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 _FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt}{unit}, {remaining} left"
 
 
-def progress(description: str, shown: bool = True, **options: Any) -> "tqdm[NoReturn]":
+def progress(description: str, shown: bool = True, **options: Any) -> "tqdm[Any]":
     """A progress bar on standard error, shown only if the logger's level includes `INFO`."""
     return tqdm(
         desc=description,

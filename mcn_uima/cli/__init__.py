@@ -7,6 +7,7 @@ from typing import Any
 import click
 from tqdm import tqdm
 
+from mcn_uima.cli.adapt import adapt
 from mcn_uima.cli.annotate import annotate
 from mcn_uima.cli.build import build
 from mcn_uima.cli.compare import compare
@@ -53,6 +54,7 @@ class _Commands(click.Group):
         omop,
         link,
         build,
+        adapt,
         train,
         evaluate,
         compare,

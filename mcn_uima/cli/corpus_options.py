@@ -22,6 +22,9 @@ def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:
 
 
 corpora = click.argument("corpora", metavar="CORPUS...", nargs=-1, required=True, type=CORPUS)
+encoding = click.option(
+    "--encoding", default="utf-8", callback=_encoding, help="The encoding of text files."
+)
 
 labels = options.together(
     click.option(
@@ -50,9 +53,7 @@ labels = options.together(
         metavar="NAME",
         help="Whose Anafora files to read.  [default: gold, or a note's only annotator]",
     ),
-    click.option(
-        "--encoding", default="utf-8", callback=_encoding, help="Of text files and their notes."
-    ),
+    encoding,
 )
 """The options that need no model."""
 

@@ -83,6 +83,13 @@ def _calibration(manifest: Manifest) -> str:
 
 
 def _training(manifest: Manifest) -> Iterator[tuple[str, str]]:
+    if adapted := manifest.adapted:
+        notes = counted(adapted.notes, "note")
+        yield "Adapted", f"made from {notes}: it holds none of their text, but is confidential"
+        named = f"{counted(adapted.concepts, 'concept')} named"
+        yield "Contexts", f"of {adapted.contexts:,} of the {named} in those notes"
+    if manifest.label_contexts:
+        yield "Contexts", f"of {counted(manifest.label_contexts, 'sense')} of labelled texts"
     if manifest.labels:
         yield "Holds", f"the text of {counted(manifest.labels, 'labelled mention')}"
     if training := manifest.training:

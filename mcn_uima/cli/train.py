@@ -9,11 +9,10 @@ from mcn_uima.cli import corpus_options, options
 from mcn_uima.cli.info import describe
 from mcn_uima.corpora import read_corpus
 from mcn_uima.corpora.split import apart_from, hold_out
-from mcn_uima.errors import McnError
-from mcn_uima.files.documents import real_path
+from mcn_uima.files.permissions import permissions_of_all
 from mcn_uima.loading import read_site
-from mcn_uima.model.manifest import Manifest, check_temperature, check_threshold
-from mcn_uima.model.staging import check_destination
+from mcn_uima.model.manifest import MANIFEST, Manifest, check_temperature, check_threshold
+from mcn_uima.training.copying import check_new_model
 from mcn_uima.training.settings import Settings
 from mcn_uima.training.starter import model_folder
 
@@ -142,9 +141,7 @@ def train(
         raise click.UsageError(f"--fit-only has no use for {flags}.")
     if fit_only and not (dev or dev_share):
         dev_share, add_dev = _DEV_SHARE, True
-    if real_path(output).is_relative_to(real_path(start)):
-        raise McnError(f"{output}: would change the model that training starts from. Name another.")
-    check_destination(output, force)
+    check_new_model(output, start, force)
     site = read_site(start, abbreviations)
     golds = read_corpus(corpora, start, reading).golds
     dev_golds = read_corpus(dev, start, reading).golds if dev else []
@@ -156,6 +153,8 @@ def train(
     from mcn_uima.compute.device import choose_device
     from mcn_uima.training.train import TrainingJob, train_model  # slow: it imports torch
 
-    modes = (evidence, fit_only, add_dev, precision, site)
+    files = {gold.labelled.file for gold in (*golds, *dev_golds)}
+    permissions = permissions_of_all([*files, start / MANIFEST])
+    modes = (evidence, fit_only, add_dev, precision, site, permissions)
     job = TrainingJob(start, golds, dev_golds, settings, choose_device(device), *modes)
     click.echo(describe(output, train_model(job, output, force=force)))

@@ -24,7 +24,10 @@ class EncodedTexts(NamedTuple):
 class TextEncoder(Protocol):
     """An encoder as the linker uses it."""
 
-    def encode_for_search(self, texts: Sequence[str]) -> EncodedTexts: ...
+    def encode_for_search(
+        self, texts: Sequence[str], max_tokens: int | None = None
+    ) -> EncodedTexts:
+        """`max_tokens` replaces the model's limit, as far as the network allows."""
 
 
 def load_encoder(model: Path, spec: EncoderSpec, device: Device, *, exact: bool) -> TextEncoder:

@@ -82,8 +82,10 @@ class OnnxBert:
         graph = _GRAPH.format(layers=layers, epsilon=epsilon, body=body)
         self._session = session(graph, weights)
 
-    def encode_for_search(self, texts: Sequence[str]) -> EncodedTexts:
-        sequences, rows, truncated = self._tokenizer(texts)
+    def encode_for_search(
+        self, texts: Sequence[str], max_tokens: int | None = None
+    ) -> EncodedTexts:
+        sequences, rows, truncated = self._tokenizer(texts, max_tokens)
         vectors = np.zeros((len(sequences), self._words.shape[1]), np.float32)
         batches = list(pack_batches(sequences, _TOKENS_AT_ONCE, shares=threads()))
         with ThreadPoolExecutor(threads()) as pool:

@@ -46,10 +46,14 @@ class Tokenizer:
         self._tokenizer = tokenizers.Tokenizer.from_file(str(encoder / "tokenizer.json"))
         side = json.loads((encoder / "tokenizer_config.json").read_bytes()).get("truncation_side")
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(max_tokens, direction=side or "right")
+        self._max_tokens, self._side = max_tokens, side or "right"
+        config = json.loads((encoder / "config.json").read_bytes())
+        self._positions = config.get("max_position_embeddings", 512)
         self._tokenizer.encode_special_tokens = True  # a "[SEP]" in a note is text
 
-    def __call__(self, texts: Sequence[str]) -> TokenizedTexts:
+    def __call__(self, texts: Sequence[str], max_tokens: int | None = None) -> TokenizedTexts:
+        limit = min(max_tokens or self._max_tokens, self._positions)
+        self._tokenizer.enable_truncation(limit, direction=self._side)
         encodings, seen = (
             self._tokenizer.encode_batch_fast(list(texts)),
             dict[tuple[int, ...], int](),

@@ -27,8 +27,10 @@ class TorchBert:
         self._batch_size = AdaptiveBatchSize(_TOKENS_AT_ONCE)
 
     @torch.inference_mode()
-    def encode_for_search(self, texts: Sequence[str]) -> EncodedTexts:
-        sequences, rows, truncated = self._tokenizer(texts)
+    def encode_for_search(
+        self, texts: Sequence[str], max_tokens: int | None = None
+    ) -> EncodedTexts:
+        sequences, rows, truncated = self._tokenizer(texts, max_tokens)
         shape = (len(sequences), self._encoder.dimensions)
         vectors = torch.zeros(shape, device=self._device.torch_device)
 

@@ -47,19 +47,20 @@ class TorchEncoder:
             network = network.get_encoder()
         with must_fit():
             self.network = network.to(device.torch_device, device.dtype)
-        self._spec, self._device = spec, device
+        self._spec, self._device, self._positions = spec, device, most
         self._batch_size = AdaptiveBatchSize(_BATCH_TOKENS[device.torch_device.type])
         self.dimensions: int = config.hidden_size
 
     @torch.inference_mode()
-    def encode(self, texts: Sequence[str]) -> PooledVectors:
-        limit, device = self._spec.max_tokens, self._device.torch_device
+    def encode(self, texts: Sequence[str], max_tokens: int | None = None) -> PooledVectors:
+        limit = min(max_tokens or self._spec.max_tokens, self._positions)
+        device = self._device.torch_device
         # One token more than the limit shows which texts are too long.
         tokens = self.tokenize(texts, limit + 1)
         truncated = [len(ids) > limit for ids in tokens]
         for index, cut in enumerate(truncated):
             if cut:
-                [tokens[index]] = self.tokenize([texts[index]])
+                [tokens[index]] = self.tokenize([texts[index]], limit)
 
         vectors = torch.zeros(len(texts), self.dimensions, device=device)
 
@@ -71,8 +72,10 @@ class TorchEncoder:
         self.check_finite(vectors)
         return PooledVectors(vectors, truncated)
 
-    def encode_for_search(self, texts: Sequence[str]) -> EncodedTexts:
-        encoded = self.encode(texts)
+    def encode_for_search(
+        self, texts: Sequence[str], max_tokens: int | None = None
+    ) -> EncodedTexts:
+        encoded = self.encode(texts, max_tokens)
         embeddings = torch.nn.functional.normalize(encoded.vectors)
         return EncodedTexts(embeddings, list(range(len(texts))), encoded.truncated)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from mcn_uima.corpora.gold import Gold, GoldKind
 from mcn_uima.errors import McnError
+from mcn_uima.linking import false_hits
 from mcn_uima.linking.linker import Linker
 from mcn_uima.progress import progress
 
@@ -32,7 +33,7 @@ class Answer:
     probability: float = 1.0
     """Of the answer at the threshold that it was linked with."""
     verdict: bool | None = None
-    """Whether it is linked, where an override or CUI-less labels decide that at any threshold."""
+    """Whether it is linked, where an override, labels or the context say so at any threshold."""
 
     @property
     def strength(self) -> float:
@@ -85,7 +86,8 @@ def answer_all(golds: Sequence[Gold], linker: Linker) -> list[Answer]:
                     linker.model.concepts.named(c.concept.id)[0] for c in link.candidates
                 ]
                 scores = [candidate.similarity for candidate in link.candidates]
-                decided = link.overridden or link.like_cuiless or not concept_indices
+                is_cuiless = link.like_cuiless or link.conflict in false_hits.KINDS
+                decided = link.overridden or is_cuiless or not concept_indices
                 verdict = bool(link.concept) if decided else None
                 answers.append(Answer(gold, concept_indices, scores, link.probability, verdict))
             bar.update(len(batch))

@@ -16,7 +16,7 @@ from mcn_uima.encoders import EncodedTexts, load_encoder
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.text_features import TEXT_FEATURES, TextFeatures
 from mcn_uima.linking.word_features import WORD_FEATURES, WordFeatures
-from mcn_uima.model.embeddings import EmbeddingMatrix, open_embeddings
+from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings, open_embeddings
 from mcn_uima.model.labels import LabelledTexts, read_priors
 from mcn_uima.model.lexicon import Lexicon
 from mcn_uima.model.manifest import LAYOUTS, reading
@@ -24,6 +24,7 @@ from mcn_uima.model.name_table import open_names
 from mcn_uima.model.quantized_index import open_quantized_index
 from mcn_uima.search import Neighbours, Search
 from mcn_uima.search.cpu_search import CpuSearch
+from mcn_uima.text.windows import WINDOW_TOKENS
 
 NEIGHBOURS = 64
 """How many concepts a search returns. Ties for first place are looked for among these."""
@@ -98,6 +99,12 @@ class CandidateGenerator:
     def search(self, texts: Sequence[str], count: int) -> Neighbours:
         """The nearest concepts by cosine alone."""
         return self._nearest(self._encode(texts), count)
+
+    def embed(self, texts: Sequence[str]) -> Embeddings:
+        """The embeddings of texts that may be as long as a context window, on the host."""
+        encoded = self._encoder.encode_for_search(texts, WINDOW_TOKENS)
+        embeddings: Embeddings = self._arrays.to_host(self._arrays.to_device(encoded.embeddings))
+        return embeddings[encoded.rows]
 
     def _encode(self, texts: Sequence[str]) -> EncodedTexts:
         encoded = self._encoder.encode_for_search(texts)

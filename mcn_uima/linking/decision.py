@@ -1,7 +1,7 @@
 """The one place that decides a mention's answer. docs/method.md explains these rules.
 
 1. An override of the site's is the answer, and a blank text is CUI-less.
-2. If no concept scores above the threshold, the answer is CUI-less.
+2. If no concept scores above the threshold, or the mention is a false hit, the answer is CUI-less.
 3. The mention's existing concepts stand, except those that are clearly beaten.
 4. If none stands, the best concept is the answer, with all that tie with it.
 5. Spelling out an abbreviation never overrules the producer, nor does a doubtful definition
@@ -14,12 +14,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import repeat
 
+from mcn_uima.linking import false_hits
 from mcn_uima.linking.mention_features import Query
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.reranker import ExistingScore, Ranking
 from mcn_uima.records import Candidate, Concept, Link, Mention
 from mcn_uima.text import squeeze
 from mcn_uima.text.abbreviations import looks_like_abbreviation
+from mcn_uima.text.windows import Context, Passages
 from mcn_uima.uima.semantic_types import likely_tuis
 
 NARROWING_MARGIN = 0.02
@@ -37,7 +39,12 @@ _QUALIFIER_CONFLICTS = ("number", "grade", "unit")
 _BLANK = Link(concept=None, similarity=0.0, probability=1.0)
 
 
-def make_query(model: Model, mention: Mention, existing_ids: Iterable[str] = ()) -> Query | Link:
+def make_query(
+    model: Model,
+    mention: Mention,
+    existing_ids: Iterable[str] = (),
+    passages: Passages | None = None,
+) -> Query | Link:
     """The query to score for this mention, or its link if there is nothing to score."""
     if override := model.site.overrides.get(mention):
         return override
@@ -45,14 +52,26 @@ def make_query(model: Model, mention: Mention, existing_ids: Iterable[str] = ())
         return _BLANK
     mention_class = mention.mention_class if model.manifest.weights.get("class") else None
     existing = {index for id_ in existing_ids for index in model.concepts.with_id(id_)}
-    query = Query(
-        model.expand_abbreviations(mention), likely_tuis(mention_class), tuple(sorted(existing))
-    )
-    if query.text == written:
+    literal = Query(written, likely_tuis(mention_class), tuple(sorted(existing)))
+    text = model.expand_abbreviations(mention)
+    query = literal._replace(text=text, readings=model.readings(mention, text))
+    query = _with_context(model, query, mention, passages)
+    if text == written:
         return query
     is_doubtful = model.site.is_doubtful(mention, written)
-    as_written = query._replace(text=written) if existing or is_doubtful else None
+    if existing:
+        literal = _with_context(model, literal, mention, passages)
+    as_written = literal if existing or is_doubtful else None
     return query._replace(as_written=as_written, is_doubtful=is_doubtful)
+
+
+def _with_context(model: Model, query: Query, mention: Mention, passages: Passages | None) -> Query:
+    if not (model.context_weight and mention.document):
+        return query
+    context = None
+    if query.readings or model.may_be_in_doubt(query.text):
+        context = Context.of(mention, passages)
+    return query._replace(context=context, suspicion=false_hits.suspicion(mention))
 
 
 def decide(
@@ -78,12 +97,11 @@ def decide(
 
 
 def _decide_one_reading(model: Model, query: Query, ranking: Ranking, top_k: int) -> Link | None:
-    scores, concept_at = ranking.scores, model.concepts.at
-    ties = scores.count(scores[0])
+    scores, ties, concept_at = ranking.scores, ranking.ties, model.concepts.at
     concepts = map(concept_at, ranking.concept_indices[: max(top_k, ties)])
     parts = ranking.score_parts or repeat(())
     candidates = list(map(Candidate, concepts, scores, ranking.probabilities, parts))
-    if scores[0] <= model.threshold or ranking.like_cuiless:
+    if scores[0] <= model.threshold or ranking.like_cuiless or ranking.is_other_sense:
         return Link(
             concept=None,
             similarity=scores[0],
@@ -91,7 +109,7 @@ def _decide_one_reading(model: Model, query: Query, ranking: Ranking, top_k: int
             candidates=tuple(candidates[:top_k]),
             truncated=ranking.truncated,
             like_cuiless=ranking.like_cuiless,
-            conflict=ranking.conflict,
+            conflict=false_hits.OTHER_SENSE if ranking.is_other_sense else ranking.conflict,
         )
     winners = candidates[:ties]
     if standing := _standing(query, ranking):
@@ -101,7 +119,7 @@ def _decide_one_reading(model: Model, query: Query, ranking: Ranking, top_k: int
         winners = [Candidate(concept_at(e.concept_index), e.score, e.probability) for e in standing]
         ids = {winner.concept.id for winner in winners}
         candidates = [*winners, *(each for each in candidates if each.concept.id not in ids)]
-    return Link(
+    link = Link(
         concept=winners[0].concept,
         similarity=winners[0].similarity,
         probability=winners[0].probability,
@@ -109,6 +127,7 @@ def _decide_one_reading(model: Model, query: Query, ranking: Ranking, top_k: int
         tied=tuple(winner.concept for winner in winners[1:]),
         truncated=ranking.truncated,
     )
+    return false_hits.checked(link, query, is_labelled=ranking.is_labelled)
 
 
 def _standing(query: Query, ranking: Ranking) -> list[ExistingScore]:
@@ -117,6 +136,8 @@ def _standing(query: Query, ranking: Ranking) -> list[ExistingScore]:
     best = ranking.scores[0]
 
     def is_beaten(each: ExistingScore) -> bool:
+        if each.is_beaten is not None:
+            return each.is_beaten
         if each.is_name:
             return each.score < max(best - MARGIN_OVER_A_NAME, existing[0].score - NARROWING_MARGIN)
         if each.conflict in _SURE_CONFLICTS:

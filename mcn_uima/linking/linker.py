@@ -1,11 +1,11 @@
 """The linker: a model on a device, which turns mentions into links.
 
-texts ─► candidates and text features ─► mention features ─► reranker ─► decision
-         └──── cached by text ───────┘   └────────── for each mention ──────────┘
+texts ─► candidates and text features ─► mention features ─► reranker ─► context ─► decision
+         └──── cached by text ───────┘   └──────────────── for each mention ───────────────┘
 """
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import cast
 
 import numpy as np
@@ -14,10 +14,13 @@ from cachetools import LRUCache
 from mcn_uima.compute.device import Device
 from mcn_uima.linking.candidates import NEIGHBOURS, CandidateGenerator, TextCandidates
 from mcn_uima.linking.conflicts import conflict_name
+from mcn_uima.linking.context import ContextStep
 from mcn_uima.linking.decision import decide, make_query
 from mcn_uima.linking.mention_features import FeatureBatch, MentionFeatures, Query
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.reranker import ExistingScore, LinearReranker, Ranking
+from mcn_uima.linking.senses import Sense, text_senses
+from mcn_uima.model.embeddings import Embeddings
 from mcn_uima.records import Link, Mention
 
 _CACHED_TEXTS = 32_768
@@ -37,8 +40,9 @@ class Linker:
         self.manifest, self.threshold = model.manifest, model.threshold
         self._generator = CandidateGenerator(model, self.device, exact=exact)
         self._mention_features = MentionFeatures(model, self._generator)
-        model.check_unchanged()
         self._reranker = LinearReranker.of(model.manifest, model.threshold)
+        self._context = ContextStep(model, self.embed, self._reranker.temperature)
+        model.check_unchanged()
         self._cache: LRUCache[_Key, TextCandidates] = LRUCache(_CACHED_TEXTS)
         self._lock = threading.Lock()
 
@@ -55,7 +59,25 @@ class Linker:
         self, queries: Sequence[Query], top_k: int, *, explain: bool = False
     ) -> dict[Query, Ranking]:
         """`top_k` says how many concepts to list. It changes no score."""
+        plain = [query.without_context for query in queries]
+        with_context = {each for each, query in zip(plain, queries, strict=True) if query.context}
+        plain += (reading for query in queries for reading in query.reading_queries)
+        rankings, senses = self._rank_texts(
+            list(dict.fromkeys(plain)), with_context, top_k, explain
+        )
+        return self._context(queries, rankings, senses, top_k)
+
+    def embed(self, texts: Sequence[str]) -> Embeddings:
+        """The embeddings of texts that may be as long as a context window."""
+        with self._lock:
+            return self._generator.embed(texts)
+
+    def _rank_texts(
+        self, queries: Sequence[Query], with_context: Container[Query], top_k: int, explain: bool
+    ) -> tuple[dict[Query, Ranking], dict[Query, list[Sense]]]:
+        """The reranker's rankings, and the senses of the queries in `with_context`."""
         rankings: dict[Query, Ranking] = {}
+        senses: dict[Query, list[Sense]] = {}
         for start in range(0, len(queries), _QUERIES_AT_ONCE):
             batch = queries[start : start + _QUERIES_AT_ONCE]
             candidates = self._candidates([(query.text, ()) for query in batch])
@@ -68,6 +90,12 @@ class Linker:
                 if len(ranking.scores) < top_k:
                     ranking = self._reranker.lengthened(ranking, nearest, top_k)
                 rankings[query] = ranking._replace(truncated=True) if each.truncated else ranking
+            scores = self._reranker.scores(features)
+            for row, query in enumerate(batch):
+                if query in with_context:
+                    senses[query] = text_senses(
+                        self.model, self._reranker, features, row, scores[row], rankings[query]
+                    )
 
             # Existing concepts that the text does not bring up get a second pass. They stay out of
             # the softmax, so the probabilities are the same when the output is annotated again.
@@ -75,7 +103,7 @@ class Linker:
                 candidates = self._candidates([(q.text, q.existing) for q in incomplete])
                 features = self._mention_features(incomplete, candidates)
                 self._add_existing(incomplete, candidates, features, rankings)
-        return rankings
+        return rankings, senses
 
     def features(self, queries: Sequence[Query]) -> FeatureBatch:
         """What the reranker scores, for fitting its weights."""

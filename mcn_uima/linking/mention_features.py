@@ -13,9 +13,11 @@ from mcn_uima.compute.arrays import Indices
 from mcn_uima.linking.candidates import COLUMNS, CandidateGenerator, TextCandidates
 from mcn_uima.linking.conflicts import conflict_code
 from mcn_uima.linking.model import Model
+from mcn_uima.linking.site_tables import Expansion
 from mcn_uima.model.manifest import FEATURES
 from mcn_uima.model.name_table import tui_bits
 from mcn_uima.search import Floats
+from mcn_uima.text.windows import Context
 from mcn_uima.uima.semantic_types import DISORDERS, excludes_disorders
 
 _VOTES_OF_A_NAME = 0.5
@@ -42,6 +44,21 @@ class Query(NamedTuple):
     """The same without spelling out, where the decision needs both readings."""
     is_doubtful: bool = False
     """Whether the definition that was spelt out could be a mere remark."""
+    readings: tuple[Expansion, ...] = ()
+    """The text in each sense that the site's table gives it, if there are several."""
+    context: Context | None = None
+    """Only where the mention may be in doubt."""
+    suspicion: str | None = None
+    """The kind of false hit that it may be."""
+
+    @property
+    def without_context(self) -> "Query":
+        """The part that the reranker scores."""
+        return Query(self.text, self.likely_tuis, self.existing)
+
+    @property
+    def reading_queries(self) -> list["Query"]:
+        return [Query(reading.text, self.likely_tuis) for reading in self.readings]
 
 
 class FeatureBatch(NamedTuple):
@@ -56,7 +73,9 @@ class FeatureBatch(NamedTuple):
     is_name: NDArray[np.bool_]
     """Whether the text is one of the candidate's names, or is equivalent to one."""
     is_exact: NDArray[np.bool_]
-    """Whether the text itself is one of its names or labelled texts."""
+    """Whether the text itself is one of its names."""
+    is_labelled: NDArray[np.bool_]
+    """Whether training mentions with this text have it as their label."""
     is_broader: NDArray[np.bool_]
     """Whether the text has all the words of its name, and more."""
     is_compared: NDArray[np.bool_]
@@ -94,6 +113,7 @@ class MentionFeatures:
                 differences,
                 is_name,
                 is_exact=is_name,
+                is_labelled=np.zeros_like(is_candidate),
                 is_broader=np.zeros_like(is_candidate),
                 is_compared=is_candidate,
                 conflicts=np.zeros_like(concept_indices),
@@ -113,6 +133,7 @@ class MentionFeatures:
             differences=features - cosines[..., None],
             is_name=columns["is_equivalent"] > 0,
             is_exact=columns["is_name"] > 0,
+            is_labelled=label_votes > 0,
             is_broader=(columns["name_words"] == 1) & (columns["text_words"] < 1),
             is_compared=columns["is_compared"] > 0,
             conflicts=columns["conflict"].astype(np.int64),

@@ -1,18 +1,22 @@
 """An open model: its manifest and concepts, with a run's threshold and the site's tables."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 from mcn_uima.errors import McnError
-from mcn_uima.linking.site_tables import SiteTables
+from mcn_uima.linking.site_tables import Expansion, SiteTables
 from mcn_uima.model.checksums import verify
 from mcn_uima.model.concepts import ConceptTable
+from mcn_uima.model.contexts import labelled_keys
 from mcn_uima.model.fuzzy_index import FuzzyNameIndex
 from mcn_uima.model.manifest import Manifest, check_threshold, model_id, reading
 from mcn_uima.records import Mention
 from mcn_uima.text import squeeze
-from mcn_uima.text.spelling import fold
+from mcn_uima.text.abbreviations import looks_like_abbreviation
+from mcn_uima.text.spelling import fold, key
+
+_CACHED_TEXTS = 32_768
 
 
 class Model:
@@ -29,7 +33,7 @@ class Model:
         self.folder, self.site = folder, site or SiteTables()
         self.manifest = manifest = Manifest.read(folder)
         self.threshold = manifest.threshold if threshold is None else check_threshold(threshold)
-        self.context_weight = float(context and manifest.reranks)
+        self.context_weight = manifest.context_weight if context else 0.0
         with reading(folder):
             verify(folder, manifest.file_checksums)
         self._open()
@@ -40,6 +44,9 @@ class Model:
             if (count := len(self.concepts)) != self.manifest.concepts:
                 raise ValueError(f"it has {count} concepts, not {self.manifest.concepts}")
             self.fuzzy_index = FuzzyNameIndex(self.folder) if self.manifest.reranks else None
+            keys = labelled_keys(self.folder, self.manifest)
+        self._labelled_keys = {text_key for text_key, *_ in keys}
+        self.may_be_in_doubt = lru_cache(_CACHED_TEXTS)(self._may_be_in_doubt)
         self.check_unchanged()
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -67,6 +74,22 @@ class Model:
             return expanded
         # "MS Contin" is a name, whatever "MS" stands for.
         return written if self._is_name(written) else expanded
+
+    def readings(self, mention: Mention, text: str) -> tuple[Expansion, ...]:
+        """The text spelt out in each of the senses that the site's table gives it."""
+        readings = self.site.readings(text)
+        is_name = readings and not self.site.defines(mention, text) and self._is_name(text)
+        return () if is_name else readings
+
+    def has_label_contexts(self, text: str) -> bool:
+        return key(text) in self._labelled_keys
+
+    def _may_be_in_doubt(self, text: str) -> bool:
+        """False for a text that can have only one sense, which then needs no context."""
+        if looks_like_abbreviation(text) or self.has_label_contexts(text):
+            return True
+        assert self.fuzzy_index
+        return len(set(self.fuzzy_index.matches([text])[1].tolist())) != 1
 
     def _is_name(self, text: str) -> bool:
         if not self.fuzzy_index:

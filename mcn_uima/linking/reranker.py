@@ -33,6 +33,8 @@ class ExistingScore(NamedTuple):
     is_near: bool
     """Whether it is among the few concepts that the encoder puts nearest to the text."""
     conflict: str | None
+    is_beaten: bool | None = None
+    """The verdict of the mention's context, if that was read."""
 
 
 class Ranking(NamedTuple):
@@ -42,18 +44,24 @@ class Ranking(NamedTuple):
     """As many as were asked for, and all that tie with the first."""
     scores: list[float]
     probabilities: list[float]
+    ties: int
+    """How many concepts tie for first place."""
     cuiless_probability: float
     like_cuiless: bool
     """Whether the texts that were labelled CUI-less score as high as any concept."""
     is_name: bool
     """Whether the text is a name of the first concept, or is equivalent to one."""
     is_exact: bool
-    """Whether the text itself is one of that concept's names or labelled texts."""
+    """Whether the text itself is one of that concept's names."""
+    is_labelled: bool
+    """Whether training mentions with this text have that concept as their label."""
     conflict: str | None
     """What ruled out the concept that would otherwise have come first."""
     score_parts: Sequence[ScoreParts] = ()
     truncated: bool = False
     existing: Sequence[ExistingScore] = ()
+    is_other_sense: bool = False
+    """Whether the context shows a sense to which the mention cannot be linked."""
 
 
 @dataclass(frozen=True)
@@ -97,17 +105,22 @@ class LinearReranker:
         rankings = map(
             Ranking,
             *(_row_starts(each, lengths) for each in (concept_indices, scores, probabilities)),
+            np.maximum(ties, 1).tolist(),
             probabilities[:, -1].tolist(),
             (is_cuiless.any(axis=1) & (labelled_cuiless >= scores[:, 0])).tolist(),
             batch.is_name[rows, columns[:, 0]].tolist(),
             batch.is_exact[rows, columns[:, 0]].tolist(),
+            batch.is_labelled[rows, columns[:, 0]].tolist(),
             map(conflict_name, first_conflicts.tolist()),
         )
-        if not explain:
+        if not (explain and any(map(self.weights.get, FEATURES))):
             return list(rankings)
         return [
             ranking._replace(
-                score_parts=self._parts(batch, row, columns[row, : lengths[row]], ranking.scores)
+                score_parts=[
+                    self.parts(batch, row, column, score)
+                    for column, score in zip(columns[row].tolist(), ranking.scores, strict=False)
+                ]
             )
             for row, ranking in enumerate(rankings)
         ]
@@ -155,20 +168,15 @@ class LinearReranker:
         sums: Floats = (batch.cosines + batch.differences @ weights).clip(-1, 1)
         return sums
 
-    def _parts(
-        self, batch: FeatureBatch, row: int, columns: Indices, scores: Sequence[float]
-    ) -> list[ScoreParts]:
-        used = [(n, name) for n, name in enumerate(FEATURES) if self.weights.get(name)]
-        all_parts = []
-        for column, score in zip(columns.tolist(), scores, strict=True) if used else ():
-            differences = batch.differences[row, column].tolist()
-            parts = [("cosine", float(batch.cosines[row, column]))]
-            parts += [(name, self.weights[name] * differences[n]) for n, name in used]
-            if (cut := score - sum(part for _, part in parts)) < -_BELOW_THE_COMPARED / 10:
-                conflict = conflict_name(batch.conflicts[row, column])
-                parts.append((f"conflict:{conflict}" if conflict else "not_compared", cut))
-            all_parts.append(tuple(parts))
-        return all_parts
+    def parts(self, batch: FeatureBatch, row: int, column: int, score: float) -> ScoreParts:
+        """The cosine of one candidate, and what each feature adds to it to make its score."""
+        differences = dict(zip(FEATURES, batch.differences[row, column].tolist(), strict=True))
+        parts = [("cosine", float(batch.cosines[row, column]))]
+        parts += [(f, self.weights[f] * differences[f]) for f in FEATURES if self.weights.get(f)]
+        if (cut := score - sum(part for _, part in parts)) < -_BELOW_THE_COMPARED / 10:
+            conflict = conflict_name(batch.conflicts[row, column])
+            parts.append((f"conflict:{conflict}" if conflict else "not_compared", cut))
+        return tuple(parts)
 
 
 def _row_starts(matrix: Floats | Indices, lengths: list[int]) -> list[list[float]]:

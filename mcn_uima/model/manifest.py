@@ -18,8 +18,9 @@ from mcn_uima.model.checksums import checksum_of_json, checksums_of, is_crc, sam
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 4
-"""Format 3 lacks the name table, 2 also checksums and the quantized index, and 1 the reranker."""
+FORMAT_VERSION = 5
+"""Format 4 lacks learnt contexts, 3 also the name table, 2 also checksums and the quantized index,
+and 1 the reranker."""
 
 MANIFEST = "manifest.json"
 ENCODER = "encoder"
@@ -44,6 +45,8 @@ FEATURES = (
     "name_words",
 )
 """The reranker's features. docs/method.md defines each."""
+SWITCHES = ("abbreviations", "context")
+"""The weights that are not the reranker's. Each is 0 to turn its step off, or 1."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +111,17 @@ class DevResult:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Adaptation:
+    """What `adapt` read and learnt."""
+
+    notes: int
+    concepts: int
+    """How many concepts the notes name."""
+    contexts: int
+    """For how many of those the model has a context."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Manifest:
     """A model's settings and origin. The names of the fields are the keys of the JSON."""
 
@@ -125,9 +139,12 @@ class Manifest:
     filters: tuple[str, ...] = ()
     """The options that chose among the sources' rows."""
     weights: dict[str, float] = field(default_factory=dict)
-    """Of `FEATURES`, and 1 for "abbreviations". With none, the model is the paper's."""
+    """Of `FEATURES` and `SWITCHES`. With none, the model is the paper's."""
     labels: int = 0
     """How many labelled texts it holds."""
+    label_contexts: int = 0
+    """For how many pairs of a labelled text and a label it has a context."""
+    adapted: Adaptation | None = None
     calibrated_temperature: float | None = None
     cuiless_score: float | None = None
     """The score of CUI-less in the softmax, where that is below the threshold."""
@@ -142,9 +159,9 @@ class Manifest:
         check_threshold(self.threshold)
         check_temperature(self.temperature)
         check_temperature(self.calibrated_temperature or 1)
-        weights = [weight for name, weight in self.weights.items() if name != "abbreviations"]
-        known = self.weights.keys() <= {*FEATURES, "abbreviations"}
-        if not (known and all(weight >= 0 for weight in weights) and sum(weights) <= 1):
+        known = self.weights.keys() <= {*FEATURES, *SWITCHES}
+        total = sum(self.weights.get(name, 0) for name in FEATURES)
+        if not (known and all(weight >= 0 for weight in self.weights.values()) and total <= 1):
             raise ValueError(f"impossible weights {self.weights}")
         if self.layout not in self.matrices:
             raise ValueError(f"no matrix for the layout {self.layout!r}")
@@ -153,6 +170,11 @@ class Manifest:
     def reranks(self) -> bool:
         """Whether any feature has a weight. If none has, a score is the cosine alone."""
         return any(self.weights.get(feature) for feature in FEATURES)
+
+    @property
+    def context_weight(self) -> float:
+        """A model with a reranker reads context unless its weights say otherwise."""
+        return self.weights.get("context", 1.0) if self.reranks else 0.0
 
     def covers(self, classes: Sequence[str]) -> bool:
         """Whether the model covers any of a mention's possible classes. An empty list passes."""

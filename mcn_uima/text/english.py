@@ -4,7 +4,7 @@ Everything else that the comparison knows is mined from the vocabulary. See mode
 """
 
 
-def _words(text: str) -> frozenset[str]:
+def words_of(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
@@ -12,9 +12,9 @@ def _groups(text: str) -> list[list[str]]:
     return [group.split() for group in text.split(",")]
 
 
-STOP_WORDS = _words("an the of in on at for by with per is are as my due type nos unspecified")
-CONJUNCTIONS = _words("and or versus vs")
-NEGATIONS = _words(
+STOP_WORDS = words_of("an the of in on at for by with per is are as my due type nos unspecified")
+CONJUNCTIONS = words_of("and or versus vs")
+NEGATIONS = words_of(
     "no not without lack absent unable inability cannot cant couldnt dont doesnt didnt wont denies"
 )
 """Each negates the words that follow it, as "non" negates the one word that follows."""
@@ -38,8 +38,8 @@ SYNONYMS = _groups(
     "low decrease decreased reduced reduction diminished lowered ↓"
 )
 """The first word of each group stands for the others."""
-UPWARD = _words("high excess excessive gain")
-DOWNWARD = _words("low loss lost deficiency insufficient poor")
+UPWARD = words_of("high excess excessive gain")
+DOWNWARD = words_of("low loss lost deficiency insufficient poor")
 
 CONTRASTS = {
     "side": _groups("left right bilateral unilateral"),
@@ -61,14 +61,14 @@ CONTRASTS = {
 }
 """By kind, groups of words that exclude each other."""
 
-RECURRENCE = _words(
+RECURRENCE = words_of(
     "recurrent recurring frequent repeated multiple susceptibility chronic episodes"
 )
 """Words that say that something happens more than once."""
 OPERATIONS = ("otomy", "ostomy", "ectomy")
 """Endings that differ by a letter or two, and name different operations."""
 
-COMMON_WORDS = _words(
+COMMON_WORDS = words_of(
     """
     able about ace ache act add after age ago aid aim air all also am an and ant any ape apt arc are
     area arm art as ash ask at ate away baby back bad bag ball ban band bar base bat bay be bear bed

@@ -32,7 +32,7 @@ def starting_weights(layout: Layout) -> dict[str, float]:
     other_cosine = "row" if layout == "names" else "name"
     others = {"spelling": 0.15, "exact": 0.05, "class": 0.05, "prior": 0.08}
     others |= {"preferred": 0.03, "text_words": 0.05, "name_words": 0.05}
-    return {"abbreviations": 1.0, other_cosine: 0.25, **others}
+    return {"abbreviations": 1.0, "context": 1.0, other_cosine: 0.25, **others}
 
 
 def fit_reranker(

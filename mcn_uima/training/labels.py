@@ -11,10 +11,14 @@ from torch.nn.functional import normalize
 from mcn_uima.corpora.gold import Gold
 from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.linking.site_tables import SiteTables
+from mcn_uima.model.contexts import write_label_contexts
+from mcn_uima.model.embeddings import Embeddings
 from mcn_uima.model.labels import LabelledText, write_label_counts, write_labels
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.model.name_table import write_name_table
 from mcn_uima.text import squeeze
+from mcn_uima.text.windows import WINDOW_TOKENS
+from mcn_uima.training.contexts import learn_label_contexts
 from mcn_uima.training.examples import label_of
 from mcn_uima.uima.semantic_types import likely_tuis, short_class
 
@@ -43,7 +47,14 @@ def add_labels(
     vectors = encoder.encode([label.text for label in labels]).vectors
     write_labels(draft, labels, normalize(vectors).cpu().numpy())
     count_labels(draft, golds, manifest.concepts)
-    manifest = replace(manifest, labels=len(documents))
+
+    def embed(texts: Sequence[str]) -> Embeddings:
+        return normalize(encoder.encode(texts, WINDOW_TOKENS).vectors).cpu().numpy()
+
+    contexts = learn_label_contexts(golds, manifest.concepts, site, embed)
+    manifest = replace(
+        manifest, labels=len(documents), label_contexts=write_label_contexts(draft, contexts)
+    )
     write_name_table(draft, manifest)
     return manifest
 

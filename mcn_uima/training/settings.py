@@ -7,6 +7,7 @@ from mcn_uima.model.manifest import Layout, Pooling, check_temperature, check_th
 
 VOCABULARY_WEIGHTS = {
     "abbreviations": 1.0,
+    "context": 1.0,
     "row": 0.1,
     "spelling": 0.13,
     "exact": 0.03,

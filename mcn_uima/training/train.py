@@ -12,18 +12,20 @@ from mcn_uima.encoders.checkpoint import model_checkpoint
 from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.errors import McnError
 from mcn_uima.evaluation.answers import answer_all, best_threshold, choose_threshold, sweep
+from mcn_uima.files.permissions import UNRESTRICTED, Permissions
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.site_tables import SiteTables
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
 from mcn_uima.model.lexicon import write_lexicon
-from mcn_uima.model.manifest import CONCEPTS, ENCODER, FORMAT_VERSION, ROWS, DevResult, Manifest
+from mcn_uima.model.manifest import CONCEPTS, ENCODER, FORMAT_VERSION, DevResult, Manifest
 from mcn_uima.model.quantized_index import add_quantized_index
-from mcn_uima.model.staging import COPY, StagingDirectory, open_staging
+from mcn_uima.model.staging import StagingDirectory, open_staging
 from mcn_uima.records import Mention
 from mcn_uima.text import counted
 from mcn_uima.training.build import fingerprint_inputs, write_embeddings
+from mcn_uima.training.copying import copy_weights, restrict_model
 from mcn_uima.training.examples import TrainingExamples, label_of
 from mcn_uima.training.fit import fit_reranker, starting_weights
 from mcn_uima.training.labels import add_labels, count_labels
@@ -49,11 +51,15 @@ class TrainingJob:
     add_dev: bool = False
     precision: float | None = None
     site: SiteTables = field(default_factory=SiteTables)
+    permissions: Permissions = UNRESTRICTED
+    """The most access that the labelled mentions' files give."""
 
 
 def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manifest:
     old = Model(job.start).manifest  # verified, so that a damaged file is not copied
     _report(job, old.concepts)
+    if old.adapted and not job.fit_only:
+        log.warning("What `adapt` learnt does not suit a new encoder. Adapt the new model again.")
     unfitted = replace(
         old,
         format_version=FORMAT_VERSION,
@@ -61,6 +67,8 @@ def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manif
         threshold_fitted=False,
         weights={},
         labels=0,
+        label_contexts=0,
+        adapted=old.adapted if job.fit_only else None,
         calibrated_temperature=None,
         cuiless_score=None,
         held_out=0,
@@ -68,7 +76,10 @@ def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manif
     )
     with open_staging(folder, force) as staging:
         before = _accuracy_before(job) if job.dev else 0.0
-        draft, manifest = (_copied if job.fit_only else _trained)(job, unfitted, staging)
+        if job.fit_only:
+            draft, manifest = copy_weights(job.start, staging), unfitted
+        else:
+            draft, manifest = _trained(job, unfitted, staging)
         shutil.copyfile(job.start / CONCEPTS, draft / CONCEPTS)
         if job.evidence:
             write_fuzzy_index(draft, ConceptTable(draft))
@@ -83,22 +94,12 @@ def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manif
         if job.add_dev:
             manifest = _with_labels(job, [*job.golds, *job.dev], manifest, draft)
         manifest.write(draft)
+        restrict_model(draft, job.permissions)
         staging.publish(draft)
     if manifest.dev and manifest.dev.accuracy < before and not job.precision:
         log.warning("On dev, the new model is worse than the old.")
     manifest.warn_of_threshold()
     return manifest
-
-
-def _copied(
-    job: TrainingJob, manifest: Manifest, staging: StagingDirectory
-) -> tuple[Path, Manifest]:
-    draft = staging.scratch(COPY)
-    for part in (ENCODER, ROWS):
-        shutil.copytree(job.start / part, draft / part, copy_function=shutil.copyfile)
-        for folder in filter(Path.is_dir, [draft / part, *(draft / part).rglob("*")]):
-            folder.chmod(draft.stat().st_mode)  # the starting model may be read-only
-    return draft, manifest
 
 
 def _trained(
@@ -152,6 +153,9 @@ def _fitted_on_dev(job: TrainingJob, draft: Path, before: float) -> Manifest:
         answers = answer_all(job.dev, linker)
         threshold = choose_threshold(answers, linker.threshold, job.precision).threshold
         manifest = replace(linker.manifest, threshold=threshold)
+    if manifest.label_contexts:  # the fit does not read context
+        manifest.write(draft)
+        answers = answer_all(job.dev, Linker(Model(draft, site=job.site), job.device))
     dev = DevResult(
         mentions=len(job.dev),
         cuiless=sum(gold.kind == GoldKind.CUILESS for gold in job.dev),

@@ -1,7 +1,9 @@
 """The scoreboard's Markdown tables."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
+
+from doc_tables import markdown_table
 
 Results = Mapping[str, dict[str, Any]]
 """By each set's title: the JSON of `compare`, and `linking`, the counts on the gold's spans."""
@@ -12,8 +14,10 @@ def make_tables(results: Results) -> dict[str, str]:
     header = ["Set", "Spans", "cTAKES P / R / F1", "mcn-uima P / R / F1", "Fixed", "Broken"]
     linking = ["Set", "Gold mentions", "Ties", "Sole links", "Right", "Recall"]
     return {
-        "scoreboard": _table([*header, "Share fixed (95% interval)"], _scoreboard_rows(results)),
-        "gold-spans": _table(linking, _linking_rows(results)),
+        "scoreboard": markdown_table(
+            [*header, "Share fixed (95% interval)"], _scoreboard_rows(results)
+        ),
+        "gold-spans": markdown_table(linking, _linking_rows(results)),
     }
 
 
@@ -45,8 +49,3 @@ def _linking_rows(results: Results) -> Iterator[list[str]]:
 
 def _percent(share: float | None) -> str:
     return "-" if share is None else f"{share * 100:.1f}"
-
-
-def _table(header: list[str], rows: Iterable[list[str]]) -> str:
-    lines = [f"| {' | '.join(cells)} |" for cells in (header, *rows)]
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])

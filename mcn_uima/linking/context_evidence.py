@@ -1,0 +1,200 @@
+"""The evidence that a mention's context gives for each of its senses, in log-odds.
+
+docs/method.md describes each kind. The weights were chosen on the development set of
+scripts/context_benchmark.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from cachetools import LRUCache
+
+from mcn_uima.linking.model import Model
+from mcn_uima.linking.senses import Doubt, Sense
+from mcn_uima.model.contexts import MeanContext, NoteContexts, mean_of, read_label_contexts
+from mcn_uima.model.embeddings import Embeddings, normalized
+from mcn_uima.model.manifest import reading
+from mcn_uima.search import Floats
+from mcn_uima.text.everyday_words import is_everyday_word
+from mcn_uima.text.spelling import fold, key
+from mcn_uima.text.windows import Context, Window, windows_of
+
+_WINDOW_WEIGHT, _WORDS_WEIGHT = 9.0, 8.0
+_NEAREST_WORDS = 4
+_LEARNT_WEIGHTS = np.array([13.0, 4.5, 4.5])
+"""For each of `Window.parts`."""
+_PRIOR_WINDOWS = 2
+"""A mean context is shrunk towards the centre, as if it had this many more windows there."""
+_FREQUENCY_WEIGHT = 0.2
+_LONG_FORM_WEIGHT = 2.0
+_OTHERS_WEIGHT, _MOST_FROM_OTHERS = 0.5, 1.5
+"""The text's other occurrences cannot decide alone, since a note may use it in two senses."""
+_SAME_MEANING = 0.85
+"""The cosine between the names of two senses that only labels can separate."""
+_EMBEDDED_NAMES = 4
+_CACHED_TEXTS = 16_384
+
+_TYPICAL_SENTENCES = (
+    "the patient was seen today and is doing well with no new complaints",
+    "she has a history of hypertension and takes her medications as prescribed",
+    "on physical examination he is alert and in no acute distress",
+    "the patient was taken to the operating room and tolerated the procedure well",
+    "laboratory results were reviewed and were within normal limits",
+    "imaging shows no evidence of any acute abnormality",
+    "he was admitted to the hospital and started on treatment",
+    "we will continue the current dose and follow up in two weeks",
+    "she denies fever, pain, nausea or shortness of breath",
+    "the risks and benefits were discussed with the patient and the family",
+    "this is a 60 year old man who presents for evaluation of his symptoms",
+    "the left side was normal in size and appearance",
+)
+"""Some names are near to any clinical text. The mean of these invented sentences offsets that."""
+
+Embed = Callable[[Sequence[str]], Embeddings]
+
+
+class _Windows(NamedTuple):
+    own: list[Window]
+    others: list[Window]
+
+
+class ContextEvidence:
+    """Scores senses in their contexts. Threads must not share one."""
+
+    def __init__(self, model: Model, embed: Embed) -> None:
+        self._model, self._embed = model, embed
+        with reading(model.folder):
+            self._notes = NoteContexts(model.folder, model.manifest)
+            self._labelled = read_label_contexts(model.folder, model.manifest)
+        self._cache: LRUCache[str, Embeddings] = LRUCache(_CACHED_TEXTS)
+        self._vectors: dict[str, Embeddings] = {}
+        """The embeddings that the current batch needs."""
+        self._typical: Embeddings | None = None
+
+    def __call__(self, doubts: Sequence[Doubt]) -> list[Floats | None]:
+        """The evidence for each sense of each mention. None where the context gives none."""
+        windows = [self._windows(doubt) for doubt in doubts]
+        self._load(chain.from_iterable(map(self._texts, doubts, windows)))
+        return list(map(self._evidence, doubts, windows))
+
+    def _windows(self, doubt: Doubt) -> _Windows:
+        """Unless labels say how, the words around a mention separate only a short form's senses."""
+        if doubt.context and (doubt.is_short_form or key(doubt.text) in self._labelled):
+            return _Windows(*windows_of(doubt.context))
+        return _Windows([], [])
+
+    def _texts(self, doubt: Doubt, windows: _Windows) -> Iterable[str]:
+        for window in chain(*windows):
+            yield from window.parts
+            yield from window.words if doubt.is_short_form else ()
+        for sense in doubt.senses if doubt.is_short_form and windows.own else ():
+            yield from sense.names[:_EMBEDDED_NAMES]
+
+    def _load(self, texts: Iterable[str]) -> None:
+        wanted = dict.fromkeys(texts)
+        self._vectors = {text: self._cache[text] for text in wanted if text in self._cache}
+        if missing := [text for text in wanted if text not in self._vectors]:
+            embedded = dict(zip(missing, map(np.copy, self._embed(missing)), strict=True))
+            self._vectors |= embedded
+            self._cache.update(embedded)
+
+    def _evidence(self, doubt: Doubt, windows: _Windows) -> Floats | None:
+        if not doubt.context:
+            return None
+        evidence = _LONG_FORM_WEIGHT * _are_named(doubt.senses, doubt.context)
+        if not windows.own:
+            return evidence if np.ptp(evidence) else None
+        if doubt.is_short_form:
+            names = self._name_embeddings(doubt.senses)
+            evidence += _over(windows, lambda window: self._unlabelled(doubt, names, window))
+            # Two concepts for one meaning must not be told apart by chance.
+            same = names @ names.T > _SAME_MEANING
+            evidence = np.where(same | np.eye(len(same), dtype=bool), evidence, -np.inf).max(axis=1)
+            if not (has_name := names.any(axis=1)).all() and has_name.any():
+                evidence[~has_name] = evidence[has_name].mean()
+        if labelled := self._labelled.get(key(doubt.text)):
+            contexts = [labelled.get(sense.concept_index) for sense in doubt.senses]
+            centre = mean_of([*labelled.values(), MeanContext(self._typical_context(), 1)])
+            evidence += _over(windows, lambda window: self._learnt(window, contexts, centre))
+        return evidence
+
+    def _unlabelled(self, doubt: Doubt, names: Embeddings, window: Window) -> Floats:
+        """From the senses' names, and from what `adapt` learnt."""
+        centred = self._vectors[window.parts[0]] - self._typical_context()[0]
+        by_word = np.sort(names @ self._stack(window.words).T)[:, -_NEAREST_WORDS:]
+        evidence: Floats = _WINDOW_WEIGHT * names @ centred + _WORDS_WEIGHT * by_word.mean(axis=1)
+        if self._model.manifest.adapted:
+            indices = [sense.concept_index for sense in doubt.senses]
+            evidence += self._learnt(
+                window, list(map(self._notes.get, indices)), self._notes.centre
+            )
+            notes = [self._notes.notes[index : index + 1].sum() for index in indices]
+            evidence += _FREQUENCY_WEIGHT * np.log1p(notes)
+        return evidence
+
+    def _learnt(
+        self, window: Window, contexts: Sequence[MeanContext | None], centre: Embeddings
+    ) -> Floats:
+        """The covariance of the window with each mean context, as a share of the variance."""
+        variances = (1 - np.square(centre).sum(axis=1)).clip(min=1e-3)  # of unit vectors
+        weighted = (self._stack(window.parts) - centre) * (_LEARNT_WEIGHTS / variances)[:, None]
+        return np.array(
+            [
+                ((each.embedding - centre) * weighted).sum()
+                * each.windows
+                / (each.windows + _PRIOR_WINDOWS)
+                if each
+                else 0.0
+                for each in contexts
+            ]
+        )
+
+    def _name_embeddings(self, senses: Sequence[Sense]) -> Embeddings:
+        """The mean for each sense. It is zero for a sense that has no long form."""
+        zero = np.zeros_like(self._typical_context()[0])
+        names = (sense.names[:_EMBEDDED_NAMES] for sense in senses)
+        return normalized(np.array([sum(map(self._vectors.__getitem__, n), zero) for n in names]))
+
+    def _typical_context(self) -> Embeddings:
+        if self._typical is None:
+            sentences = self._embed(_TYPICAL_SENTENCES).mean(axis=0)
+            words = self._embed(" ".join(_TYPICAL_SENTENCES).split()).mean(axis=0)
+            self._typical = np.stack([sentences, words, words])
+        return self._typical
+
+    def _stack(self, texts: Sequence[str]) -> Embeddings:
+        return np.array([self._vectors[text] for text in texts])
+
+
+def _over(windows: _Windows, score: Callable[[Window], Floats]) -> Floats:
+    """The evidence of the mention's own windows, with that of its text's other occurrences."""
+    evidence: Floats = np.mean(list(map(score, windows.own)), axis=0)
+    if windows.others:
+        others = _OTHERS_WEIGHT * np.mean(list(map(score, windows.others)), axis=0)
+        evidence += (others - others.max()).clip(min=-_MOST_FROM_OTHERS)
+    return evidence
+
+
+def _are_named(senses: Sequence[Sense], context: Context) -> Floats:
+    """For each sense, 1 if the document has one of its long forms."""
+    document, text = _folded(context.document), f" {fold(context.text)} "
+    return np.array(
+        [
+            any(
+                (f" {name} " in document or f" {name}s " in document)
+                and f" {name} " not in text
+                and not is_everyday_word(name)
+                for name in map(fold, sense.names)
+            )
+            for sense in senses
+        ],
+        float,
+    )
+
+
+@lru_cache(maxsize=16)
+def _folded(document: str) -> str:
+    return f" {fold.__wrapped__(document)} "

@@ -1,0 +1,134 @@
+"""False hits: mentions that a dictionary marked, but that are no medical term where they stand.
+
+`suspicion` reads a mention in its document, before it is linked. `checked` then tests that
+suspicion against its link. docs/method.md lists the kinds.
+"""
+
+import re
+from dataclasses import replace
+
+from mcn_uima.linking.mention_features import Query
+from mcn_uima.records import Concept, Link, Mention
+from mcn_uima.text import everyday_words
+from mcn_uima.text.everyday_words import is_everyday_word, is_listed
+from mcn_uima.text.occurrences import occurrences
+from mcn_uima.text.windows import WORD
+from mcn_uima.uima.semantic_types import likely_tuis
+
+UNIT, TITLE, FRAGMENT, EVERYDAY_WORD = "unit_of_measure", "title", "fragment", "everyday_word"
+OTHER_SENSE = "other_sense"
+"""The context shows that an abbreviation has a sense to which the mention cannot be linked."""
+KINDS = (UNIT, TITLE, FRAGMENT, EVERYDAY_WORD, OTHER_SENSE)
+
+_PROBABILITY = 0.9
+"""The probability of CUI-less for a false hit. See the benchmarks."""
+
+_UNIT = (
+    "(?:[kmnu\u00b5\u03bc]?g|mcg|gm|[dmu\u00b5]?l|cc|[cmnk]?m|meq|m?mol|i?u|units?|oz|lbs?|ft|mmhg"
+    "|m?sec|ms|mins?|hrs?|h|hz|c?gy|fr|bpm|mv|cal|kcal)"
+)
+_UNITS = re.compile(rf"(?:[\d.,]+[ -]?)?{_UNIT}(?:/{_UNIT})*", re.IGNORECASE)
+_QUANTITY_BEFORE = re.compile(rf"(?<![^\W\d])\d[\d.,]*(?<![.,])[ \xa0-]?(?:{_UNIT}/)*$", re.I)
+_NO_QUANTITY_BEFORE = re.compile(
+    r"(?:\b(?:type|stage|grade|class|day|age|in|since) |#|\d/)[\d.]+[ -]?$", re.IGNORECASE
+)
+_VALUE_AFTER = re.compile(r"[ :=]+\d+\.\d")
+_TITLE = re.compile(r"(?:Mr|Mrs|Ms|Dr|Miss)\.?")
+_NAME_AFTER = re.compile(r"\.?\s*[A-Z_\[*]")
+_DOTTED = re.compile(r"(?<![\w.])(?:[a-z]\.){1,4}[a-z](?![\w])\.?", re.IGNORECASE)
+_SPELT_OUT = re.compile(
+    r"gram|met(?:er|re)|lit(?:er|re)|\bunit|equivalent|mole\b|pound|ounce|f[oe]{2}t|second|minute"
+    r"|hour|hertz|gray|french|volt|calorie|mister|miss|doctor",
+    re.IGNORECASE,
+)
+"""Is in a name of a concept that is itself a unit or a title."""
+_QUANTITY_TUIS = frozenset({"T079", "T081"})
+_MID_SENTENCE = re.compile(r"[a-z,] $")
+_DOSE_OR_LINE_END = re.compile(rf" ?\d[\d.]* ?(?:%|{_UNIT}\b)|[ \t]*(?:[\r\n]|$)", re.IGNORECASE)
+_LONGEST_ACRONYM = 4
+_ENGLISH_SHARE = 1 / 3
+"""With a smaller share of everyday words around it, a mention may be in another language."""
+_REACH = 40
+"""How many characters on each side are read."""
+
+_TRUE_WORDS = {
+    likely_tuis("MedicationMention"): everyday_words.SUBSTANCES,
+    likely_tuis("AnatomicalSiteMention"): everyday_words.BODY_PARTS,
+    likely_tuis("DiseaseDisorderMention"): everyday_words.DISORDERS,
+}
+"""By semantic group. Findings and procedures have too many everyday names to list."""
+
+
+def suspicion(mention: Mention) -> str | None:
+    """The kind of false hit that the mention may be. Without offsets, each occurrence must be."""
+    text, document = mention.text.strip(), mention.document
+    if not document or not (" " not in text or _UNITS.fullmatch(text)):
+        return None
+    if mention.begin is not None and mention.end is not None:
+        return _suspicion_at(document, mention.begin, mention.end)
+    kinds = {_suspicion_at(document, *span) for span in occurrences(text, document)}
+    return kinds.pop() if len(kinds) == 1 else None
+
+
+def checked(link: Link, query: Query, *, is_labelled: bool) -> Link:
+    """CUI-less if the query's suspicion holds against all the link's concepts, or else the link."""
+    if not (query.suspicion and link.concept) or (is_labelled and query.suspicion == EVERYDAY_WORD):
+        return link
+    if not all(_is_false_hit(query, concept) for concept in (link.concept, *link.tied)):
+        return link
+    candidates = tuple(
+        replace(each, probability=each.probability * (1 - _PROBABILITY)) for each in link.candidates
+    )
+    return replace(
+        link,
+        concept=None,
+        probability=_PROBABILITY,
+        candidates=candidates,
+        tied=(),
+        conflict=query.suspicion,
+    )
+
+
+def _is_false_hit(query: Query, concept: Concept) -> bool:
+    if query.suspicion == EVERYDAY_WORD:
+        tuis = frozenset(concept.tuis) or query.likely_tuis
+        groups = (words for group, words in _TRUE_WORDS.items() if tuis and tuis <= group)
+        return any(not is_listed(query.text, words) for words in groups)
+    is_unit_or_title = _QUANTITY_TUIS.intersection(concept.tuis) or _SPELT_OUT.search(concept.name)
+    return query.suspicion == FRAGMENT or not is_unit_or_title
+
+
+def _suspicion_at(document: str, begin: int, end: int) -> str | None:
+    text, start = document[begin:end].strip(), max(begin - _REACH, 0)
+    before, after = document[start:begin], document[end : end + _REACH]
+    if _UNITS.fullmatch(text) and _is_unit(text, before, after):
+        return UNIT
+    if _TITLE.fullmatch(text) and _NAME_AFTER.match(after):
+        return TITLE
+    if "." in before[-1:] + after[:1]:
+        for match in _DOTTED.finditer(document, start, end + _REACH):
+            letters = match[0].rstrip(".")
+            if match.start() <= begin < end <= match.end() and letters != text.rstrip("."):
+                return FRAGMENT  # as the "m" of "p.m."
+    return EVERYDAY_WORD if _is_used_as_a_word(text, before, after) else None
+
+
+def _is_unit(text: str, before: str, after: str) -> bool:
+    if text[0].isdigit():
+        return True
+    # In "Ca 9.1 Mg 2.0" and "stage 3 MM", the number is not the text's quantity.
+    if text == "Mg" or _VALUE_AFTER.match(after) or _NO_QUANTITY_BEFORE.search(before):
+        return False
+    return bool(_QUANTITY_BEFORE.search(before))
+
+
+def _is_used_as_a_word(text: str, before: str, after: str) -> bool:
+    """Whether the text is an everyday word in English text, and is not written like a name."""
+    if not text.isalpha() or len(text) < 3 or (text.isupper() and len(text) <= _LONGEST_ACRONYM):
+        return False
+    if not text.islower() and (_MID_SENTENCE.search(before) or _DOSE_OR_LINE_END.match(after)):
+        return False
+    if not is_everyday_word(text):
+        return False
+    words = [word for word in WORD.findall(f"{before} {after}") if word[2:].isalpha()]
+    return sum(map(is_everyday_word, words)) >= len(words) * _ENGLISH_SHARE

@@ -1,0 +1,135 @@
+"""Ranks a mention's senses again, with the evidence of its context. Margins are in log-odds."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mcn_uima.linking.reranker import ExistingScore, Ranking
+from mcn_uima.linking.senses import Sense, SenseKind
+from mcn_uima.records import ScoreParts
+from mcn_uima.search import Floats
+
+_TIE_MARGIN, _TIE_MARGIN_WITH_LABELS = 2.0, 0.5
+"""Senses that are this near to the best one tie with it."""
+_OVERRULING_MARGIN = 2.5
+"""The evidence by which another sense must beat the producer's, or the mention's class."""
+
+
+class _Entry(NamedTuple):
+    """One concept of a `Ranking`."""
+
+    concept_index: int
+    score: float
+    probability: float
+    score_parts: ScoreParts
+
+
+class SenseRanking:
+    """The senses of one mention, with the evidence for each."""
+
+    def __init__(
+        self, senses: Sequence[Sense], evidence: Floats, temperature: float, *, has_labels: bool
+    ) -> None:
+        self._senses, self._temperature = senses, temperature
+        self._odds = np.array([sense.prior for sense in senses]) + evidence
+        # A prior from labels is evidence too. That from a name's rank or the class is not.
+        self._evidence = self._odds if has_labels else evidence
+        self._margin = _TIE_MARGIN_WITH_LABELS if has_labels else _TIE_MARGIN
+        self._concepts = sorted(
+            self._of_kind(SenseKind.CONCEPT),
+            key=lambda n: (-round(self._odds[n], 4), senses[n].concept_index),
+        )
+
+    def apply(self, ranking: Ranking, top_k: int, *, keep_others: bool) -> Ranking:
+        """The mention's ranking, with its senses first. `keep_others` keeps its other concepts."""
+        senses, best = self._senses, self._concepts[0]
+        entries = {n: self._entry(n) for n in self._concepts}
+        tied = [n for n in self._concepts if not self._is_beaten(n, best)]
+        known = {sense.concept_index for sense in senses}
+        parts = ranking.score_parts or [()] * len(ranking.scores)
+        earlier = map(_Entry, ranking.concept_indices, ranking.scores, ranking.probabilities, parts)
+        rest = [entries[n] for n in self._concepts if n not in tied]
+        rest += [entry for entry in earlier if keep_others and entry.concept_index not in known]
+        rest.sort(key=lambda entry: -entry.score)
+        listed = [*(entries[n] for n in tied), *rest][: max(top_k, len(tied))]
+
+        without_concept = self._of_kind(SenseKind.NO_CONCEPT, SenseKind.OTHER_CLASS)
+        labelled_cuiless = self._of_kind(SenseKind.LABELLED_CUILESS)
+        cuiless_probability = sum(map(self._probability, without_concept + labelled_cuiless))
+        if keep_others and not labelled_cuiless:
+            cuiless_probability += ranking.cuiless_probability
+        is_other_sense = any(
+            self._rules_out_all(n, bool(ranking.existing)) for n in without_concept
+        )
+        return ranking._replace(
+            concept_indices=[entry.concept_index for entry in listed],
+            scores=[entry.score for entry in listed],
+            probabilities=[entry.probability for entry in listed],
+            score_parts=ranking.score_parts and [entry.score_parts for entry in listed],
+            ties=len(tied),
+            cuiless_probability=cuiless_probability,
+            like_cuiless=any(self._odds[n] >= self._odds[best] for n in labelled_cuiless),
+            is_other_sense=is_other_sense,
+            existing=self._existing(ranking.existing, entries),
+        )
+
+    def _entry(self, number: int) -> _Entry:
+        """The best sense gets the best score, so the context never lifts one over the threshold."""
+        sense, highest = self._senses[number], max(self._senses[n].score for n in self._concepts)
+        behind = self._odds[self._concepts[0]] - self._odds[number]
+        score = max(highest - self._temperature * float(behind), -1)
+        parts = sense.score_parts and (*sense.score_parts, ("context", score - sense.score))
+        return _Entry(sense.concept_index, score, self._probability(number), parts)
+
+    def _probability(self, number: int) -> float:
+        """The senses share the probability that they had together.
+
+        The producer's own concepts take none from the others, so that a second run over the
+        output gives the same probabilities.
+        """
+        is_rival = [
+            sense.kind is not SenseKind.EXISTING or n == number
+            for n, sense in enumerate(self._senses)
+        ]
+        share = np.exp(self._odds[number] - np.logaddexp.reduce(self._odds[is_rival]))
+        return float(share) * min(sum(sense.probability for sense in self._senses), 1)
+
+    def _existing(
+        self, existing: Sequence[ExistingScore], entries: dict[int, _Entry]
+    ) -> list[ExistingScore]:
+        """The producer's concepts, with the context's verdict on those that are senses."""
+        senses = self._of_kind(SenseKind.CONCEPT, SenseKind.EXISTING)
+        numbers = {self._senses[n].concept_index: n for n in senses}
+        held = [numbers[each.concept_index] for each in existing if each.concept_index in numbers]
+        judged = []
+        for each in existing:
+            if (number := numbers.get(each.concept_index)) is not None:
+                best_held = max(held, key=self._odds.__getitem__)
+                each = each._replace(
+                    score=entries[number].score if number in entries else each.score,
+                    probability=self._probability(number),
+                    is_name=number in entries,
+                    is_beaten=self._is_beaten(number, best_held),
+                )
+            judged.append(each)
+        return judged
+
+    def _is_beaten(self, number: int, peer: int) -> bool:
+        """Whether a sense is too far behind its best peer, or is overruled by the best concept."""
+        is_behind = self._odds[number] < self._odds[peer] - self._margin
+        return bool(is_behind) or self._overrules(self._concepts[0], number)
+
+    def _overrules(self, winner: int, loser: int) -> bool:
+        lead = self._evidence[winner] - self._evidence[loser]
+        return bool(lead > _OVERRULING_MARGIN and self._odds[winner] > self._odds[loser])
+
+    def _rules_out_all(self, number: int, has_existing: bool) -> bool:
+        """Whether this sense, which cannot be linked, makes the mention CUI-less."""
+        if self._senses[number].kind is SenseKind.OTHER_CLASS or has_existing:
+            rivals = self._of_kind(SenseKind.CONCEPT, SenseKind.EXISTING)
+            return all(self._overrules(number, rival) for rival in rivals)
+        return bool(self._odds[number] >= self._odds[self._concepts[0]])
+
+    def _of_kind(self, *kinds: SenseKind) -> list[int]:
+        return [number for number, sense in enumerate(self._senses) if sense.kind in kinds]

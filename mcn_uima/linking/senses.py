@@ -1,0 +1,139 @@
+"""The senses of a mention that is in doubt, among which its context chooses.
+
+A *sense* is a possible meaning of the mention's text: mostly a concept that has it as a name.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from mcn_uima.linking.conflicts import conflict_code
+from mcn_uima.linking.mention_features import FeatureBatch, Query
+from mcn_uima.linking.model import Model
+from mcn_uima.linking.reranker import LinearReranker, Ranking
+from mcn_uima.records import ScoreParts
+from mcn_uima.search import Floats
+from mcn_uima.text.abbreviations import looks_like_abbreviation
+from mcn_uima.text.windows import Context
+
+_SMALL_MARGIN = 0.02
+"""A candidate whose score is this near to the best is a sense, even if the text is not its name."""
+
+
+class SenseKind(Enum):
+    """What it would mean for a sense to win."""
+
+    CONCEPT = auto()
+    LABELLED_CUILESS = auto()
+    NO_CONCEPT = auto()
+    """An expansion in the site's table that links to no concept."""
+    OTHER_CLASS = auto()
+    """A concept that the mention's class rules out."""
+    EXISTING = auto()
+    """A concept of the producer's, of which the model does not know this short form."""
+
+
+class Sense(NamedTuple):
+    """A possible meaning of a mention, with its standing before the context is read."""
+
+    kind: SenseKind
+    concept_index: int
+    names: tuple[str, ...]
+    """Its long forms."""
+    prior: float = 0.0
+    """In log-odds."""
+    score: float = -1.0
+    probability: float = 0.0
+    score_parts: ScoreParts = ()
+
+
+class Doubt(NamedTuple):
+    """A mention with several senses."""
+
+    text: str
+    senses: Sequence[Sense]
+    context: Context | None
+    is_short_form: bool
+
+
+def text_senses(
+    model: Model,
+    reranker: LinearReranker,
+    batch: FeatureBatch,
+    row: int,
+    scores: Floats,
+    ranking: Ranking,
+) -> list[Sense]:
+    """The senses among one mention's candidates, which have these scores."""
+    is_name = batch.is_name[row] | batch.is_exact[row] | batch.is_labelled[row]
+    is_near = scores > max(scores.max() - _SMALL_MARGIN, model.threshold)
+    is_sense = (is_name & (scores > model.threshold)) | (is_near & ~is_name.any())
+    is_other_class = batch.is_exact[row] & (batch.conflicts[row] == conflict_code("class"))
+    senses = []
+    for column in np.flatnonzero((is_sense | is_other_class) & batch.is_candidate[row]).tolist():
+        index, score = int(batch.concept_indices[row, column]), float(scores[column])
+        prior = (score - float(scores.max())) / reranker.temperature
+        if index == reranker.cuiless_index:
+            probability = ranking.cuiless_probability
+            senses.append(Sense(SenseKind.LABELLED_CUILESS, index, (), prior, score, probability))
+        elif is_other_class[column]:
+            senses.append(Sense(SenseKind.OTHER_CLASS, index, _long_forms(model, index)))
+        else:
+            parts = reranker.parts(batch, row, column, score) if ranking.score_parts else ()
+            standing = (prior, score, reranker.probability(ranking, score), parts)
+            senses.append(Sense(SenseKind.CONCEPT, index, _long_forms(model, index), *standing))
+    return senses
+
+
+def table_senses(model: Model, query: Query, rankings: Mapping[Query, Ranking]) -> list[Sense]:
+    """The senses that the site's table gives an abbreviation: each expansion's best concepts."""
+    senses: dict[int | str, Sense] = {}
+    for reading, (text, share) in zip(query.reading_queries, query.readings, strict=True):
+        ranking, prior = rankings[reading], math.log(share)
+        if ranking.scores[0] <= model.threshold or ranking.like_cuiless:
+            cuiless = model.manifest.concepts
+            senses[text] = Sense(SenseKind.NO_CONCEPT, cuiless, (text,), prior, probability=share)
+            continue
+        for rank, index in enumerate(ranking.concept_indices[: ranking.ties]):
+            parts = ranking.score_parts[rank] if ranking.score_parts else ()
+            standing = (prior, ranking.scores[rank], share * ranking.probabilities[rank], parts)
+            sense = Sense(SenseKind.CONCEPT, index, (text,), *standing)
+            if same := senses.get(index):
+                sense = same._replace(
+                    names=(*same.names, text),
+                    prior=float(np.logaddexp(same.prior, prior)),
+                    probability=same.probability + sense.probability,
+                )
+            senses[index] = sense
+    return list(senses.values())
+
+
+def doubt_of(model: Model, query: Query, senses: Sequence[Sense], ranking: Ranking) -> Doubt | None:
+    """None if the mention has no concept or only one sense, so that context has nothing to do."""
+    if not any(sense.kind is SenseKind.CONCEPT for sense in senses):
+        return None
+    is_short_form = bool(query.readings) or looks_like_abbreviation(query.text)
+    if is_short_form:
+        known = {sense.concept_index for sense in senses}
+        others = (each.concept_index for each in ranking.existing if not each.conflict)
+        senses = [
+            *senses,
+            *(
+                Sense(SenseKind.EXISTING, i, _long_forms(model, i))
+                for i in others
+                if i not in known
+            ),
+        ]
+    else:
+        senses = [sense for sense in senses if sense.kind is not SenseKind.OTHER_CLASS]
+    if len(senses) < 2 and not query.readings:
+        return None
+    return Doubt(query.text, senses, query.context, is_short_form)
+
+
+def _long_forms(model: Model, concept_index: int) -> tuple[str, ...]:
+    names = model.concepts.at(concept_index).names
+    return tuple(name for name in names if not (looks_like_abbreviation(name) and name != names[0]))

@@ -1,0 +1,137 @@
+"""Context windows: the words on each side of a mention, and the heading of its section.
+
+Stored models depend on how a window is cut.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from mcn_uima.records import Mention
+from mcn_uima.text.occurrences import Span, occurrences
+
+WORD = re.compile(r"[^\W_]+")
+WINDOW_TOKENS = 64
+"""How many of a window's tokens the encoder reads."""
+
+_WORDS_EACH_SIDE = 10
+_ENOUGH_WORDS = 6
+"""A sentence with fewer other words says too little, so the window reaches into its neighbours."""
+_REACH, _HEADING_REACH = 200, 600
+"""In characters."""
+_MOST_OCCURRENCES = 5
+_SENTENCE_END = re.compile(r"(?<=[^\W_]{2}|[^\W_][)%]| \d)[.!?](?=[\s,]+[A-Z0-9])|\n\s*\n")
+_HEADING = re.compile(
+    r"(?:^[ \t]*([A-Z][A-Za-z /&]{3,40})|(?<=[.,:])\s*([A-Z][A-Z /&]{3,40})):", re.MULTILINE
+)
+_NO_WORD = "."
+
+
+class Section(NamedTuple):
+    """A section of a note."""
+
+    span: Span
+    heading: str
+
+
+class Passages(NamedTuple):
+    """The sentences and sections that the producer marked in a text, each in order."""
+
+    sentences: Sequence[Span] = ()
+    sections: Sequence[Section] = ()
+
+
+class Context(NamedTuple):
+    """Where a mention stands. The sentence and section are the producer's, if it marked any."""
+
+    document: str
+    text: str
+    """The mention, as it is written."""
+    span: Span | None = None
+    sentence: Span | None = None
+    section: Section | None = None
+
+    @classmethod
+    def of(cls, mention: Mention, passages: Passages | None = None) -> Self:
+        document, begin, end = mention.document or "", mention.begin, mention.end
+        if begin is None or end is None:
+            return cls(document, mention.text)
+        sentences, sections = passages or Passages()
+        earlier = sentences[: bisect_right(sentences, begin, key=lambda span: span[0])][-1:]
+        sentence = next((span for span in earlier if end <= span[1]), None)
+        around = (each for each in sections if each.span[0] <= begin and end <= each.span[1])
+        return cls(document, mention.text, (begin, end), sentence, next(around, None))
+
+
+class Window(NamedTuple):
+    """The words around one occurrence of a text, in lower case."""
+
+    heading: tuple[str, ...]
+    before: tuple[str, ...]
+    after: tuple[str, ...]
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return self.heading + self.before + self.after
+
+    @property
+    def parts(self) -> tuple[str, str, str]:
+        """The texts whose embeddings represent the window: all of it, and the two nearest words."""
+        return " ".join(self.words), (_NO_WORD, *self.before)[-1], (*self.after, _NO_WORD)[0]
+
+
+def windows_of(context: Context) -> tuple[list[Window], list[Window]]:
+    """The mention's own windows, and those of its text's nearest other occurrences.
+
+    A mention without offsets has the windows of its text's first occurrences as its own.
+    """
+    document, span = context.document, context.span
+    spans = occurrences(context.text, document)
+    if span is None:
+        own, others = [window_at(document, each) for each in spans[:_MOST_OCCURRENCES]], []
+    else:
+        own = [window_at(document, span, context.sentence, context.section)]
+        spans = [each for each in spans if each[1] <= span[0] or span[1] <= each[0]]
+        spans.sort(key=lambda each: abs(each[0] - span[0]))
+        others = [window_at(document, each) for each in spans[: _MOST_OCCURRENCES - 1]]
+    return [each for each in own if each.words], [each for each in others if each.words]
+
+
+def window_at(
+    document: str, span: Span, sentence: Span | None = None, section: Section | None = None
+) -> Window:
+    """The window ends with the sentence, unless that is short. It never leaves the section."""
+    begin, end = span
+    (section_begin, section_end), heading = section or _section_at(document, span)
+    start, stop = max(section_begin, begin - _REACH), min(section_end, end + _REACH)
+    sentence_begin, sentence_end = sentence or _sentence_at(document, span, start, stop)
+    before = _words(document[max(start, sentence_begin) : begin])
+    after = _words(document[end : min(stop, sentence_end)])
+    if len(before) + len(after) < _ENOUGH_WORDS:
+        before, after = _words(document[start:begin]), _words(document[end:stop])
+    return Window(_words(heading), before[-_WORDS_EACH_SIDE:], after[:_WORDS_EACH_SIDE])
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(WORD.findall(text.lower()))
+
+
+def _sentence_at(document: str, span: Span, start: int, stop: int) -> Span:
+    ends = [match.end() for match in _SENTENCE_END.finditer(document, start, stop)]
+    return (
+        max((at for at in ends if at <= span[0]), default=start),
+        min((at for at in ends if at >= span[1]), default=stop),
+    )
+
+
+def _section_at(document: str, span: Span) -> Section:
+    """The text between the nearest headings, such as "Medications:"."""
+    start, stop, heading = 0, len(document), ""
+    for match in _HEADING.finditer(document, max(span[0] - _HEADING_REACH, 0), span[1] + _REACH):
+        if match.end() <= span[0]:
+            start, heading = match.end(), match[1] or match[2]
+        elif match.start() >= span[1]:
+            stop = match.start()
+            break
+    return Section((start, stop), heading)

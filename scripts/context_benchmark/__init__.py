@@ -1,0 +1,1 @@
+"""The benchmark of the context step: ambiguous abbreviations, and false hits."""
