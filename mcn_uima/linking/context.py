@@ -55,7 +55,7 @@ class ContextStep:
             if evidence is None and not query.readings:
                 continue
             senses = SenseRanking(
-                doubt.senses,
+                doubt,
                 np.zeros(1) if evidence is None else evidence * self._model.context_weight,
                 self._temperature,
                 has_labels=self._model.has_label_contexts(query.text),

@@ -5,7 +5,7 @@ scripts/context_benchmark.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -22,9 +22,9 @@ from mcn_uima.text.everyday_words import is_everyday_word
 from mcn_uima.text.spelling import fold, key
 from mcn_uima.text.windows import Context, Window, windows_of
 
-_WINDOW_WEIGHT, _WORDS_WEIGHT = 9.0, 8.0
+_WINDOW_WEIGHT, _WORDS_WEIGHT = 13.0, 8.0
 _NEAREST_WORDS = 4
-_LEARNT_WEIGHTS = np.array([13.0, 4.5, 4.5])
+_LEARNT_WEIGHTS = np.array([17.0, 6.0, 6.0])
 """For each of `Window.parts`."""
 _PRIOR_WINDOWS = 2
 """A mean context is shrunk towards the centre, as if it had this many more windows there."""
@@ -32,6 +32,10 @@ _FREQUENCY_WEIGHT = 0.2
 _LONG_FORM_WEIGHT = 2.0
 _OTHERS_WEIGHT, _MOST_FROM_OTHERS = 0.5, 1.5
 """The text's other occurrences cannot decide alone, since a note may use it in two senses."""
+_NO_FIT, _GOOD_FIT = 2.0, 4.0
+"""If even the best sense has less evidence than a good fit, the true one may be missing from the
+vocabulary. The evidence then counts for less, and at no fit it only orders the senses."""
+_LEAST_TRUST = 0.1
 _SAME_MEANING = 0.85
 """The cosine between the names of two senses that only labels can separate."""
 _EMBEDDED_NAMES = 4
@@ -108,21 +112,26 @@ class ContextEvidence:
         if not windows.own:
             return evidence if np.ptp(evidence) else None
         if doubt.is_short_form:
-            names = self._name_embeddings(doubt.senses)
-            evidence += _over(windows, lambda window: self._unlabelled(doubt, names, window))
-            # Two concepts for one meaning must not be told apart by chance.
-            same = names @ names.T > _SAME_MEANING
-            evidence = np.where(same | np.eye(len(same), dtype=bool), evidence, -np.inf).max(axis=1)
-            if not (has_name := names.any(axis=1)).all() and has_name.any():
-                evidence[~has_name] = evidence[has_name].mean()
+            evidence = self._without_labels(doubt, windows, evidence)
         if labelled := self._labelled.get(key(doubt.text)):
             contexts = [labelled.get(sense.concept_index) for sense in doubt.senses]
             centre = mean_of([*labelled.values(), MeanContext(self._typical_context(), 1)])
             evidence += _over(windows, lambda window: self._learnt(window, contexts, centre))
         return evidence
 
-    def _unlabelled(self, doubt: Doubt, names: Embeddings, window: Window) -> Floats:
-        """From the senses' names, and from what `adapt` learnt."""
+    def _without_labels(self, doubt: Doubt, windows: _Windows, from_long_forms: Floats) -> Floats:
+        names = self._name_embeddings(doubt.senses)
+        evidence = from_long_forms + _over(windows, partial(self._fit, doubt, names))
+        # Two concepts for one meaning must not be told apart by chance.
+        is_same = (names @ names.T > _SAME_MEANING) | np.eye(len(names), dtype=bool)
+        evidence = np.where(is_same, evidence, -np.inf).max(axis=1)
+        if (has_name := names.any(axis=1)).any():
+            evidence[~has_name] = evidence[has_name].mean()
+        trust = np.interp(evidence.max(), [_NO_FIT, _GOOD_FIT], [_LEAST_TRUST, 1])
+        return np.asarray(evidence * trust)
+
+    def _fit(self, doubt: Doubt, names: Embeddings, window: Window) -> Floats:
+        """How well a window fits each sense's names, and what `adapt` learnt of the sense."""
         centred = self._vectors[window.parts[0]] - self._typical_context()[0]
         by_word = np.sort(names @ self._stack(window.words).T)[:, -_NEAREST_WORDS:]
         evidence: Floats = _WINDOW_WEIGHT * names @ centred + _WORDS_WEIGHT * by_word.mean(axis=1)
@@ -180,12 +189,12 @@ def _over(windows: _Windows, score: Callable[[Window], Floats]) -> Floats:
 
 def _are_named(senses: Sequence[Sense], context: Context) -> Floats:
     """For each sense, 1 if the document has one of its long forms."""
-    document, text = _folded(context.document), f" {fold(context.text)} "
+    document = _folded(context.document)
     return np.array(
         [
             any(
                 (f" {name} " in document or f" {name}s " in document)
-                and f" {name} " not in text
+                and f" {name} " not in f" {fold(context.text)} "
                 and not is_everyday_word(name)
                 for name in map(fold, sense.names)
             )

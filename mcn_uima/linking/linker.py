@@ -94,7 +94,13 @@ class Linker:
             for row, query in enumerate(batch):
                 if query in with_context:
                     senses[query] = text_senses(
-                        self.model, self._reranker, features, row, scores[row], rankings[query]
+                        self.model,
+                        self._reranker,
+                        query.text,
+                        features,
+                        row,
+                        scores[row],
+                        rankings[query],
                     )
 
             # Existing concepts that the text does not bring up get a second pass. They stay out of

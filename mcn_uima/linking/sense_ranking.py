@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mcn_uima.linking.reranker import ExistingScore, Ranking
-from mcn_uima.linking.senses import Sense, SenseKind
+from mcn_uima.linking.senses import Doubt, SenseKind
 from mcn_uima.records import ScoreParts
 from mcn_uima.search import Floats
 
-_TIE_MARGIN, _TIE_MARGIN_WITH_LABELS = 2.0, 0.5
-"""Senses that are this near to the best one tie with it."""
-_OVERRULING_MARGIN = 2.5
+_TIE_MARGIN, _TIE_MARGIN_OF_WORDS = 1.8, 0.5
+"""Senses that are this near to the best one tie with it. The first margin is for short forms. The
+senses of ordinary words are close in meaning, so a wrong choice among them does less harm."""
+_OVERRULING_MARGIN = 3.0
 """The evidence by which another sense must beat the producer's, or the mention's class."""
 
 
@@ -29,13 +30,14 @@ class SenseRanking:
     """The senses of one mention, with the evidence for each."""
 
     def __init__(
-        self, senses: Sequence[Sense], evidence: Floats, temperature: float, *, has_labels: bool
+        self, doubt: Doubt, evidence: Floats, temperature: float, *, has_labels: bool
     ) -> None:
-        self._senses, self._temperature = senses, temperature
+        self._senses = senses = doubt.senses
+        self._temperature = temperature
         self._odds = np.array([sense.prior for sense in senses]) + evidence
         # A prior from labels is evidence too. That from a name's rank or the class is not.
         self._evidence = self._odds if has_labels else evidence
-        self._margin = _TIE_MARGIN_WITH_LABELS if has_labels else _TIE_MARGIN
+        self._margin = _TIE_MARGIN if doubt.is_short_form else _TIE_MARGIN_OF_WORDS
         self._concepts = sorted(
             self._of_kind(SenseKind.CONCEPT),
             key=lambda n: (-round(self._odds[n], 4), senses[n].concept_index),
@@ -109,7 +111,7 @@ class SenseRanking:
                 each = each._replace(
                     score=entries[number].score if number in entries else each.score,
                     probability=self._probability(number),
-                    is_name=number in entries,
+                    is_name=each.is_name or number in entries,
                     is_beaten=self._is_beaten(number, best_held),
                 )
             judged.append(each)

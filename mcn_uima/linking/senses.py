@@ -17,6 +17,7 @@ from mcn_uima.linking.reranker import LinearReranker, Ranking
 from mcn_uima.records import ScoreParts
 from mcn_uima.search import Floats
 from mcn_uima.text.abbreviations import looks_like_abbreviation
+from mcn_uima.text.spelling import fold
 from mcn_uima.text.windows import Context
 
 _SMALL_MARGIN = 0.02
@@ -62,29 +63,35 @@ class Doubt(NamedTuple):
 def text_senses(
     model: Model,
     reranker: LinearReranker,
+    text: str,
     batch: FeatureBatch,
     row: int,
     scores: Floats,
     ranking: Ranking,
 ) -> list[Sense]:
     """The senses among one mention's candidates, which have these scores."""
-    is_name = batch.is_name[row] | batch.is_exact[row] | batch.is_labelled[row]
+    is_exact = batch.is_exact[row] | batch.is_labelled[row]
+    is_name, has_exact_name = batch.is_name[row] | is_exact, is_exact.any()
     is_near = scores > max(scores.max() - _SMALL_MARGIN, model.threshold)
     is_sense = (is_name & (scores > model.threshold)) | (is_near & ~is_name.any())
     is_other_class = batch.is_exact[row] & (batch.conflicts[row] == conflict_code("class"))
     senses = []
     for column in np.flatnonzero((is_sense | is_other_class) & batch.is_candidate[row]).tolist():
         index, score = int(batch.concept_indices[row, column]), float(scores[column])
+        if has_exact_name and not is_exact[column] and not _has_name(model, index, text):
+            continue  # "LFTs" is not the plural of "lft"
         prior = (score - float(scores.max())) / reranker.temperature
         if index == reranker.cuiless_index:
             probability = ranking.cuiless_probability
             senses.append(Sense(SenseKind.LABELLED_CUILESS, index, (), prior, score, probability))
         elif is_other_class[column]:
-            senses.append(Sense(SenseKind.OTHER_CLASS, index, _long_forms(model, index)))
+            senses.append(Sense(SenseKind.OTHER_CLASS, index, _long_forms(model, index, text)))
         else:
             parts = reranker.parts(batch, row, column, score) if ranking.score_parts else ()
             standing = (prior, score, reranker.probability(ranking, score), parts)
-            senses.append(Sense(SenseKind.CONCEPT, index, _long_forms(model, index), *standing))
+            senses.append(
+                Sense(SenseKind.CONCEPT, index, _long_forms(model, index, text), *standing)
+            )
     return senses
 
 
@@ -122,7 +129,7 @@ def doubt_of(model: Model, query: Query, senses: Sequence[Sense], ranking: Ranki
         senses = [
             *senses,
             *(
-                Sense(SenseKind.EXISTING, i, _long_forms(model, i))
+                Sense(SenseKind.EXISTING, i, _long_forms(model, i, query.text))
                 for i in others
                 if i not in known
             ),
@@ -134,6 +141,18 @@ def doubt_of(model: Model, query: Query, senses: Sequence[Sense], ranking: Ranki
     return Doubt(query.text, senses, query.context, is_short_form)
 
 
-def _long_forms(model: Model, concept_index: int) -> tuple[str, ...]:
-    names = model.concepts.at(concept_index).names
-    return tuple(name for name in names if not (looks_like_abbreviation(name) and name != names[0]))
+def _has_name(model: Model, concept_index: int, text: str) -> bool:
+    """In any letter case."""
+    is_concept = concept_index < model.manifest.concepts
+    return is_concept and fold(text) in map(fold, model.concepts.at(concept_index).names)
+
+
+def _long_forms(model: Model, concept_index: int, text: str) -> tuple[str, ...]:
+    """The concept's names, except short forms and those that contain the text, as "LAD type 1"."""
+    names, folded = model.concepts.at(concept_index).names, f" {fold(text)} "
+    is_short = map(looks_like_abbreviation, names[1:])
+    long_forms = [
+        names[0],
+        *(name for name, short in zip(names[1:], is_short, strict=True) if not short),
+    ]
+    return tuple(name for name in long_forms if folded not in f" {fold(name)} ")

@@ -13,41 +13,45 @@ _LEAST_FREQUENCY = 6.3e-6
 
 SUBSTANCES = words_of(
     """
-    acid air alcohol aluminum apple bacon banana bean beef bee beer berry blood bread butter calcium
-    cannabis carbon cereal cheese cherry chemical chicken chocolate cholesterol cigarette clay coal
-    cocaine coconut cod coffee coke compound contrast copper corn cotton crack cream dairy diesel
-    dioxide dna dope drink drug dust dye egg element enzyme fat fiber fish flour fluid food formula
-    fruit garlic gas gasoline gel ginger glue gold grain grass gum heroin honey hormone hydrogen ice
-    ink insulin ion iron juice lamb lead lemon lime liquid liquor marijuana meat med medication
-    medicine membrane mercury metal milk mineral mint molecule nickel nut oil olive onion orange
-    oxygen paste patch peanut pepper petroleum pharmaceutical pill plasma plastic platinum poison
-    pork pot potato powder prescription protein pumpkin receptor rice rubber salmon salt silicon
-    silver smoke soap soda sodium solution spray steam steel substance sugar supplement tablet tea
-    tobacco tomato uranium vaccine vanilla vegetable vitamin vodka water wax weed wheat wine wool
+    acid agent air alcohol aluminum apple bacon banana bean bee beef beer berry blood bread butter
+    calcium cannabis cap carbon cereal cheese chemical cherry chicken chocolate cholesterol
+    cigarette clay coal cocaine coconut cod coffee coke combination complex compound contrast copper
+    corn cotton crack cream crystal dairy diesel diet dioxide dna dope drink drug dust dye egg
+    element enzyme extract fat fiber film fish flour fluid food formula fruit garlic gas gasoline
+    gel ginger glue gold grain grass gum heroin honey hormone hydrogen ice injection ink insulin ion
+    iron juice lamb lead lemon lime liquid liquor marijuana marker material meat med media
+    medication medicine medium membrane mercury metal milk mineral mint mixture molecule nickel nut
+    oil olive onion orange oxygen particle paste patch peanut pepper petroleum pharmaceutical pill
+    plasma plastic platinum poison pork pot potato powder prescription product protein pumpkin
+    receptor rice rubber salmon salt sample silicon silk silver smoke soap soda sodium soil solution
+    spray steam steel substance sugar supplement suspension tab tablet tea tobacco tomato uranium
+    vaccine vanilla vector vegetable vitamin vodka water wax weed wheat wine wood wool
     """
 )
 BODY_PARTS = words_of(
     """
-    abs anal anatomy ankle arch arm back beard belly blood body bone bottom brain branch breast butt
-    canal cap cardiac cell chamber cheek chest chin circulation column cone cord crown dental digit
-    digital disc disk ear egg elbow eye face facial fat feet fiber finger fist flesh fluid fold foot
-    forehead gene gum gut hair hand head heart heel hip horn jaw joint kidney knee lap leg lens lid
-    lining lip liver lung margin matrix membrane milk mouth muscle nail neck nerve node nose oral
-    organ orbit palm pelvis penis plasma pupil rib ridge rod root seat shaft shoulder side skeleton
-    skin skull sole sperm spinal spine stomach stool sweat tail tear teeth temple throat thumb
-    tissue toe tongue tooth trunk tube urine vagina valve vessel waist wall wrist
+    abs anal anatomy ankle arch arm atlas back base beard belly blood body bone bottom brain branch
+    breast bridge butt canal cap cardiac cell cellular cement chamber cheek chest chin circulation
+    colony column cone cord crown dental digit digital disc disk ear egg elbow eye face facial fat
+    feet fiber finger fist flesh fluid fold foot forehead gene gum gut hair hand head heart heel hip
+    horn immune jaw joint kidney knee lap left leg lens lid lining lip liver lower lung margin
+    matrix membrane milk mouth muscle nail neck nerve node nose oral orbit organ palm pelvis penis
+    plasma pupil radius region rib ridge right rod root seat shaft shoulder side site skeleton skin
+    skull sole sperm spinal spine stomach stool surface sweat system tail tear teeth temple throat
+    thumb tissue toe tongue tooth trunk tube upper urine vagina valve vessel waist wall wrist
     """
 )
 DISORDERS = words_of(
     """
-    abortion abuse accident addicted addiction aid alcoholic anger anxiety anxious arrest attack
-    autism bacteria bald bite bleeding blind block boil break breakdown broken burn burned burning
-    cancer chill cluster cold collapse complication concussion confused confusion cough covid cut
-    damage deaf death decay defect deficit depressed depression diabetes disability disease disorder
-    distress drunk failure fall fatigue fever fit flu fracture growth headache hiv illness infected
-    infection inflammation injured injury leak mass nervous obesity pain panic plague poisoning
-    pregnancy pregnant rape reaction rejection scar scratch shock sick sickness sore sting strain
-    stress stroke suicide syndrome tear torn torture trauma tumor viral virus weakness wound wounded
+    abortion abuse accident addicted addiction aid alcoholic anger anxiety anxious arrest assault
+    attack autism bacteria bald bite bleeding blind block boil break breakdown broken burn burned
+    burning cancer chill cluster cold collapse complication concussion confused confusion cough
+    covid crush cut damage deaf death decay defect deficit depressed depression diabetes disability
+    disease disorder distress drunk epidemic failure fall fatigue fever fit flu fracture growth harm
+    headache hiv illness infected infection infectious inflammation injured injury insult leak mass
+    nervous obesity pain panic plague poisoning pregnancy pregnant progression rape reaction
+    rejection scar scratch shock sick sickness sore sting strain stress stroke suicide syndrome tear
+    torn torture trauma tumor viral virus weakness wound wounded
     """
 )
 

@@ -16,8 +16,6 @@ WINDOW_TOKENS = 64
 """How many of a window's tokens the encoder reads."""
 
 _WORDS_EACH_SIDE = 10
-_ENOUGH_WORDS = 6
-"""A sentence with fewer other words says too little, so the window reaches into its neighbours."""
 _REACH, _HEADING_REACH = 200, 600
 """In characters."""
 _MOST_OCCURRENCES = 5
@@ -84,6 +82,7 @@ class Window(NamedTuple):
 def windows_of(context: Context) -> tuple[list[Window], list[Window]]:
     """The mention's own windows, and those of its text's nearest other occurrences.
 
+    Its own are a full window and one that ends with its sentence, so the sentence counts twice.
     A mention without offsets has the windows of its text's first occurrences as its own.
     """
     document, span = context.document, context.span
@@ -91,7 +90,8 @@ def windows_of(context: Context) -> tuple[list[Window], list[Window]]:
     if span is None:
         own, others = [window_at(document, each) for each in spans[:_MOST_OCCURRENCES]], []
     else:
-        own = [window_at(document, span, context.sentence, context.section)]
+        sentence = context.sentence or _sentence_at(document, span)
+        own = [window_at(document, span, context.section, each) for each in (None, sentence)]
         spans = [each for each in spans if each[1] <= span[0] or span[1] <= each[0]]
         spans.sort(key=lambda each: abs(each[0] - span[0]))
         others = [window_at(document, each) for each in spans[: _MOST_OCCURRENCES - 1]]
@@ -99,17 +99,16 @@ def windows_of(context: Context) -> tuple[list[Window], list[Window]]:
 
 
 def window_at(
-    document: str, span: Span, sentence: Span | None = None, section: Section | None = None
+    document: str, span: Span, section: Section | None = None, sentence: Span | None = None
 ) -> Window:
-    """The window ends with the sentence, unless that is short. It never leaves the section."""
-    begin, end = span
-    (section_begin, section_end), heading = section or _section_at(document, span)
-    start, stop = max(section_begin, begin - _REACH), min(section_end, end + _REACH)
-    sentence_begin, sentence_end = sentence or _sentence_at(document, span, start, stop)
-    before = _words(document[max(start, sentence_begin) : begin])
-    after = _words(document[end : min(stop, sentence_end)])
-    if len(before) + len(after) < _ENOUGH_WORDS:
-        before, after = _words(document[start:begin]), _words(document[end:stop])
+    """The window stays inside the section, and inside the sentence if one is given."""
+    (begin, end), (bounds, heading) = span, section or _section_at(document, span)
+    starts, stops = zip((begin - _REACH, end + _REACH), bounds, sentence or bounds, strict=True)
+    own = _words(document[begin:end])  # a repetition of the mention says nothing of its sense
+    before, after = (
+        tuple(word for word in _words(side) if (word,) != own)
+        for side in (document[max(starts) : begin], document[end : min(stops)])
+    )
     return Window(_words(heading), before[-_WORDS_EACH_SIDE:], after[:_WORDS_EACH_SIDE])
 
 
@@ -117,7 +116,8 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(WORD.findall(text.lower()))
 
 
-def _sentence_at(document: str, span: Span, start: int, stop: int) -> Span:
+def _sentence_at(document: str, span: Span) -> Span:
+    start, stop = max(span[0] - _REACH, 0), span[1] + _REACH
     ends = [match.end() for match in _SENTENCE_END.finditer(document, start, stop)]
     return (
         max((at for at in ends if at <= span[0]), default=start),
