@@ -188,3 +188,23 @@ def _look_alike(term: str, other: str) -> bool:
     )
     one_letter_apart = start > 0 and start + end + 1 == len(term) == len(other)
     return start >= 3 or stem_end >= 4 or (start > 0 and end >= 3) or one_letter_apart
+
+
+_QUALIFIERS = frozenset(
+    term_of(word)
+    for kind in ("side", "grade", "contrast")
+    for group in (*english.CONTRASTS[kind], ["recurrent"])
+    for word in group
+)
+
+
+def is_narrower(text: str, names: Sequence[str]) -> bool:
+    """Whether a concept that has the text as a synonym also has it with a qualifier.
+
+    Cancer has the names "tumor" and "malignant tumor". It says more than the text "tumor" does.
+    """
+    terms = set(terms_of(text))
+    preferred, *synonyms = (set(terms_of(name)) for name in names)
+    return preferred != terms and any(
+        terms < name and name - terms <= _QUALIFIERS for name in (preferred, *synonyms)
+    )

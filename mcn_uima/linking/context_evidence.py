@@ -4,13 +4,13 @@ docs/method.md describes each kind. The weights were chosen on the development s
 scripts/context_benchmark.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
+from numpy.typing import NDArray
 
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.senses import Doubt, Sense
@@ -36,8 +36,11 @@ _NO_FIT, _GOOD_FIT = 2.0, 4.0
 """If even the best sense has less evidence than a good fit, the true one may be missing from the
 vocabulary. The evidence then counts for less, and at no fit it only orders the senses."""
 _LEAST_TRUST = 0.1
-_SAME_MEANING = 0.85
-"""The cosine between the names of two senses that only labels can separate."""
+_SAME_MEANING, _RELATED_MEANING = 0.85, 0.5
+"""Only labels can separate two senses whose names have a higher cosine. The first limit is for a
+short form, and the second for an ordinary word, whose senses often share their contexts."""
+_CLEAR_LEAD = 2.5
+"""Without labels, only a lead this large counts against a sense of an ordinary word."""
 _EMBEDDED_NAMES = 4
 _CACHED_TEXTS = 16_384
 
@@ -60,9 +63,34 @@ _TYPICAL_SENTENCES = (
 Embed = Callable[[Sequence[str]], Embeddings]
 
 
-class _Windows(NamedTuple):
-    own: list[Window]
-    others: list[Window]
+class _Case(NamedTuple):
+    """A mention in doubt whose context may tell its senses apart."""
+
+    doubt: Doubt
+    context: Context
+    own_windows: list[Window]
+    other_windows: list[Window]
+    names: Embeddings
+    """The mean embedding of each sense's long forms."""
+    is_same: NDArray[np.bool_]
+    """Senses by senses: whether two mean too nearly the same."""
+    by_names: bool
+    """Whether the names count, and not only labelled contexts."""
+    labelled: Mapping[int, MeanContext]
+
+    def texts(self) -> Iterable[str]:
+        """The texts that must be encoded."""
+        for window in (*self.own_windows, *self.other_windows):
+            yield from window.parts
+            yield from window.words if self.by_names else ()
+
+    def over_windows(self, score: Callable[[Window], Floats]) -> Floats:
+        """The evidence of its own windows, with that of its text's other occurrences."""
+        evidence: Floats = np.mean(list(map(score, self.own_windows)), axis=0)
+        if self.other_windows:
+            others = _OTHERS_WEIGHT * np.mean(list(map(score, self.other_windows)), axis=0)
+            evidence += (others - others.max()).clip(min=-_MOST_FROM_OTHERS)
+        return evidence
 
 
 class ContextEvidence:
@@ -70,6 +98,7 @@ class ContextEvidence:
 
     def __init__(self, model: Model, embed: Embed) -> None:
         self._model, self._embed = model, embed
+        self._dimensions = model.manifest.matrices[model.manifest.layout].dimensions
         with reading(model.folder):
             self._notes = NoteContexts(model.folder, model.manifest)
             self._labelled = read_label_contexts(model.folder, model.manifest)
@@ -80,52 +109,55 @@ class ContextEvidence:
 
     def __call__(self, doubts: Sequence[Doubt]) -> list[Floats | None]:
         """The evidence for each sense of each mention. None where the context gives none."""
-        windows = [self._windows(doubt) for doubt in doubts]
-        self._load(chain.from_iterable(map(self._texts, doubts, windows)))
-        return list(map(self._evidence, doubts, windows))
+        self._vectors = {}
+        senses = (sense for doubt in doubts for sense in doubt.senses)
+        self._load(name for sense in senses for name in sense.names[:_EMBEDDED_NAMES])
+        cases = list(map(self._read, doubts))
+        self._load(text for case in cases if case for text in case.texts())
+        return [self._evidence(case) if case else None for case in cases]
 
-    def _windows(self, doubt: Doubt) -> _Windows:
-        """Unless labels say how, the words around a mention separate only a short form's senses."""
-        if doubt.context and (doubt.is_short_form or key(doubt.text) in self._labelled):
-            return _Windows(*windows_of(doubt.context))
-        return _Windows([], [])
-
-    def _texts(self, doubt: Doubt, windows: _Windows) -> Iterable[str]:
-        for window in chain(*windows):
-            yield from window.parts
-            yield from window.words if doubt.is_short_form else ()
-        for sense in doubt.senses if doubt.is_short_form and windows.own else ():
-            yield from sense.names[:_EMBEDDED_NAMES]
+    def _read(self, doubt: Doubt) -> _Case | None:
+        """None if no context could separate the senses, which saves encoding it."""
+        if not doubt.context:
+            return None
+        names = self._name_embeddings(doubt.senses)
+        limit = _SAME_MEANING if doubt.is_short_form else _RELATED_MEANING
+        is_same = (names @ names.T > limit) | np.eye(len(names), dtype=bool)
+        labelled = self._labelled.get(key(doubt.text), {})
+        has_names = doubt.is_short_form or (names.any(axis=1).all() and not labelled)
+        by_names = bool(has_names and not is_same.all())
+        if not (by_names or labelled):
+            return None
+        own, others = windows_of(doubt.context)
+        case = _Case(doubt, doubt.context, own, others, names, is_same, by_names, labelled)
+        return case if own else None
 
     def _load(self, texts: Iterable[str]) -> None:
         wanted = dict.fromkeys(texts)
-        self._vectors = {text: self._cache[text] for text in wanted if text in self._cache}
+        self._vectors |= {text: self._cache[text] for text in wanted if text in self._cache}
         if missing := [text for text in wanted if text not in self._vectors]:
             embedded = dict(zip(missing, map(np.copy, self._embed(missing)), strict=True))
             self._vectors |= embedded
             self._cache.update(embedded)
 
-    def _evidence(self, doubt: Doubt, windows: _Windows) -> Floats | None:
-        if not doubt.context:
-            return None
-        evidence = _LONG_FORM_WEIGHT * _are_named(doubt.senses, doubt.context)
-        if not windows.own:
-            return evidence if np.ptp(evidence) else None
-        if doubt.is_short_form:
-            evidence = self._without_labels(doubt, windows, evidence)
-        if labelled := self._labelled.get(key(doubt.text)):
-            contexts = [labelled.get(sense.concept_index) for sense in doubt.senses]
-            centre = mean_of([*labelled.values(), MeanContext(self._typical_context(), 1)])
-            evidence += _over(windows, lambda window: self._learnt(window, contexts, centre))
+    def _evidence(self, case: _Case) -> Floats | None:
+        senses = case.doubt.senses
+        evidence = self._without_labels(case) if case.by_names else np.zeros(len(senses))
+        if case.labelled:
+            contexts = [case.labelled.get(sense.concept_index) for sense in senses]
+            centre = mean_of([*case.labelled.values(), MeanContext(self._typical_context(), 1)])
+            evidence += case.over_windows(lambda window: self._learnt(window, contexts, centre))
+        elif not case.doubt.is_short_form:
+            behind = evidence - evidence.max()
+            is_beaten = behind < -_CLEAR_LEAD
+            return np.where(is_beaten, behind, 0) if is_beaten.any() else None
         return evidence
 
-    def _without_labels(self, doubt: Doubt, windows: _Windows, from_long_forms: Floats) -> Floats:
-        names = self._name_embeddings(doubt.senses)
-        evidence = from_long_forms + _over(windows, partial(self._fit, doubt, names))
-        # Two concepts for one meaning must not be told apart by chance.
-        is_same = (names @ names.T > _SAME_MEANING) | np.eye(len(names), dtype=bool)
-        evidence = np.where(is_same, evidence, -np.inf).max(axis=1)
-        if (has_name := names.any(axis=1)).any():
+    def _without_labels(self, case: _Case) -> Floats:
+        evidence = _LONG_FORM_WEIGHT * _are_named(case.doubt.senses, case.context)
+        evidence += case.over_windows(partial(self._fit, case.doubt, case.names))
+        evidence = np.where(case.is_same, evidence, -np.inf).max(axis=1)
+        if (has_name := case.names.any(axis=1)).any():
             evidence[~has_name] = evidence[has_name].mean()
         trust = np.interp(evidence.max(), [_NO_FIT, _GOOD_FIT], [_LEAST_TRUST, 1])
         return np.asarray(evidence * trust)
@@ -163,7 +195,7 @@ class ContextEvidence:
 
     def _name_embeddings(self, senses: Sequence[Sense]) -> Embeddings:
         """The mean for each sense. It is zero for a sense that has no long form."""
-        zero = np.zeros_like(self._typical_context()[0])
+        zero = np.zeros(self._dimensions, np.float32)
         names = (sense.names[:_EMBEDDED_NAMES] for sense in senses)
         return normalized(np.array([sum(map(self._vectors.__getitem__, n), zero) for n in names]))
 
@@ -176,15 +208,6 @@ class ContextEvidence:
 
     def _stack(self, texts: Sequence[str]) -> Embeddings:
         return np.array([self._vectors[text] for text in texts])
-
-
-def _over(windows: _Windows, score: Callable[[Window], Floats]) -> Floats:
-    """The evidence of the mention's own windows, with that of its text's other occurrences."""
-    evidence: Floats = np.mean(list(map(score, windows.own)), axis=0)
-    if windows.others:
-        others = _OTHERS_WEIGHT * np.mean(list(map(score, windows.others)), axis=0)
-        evidence += (others - others.max()).clip(min=-_MOST_FROM_OTHERS)
-    return evidence
 
 
 def _are_named(senses: Sequence[Sense], context: Context) -> Floats:

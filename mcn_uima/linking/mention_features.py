@@ -165,6 +165,8 @@ class MentionFeatures:
         # A concept with more names is likely the commoner one, which offsets a preferred name.
         most_names = np.where(is_preferred, columns["name_count"], 0).max(axis=1, keepdims=True)
         is_mere_synonym = is_best_match & ~is_preferred & (columns["name_count"] <= most_names)
+        is_narrower = is_best_match & (columns["is_narrower"] > 0)
+        has_general = (is_best_match & ~is_narrower & is_candidate).any(axis=1, keepdims=True)
 
         tuis = self._generator.names.tuis(concept_indices)
         likely = np.array([tui_bits(query.likely_tuis) for query in queries])
@@ -178,7 +180,7 @@ class MentionFeatures:
             "name": name,
             "spelling": spelling,
             "exact": np.where(most_votes > 0, exact, cosines),
-            "preferred": np.where(is_mere_synonym, 0, cosines),
+            "preferred": np.where(is_mere_synonym | (is_narrower & has_general), 0, cosines),
             "text_words": columns["text_words"],
             "name_words": columns["name_words"],
             "class": np.where(unsuited, cosines.clip(max=0), cosines),

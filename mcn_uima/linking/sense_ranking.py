@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mcn_uima.linking.decision import NARROWING_MARGIN
 from mcn_uima.linking.reranker import ExistingScore, Ranking
 from mcn_uima.linking.senses import Doubt, SenseKind
 from mcn_uima.records import ScoreParts
 from mcn_uima.search import Floats
 
-_TIE_MARGIN, _TIE_MARGIN_OF_WORDS = 1.8, 0.5
-"""Senses that are this near to the best one tie with it. The first margin is for short forms. The
-senses of ordinary words are close in meaning, so a wrong choice among them does less harm."""
+_TIE_MARGIN = 1.8
+"""The senses of a short form that are this near to the best one tie with it."""
 _OVERRULING_MARGIN = 3.0
 """The evidence by which another sense must beat the producer's, or the mention's class."""
 
@@ -37,7 +37,7 @@ class SenseRanking:
         self._odds = np.array([sense.prior for sense in senses]) + evidence
         # A prior from labels is evidence too. That from a name's rank or the class is not.
         self._evidence = self._odds if has_labels else evidence
-        self._margin = _TIE_MARGIN if doubt.is_short_form else _TIE_MARGIN_OF_WORDS
+        self._margin = _TIE_MARGIN if doubt.is_short_form else NARROWING_MARGIN / temperature
         self._concepts = sorted(
             self._of_kind(SenseKind.CONCEPT),
             key=lambda n: (-round(self._odds[n], 4), senses[n].concept_index),

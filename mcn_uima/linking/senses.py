@@ -6,6 +6,7 @@ A *sense* is a possible meaning of the mention's text: mostly a concept that has
 import math
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,9 @@ from mcn_uima.linking.model import Model
 from mcn_uima.linking.reranker import LinearReranker, Ranking
 from mcn_uima.records import ScoreParts
 from mcn_uima.search import Floats
-from mcn_uima.text.abbreviations import looks_like_abbreviation
+from mcn_uima.text.abbreviations import is_short_form
 from mcn_uima.text.spelling import fold
+from mcn_uima.text.terms import terms_of
 from mcn_uima.text.windows import Context
 
 _SMALL_MARGIN = 0.02
@@ -122,8 +124,8 @@ def doubt_of(model: Model, query: Query, senses: Sequence[Sense], ranking: Ranki
     """None if the mention has no concept or only one sense, so that context has nothing to do."""
     if not any(sense.kind is SenseKind.CONCEPT for sense in senses):
         return None
-    is_short_form = bool(query.readings) or looks_like_abbreviation(query.text)
-    if is_short_form:
+    is_short = bool(query.readings) or is_short_form(query.text)
+    if is_short:
         known = {sense.concept_index for sense in senses}
         others = (each.concept_index for each in ranking.existing if not each.conflict)
         senses = [
@@ -138,7 +140,7 @@ def doubt_of(model: Model, query: Query, senses: Sequence[Sense], ranking: Ranki
         senses = [sense for sense in senses if sense.kind is not SenseKind.OTHER_CLASS]
     if len(senses) < 2 and not query.readings:
         return None
-    return Doubt(query.text, senses, query.context, is_short_form)
+    return Doubt(query.text, senses, query.context, is_short)
 
 
 def _has_name(model: Model, concept_index: int, text: str) -> bool:
@@ -148,11 +150,9 @@ def _has_name(model: Model, concept_index: int, text: str) -> bool:
 
 
 def _long_forms(model: Model, concept_index: int, text: str) -> tuple[str, ...]:
-    """The concept's names, except short forms and those that contain the text, as "LAD type 1"."""
-    names, folded = model.concepts.at(concept_index).names, f" {fold(text)} "
-    is_short = map(looks_like_abbreviation, names[1:])
-    long_forms = [
-        names[0],
-        *(name for name, short in zip(names[1:], is_short, strict=True) if not short),
-    ]
-    return tuple(name for name in long_forms if folded not in f" {fold(name)} ")
+    """The concept's other names. Those that repeat a short form, as "LAD type 1", say nothing."""
+    preferred, *synonyms = model.concepts.at(concept_index).names
+    names, folded = [preferred, *filterfalse(is_short_form, synonyms)], fold(text)
+    if is_short_form(text):
+        return tuple(name for name in names if f" {folded} " not in f" {fold(name)} ")
+    return tuple(name for name in names if terms_of(name) != terms_of(text))

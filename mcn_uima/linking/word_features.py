@@ -6,7 +6,7 @@ not compared cannot win.
 
 from collections.abc import Sequence
 
-from mcn_uima.linking.conflicts import adds_recurrence, conflict_code
+from mcn_uima.linking.conflicts import adds_recurrence, conflict_code, is_narrower
 from mcn_uima.linking.word_match import WordMatch, contradicts, match_words
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.labels import LabelledTexts
@@ -16,14 +16,15 @@ from mcn_uima.text.spelling import fold
 
 WORD_FEATURES = (
     *("text_words", "name_words", "is_equivalent", "is_preferred", "conflict", "is_compared"),
+    "is_narrower",
 )
 """The columns that `WordFeatures` returns. `conflict` is a `conflict_code`."""
 
-Row = tuple[float, float, bool, bool, int, bool]
+Row = tuple[float, float, bool, bool, int, bool, bool]
 
 _COMPARED = 3
 """Candidates are compared, best first, until this many have no conflict."""
-_NOT_COMPARED: Row = (0, 0, False, False, 0, False)
+_NOT_COMPARED: Row = (0, 0, False, False, 0, False, False)
 _EXACT = WordMatch(1, 1, is_equivalent=True)
 _ALSO_AGAINST_A_LABEL = ("negation", "direction", "coordination")
 
@@ -48,12 +49,17 @@ class WordFeatures:
                 continue
             match, name_number = self._compare(text, concept_index, nearest, is_required)
             conflict = conflict_code(match.conflict)
-            rows.append((*match[:3], name_number == 0, conflict, True))
+            rows.append((*match[:3], name_number == 0, conflict, True, False))
             if wanted > 0:
                 wanted, last_score = (
                     wanted - (not conflict and concept_index != self._cuiless_index),
                     score,
                 )
+        named = [number for number, row in enumerate(rows) if row[2]]
+        for number in named if len(named) > 1 else ():
+            if (concept_index := candidates[number][1]) != self._cuiless_index:
+                names = self._concepts.at(concept_index).names
+                rows[number] = (*rows[number][:-1], is_narrower(text, names))
         return rows
 
     def _compare(

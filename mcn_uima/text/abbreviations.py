@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from mcn_uima.text import squeeze
 from mcn_uima.text.english import COMMON_WORDS
+from mcn_uima.text.everyday_words import is_everyday_word
 
 # In the brackets, a short form may be followed by a reference such as "; MIM 208900", but not by
 # more short forms.
@@ -30,9 +31,9 @@ def definitions(document: str) -> dict[str, str]:
         inside, start = squeeze(match[1]), match.start()
         before = squeeze(_BOUNDARY.split(document[max(0, start - _LOOK_BACK) : start])[-1])
         last = before.rpartition(" ")[2]
-        if _is_short_form(inside) and (long := _long_form(inside, before)):
+        if _can_be_defined(inside) and (long := _long_form(inside, before)):
             short = inside
-        elif _is_short_form(last) and _has_initials(inside, last):
+        elif _can_be_defined(last) and _has_initials(inside, last):
             short, long = last, inside
         else:
             continue
@@ -54,6 +55,13 @@ def looks_like_abbreviation(text: str) -> bool:
     most_letters = 6 if sum(map(str.isupper, text)) > 1 else 4
     is_short = " " not in text and sum(map(str.isalpha, text)) <= most_letters
     return is_short and not is_common_word(text)
+
+
+def is_short_form(text: str) -> bool:
+    """Like `looks_like_abbreviation`, but it knows many more ordinary words, such as "data"."""
+    if not looks_like_abbreviation(text):
+        return False
+    return not (len(text) > 3 and text[1:].islower() and is_everyday_word(text))
 
 
 def is_acronym_among(name: str, names: Sequence[str]) -> bool:
@@ -81,7 +89,7 @@ def _is_bracketed(short: str, document: str) -> bool:
     return any(f"{bracket}{short}" in document for bracket in "([")
 
 
-def _is_short_form(text: str) -> bool:
+def _can_be_defined(text: str) -> bool:
     capitals = sum(map(str.isupper, text))
     shaped = 2 <= len(text) <= 10 and text.count(" ") <= 1 and text[0].isalnum()
     return shaped and (capitals > 1 or (capitals == 1 and len(text) <= 4))

@@ -13,7 +13,7 @@ from mcn_uima.linking.site_tables import SiteTables
 from mcn_uima.model.contexts import PARTS, LabelContexts, MeanContext
 from mcn_uima.model.embeddings import Embeddings
 from mcn_uima.progress import progress
-from mcn_uima.text.abbreviations import looks_like_abbreviation
+from mcn_uima.text.abbreviations import is_short_form
 from mcn_uima.text.spelling import key
 from mcn_uima.text.windows import Context, Window, windows_of
 from mcn_uima.training.examples import label_of
@@ -72,7 +72,7 @@ def learn_label_contexts(
     examples = [
         ((text, label), window)
         for text, by_label in mentions.items()
-        if len(by_label) > 1 or looks_like_abbreviation(text)
+        if len(by_label) > 1 or is_short_form(text)
         for label, labelled in by_label.items()
         for window in _sample_of_windows(labelled)
     ]
