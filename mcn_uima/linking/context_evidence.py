@@ -39,6 +39,8 @@ _LEAST_TRUST = 0.1
 _SAME_MEANING, _RELATED_MEANING = 0.85, 0.5
 """Only labels can separate two senses whose names have a higher cosine. The first limit is for a
 short form, and the second for an ordinary word, whose senses often share their contexts."""
+_FOR_ORDINARY_WORDS = 0.3
+"""The factor on labelled contexts of an ordinary word. How often each label occurs says more."""
 _CLEAR_LEAD = 2.5
 """Without labels, only a lead this large counts against a sense of an ordinary word."""
 _EMBEDDED_NAMES = 4
@@ -146,7 +148,8 @@ class ContextEvidence:
         if case.labelled:
             contexts = [case.labelled.get(sense.concept_index) for sense in senses]
             centre = mean_of([*case.labelled.values(), MeanContext(self._typical_context(), 1)])
-            evidence += case.over_windows(lambda window: self._learnt(window, contexts, centre))
+            learnt = case.over_windows(lambda window: self._learnt(window, contexts, centre))
+            evidence += learnt * (1 if case.doubt.is_short_form else _FOR_ORDINARY_WORDS)
         elif not case.doubt.is_short_form:
             behind = evidence - evidence.max()
             is_beaten = behind < -_CLEAR_LEAD

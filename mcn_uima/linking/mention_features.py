@@ -74,8 +74,8 @@ class FeatureBatch(NamedTuple):
     """Whether the text is one of the candidate's names, or is equivalent to one."""
     is_exact: NDArray[np.bool_]
     """Whether the text itself is one of its names."""
-    is_labelled: NDArray[np.bool_]
-    """Whether training mentions with this text have it as their label."""
+    label_votes: Floats
+    """In how many training documents this text has it as its label."""
     is_broader: NDArray[np.bool_]
     """Whether the text has all the words of its name, and more."""
     is_compared: NDArray[np.bool_]
@@ -113,7 +113,7 @@ class MentionFeatures:
                 differences,
                 is_name,
                 is_exact=is_name,
-                is_labelled=np.zeros_like(is_candidate),
+                label_votes=np.zeros(cosines.shape),
                 is_broader=np.zeros_like(is_candidate),
                 is_compared=is_candidate,
                 conflicts=np.zeros_like(concept_indices),
@@ -133,7 +133,7 @@ class MentionFeatures:
             differences=features - cosines[..., None],
             is_name=columns["is_equivalent"] > 0,
             is_exact=columns["is_name"] > 0,
-            is_labelled=label_votes > 0,
+            label_votes=label_votes,
             is_broader=(columns["name_words"] == 1) & (columns["text_words"] < 1),
             is_compared=columns["is_compared"] > 0,
             conflicts=columns["conflict"].astype(np.int64),

@@ -110,7 +110,7 @@ class LinearReranker:
             (is_cuiless.any(axis=1) & (labelled_cuiless >= scores[:, 0])).tolist(),
             batch.is_name[rows, columns[:, 0]].tolist(),
             batch.is_exact[rows, columns[:, 0]].tolist(),
-            batch.is_labelled[rows, columns[:, 0]].tolist(),
+            (batch.label_votes[rows, columns[:, 0]] > 0).tolist(),
             map(conflict_name, first_conflicts.tolist()),
         )
         if not (explain and any(map(self.weights.get, FEATURES))):

@@ -22,6 +22,8 @@ from mcn_uima.text.spelling import fold
 from mcn_uima.text.terms import terms_of
 from mcn_uima.text.windows import Context
 
+_VOTES_WITHOUT_LABEL = 0.1
+"""Is added to each sense's number of labelled documents."""
 _SMALL_MARGIN = 0.02
 """A candidate whose score is this near to the best is a sense, even if the text is not its name."""
 
@@ -72,7 +74,8 @@ def text_senses(
     ranking: Ranking,
 ) -> list[Sense]:
     """The senses among one mention's candidates, which have these scores."""
-    is_exact = batch.is_exact[row] | batch.is_labelled[row]
+    votes = batch.label_votes[row]
+    is_exact = batch.is_exact[row] | (votes > 0)
     is_name, has_exact_name = batch.is_name[row] | is_exact, is_exact.any()
     is_near = scores > max(scores.max() - _SMALL_MARGIN, model.threshold)
     is_sense = (is_name & (scores > model.threshold)) | (is_near & ~is_name.any())
@@ -83,6 +86,8 @@ def text_senses(
         if has_exact_name and not is_exact[column] and not _has_name(model, index, text):
             continue  # "LFTs" is not the plural of "lft"
         prior = (score - float(scores.max())) / reranker.temperature
+        if votes.any():
+            prior = math.log((votes[column] + _VOTES_WITHOUT_LABEL) / votes.max())
         if index == reranker.cuiless_index:
             probability = ranking.cuiless_probability
             senses.append(Sense(SenseKind.LABELLED_CUILESS, index, (), prior, score, probability))
