@@ -53,6 +53,10 @@ class Concept:
     def ids(self) -> tuple[str, ...]:
         return (self.id, *self.alternate_ids)
 
+    def supersedes(self, identifier: str) -> bool:
+        """Whether this is a retired CUI of the concept: an alternate one, beside its own."""
+        return identifier in self.alternate_ids and is_cui(identifier) and is_cui(self.id)
+
     def with_cui(self, cui: str) -> "Concept":
         """This concept under one of its alternate or possible CUIs, and without the others."""
         return replace(
@@ -145,4 +149,8 @@ def _concept_fields(concept: Concept | None) -> dict[str, Any]:
         "id": concept.id if concept else None,
         "cui": concept.cui if concept else None,
         "name": concept.name if concept else None,
+        "tuis": list(concept.tuis if concept else ()),
+        "codes": [
+            {"scheme": scheme, "code": code} for scheme, code in (concept.codes if concept else ())
+        ],
     }

@@ -17,19 +17,22 @@ from typing import Any
 import msgspec
 
 from mcn_uima.model.manifest import CONCEPTS, reading
-from mcn_uima.records import Concept
+from mcn_uima.records import Concept, is_cui
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 CREATE TABLE concepts (position INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE ids (id TEXT, position INTEGER, PRIMARY KEY (id, position)) WITHOUT ROWID;
+CREATE TABLE deleted (id TEXT PRIMARY KEY) WITHOUT ROWID;
 """
 _CACHED_LOOKUPS = 16_384
 
 _decode_concept = msgspec.json.Decoder(Concept).decode
 
 
-def write_concepts(folder: Path, concepts: Iterable[Concept]) -> None:
+def write_concepts(
+    folder: Path, concepts: Iterable[Concept], deleted_cuis: Iterable[str] = ()
+) -> None:
     names = [field.name for field in fields(Concept)]
     to_json = json.JSONEncoder(separators=(",", ":")).encode
     try:
@@ -40,6 +43,7 @@ def write_concepts(folder: Path, concepts: Iterable[Concept]) -> None:
                 database.execute("INSERT INTO concepts VALUES (?, ?)", (index, record))
                 ids = ((id_, index) for id_ in dict.fromkeys(concept.ids + concept.possible_cuis))
                 database.executemany("INSERT INTO ids VALUES (?, ?)", ids)
+            database.executemany("INSERT INTO deleted VALUES (?)", zip(deleted_cuis))
     except sqlite3.OperationalError as error:
         raise OSError(f"{folder / CONCEPTS}: {error}") from error
 
@@ -56,6 +60,7 @@ class ConceptTable:
         self._lock = threading.Lock()
         self.at = lru_cache(_CACHED_LOOKUPS)(self._at)
         self.with_id = lru_cache(_CACHED_LOOKUPS)(self._with_id)
+        self.is_deleted = lru_cache(_CACHED_LOOKUPS)(self._is_deleted)
 
     def __len__(self) -> int:
         return int(self._select("SELECT max(position) + 1 FROM concepts")[0])
@@ -67,6 +72,22 @@ class ConceptTable:
         """The index of the concept with this id, or else of all that `with_id` finds."""
         indices = self.with_id(identifier)
         return tuple(index for index in indices if self.at(index).id == identifier) or indices
+
+    def successor(self, identifier: str) -> Concept | None:
+        """The concept that a retired CUI now means. None for any other id."""
+        if is_cui(identifier) and len(indices := self.with_id(identifier)) == 1:
+            concept = self.at(indices[0])
+            if concept.supersedes(identifier):
+                return concept
+        return None
+
+    def _is_deleted(self, identifier: str) -> bool:
+        """Whether UMLS retired this CUI with no synonymous successor. Older models cannot tell."""
+        return bool(
+            self._select("SELECT 1 FROM sqlite_master WHERE name = 'deleted'")
+            and self._select("SELECT 1 FROM deleted WHERE id = ?", identifier)
+            and not self.with_id(identifier)
+        )
 
     def _with_id(self, identifier: str) -> tuple[int, ...]:
         """The indices of all concepts that have this id as their own, alternate or possible."""

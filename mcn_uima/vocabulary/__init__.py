@@ -19,6 +19,7 @@ from mcn_uima.vocabulary.obo import is_obo, read_obo
 from mcn_uima.vocabulary.omop import omop_header, read_omop
 from mcn_uima.vocabulary.rrf import read_rrf, rrf_table
 from mcn_uima.vocabulary.table import read_name_table
+from mcn_uima.vocabulary.usagi import read_usagi_names, usagi_header
 
 AUTO = "auto"
 """The format name that asks for the format to be detected."""
@@ -29,6 +30,7 @@ READERS: dict[str, Callable[[TextFile, Iterable[str], RowFilter], Iterator[Entry
     "bsv": read_bsv,
     "obo": read_obo,
     "omop": read_omop,
+    "usagi": read_usagi_names,
     "table": read_name_table,
 }
 
@@ -46,6 +48,8 @@ class Vocabulary:
     """The filters that were applied, as command-line options."""
     report: tuple[str, ...] = ()
     """Lines that say what was kept and dropped."""
+    deleted_cuis: Iterable[str] = ()
+    """The CUIs that UMLS retired with no synonymous successor."""
 
 
 def read_vocabulary(
@@ -71,6 +75,7 @@ def read_vocabulary(
     check_matched(filters, [concept_filter], "tui")
     # Say what each later file adds, so that a synonym under a mistyped id shows as a new concept.
     report += [f"{file}: {merger.describe_file(index)}" for index, file in with_names[1:]]
+    report += merger.code_joins.report()
     report.append(
         f"Kept: {counted(merger.concepts, 'concept')} with "
         f"{counted(merger.names, 'name')}. {concept_filter.describe_dropped()}"
@@ -79,7 +84,7 @@ def read_vocabulary(
         hint = " UMLS has them in MRSTY.RRF." if merger.without_tui == merger.concepts else ""
         report.append(f"Kept with no TUI: {counted(merger.without_tui, 'concept')}.{hint}")
     sources = tuple(source for file in files for source in file.sources())
-    return Vocabulary(merger, sources, filters.options(), tuple(report))
+    return Vocabulary(merger, sources, filters.options(), tuple(report), merger.deleted_cuis)
 
 
 def _find_files(paths: Sequence[Path], formats: Sequence[str]) -> dict[TextFile, str]:
@@ -88,15 +93,15 @@ def _find_files(paths: Sequence[Path], formats: Sequence[str]) -> dict[TextFile,
     for path, requested in zip(paths, formats, strict=True):
         for file in locate(path):
             with file.named_in_errors():
-                format_ = _detect_format(file) if requested == AUTO else requested
+                head = file.head()  # this refuses a format that no reader knows
+                format_ = _detect_format(file.name, head) if requested == AUTO else requested
             files.setdefault(file.parts[0].resolve(), (file, format_))
             if format_ not in ("rrf", "omop"):
                 break  # a site's table that happens to be named concept.csv has no companion files
     return dict(files.values())
 
 
-def _detect_format(file: TextFile) -> str:
-    name, head = file.name, file.head()
+def _detect_format(name: str, head: list[str]) -> str:
     if name.endswith(".rrf") or rrf_table(name, head):
         return "rrf"
     if is_obo(name, head):
@@ -110,6 +115,8 @@ def _detect_format(file: TextFile) -> str:
             "starts with a number that could be a CUI or a local id. Pass --format bsv or "
             "--format table, respectively."
         )
+    if usagi_header(head):
+        return "usagi"
     return "omop" if omop_header(head) else "table"
 
 

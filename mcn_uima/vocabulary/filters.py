@@ -1,8 +1,9 @@
 """The filters of `build`, which choose the rows to keep and count the rows they drop."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 from mcn_uima.errors import McnError
 from mcn_uima.text import counted, listed
@@ -29,6 +30,14 @@ class Filters:
     domain: tuple[str, ...] = ()
     standard: bool = False
     keep_suppressed: bool = False
+
+    @classmethod
+    def from_options(cls, options: Iterable[str]) -> Self:
+        """The inverse of `options`."""
+        values: dict[str, Any] = {}
+        for name, _, words in (option.removeprefix("--").partition(" ") for option in options):
+            values[name.replace("-", "_")] = tuple(words.split(",")) if words else True
+        return cls(**values)
 
     def options(self) -> tuple[str, ...]:
         """The filters that are set, as command-line options."""

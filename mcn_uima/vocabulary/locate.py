@@ -8,6 +8,7 @@ from pathlib import Path
 from string import ascii_lowercase
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.other_formats import first_of_other_format
 from mcn_uima.files.text_file import TextFile
 
 _COMPANIONS = {
@@ -41,9 +42,10 @@ def _main_file(root: Path) -> Path:
                 return file.parts[0]
     scripts = _matching(root, r"[^.].*\.script(\.gz)?")
     if len(scripts) != 1:
+        archives = _matching(root, r".*\.nlm") + _matching(root, r".*\.(zip|owl|json|xlsx)")
         raise McnError(
             f"{root}: holds no MRCONSO.RRF, CONCEPT.csv or single .script. Name a folder that "
-            "does, or the vocabulary's files."
+            f"does, or the vocabulary's files.{first_of_other_format(archives)}"
         )
     return scripts[0]
 

@@ -10,12 +10,14 @@ import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from mcn_uima.records import Concept
 from mcn_uima.text import counted, squeeze
+from mcn_uima.vocabulary.code_joins import Code, CodeJoins
 from mcn_uima.vocabulary.filters import RowFilter
 
 T = TypeVar("T")
@@ -25,6 +27,7 @@ PRAGMA journal_mode = OFF;
 PRAGMA temp_store = FILE;
 CREATE TABLE entries (id TEXT, file INTEGER, rank INTEGER, current INTEGER, entry BLOB);
 CREATE TABLE aliases (alias TEXT, id TEXT);
+CREATE TABLE deleted (id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE moves (alias TEXT PRIMARY KEY, id TEXT) WITHOUT ROWID;
 CREATE TABLE concepts (id TEXT UNIQUE, concept BLOB);
 """
@@ -36,6 +39,10 @@ GROUP BY alias HAVING count(DISTINCT id) = 1
 _MOVE = """
 UPDATE entries SET id = (SELECT id FROM moves WHERE alias = entries.id)
 WHERE id IN (SELECT alias FROM moves)
+"""
+_DELETED = """
+SELECT id FROM deleted
+EXCEPT SELECT alias FROM aliases EXCEPT SELECT id FROM entries WHERE current
 """
 _MAX_ALIAS_CHAIN = 8
 """A retired id's successor may itself be retired. The limit stops a cycle of aliases."""
@@ -62,6 +69,10 @@ class Entry(NamedTuple):
     """Alternate ids that certainly mean this concept. Their entries are merged into it."""
     current: bool = False
     """Whether the file says that this id is in use. Such an id is never merged as an alias."""
+    deleted: bool = False
+    """Whether the file says that this id is retired, and names no synonymous successor."""
+    code_key: Code | None = None
+    """The id as a source code, by which the entry joins the concept that has that code."""
 
 
 class ConceptMerger:
@@ -76,6 +87,9 @@ class ConceptMerger:
         weakref.finalize(self, self._database.close)
         self._database.executescript(_SCHEMA)
         self._files = 0
+        self._has_codes = self._has_code_keys = False
+        self.code_joins = CodeJoins()
+        self.deleted_cuis = _Column(self._database, _DELETED)
         # By file: how many concepts it is the first to name, and how many it adds names to.
         self._new, self._extended = Counter[int](), Counter[int]()
         self._first_new_id: dict[int, str] = {}
@@ -87,7 +101,12 @@ class ConceptMerger:
         self._files += 1
         with _explain_disk_errors():
             for entry in entries:
+                if entry.deleted:
+                    execute("INSERT OR IGNORE INTO deleted VALUES (?)", (entry.id,))
+                    continue
                 named += bool(entry.names)
+                self._has_codes |= bool(entry.codes) and not entry.code_key
+                self._has_code_keys |= bool(entry.code_key)
                 row = (entry.id, file, entry.rank, entry.current, marshal.dumps(entry[:]))
                 execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", row)
                 for alias in entry.aliases:
@@ -98,16 +117,39 @@ class ConceptMerger:
         """Move the entries of aliases to their concepts, then make one concept of each id."""
         execute = self._database.execute
         with _explain_disk_errors():
-            if execute(_PLAN_MOVES).rowcount:
+            if execute(_PLAN_MOVES).rowcount + self._plan_code_joins():
                 for _ in range(_MAX_ALIAS_CHAIN):
                     if not execute(_MOVE).rowcount:
                         break
             rows = execute("SELECT id, file, entry FROM entries ORDER BY id, file, rank, rowid")
             for id_, group in groupby(rows, itemgetter(0)):
                 entries = [(file, Entry._make(marshal.loads(entry))) for _, file, entry in group]
-                if fields := self._concept_fields([entry for _, entry in entries], row_filter):
+                joined = [self._as_joined(entry) for _, entry in entries]
+                if fields := self._concept_fields(joined, row_filter):
                     self._count_for_files(id_, {file for file, entry in entries if entry.names})
                     execute("INSERT INTO concepts VALUES (?, ?)", (id_, marshal.dumps(fields)))
+
+    def _plan_code_joins(self) -> int:
+        """Move the entries whose id is another concept's source code. Returns how many ids move."""
+        if not (self._has_codes and self._has_code_keys):
+            return 0
+        rows = partial(self._database.execute, "SELECT file, entry FROM entries")
+        for file, entry in ((file, Entry._make(marshal.loads(entry))) for file, entry in rows()):
+            if entry.code_key:
+                self.code_joins.add_row(file, entry.id, entry.code_key)
+        for entry in (Entry._make(marshal.loads(entry)) for _, entry in rows()):
+            if not entry.code_key:
+                self.code_joins.add_concept(entry.id, entry.codes)
+        moves = self.code_joins.resolve().items()
+        return self._database.executemany(
+            "INSERT OR IGNORE INTO moves VALUES (?, ?)", moves
+        ).rowcount
+
+    def _as_joined(self, entry: Entry) -> Entry:
+        """An entry that joined by its code adds no second copy of it, but keeps its id."""
+        if entry.id not in self.code_joins.targets:
+            return entry
+        return entry._replace(codes=(), alternate_ids=(entry.id, *entry.alternate_ids))
 
     def describe_file(self, file: int) -> str:
         """Say what a file adds to the earlier ones. Files count from 0, in the order of `add`."""
@@ -171,6 +213,16 @@ class ConceptMerger:
                 codes=codes,
                 alternate_ids=tuple(unclaimed),
             )
+
+
+class _Column:
+    """The values that a query selects. They can be iterated more than once."""
+
+    def __init__(self, database: sqlite3.Connection, query: str) -> None:
+        self._database, self._query = database, query
+
+    def __iter__(self) -> Iterator[str]:
+        return (value for [value] in self._database.execute(self._query))
 
 
 def _distinct(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:

@@ -96,9 +96,11 @@ def _semantic_types(rows: Rows, _: RowFilter) -> Iterator[Entry]:
 
 def _retirements(rows: Rows, row_filter: RowFilter) -> Iterator[Entry]:
     for _, (retired, _, relation, _, _, successor, *_) in rows:
-        # Any other relation leads to a broader, narrower or merely related concept.
+        # Any other relation leads to a broader, narrower or merely related concept, or to none.
         if row_filter.keeps((relation != "SY" or not successor, "with no synonymous successor")):
             yield Entry(successor, aliases=(retired,))
+        elif relation != "SUBX":  # that CUI is in use, but outside this subset of UMLS
+            yield Entry(retired, deleted=True)
 
 
 def _check_row_count(file: TextFile, table: str, rows: int) -> None:

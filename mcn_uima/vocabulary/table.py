@@ -11,6 +11,7 @@ from mcn_uima.files.delimited import Header, find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.records import is_cui, is_tui
 from mcn_uima.text import squeeze
+from mcn_uima.uima.coding_schemes import normal_code
 from mcn_uima.vocabulary.filters import RowFilter
 from mcn_uima.vocabulary.merge import Entry
 
@@ -184,6 +185,7 @@ class _RowParser:
             codes=((scheme, local_id),) if scheme and is_code else (),
             alternate_ids=tuple(other_ids),
             aliases=(local_id,) if is_alias else (),
+            code_key=normal_code(scheme or "", local_id) if is_code and not cui else None,
         )
 
     def warn_of_words_as_ids(self) -> None:
