@@ -128,7 +128,7 @@ def test_a_document_that_now_fails_loses_its_old_output(annotate):
         ("in/a.xmi in/p/a.xmi -o out", "would both be written"),
         ("in zipped -o out --gunzip", "would both be written"),
         ("in other/p -o out", "both a file and a folder"),
-        ("empty -o out", "no .xmi or .xml document"),
+        ("empty -o out", "no .xmi, .xml or JSON CAS document"),
     ],
 )
 def test_a_run_that_could_lose_something_is_refused_before_any_work(annotate, line, cause):

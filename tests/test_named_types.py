@@ -68,7 +68,7 @@ def annotate(cli, model, tmp_path):
         ("wobbly gait", None, {"iri_prefix": OBO}, "linked", OBO + "SITE_7"),
         ("fever", OBO + "SITE_7", {"iri_prefix": IRI}, "kept", OBO + "SITE_7"),
         ("fever", COUGH, {"existing": "skip"}, "kept", COUGH),
-        ("heart attack", OLD_INFARCT, {}, "confirmed", OLD_INFARCT),
+        ("heart attack", OLD_INFARCT, {}, "superseded", INFARCT),
         ("wobbly gait", "", {}, "linked", "SITE:7"),
         ("parking", COUGH, {}, "cuiless", COUGH),
         ("parking", COUGH, {"cuiless": "clear"}, "cuiless", None),

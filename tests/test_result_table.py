@@ -101,7 +101,7 @@ def test_each_outcome_has_the_concept_that_the_model_wrote(rows):
     assert [
         (r["outcome"], r["concept_id"], r["cui"], len(r["runners_up"])) for r in table_rows
     ] == [
-        ("confirmed", OLD_INFARCT, OLD_INFARCT, 1),
+        ("superseded", INFARCT, INFARCT, 1),
         ("kept", None, None, 0),
         ("cuiless", None, None, 2),
         ("linked", "C565588", None, 1),

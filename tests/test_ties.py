@@ -41,6 +41,13 @@ from mcn_uima.vocabulary import read_vocabulary
 
 COLD, CHILL, RASH, ITCH = "C0000001", "C0000002", "C0000003", "C0000004"
 EPILEPSY, SEIZURE, FITS = "C0014544", "C0036572", "HP:0001250"
+CHILL_AS_JSON = {
+    "id": CHILL,
+    "cui": CHILL,
+    "name": "cold",
+    "tuis": ["T184"],
+    "codes": [{"scheme": "SNOMEDCT_US", "code": "22"}],
+}
 OBO = "http://purl.obolibrary.org/obo/"
 LAYER = {"mention_types": ["org.site.Entity"], "concept_feature": "code"}
 TERMS = f"""id\tname\tcui\tsab\ttuis
@@ -185,7 +192,7 @@ def test_link_names_a_tie_and_a_terms_cuis(cli, model):
     assert (seizures[1], seizures[5:]) == (FITS, [f"possible CUIs: {EPILEPSY}, {SEIZURE}"])
     assert rash[5:] == []
     cold, seizures, _ = map(json.loads, cli(*command, "--json").stdout.splitlines())
-    assert cold["tied"] == [{"id": CHILL, "cui": CHILL, "name": "cold"}]
+    assert cold["tied"] == [CHILL_AS_JSON]
     assert (seizures["cui"], seizures["possible_cuis"]) == (None, [EPILEPSY, SEIZURE])
 
 
@@ -205,7 +212,7 @@ def test_the_server_names_a_tie_and_keeps_one_best_guess(model):
     with closing(TestClient(app)) as client:
         cold, seizures = client.post("/link", json={"texts": ["cold", "seizures"]}).json()["links"]
         guess = client.post("/concept_norm/process", json={"entity_text": "cold"}).json()
-    assert (cold["tied"], cold["conflict"]) == ([{"id": CHILL, "cui": CHILL, "name": "cold"}], None)
+    assert (cold["tied"], cold["conflict"]) == ([CHILL_AS_JSON], None)
     assert seizures["possible_cuis"] == [EPILEPSY, SEIZURE]
     assert guess == {"statuses": [COLD]}
 
@@ -216,6 +223,7 @@ def test_compare_tells_a_terms_possible_cuis_apart(cli, model, scratch):
     assert json.loads(printed)["concepts"]["added"] == 1
 
 
+TESTED_ELSEWHERE = {Outcome.NO_CODE, Outcome.SUPERSEDED, Outcome.DELETED}
 STORY = [
     *CASES,
     ("rash", [], [RASH], "linked"),
@@ -240,7 +248,7 @@ def test_every_output_tells_the_same_story(annotate, cli, table):
     sources += [xmi(mention(10, 0, 99), sofa("rash"), view(10))]
     expected = [(after, outcome) for _, _, after, outcome in STORY]
     expected += [([ITCH], "not_covered"), ([], "faulty")]
-    assert {outcome for _, outcome in expected} == set(Outcome) - {Outcome.NO_CODE}
+    assert {outcome for _, outcome in expected} == set(Outcome) - TESTED_ELSEWHERE
     put({f"in/{number}.xmi": data for number, data in enumerate(sources, 10)})
     put({"athena/CONCEPT.csv": ATHENA, "o.csv": f"text,id\nprickle,{ITCH}\nsee above,CUI-less\n"})
 

@@ -138,7 +138,7 @@ def annotate(
     threshold: float | None,
     **choices: Any,
 ) -> None:
-    """Link the mentions in XMI files, or in folders of them.
+    """Link the mentions in XMI or JSON CAS files, or in folders of them.
 
     Run the same command again to resume an interrupted run. It redoes only what has changed.
     """

@@ -20,6 +20,7 @@ from mcn_uima.corpora.reading import CorpusConfig
 from mcn_uima.errors import McnError
 from mcn_uima.evaluation.alignment import GoldIndex
 from mcn_uima.files.cells import IsKnown, is_placeholder_id
+from mcn_uima.files.other_formats import other_format
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.records import Concept
@@ -100,6 +101,9 @@ def compare(
         concept = concept_of(concept_id)
         return concept is not None and concept_id in concept.ids
 
+    for path in filter(Path.is_file, (before, after)):
+        if description := other_format(path):
+            raise McnError(f"{path}: {description}")
     readers = OutputReader(before, config), OutputReader(after, config)
     index = _read_gold(gold, reading, is_known) if gold else None
     comparison = Comparison(index, canonical_id, with_text=with_text)

@@ -12,13 +12,15 @@ from mcn_uima.corpora.pipes import is_pipes, read_pipes
 from mcn_uima.corpora.pubtator import is_pubtator, read_pubtator
 from mcn_uima.corpora.reading import CorpusConfig
 from mcn_uima.corpora.table import read_table, table_header
-from mcn_uima.corpora.usagi import read_usagi, usagi_header
+from mcn_uima.corpora.usagi import read_usagi
 from mcn_uima.corpora.xmi import XmiReader
 from mcn_uima.errors import McnError
 from mcn_uima.files.cells import IsKnown, none_known
 from mcn_uima.files.documents import is_document, is_hidden, real_path, unzipped_name, walk
+from mcn_uima.files.other_formats import INCEPTION_PROJECT, first_of_other_format, other_format
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.text import counted
+from mcn_uima.vocabulary.usagi import usagi_header
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +38,11 @@ def read_files(
     already_read: set[Path] = set()
     passed_over: list[Path] = []
     for top in paths:
+        if (top / INCEPTION_PROJECT).exists():
+            raise McnError(
+                f"{top}: is a whole INCEpTION project, with several versions of each document. "
+                "Pass its folder `curation`, or one annotator's files from `annotation`."
+            )
         for path in walk(top) if top.is_dir() else [top]:
             # Published corpora have stray bytes, as AskAPatient does.
             file = TextFile((path,), reading.encoding, errors="replace")
@@ -43,12 +50,18 @@ def read_files(
                 passed_over.append(path)
             elif real_path(path) not in already_read:
                 already_read.add(real_path(path))
-                if not file.name.endswith(_XML_SUFFIXES):
+                if description := other_format(path):
+                    raise McnError(f"{path}: {description}")
+                if file.name.endswith(".json") and is_document(path):
+                    yield from xmi.read(path)
+                elif not file.name.endswith(_XML_SUFFIXES):
                     yield from _read_text_file(file, notes, is_known)
                 elif is_anafora(path):
                     anafora.add(path, named=path == top)
                 else:
                     yield from xmi.read(path)
+    if not already_read and (description := first_of_other_format(passed_over)):
+        raise McnError(f"No file of labels can be read.{description}")
     yield from anafora.read()
     if unused := sum(real_path(path) not in notes.used for path in passed_over):
         log.info("Passed over: %s of other kinds.", counted(unused, "file"))

@@ -5,14 +5,17 @@ import json
 import re
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice, product
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.text_file import TextFile
 from mcn_uima.text import as_cell, from_cell, squeeze
 
 _SEPARATORS = "\t,;|"
 _MAX_LINES_ABOVE_HEADER = 20
+_LONGEST_CELL = 2**26
+"""A cell of context may hold a whole note, which is more than `csv` allows by default."""
 _CELL = re.compile(r'(?:^|\t)(?: *"((?:[^"]|"")*+)" *(?=\t|$)|([^\t]*))')
 _OPENS_A_CELL = re.compile(r'"(?:[^"]|"")*+')
 _CLOSES_A_CELL = re.compile(r'(?:[^"\t]|"")*+"(?:\t|$)')
@@ -22,6 +25,7 @@ _ERROR_VALUES = frozenset(
     #N/B #N/D #VALEUR! #NOM? #VALOR! #VALORE! Err:502 Err:504 <NA> \\N""".split()  # noqa: SIM905
 )
 _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
+_BREAKS_TSV = re.compile(r'^ *"|[\t\r\n]')
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 Rows = Iterator[tuple[int, list[str]]]
@@ -76,7 +80,7 @@ def read_rows(
 
     skipped_lines = max(header.line - 1, 0)
     for number, raw in _split(remember_last_line(), skipped_lines, header.separator, width):
-        cells = list(map(_decode_cell, raw))
+        cells = list(map(decode_cell, raw))
         if number == header.line or not any(cells):
             continue
         if (
@@ -95,24 +99,43 @@ def read_rows(
         ragged |= len(cells) < width
         for index, cell in enumerate(raw if multiline else ()):
             if index in multiline and "\n" in cell:
-                cells[index] = "\n".join(filter(None, map(_decode_cell, cell.split("\n"))))
+                cells[index] = "\n".join(filter(None, map(decode_cell, cell.split("\n"))))
         for index, cell in enumerate(raw if verbatim else ()):
             if index in verbatim:
                 cells[index] = cells[index] or squeeze(cell)
         yield number, cells
 
 
-def _decode_cell(raw: str) -> str:
+def read_raw_rows(file: TextFile, header: Header) -> Iterator[list[str]]:
+    """Yield the header and each row below it, even an empty one, with its cells as they were.
+
+    A short row is filled with empty cells.
+    """
+    width, separator = len(header.cells), header.separator
+    # A space before a cell is its own, unless the header too was typed with one after each comma.
+    is_spaced = width > 1 and file.head()[header.line - 1].count(f"{separator} ") >= width - 1
+    lines = (file if separator == "\t" else replace(file, newline="")).lines()
+    csv.field_size_limit(_LONGEST_CELL)
+    for number, cells in _split(lines, header.line - 1, separator, width, is_spaced):
+        if any(map(str.strip, cells[width:])):
+            raise McnError(
+                f"line {number}: has more than {width} columns. Quote a cell that holds the "
+                "separator, and name every column in the header."
+            )
+        yield cells[:width] + [""] * (width - len(cells))
+
+
+def decode_cell(raw: str) -> str:
     cell = squeeze(from_cell(raw) if "'" in raw else raw)
     return "" if cell in _ERROR_VALUES else cell
 
 
 def csv_lines(rows: Iterable[Iterable[object]], separator: str = ",") -> bytes:
     """Encode rows, with text escaped so that a spreadsheet does not run it."""
-    return "".join(separator.join(map(_encode_cell, row)) + "\r\n" for row in rows).encode()
+    return "".join(separator.join(map(encode_cell, row)) + "\r\n" for row in rows).encode()
 
 
-def _encode_cell(value: object) -> str:
+def encode_cell(value: object) -> str:
     if value is None:
         return ""
     if isinstance(value, bool):
@@ -121,17 +144,27 @@ def _encode_cell(value: object) -> str:
         value = _to_json(value) if value else "[]"
     if not isinstance(value, str) or value.isalnum():
         return str(value)
+    return quoted(as_cell(value))
+
+
+def quoted(cell: str) -> str:
     # `csv.writer` would leave a semicolon unquoted, and many spreadsheets split there too.
-    cell = as_cell(value)
     return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 
-def _split(lines: Iterable[str], skipped_lines: int, separator: str, width: int) -> Rows:
+def quoted_for_tsv(cell: str) -> str:
+    """Many readers of TSV know no quoting, so a cell gets it only where it must."""
+    return quoted(cell) if _BREAKS_TSV.search(cell) else cell
+
+
+def _split(
+    lines: Iterable[str], skipped_lines: int, separator: str, width: int, is_spaced: bool = True
+) -> Rows:
     below = islice(lines, skipped_lines, None)
     if separator == "\t":
         yield from _split_tsv(enumerate(below, skipped_lines + 1), width)
         return
-    reader = csv.reader(below, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(below, delimiter=separator, skipinitialspace=is_spaced, strict=True)
     number = skipped_lines + 1
     try:
         for cells in reader:
@@ -164,5 +197,5 @@ def _split_tsv(source: Iterator[tuple[int, str]], width: int) -> Rows:
         if '"' in row:
             pieces = cells if len(cells) <= width else ["\t".join(cells)]
             matches = chain.from_iterable(map(_CELL.findall, pieces))
-            cells = [quoted.replace('""', '"') or bare for quoted, bare in matches]
+            cells = [inner.replace('""', '"') or bare for inner, bare in matches]
         yield number, cells

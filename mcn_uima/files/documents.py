@@ -12,9 +12,11 @@ from io import BufferedIOBase
 from pathlib import Path
 
 from mcn_uima.errors import DocumentError, McnError, OutOfMemory
+from mcn_uima.files.other_formats import other_format
 from mcn_uima.uima import xml
 from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.descriptors import is_descriptor
+from mcn_uima.uima.json_cas import is_json_cas
 from mcn_uima.uima.xmi_document import XmiDocument
 
 log = logging.getLogger(__name__)
@@ -25,7 +27,7 @@ STATE_FOLDER = ".mcn-uima"
 MAX_MIB = 256
 """The default limit on a document's size. cTAKES writes about 200 bytes per character of text."""
 
-_DOCUMENT_SUFFIXES = (".xmi", ".xml")
+_DOCUMENT_SUFFIXES = (".xmi", ".xml", ".json")
 _SYSTEM_FOLDERS = frozenset({"$recycle.bin", "#recycle", "#snapshot", "~snapshot", "lost+found"})
 """Where Windows, file servers and fsck keep deleted files and copies, without a leading dot."""
 _GZIP_RATIO = 10
@@ -90,7 +92,7 @@ def is_folder(path: Path) -> bool:
 
 
 def is_document(path: Path) -> bool:
-    """Whether a run should read this file: .xmi, or .xml that is not a UIMA descriptor."""
+    """Whether a run should read this file: .xmi, JSON CAS, or .xml that is no descriptor."""
     suffix = unzipped_name(path).suffix.lower()
     # Like cTAKES, pass over hidden files, such as the `._note.xmi` that macOS leaves.
     if path.name.startswith(".") or suffix not in _DOCUMENT_SUFFIXES:
@@ -99,6 +101,8 @@ def is_document(path: Path) -> bool:
         return True
     try:
         with open_document(path) as file:
+            if suffix == ".json":
+                return is_json_cas(file.read(4096))
             return not is_descriptor(xml.root_tag(iter(lambda: file.read(4096), b"")))
     except DocumentError:
         return True  # the error is reported when the file is read
@@ -168,9 +172,9 @@ def _as_document_error() -> Iterator[None]:
 
 
 def read_xmi_document(path: Path, config: AnnotationConfig) -> XmiDocument:
-    """Parse an XMI file, which may be gzipped. An error names the file."""
+    """Parse an XMI or JSON CAS file, which may be gzipped. An error names the file."""
     try:
         with open_document(path) as file:
             return XmiDocument(file.read(), config)
     except DocumentError as error:
-        raise DocumentError(f"{path}: {error}") from None
+        raise DocumentError(f"{path}: {other_format(path) or error}") from None

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.other_formats import other_than_a_table
 
 HAS_NUL = "has a NUL character, so it is UTF-16, binary or damaged. Save it as UTF-8 text."
 
@@ -35,6 +36,8 @@ class TextFile:
     encoding: str = "utf-8-sig"
     errors: str = "strict"
     """With any other value, the caller must check for undecodable and NUL characters."""
+    newline: str | None = None
+    """As for `open`."""
 
     def __post_init__(self) -> None:
         for part in self.parts:
@@ -71,7 +74,12 @@ class TextFile:
             raise McnError(f"{self}: {error}") from None
 
     def head(self) -> list[str]:
-        """The first lines, for detecting the format or the header."""
+        """The first lines, for detecting the format or the header.
+
+        A format that is no table, such as a workbook or an OWL file, is refused by its name.
+        """
+        if description := other_than_a_table(self.parts[0]):
+            raise McnError(description)
         return list(islice(self.lines(), _HEAD_LINES))
 
     def lines(self, on_bytes: Callable[[int], object] = int) -> Iterator[str]:
@@ -81,7 +89,7 @@ class TextFile:
             gzipped = self.parts[0].suffix.lower() == ".gz"
             stream = gzip.GzipFile(fileobj=joined) if gzipped else joined
             try:
-                with io.TextIOWrapper(stream, self.encoding, self.errors) as text:
+                with io.TextIOWrapper(stream, self.encoding, self.errors, self.newline) as text:
                     for line in text:
                         number += 1
                         if "\0" in line and self.errors == "strict":

@@ -35,7 +35,9 @@ def by_ids(concept: Concept, existing: Sequence[ExistingConcept]) -> list[Assign
         return [Assignment(cui, concept.with_cui(cui), indices[cui]) for cui in cuis]
     for id_ in concept.ids:
         if id_ in indices:  # keeping a second of its ids would state two facts
-            return [Assignment(id_, concept, indices[id_])]
+            return [
+                Assignment(concept.id if concept.supersedes(id_) else id_, concept, indices[id_])
+            ]
     if possible_cuis:
         return [Assignment(cui, concept.with_cui(cui)) for cui in possible_cuis]
     if existing and not concept.cui:
@@ -45,6 +47,20 @@ def by_ids(concept: Concept, existing: Sequence[ExistingConcept]) -> list[Assign
         if ids := dict.fromkeys(same):
             return [Assignment(id_, concept, indices[id_]) for id_ in ids]
     return [Assignment(concept.id, concept)]
+
+
+def with_successors(
+    existing: Sequence[ExistingConcept], concepts: ConceptTable
+) -> list[Assignment]:
+    """The existing concepts as they are, but with each retired CUI's successor in its place."""
+    by_id: dict[str, Assignment] = {}
+    for index, old in enumerate(existing):
+        concept = concepts.successor(old.id) or Concept(id=old.id, name="")
+        if concept.id != old.id and any(other.id == concept.id for other in existing):
+            continue
+        earlier = by_id.get(concept.id, Assignment(concept.id, concept))
+        by_id[concept.id] = earlier._replace(keep=(*earlier.keep, index))
+    return list(by_id.values())
 
 
 def _by_code(

@@ -60,7 +60,7 @@ def make_record(annotation: MentionAnnotation, result: Result, update: Update) -
         ids = dict.fromkeys([old.id for old in held])
         after = [id_ for id_ in ids if id_ and id_ != CUILESS.id]
     else:
-        after = [assignment.id for assignment in update.assignments]
+        after = [assignment.id for assignment in update.assignments if assignment.id]
     if not (link := result.link):
         return MentionRecord(*fields, after=after)
 

@@ -6,10 +6,10 @@ from enum import StrEnum
 from typing import Literal, NamedTuple, get_args
 
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.pipeline.assignment import NO_CODE, assign_link, by_ids, model_ids
-from mcn_uima.records import Link, Mention
+from mcn_uima.pipeline.assignment import NO_CODE, assign_link, by_ids, model_ids, with_successors
+from mcn_uima.records import UMLS, Link, Mention
 from mcn_uima.uima.ctakes import CUILESS
-from mcn_uima.uima.document import Assignment, Edit, ExistingConcept, MentionAnnotation
+from mcn_uima.uima.document import Assignment, Edit, ExistingConcept, MentionAnnotation, Storage
 
 Existing = Literal["revise", "replace", "skip"]
 Cuiless = Literal["leave", "clear", "label"]
@@ -28,6 +28,8 @@ class Outcome(StrEnum):
     """Several concepts tie. They all stand, unless its feature holds only one value."""
     CHANGED = "changed"
     """The winning concept, or a tie of several, replaced others."""
+    SUPERSEDED = "superseded"
+    """It had a retired CUI, and now has the successor. Its concepts are otherwise the same."""
     CUILESS = "cuiless"
     """No concept passed the threshold."""
     OVERRIDDEN = "overridden"
@@ -36,13 +38,17 @@ class Outcome(StrEnum):
     """Left alone: the model does not cover its class."""
     KEPT = "kept"
     """Left alone: `existing` protects its concepts, or the evidence against them is too weak."""
+    DELETED = "deleted"
+    """Left alone, as `KEPT` is, but with a CUI that UMLS retired without a successor."""
     NO_CODE = "no_code"
     """Left alone: its concept has no code in the coding scheme of the IRI prefix."""
     FAULTY = "faulty"
     """Left alone: the document marks it wrongly or ambiguously."""
 
 
-LEFT_ALONE = frozenset({Outcome.NOT_COVERED, Outcome.KEPT, Outcome.NO_CODE, Outcome.FAULTY})
+LEFT_ALONE = frozenset(
+    {Outcome.NOT_COVERED, Outcome.KEPT, Outcome.DELETED, Outcome.NO_CODE, Outcome.FAULTY}
+)
 
 
 class Update(NamedTuple):
@@ -110,6 +116,31 @@ class UpdatePolicy:
             return update._replace(outcome=Outcome.OVERRIDDEN)
         return update
 
+    def follow_retirements(
+        self, annotation: MentionAnnotation, update: Update, concepts: ConceptTable
+    ) -> Update:
+        """The update, unless it leaves the mention as it was with a retired CUI.
+
+        That one CUI was merged into another is the vocabulary's word, which needs no link.
+        """
+        existing, outcome = annotation.existing, update.outcome
+        if update.edit or outcome not in (Outcome.KEPT, Outcome.CUILESS):
+            return update
+        if self.existing != "skip" and any(concepts.successor(old.id) for old in existing):
+            current = with_successors(existing, concepts)
+            if _can_hold(annotation.storage, current):
+                return Update(Outcome.SUPERSEDED, Edit(None, current), current)
+        if outcome is Outcome.KEPT and any(concepts.is_deleted(old.id) for old in existing):
+            return Update(Outcome.DELETED)
+        return update
+
+
+def _can_hold(storage: Storage, assignments: Sequence[Assignment]) -> bool:
+    """Whether these CUIs can be written without a link."""
+    holds_cuis = storage.iri_scheme is None or storage.iri_scheme.name == UMLS
+    has_room = storage.holds_several or len(assignments) == 1
+    return holds_cuis and has_room and not storage.is_standoff
+
 
 def _link_update(annotation: MentionAnnotation, link: Link, tolerance: float) -> Update:
     assignments, storage = assign_link(annotation, link), annotation.storage
@@ -134,8 +165,12 @@ def _outcome(existing: Sequence[ExistingConcept], assignments: Sequence[Assignme
         return Outcome.AMBIGUOUS if is_tie else Outcome.LINKED
     if not all(assignment.keep for assignment in assignments):
         return Outcome.CHANGED
-    if len(assignments) < len({old.id for old in existing}):
+    ids = {old.id for old in existing}
+    retired = {id_ for id_ in ids for each in assignments if each.concept.supersedes(id_)}
+    if len(ids) > 1 and ids - retired - {existing[each.keep[0]].id for each in assignments}:
         return Outcome.NARROWED
+    if retired:
+        return Outcome.SUPERSEDED
     return Outcome.AMBIGUOUS if is_tie else Outcome.CONFIRMED
 
 

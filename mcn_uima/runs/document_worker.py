@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.files.documents import pack, read_file, unpack
+from mcn_uima.files.other_formats import other_format
 from mcn_uima.linking.mention_features import Query
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.reranker import Ranking
@@ -19,7 +20,7 @@ from mcn_uima.runs.plan import Task
 from mcn_uima.runs.state import FileFingerprint, ResumeState
 from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.input_stats import InputStats
-from mcn_uima.uima.xmi_document import XmiDocument
+from mcn_uima.uima.json_document import mention_texts, parse_document
 
 _OBJECTS_PER_COLLECTION = 200_000
 
@@ -99,14 +100,16 @@ class DocumentWorker:
             data, status = read_file(Path(task.source), config.max_bytes)
             xmi = unpack(task.source, data, config.max_bytes)
             if records is not None:  # resume state holds no text, so the input is read for it
-                texts = XmiDocument(xmi, config.annotation).texts()
+                texts = mention_texts(parse_document(xmi, config.annotation))
                 return DocumentResult(task, records, texts, done_earlier=True)
             fingerprint = FileFingerprint.of_input(data, status)
             document = self._batch.add_xmi(xmi)
         except DocumentError as error:
-            return DocumentResult(task, failure=str(error))
+            return DocumentResult(task, failure=other_format(Path(task.source)) or str(error))
         self._stats.add(document)
-        return _OpenDocument(task, fingerprint, document.texts() if config.with_text else None)
+        return _OpenDocument(
+            task, fingerprint, mention_texts(document) if config.with_text else None
+        )
 
     def _write_batch(self, request: WorkerRequest) -> list[DocumentResult]:
         annotated, results = self._batch.finish(request.rankings, request.tolerance), []

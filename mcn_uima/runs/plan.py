@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mcn_uima.errors import McnError
 from mcn_uima.files.documents import is_document, real_path, unzipped_name
+from mcn_uima.files.other_formats import first_of_other_format
 from mcn_uima.files.permissions import Permissions, permissions_of
 from mcn_uima.runs.inputs import find_inputs
 from mcn_uima.runs.shard import Shard
@@ -75,7 +76,11 @@ def make_plan(
                 )
     # An empty list or shard is normal for a nightly job. An empty folder is more likely a mistake.
     if not (sources or in_other_shards or listed is not None):
-        raise McnError(f"There is no .xmi or .xml document in {', '.join(map(str, inputs))}.")
+        files = (root / relative for root, relative, _ in find_inputs(inputs, None, str))
+        raise McnError(
+            f"There is no .xmi, .xml or JSON CAS document in {', '.join(map(str, inputs))}."
+            + first_of_other_format(files)
+        )
     _check_folders(sources, output)
     return Plan(sources, passed_over, empty_links)
 

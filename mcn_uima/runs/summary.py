@@ -29,6 +29,7 @@ _LINKING_OUTCOMES = {
 _LEFT_ALONE_OUTCOMES = {
     Outcome.NOT_COVERED: "of a class that the model does not cover",
     Outcome.KEPT: "with concepts that are protected or not clearly beaten",
+    Outcome.DELETED: "with a CUI that UMLS has deleted",
     Outcome.NO_CODE: "whose concept has no code for --iri-prefix",
     Outcome.FAULTY: "faulty",
 }
@@ -109,6 +110,8 @@ class Summary:
         rows = [
             (label, counts[outcome], why) for outcome, (label, why) in _LINKING_OUTCOMES.items()
         ]
+        if superseded := counts[Outcome.SUPERSEDED]:
+            rows.append(("superseded", superseded, "had a retired CUI, and now has its successor"))
         if overridden := counts[Outcome.OVERRIDDEN]:
             rows.append(("overridden", overridden, "by the site's table"))
         rows.append(

@@ -18,11 +18,14 @@ from mcn_uima.server.guard import Guard, Limits, refuse_document, refuse_json
 from mcn_uima.server.work import Annotating, Linking
 from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.ctakes import CUILESS
+from mcn_uima.uima.json_cas import is_json_cas
 
 log = logging.getLogger(__name__)
 
-_XML = "application/xml"
-_XMI_BODY = {"content": {_XML: {"schema": {"type": "string"}}}}
+_XML, _JSON = "application/xml", "application/json"
+_XMI_BODY = {
+    "content": {_XML: {"schema": {"type": "string"}}, _JSON: {"schema": {"type": "object"}}}
+}
 
 
 def make_app(
@@ -66,7 +69,7 @@ def make_app(
         dependencies=secured,
     )
     async def annotate(request: Request) -> Response:
-        """Annotate one XMI document, as `mcn-uima annotate` does."""
+        """Annotate one XMI or JSON CAS document, as `mcn-uima annotate` does."""
         data = await request.body()
         annotated = await batcher.submit(annotating, data, len(data))
         if isinstance(annotated, DocumentCrash):
@@ -74,7 +77,7 @@ def make_app(
             raise HTTPException(500, "The server failed. Its log says where.")
         if isinstance(annotated, DocumentError):
             raise annotated
-        return Response(annotated, media_type=_XML)
+        return Response(annotated, media_type=_JSON if is_json_cas(annotated) else _XML)
 
     @app.post("/concept_norm/process", dependencies=secured)
     async def concept_norm(body: schemas.Entity) -> schemas.Statuses:

@@ -18,12 +18,21 @@ class Texts(BaseModel, extra="forbid", strict=True):
     document: str | None = Field(None, description="The text of the document that they come from.")
 
 
+class Code(BaseModel):
+    """A concept's code in a source terminology."""
+
+    scheme: str
+    code: str
+
+
 class Concept(BaseModel):
     """An entry of the model's vocabulary."""
 
     id: str | None = Field(description="Null if CUI-less.")
     cui: str | None = Field(description="Null if CUI-less, or if the concept has no CUI.")
     name: str | None
+    tuis: list[str]
+    codes: list[Code]
 
 
 class Candidate(Concept):

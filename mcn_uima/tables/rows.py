@@ -105,7 +105,7 @@ class RowMaker:
         if concept and record.written and record.written in concept.possible_cuis:
             concept = concept.with_cui(record.written)
         # A concept that the mention already had keeps the producer's TUIs and codes, as in the XMI.
-        kept = [existing for existing in record.before if existing[0] == record.written]
+        kept = self._kept(record, record.written) if record.written else []
         tuis = list(dict.fromkeys(tui for _, tui, _, _ in kept if tui))
         codes = _codes(existing[2:] for existing in kept) or _codes(
             concept.codes if concept else ()
@@ -149,10 +149,21 @@ class RowMaker:
     def _codes_after(self, record: MentionRecord) -> Iterator[Sequence[str]]:
         """For each concept that it holds, the document's codes, or else the vocabulary's."""
         for id_ in record.after:
-            if kept := [old[2:] for old in record.before if old[0] == id_ and old[3]]:
+            if kept := [old[2:] for old in self._kept(record, id_) if old[3]]:
                 yield from kept
             elif concept := self._concept(id_):
                 yield from concept.codes
+
+    def _kept(self, record: MentionRecord, id_: str) -> list[Sequence[str]]:
+        """The producer's concepts that have this id in the output, as a successor or as before."""
+        if kept := [old for old in record.before if old[0] == id_]:
+            return kept
+        concept = self._concept(id_) if record.before else None
+        return [
+            [id_ if value == old[0] else value for value in old]
+            for old in record.before
+            if concept and concept.supersedes(old[0])
+        ]
 
     def _name(self, id_: str) -> str | None:
         concept = self._concept(id_)

@@ -15,6 +15,7 @@ from mcn_uima.uima.ctakes import (
     TypeDeclarations,
     concept_structures,
     existing_id,
+    successor_features,
 )
 from mcn_uima.uima.document import (
     ConceptAccessor,
@@ -33,6 +34,10 @@ if TYPE_CHECKING:
 
 _CASSIS_NAMES = {"type": "type_", "self": "self_"}
 """The features that cassis renames."""
+
+
+class NoMentionTypes(DocumentError):
+    """The type system of a CAS lacks the types that would be its mentions."""
 
 
 class CasDocument:
@@ -60,24 +65,33 @@ class CasDocument:
                 )
                 if kind:
                     native = _StringAccessor(kind.feature) if kind.feature else arrays
-                    self._read_mention(annotation, kind, standoff or native, sofa.sofaString or "")
+                    self._read_mention(annotation, kind, native, standoff, sofa.sofaString or "")
 
     def edit(self, index: int, edit: Edit) -> None:
         annotation, accessor = self._accessors[index]
         accessor.write(annotation, edit)
 
     def _read_mention(
-        self, annotation: Any, kind: MentionKind, accessor: ConceptAccessor, document: str
+        self,
+        annotation: Any,
+        kind: MentionKind,
+        native: ConceptAccessor,
+        standoff: ConceptAccessor | None,
+        document: str,
     ) -> None:
-        id_ = str(annotation.xmiID)
+        """`native` is the accessor for the producer's own concepts."""
+        id_, accessor = str(annotation.xmiID), standoff or native
         begin, end = (getattr(annotation, offset, None) or 0 for offset in ("begin", "end"))
         try:
             existing = accessor.existing(annotation)
             check_span(begin, end, len(document))  # in memory, cassis counts code points
             mention = mention_at(document, begin, end, kind.mention_class)
             storage = accessor.storage(annotation)
+            producers = kind.producer_concepts(annotation, native) if standoff else None
             self.mentions.append(
-                MentionAnnotation(id_, mention, existing, kind.classes, storage=storage)
+                MentionAnnotation(
+                    id_, mention, existing, kind.classes, producers=producers, storage=storage
+                )
             )
         except MentionFault as fault:
             mention = Mention("", kind.mention_class)
@@ -97,6 +111,7 @@ class _ArrayAccessor:
                 existing_id(_get_feature(concept, "cui"), concept.code),
                 concept.score or 0.0,
                 bool(concept.disambiguated),
+                tui=_get_feature(concept, "tui"),
                 scheme=concept.codingScheme or "",
                 code=concept.code or "",
             )
@@ -108,14 +123,18 @@ class _ArrayAccessor:
 
     def write(self, mention: Any, edit: Edit) -> None:
         old, new = _concepts(mention), []
-        for _, concept, keep in edit.assignments:
+        for id_, concept, keep in edit.assignments:
             # A kept concept is copied too, since other mentions may share the old one.
-            new += [_copy(old[index]) for index in keep] or [
-                self._type(name)(**features) for name, features in concept_structures(concept)
-            ]
-        for structure in new:
-            structure.score = round(edit.link.probability, 6)
-            structure.disambiguated = len(edit.assignments) == 1
+            for kept in (old[index] for index in keep):
+                new.append(
+                    _copy(kept, successor_features(partial(_get_feature, kept), id_, concept))
+                )
+            for name, features in () if keep else concept_structures(concept):
+                new.append(self._type(name)(**features))
+        if edit.link:
+            for structure in new:
+                structure.score = round(edit.link.probability, 6)
+                structure.disambiguated = len(edit.assignments) == 1
         mention.ontologyConceptArr = self._type("uima.cas.FSArray")(elements=new)
 
 
@@ -196,8 +215,8 @@ def _mention_supertypes(recognizer: MentionRecognizer, types: TypeDeclarations) 
     if with_string_feature:
         return with_string_feature
     if recognizer.reads_ctakes:
-        raise DocumentError(f"is not a cTAKES CAS or CLAMP's: its type system lacks {lacking[0]}.")
-    raise DocumentError("has none of the mention types in its type system.")
+        raise NoMentionTypes(f"is not a cTAKES CAS or CLAMP's: its type system lacks {lacking[0]}.")
+    raise NoMentionTypes("has none of the mention types in its type system.")
 
 
 def _get_feature(structure: Any, feature: str) -> str:
@@ -213,5 +232,6 @@ def _elements(array: Any) -> list[Any]:
     return [element for element in elements if element is not None]
 
 
-def _copy(concept: Any) -> Any:
-    return concept.type(**{f.name: getattr(concept, f.name) for f in concept.type.all_features})
+def _copy(concept: Any, changes: dict[str, str]) -> Any:
+    features = {f.name: getattr(concept, f.name) for f in concept.type.all_features}
+    return concept.type(**features | changes)

@@ -26,6 +26,7 @@ from mcn_uima.uima.ctakes import (
     TypeDeclarations,
 )
 from mcn_uima.uima.descriptors import read_types
+from mcn_uima.uima.document import ConceptAccessor, ExistingConcept, MentionFault
 
 CANDIDATES = 5
 """The default number of candidates that are reported for a mention."""
@@ -115,6 +116,15 @@ class MentionKind(NamedTuple):
     """See `MentionAnnotation.classes`."""
     feature: ConceptFeature | None
     """The string feature that holds its concept, or None for cTAKES's concept array."""
+
+    def producer_concepts(
+        self, annotation: Any, native: ConceptAccessor
+    ) -> tuple[ExistingConcept, ...]:
+        """The concepts that the producer gave an annotation, beside any stand-off link."""
+        try:
+            return () if self.feature and not self.feature.name else native.existing(annotation)
+        except MentionFault:
+            return ()
 
 
 class MentionRecognizer:

@@ -1,6 +1,6 @@
 """cTAKES's type system: which types are mentions, and how a concept is written."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -93,6 +93,15 @@ def concept_structures(concept: Concept) -> list[tuple[str, dict[str, str]]]:
         for tui in tuis
         for code in codes
     ]
+
+
+def successor_features(get: Callable[[str], str], id_: str, concept: Concept) -> dict[str, str]:
+    """What changes in a kept concept if it has a retired CUI. Its source code and TUI stay."""
+    old_id = existing_id(get("cui"), get("code"))
+    if old_id == id_:
+        return {}
+    features = {name: id_ for name in ("cui", "code") if get(name).strip() == old_id}
+    return features | {"preferredText": concept.name} if get("preferredText") else features
 
 
 def existing_id(cui: str | None, code: str | None) -> str:

@@ -1,6 +1,9 @@
-"""The pipeline's interface to a document, which is the same for XMI and for a CAS in memory."""
+"""The pipeline's interface to a document, which is the same for files and for a CAS in memory."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
 from mcn_uima.records import Concept, Link, Mention
@@ -9,6 +12,20 @@ from mcn_uima.uima.coding_schemes import CodingScheme
 
 LONGEST_MENTION = 2_000
 """In characters. The longest mentions in public corpora have a few hundred."""
+ASSERTION_FEATURES = (
+    "assertion",
+    "polarity",
+    "uncertainty",
+    "conditional",
+    "generic",
+    "subject",
+    "historyOf",
+)
+"""The first is CLAMP's, and the rest are cTAKES's."""
+
+_BOOLEANS: dict[str | None, bool] = {"1": True, "0": False, "true": True, "false": False}
+_NEGATED: dict[str | None, bool] = {"-1": True, "1": False}  # 0: no component set the polarity
+_BEYOND_BMP = re.compile("[\U00010000-\U0010ffff]")
 
 
 class ExistingConcept(NamedTuple):
@@ -76,13 +93,17 @@ class Assignment(NamedTuple):
     """The id or code that stands for it in the document."""
     concept: Concept
     keep: tuple[int, ...] = ()
-    """Indices of the existing concepts that already stand for it, and so are kept."""
+    """Indices of the existing concepts that already stand for it, and so are kept.
+
+    One that has a retired CUI is kept under `id`.
+    """
 
 
 class Edit(NamedTuple):
     """A change to one mention: its concepts become these. Several are a tie, and none clear it."""
 
-    link: Link
+    link: Link | None
+    """None if retired CUIs only give way to their successors, and the scores stay as they are."""
     assignments: Sequence[Assignment] = ()
 
 
@@ -127,3 +148,45 @@ def mention_at(document: str, begin: int, end: int, mention_class: str | None) -
     if not (text.isalnum() or squeeze(text)):
         raise MentionFault("covers no text.")
     return Mention(text, mention_class, document, begin, end)
+
+
+class SofaText:
+    """A sofa's text, with what converts Java's UTF-16 offsets to Python's."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        matches = () if text.isascii() else _BEYOND_BMP.finditer(text)
+        self.surrogate_pairs = [match.start() + earlier for earlier, match in enumerate(matches)]
+        """The UTF-16 offset of each character that takes two units."""
+        self.utf16_length = len(text) + len(self.surrogate_pairs)
+
+    def mention(self, begin: int, end: int, mention_class: str | None) -> Mention:
+        """The mention between two offsets in UTF-16 units, or else a `MentionFault`."""
+        check_span(begin, end, self.utf16_length)
+        if self.surrogate_pairs:
+            begin, end = self._code_point_offset(begin), self._code_point_offset(end)
+        return mention_at(self.text, begin, end, mention_class)
+
+    def _code_point_offset(self, utf16_offset: int) -> int:
+        pairs_before = bisect_left(self.surrogate_pairs, utf16_offset)
+        if pairs_before and self.surrogate_pairs[pairs_before - 1] == utf16_offset - 1:
+            raise MentionFault("splits a character. Do its offsets count UTF-16 units?")
+        return utf16_offset - pairs_before
+
+
+@lru_cache(maxsize=256)
+def assertion_of(*values: str | None) -> Assertion:
+    """From the values of `ASSERTION_FEATURES`, as XMI spells them."""
+    clamp, polarity, uncertainty, conditional, generic, subject, history = values
+    if clamp:
+        # Any other value, such as "possible", must not be read as a plain fact.
+        status = clamp.lower()
+        return Assertion(negated=status == "absent", uncertain=status not in ("present", "absent"))
+    return Assertion(
+        negated=_NEGATED.get(polarity),
+        uncertain=_BOOLEANS.get(uncertainty),
+        conditional=_BOOLEANS.get(conditional),
+        generic=_BOOLEANS.get(generic),
+        subject=subject or None,
+        history=_BOOLEANS.get(history),
+    )

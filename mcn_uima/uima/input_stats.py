@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mcn_uima.text import listed
 from mcn_uima.uima.config import AnnotationConfig, is_named
-from mcn_uima.uima.xmi_document import XmiDocument
+from mcn_uima.uima.json_document import FileDocument
 
 
 class InputStats:
@@ -18,13 +18,13 @@ class InputStats:
         self._features: dict[str, set[str]] = {}
         self._documents = self._mentions = 0
 
-    def add(self, document: XmiDocument) -> None:
+    def add(self, document: FileDocument) -> None:
         """Count a document. Call this before the document is edited."""
         self._documents += 1
         self._mentions += len(document.mentions)
-        self._views.update(document.xmi.view_names.values())
+        self._views.update(document.views())
         if self._config.mention_types or not self._mentions:
-            self._types += document.xmi.count_annotation_types()
+            self._types += document.count_annotation_types()
         if self._config.concept_feature:
             for name, features in document.features.items():
                 self._features.setdefault(name, set()).update(features)

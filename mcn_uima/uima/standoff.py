@@ -23,6 +23,7 @@ def descriptor() -> Path:
 def standoff_features(edit: Edit) -> tuple[FeatureValues, list[FeatureValues]]:
     """The features of the `ConceptLink`, and those of each of its candidates."""
     link = edit.link
+    assert link, "a stand-off annotation is only ever written from a link"
     candidates = [_features(c.concept, c.similarity, c.probability) for c in link.candidates]
     concept = next((replace(each.concept, id=each.id) for each in edit.assignments), None)
     return _features(concept, link.similarity, link.probability), candidates

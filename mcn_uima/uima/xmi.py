@@ -6,7 +6,6 @@ about all ids are answered from the file's bytes.
 """
 
 import re
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from copy import copy
@@ -19,7 +18,8 @@ from mcn_uima.errors import DocumentError
 from mcn_uima.records import Mention
 from mcn_uima.uima import xml
 from mcn_uima.uima.descriptors import is_descriptor
-from mcn_uima.uima.document import MentionFault, check_span, mention_at
+from mcn_uima.uima.document import MentionFault, SofaText
+from mcn_uima.uima.json_cas import JsonCas, is_json_cas
 from mcn_uima.uima.xmi_ids import JAVA_INT_LIMIT, IdIndex
 
 Element = etree._Element
@@ -32,13 +32,17 @@ _SOFA, _VIEW = "{http:///uima/cas.ecore}Sofa", "{http:///uima/cas.ecore}View"
 _DELTA_FEATURES = {"added_members", "deleted_members", "reindexed_members"}
 _NEVER_REFERENCES = {XMI_ID, "begin", "end", "sofaString"}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,10}")
-_BEYOND_BMP = re.compile("[\U00010000-\U0010ffff]")
 
 
 class Xmi:
-    """A parsed XMI file, which can be searched, edited and written without a type system."""
+    """A parsed XMI file, which can be searched, edited and written without a type system.
+
+    A JSON CAS file is converted, so that it can be searched likewise. `JsonDocument` edits one.
+    """
 
     def __init__(self, data: bytes) -> None:
+        if is_json_cas(data):
+            data = JsonCas(data).to_xmi()
         self.root = xml.parse(data)
         _check_root(str(self.root.tag))
         sofas_and_views = list(self.root.iterchildren(_SOFA, _VIEW))
@@ -57,7 +61,7 @@ class Xmi:
         self._source = xml.searchable_bytes(data, self.root)
         self._ids = IdIndex(self._source)
         self._preloaded: dict[str | None, Element] = {}
-        self._sofa_texts: dict[str, _SofaText] = {}
+        self._sofa_texts: dict[str, SofaText] = {}
         self._new_members: dict[Element, list[str]] = defaultdict(list)
         self._discarded: list[Element] = []
 
@@ -116,17 +120,14 @@ class Xmi:
     def mention(self, sofa_id: str, begin: int, end: int, mention_class: str | None) -> Mention:
         """The mention between two offsets in UTF-16 units, or else a `MentionFault`."""
         sofa = self._sofa_texts.get(sofa_id) or self._read_sofa(sofa_id)
-        check_span(begin, end, sofa.utf16_length)
-        if sofa.surrogate_pairs:
-            begin, end = sofa.code_point_offset(begin), sofa.code_point_offset(end)
-        return mention_at(sofa.text, begin, end, mention_class)
+        return sofa.mention(begin, end, mention_class)
 
     def covered_text(self, annotation: Element, begin: int, end: int) -> tuple[str, str]:
         """The annotation's text, and the whole text of its sofa."""
         mention = self.mention(annotation.get("sofa", ""), begin, end, None)
         return mention.text, mention.document or ""
 
-    def _read_sofa(self, id_: str) -> "_SofaText":
+    def _read_sofa(self, id_: str) -> SofaText:
         # An annotation may share the sofa's id, since that leaves no doubt about which is the sofa.
         sofas = [sofa for sofa in self._sofas if sofa.get(XMI_ID) == id_]
         if len(sofas) != 1:
@@ -134,7 +135,7 @@ class Xmi:
         text = sofas[0].get("sofaString") or str(sofas[0].xpath("string(sofaString)"))
         if not text:
             raise MentionFault("has a sofa with no text in this file.")
-        self._sofa_texts[id_] = _SofaText(xml.restore_controls(text, self.root))
+        self._sofa_texts[id_] = SofaText(xml.restore_controls(text, self.root))
         return self._sofa_texts[id_]
 
     def add(self, type_name: str, features: dict[str, str], *, before: Element) -> Element:
@@ -194,23 +195,6 @@ class Xmi:
             if element.text and element.tag not in _NEVER_REFERENCES:
                 values.add(element.text)
         return {token.removeprefix("#") for value in values for token in value.split()}
-
-
-class _SofaText:
-    """A sofa's text, with what converts Java's UTF-16 offsets to Python's."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        matches = () if text.isascii() else _BEYOND_BMP.finditer(text)
-        self.surrogate_pairs = [match.start() + earlier for earlier, match in enumerate(matches)]
-        """The UTF-16 offset of each character that takes two units."""
-        self.utf16_length = len(text) + len(self.surrogate_pairs)
-
-    def code_point_offset(self, utf16_offset: int) -> int:
-        pairs_before = bisect_left(self.surrogate_pairs, utf16_offset)
-        if pairs_before and self.surrogate_pairs[pairs_before - 1] == utf16_offset - 1:
-            raise MentionFault("splits a character. Do its offsets count UTF-16 units?")
-        return utf16_offset - pairs_before
 
 
 def type_of(element: Element) -> str:

@@ -10,6 +10,7 @@ from mcn_uima.uima.ctakes import (
     TypeDeclarations,
     concept_structures,
     existing_id,
+    successor_features,
 )
 from mcn_uima.uima.document import Edit, ExistingConcept, MentionFault, Storage
 from mcn_uima.uima.standoff import (
@@ -80,13 +81,15 @@ class XmiArrayAccessor:
 
     def write(self, mention: Element, edit: Edit) -> None:
         xmi, old = self._xmi, [concept for [concept] in self._targets[mention]]
-        disambiguated = "true" if len(edit.assignments) == 1 else "false"
-        marks = {"score": f"{edit.link.probability:.6f}", "disambiguated": disambiguated}
-        new = []
-        for _, concept, keep in edit.assignments:
-            for index in keep:
+        marks, new = {}, []
+        if edit.link:
+            disambiguated = "true" if len(edit.assignments) == 1 else "false"
+            marks = {"score": f"{edit.link.probability:.6f}", "disambiguated": disambiguated}
+        for id_, concept, keep in edit.assignments:
+            for kept in (old[index] for index in keep):
                 # A kept concept is copied too, since other mentions may share the old element.
-                new.append(_set_features(xmi.add_copy(old[index], before=mention), marks))
+                changes = successor_features(partial(get_feature, kept), id_, concept) | marks
+                new.append(_set_features(xmi.add_copy(kept, before=mention), changes))
             for type_name, features in () if keep else concept_structures(concept):
                 new.append(xmi.add(type_name, features | marks, before=mention))
         if self._writes_separate_arrays:

@@ -4,7 +4,8 @@ docs/reference/documents.md says what is read and written, and docs/reference/pr
 that differs for producers other than cTAKES.
 """
 
-from functools import cached_property, lru_cache, partial
+from collections import Counter
+from functools import cached_property, partial
 
 from lxml import etree
 
@@ -13,22 +14,19 @@ from mcn_uima.records import Mention
 from mcn_uima.uima.config import AnnotationConfig, MentionKind, MentionRecognizer
 from mcn_uima.uima.ctakes import CONCEPTS_FEATURE
 from mcn_uima.uima.document import (
-    Assertion,
+    ASSERTION_FEATURES,
     ConceptAccessor,
     Edit,
     ExistingConcept,
     MentionAnnotation,
     MentionFault,
+    assertion_of,
 )
 from mcn_uima.uima.xmi import XMI_ID, Element, Xmi, get_feature, offset, type_of
 from mcn_uima.uima.xmi_accessors import XmiArrayAccessor, XmiStandoffAccessor, XmiStringAccessor
 
 _SPAN_FEATURES = {"sofa", "begin", "end"}
-_ASSERTION_FEATURES = (
-    b"assertion polarity uncertainty conditional generic subject historyOf".split()
-)
-_BOOLEANS: dict[str | None, bool] = {"1": True, "0": False, "true": True, "false": False}
-_NEGATED: dict[str | None, bool] = {"-1": True, "1": False}  # 0: no component set the polarity
+_ASSERTION_FEATURES = list(map(str.encode, ASSERTION_FEATURES))  # lxml is faster with bytes
 
 
 class XmiDocument:
@@ -71,9 +69,11 @@ class XmiDocument:
             features.setdefault(type_of(element), set()).update(filter(str.isidentifier, names))
         return features
 
-    def texts(self) -> dict[str, str]:
-        """The text of each mention, by its id."""
-        return {annotation.id: annotation.mention.text for annotation in self.mentions}
+    def views(self) -> set[str]:
+        return set(self.xmi.view_names.values())
+
+    def count_annotation_types(self) -> Counter[str]:
+        return self.xmi.count_annotation_types()
 
     def _possible_mentions(self, recognizer: MentionRecognizer) -> list[Element]:
         """The elements that have a mention's type or may have a concept array, in order."""
@@ -116,8 +116,8 @@ class XmiDocument:
             self.xmi.view_names.get(sofa_id),
             begin,
             end,
-            _assertion(*map(element.get, _ASSERTION_FEATURES)),
-            _producer_concepts(element, kind, native) if standoff else None,
+            assertion_of(*map(element.get, _ASSERTION_FEATURES)),
+            kind.producer_concepts(element, native) if standoff else None,
             accessor.storage(element),
         )
         self.mentions.append(annotation)
@@ -129,30 +129,3 @@ class XmiDocument:
             alike = sorted(name for name in present if name.lower() == feature.lower())
             if alike and feature not in present:
                 raise DocumentError(f"spells the feature `{feature}` as `{alike[0]}`.")
-
-
-def _producer_concepts(
-    element: Element, kind: MentionKind, native: ConceptAccessor
-) -> tuple[ExistingConcept, ...]:
-    try:
-        return () if kind.feature and not kind.feature.name else native.existing(element)
-    except MentionFault:
-        return ()
-
-
-@lru_cache(maxsize=256)
-def _assertion(*values: str | None) -> Assertion:
-    """From the values of `_ASSERTION_FEATURES`. The first is CLAMP's, and the rest are cTAKES's."""
-    clamp, polarity, uncertainty, conditional, generic, subject, history = values
-    if clamp:
-        # Any other value, such as "possible", must not be read as a plain fact.
-        status = clamp.lower()
-        return Assertion(negated=status == "absent", uncertain=status not in ("present", "absent"))
-    return Assertion(
-        negated=_NEGATED.get(polarity),
-        uncertain=_BOOLEANS.get(uncertainty),
-        conditional=_BOOLEANS.get(conditional),
-        generic=_BOOLEANS.get(generic),
-        subject=subject or None,
-        history=_BOOLEANS.get(history),
-    )
