@@ -70,11 +70,11 @@ class Normalizer:
         """A link for each text or mention, in order. One call for many is much faster."""
         if isinstance(mentions, str | Mention):
             raise TypeError("link takes a list of texts or mentions: link([text])")
-        each = [Mention(m) if isinstance(m, str) else m for m in mentions]
+        each = [_as_mention(mention, index) for index, mention in enumerate(mentions)]
         return self._linker.link(each, top_k, explain=explain)
 
     def annotate_xmi(self, xmi: bytes) -> Annotated:
-        """Annotate an uncompressed XMI document. Raises `DocumentError` if it is not one."""
+        """Annotate uncompressed XMI or JSON CAS. Raises `DocumentError` if it is neither."""
         if not isinstance(xmi, bytes | bytearray):
             raise TypeError(f"annotate_xmi takes bytes, not {type(xmi).__name__}")
         annotated = self._annotate(bytes(xmi))
@@ -89,3 +89,14 @@ class Normalizer:
         if isinstance(annotated, DocumentError):
             raise annotated
         return annotated
+
+
+def _as_mention(given: object, index: int) -> Mention:
+    text = given.text if isinstance(given, Mention) else given
+    if not isinstance(text, str):
+        kind = "None" if text is None else f"a {type(text).__name__}"
+        raise TypeError(
+            f"link takes texts or mentions, but the text at index {index} is {kind}. Leave out a "
+            'missing value, or pass "", which is CUI-less.'
+        )
+    return given if isinstance(given, Mention) else Mention(text)

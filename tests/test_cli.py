@@ -7,7 +7,7 @@ import sys
 import pytest
 from helpers import COUGH, FEVER
 
-FIELDS = ["id", "cui", "name", "similarity", "probability"]
+FIELDS = ["id", "cui", "name", "tuis", "codes", "similarity", "probability"]
 
 
 def test_json_has_a_line_for_each_line_of_input(cli, model):

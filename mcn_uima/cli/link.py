@@ -1,8 +1,10 @@
-"""`mcn-uima link`: links texts from the command line or standard input."""
+"""`mcn-uima link`: links texts from the command line, standard input or a table's column."""
 
 import json
 import logging
+import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from typing import Any
 import click
 
 from mcn_uima.cli import options
+from mcn_uima.cli.exit_status import stoppable
 from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import HAS_NUL, TextFile
 from mcn_uima.loading import load_linker
@@ -20,11 +23,26 @@ from mcn_uima.uima.semantic_types import likely_tuis
 log = logging.getLogger(__name__)
 
 _BATCH_LINES = 4_096
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
+_HEADER = re.compile(r'[\w" ]*([,;\t|])(?! )[\w" ,;\t|.-]*')
 
 
 @click.command()
 @click.argument("texts", metavar="[TEXT]...", nargs=-1)
 @options.model
+@click.option("--input", "table", type=options.FILE, help="A CSV, TSV or Parquet table to link.")
+@click.option("--column", metavar="NAME", help="The table's column of texts.")
+@click.option("--class-column", metavar="NAME", help="Its column of mention classes.")
+@click.option(
+    "--context-column", metavar="NAME", help="Its column of sentences or notes that hold the texts."
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The table to write, with the input's columns and the answers: .csv, .tsv or .parquet.",
+)
+@click.option("--force", is_flag=True, help="Overwrite the output table.")
 @click.option(
     "--top-k",
     type=click.IntRange(min=1),
@@ -46,6 +64,12 @@ _BATCH_LINES = 4_096
 def link(
     texts: tuple[str, ...],
     model: str,
+    table: Path | None,
+    column: str | None,
+    class_column: str | None,
+    context_column: str | None,
+    output: Path | None,
+    force: bool,
     top_k: int | None,
     as_json: bool,
     explain: bool,
@@ -58,14 +82,29 @@ def link(
     device: str,
     exact: bool,
 ) -> None:
-    """Link each TEXT, or else each line of standard input, to a concept."""
+    """Link each TEXT, or else each line of standard input, to a concept.
+
+    With --input, link one column of a table, and write a copy that has the answers too.
+    """
+    _check_usage(click.get_current_context().params)
     document_text = None
     if document:
         with (file := TextFile((document,))).named_in_errors():
             document_text = "".join(file.lines())
     if mention_class and not likely_tuis(mention_class):
         log.warning("The class %s says nothing of semantic types.", mention_class)
-    linker = load_linker(model, device, threshold, abbreviations, overrides, exact, context)
+    load = partial(load_linker, model, device, threshold, abbreviations, overrides, exact, context)
+    if table and column and output:
+        from mcn_uima.tables.link_column import ColumnLinking  # slow: it imports pyarrow
+
+        options.check_new(output, force)
+        linking = ColumnLinking(
+            table, column, class_column, context_column, mention_class, document_text, top_k
+        )
+        with stoppable(f"{output} was not written."):
+            click.echo(linking.write(output, load()))
+        return
+    linker = load()
     top_k = top_k or (5 if as_json else 3 if explain else None)
     truncated = 0
     for batch in [list(texts)] if texts else _stdin_batches():
@@ -88,13 +127,56 @@ def link(
         log.warning("Texts cut at the model's token limit: %s.", f"{truncated:,}")
 
 
+def _check_usage(given: dict[str, Any]) -> None:
+    table, output = given["table"], given["output"]
+    if not table:
+        for name in ("column", "class_column", "context_column", "output", "force"):
+            if given[name]:
+                raise click.UsageError(f"--{name.replace('_', '-')} needs --input.")
+        return
+    faults = {
+        "--input needs --column and -o.": not (given["column"] and output),
+        "Pass TEXT or --input, not both.": given["texts"],
+        "--json and --explain are for texts, and cannot be used with --input.": (
+            given["as_json"] or given["explain"]
+        ),
+        "Pass --document or --context-column, not both.": (
+            given["document"] and given["context_column"]
+        ),
+        f"-o takes a name that ends in {', '.join(_TABLE_SUFFIXES)}.": (
+            output and output.suffix.lower() not in _TABLE_SUFFIXES
+        ),
+        "-o must not be the input, which is never changed.": (
+            output and output.exists() and output.samefile(table)
+        ),
+    }
+    if fault := next((message for message, applies in faults.items() if applies), None):
+        raise click.UsageError(fault)
+
+
+def _looks_like_a_table(lines: list[str]) -> bool:
+    """Whether a first line of short names is followed by rows with at least as many separators."""
+    header = _HEADER.fullmatch(lines[0])
+    rows = list(filter(None, lines[1:]))
+    if not (header and rows):
+        return False
+    return all(row.count(header[1]) >= lines[0].count(header[1]) for row in rows[:20])
+
+
 def _stdin_batches() -> Iterator[list[str]]:
     with click.open_file("-", encoding="utf-8-sig") as stream:
         size = 1 if stream.isatty() else _BATCH_LINES
+        is_first = True
         try:
             while batch := [line.rstrip("\r\n") for line in islice(stream, size)]:
                 if any("\0" in line for line in batch):
                     raise McnError(f"Standard input {HAS_NUL}")
+                if is_first and _looks_like_a_table(batch):
+                    log.warning(
+                        "Standard input looks like a table, but each whole line is linked. To "
+                        "link one column, pass --input TABLE --column NAME -o TABLE."
+                    )
+                is_first = False
                 yield batch
         except UnicodeDecodeError:
             raise McnError("Standard input is not UTF-8 text.") from None

@@ -13,6 +13,7 @@ from mcn_uima.tables.rows import Row
 
 if TYPE_CHECKING:
     import pyarrow
+    from pyarrow.parquet import ParquetWriter
 
 AddRows = Callable[[Iterable[Row]], None]
 
@@ -37,11 +38,25 @@ def new_table(
 
 
 @contextmanager
-def _parquet(file: BinaryIO, schema: "pyarrow.Schema") -> Iterator[AddRows]:
-    import pyarrow as pa
+def parquet_writer(file: BinaryIO, schema: "pyarrow.Schema") -> Iterator["ParquetWriter"]:
     import pyarrow.parquet as pq
 
-    writer, pending = pq.ParquetWriter(file, schema), list[Row]()
+    writer = pq.ParquetWriter(file, schema)
+    try:
+        yield writer
+        writer.close()
+    finally:
+        # A writer that is left open closes when it is garbage collected, and prints a traceback.
+        with suppress(OSError):
+            writer.close()
+        writer.is_open = False
+
+
+@contextmanager
+def _parquet(file: BinaryIO, schema: "pyarrow.Schema") -> Iterator[AddRows]:
+    import pyarrow as pa
+
+    pending: list[Row] = []
 
     def flush() -> None:
         writer.write_table(pa.Table.from_pylist(pending, schema))
@@ -53,15 +68,9 @@ def _parquet(file: BinaryIO, schema: "pyarrow.Schema") -> Iterator[AddRows]:
                 flush()
             pending.append(row)
 
-    try:
+    with parquet_writer(file, schema) as writer:
         yield add
         flush()
-        writer.close()
-    finally:
-        # A writer that is left open closes when it is garbage collected, and prints a traceback.
-        with suppress(OSError):
-            writer.close()
-        writer.is_open = False
 
 
 @contextmanager
