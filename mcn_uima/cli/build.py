@@ -1,20 +1,37 @@
 """`mcn-uima build`: builds a model from vocabularies."""
 
+import logging
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, get_args
 
 import click
+from click.core import ParameterSource
 
 from mcn_uima.cli import options
 from mcn_uima.cli.info import describe
-from mcn_uima.model.manifest import Layout, Pooling, check_temperature, check_threshold
+from mcn_uima.compute.device import choose_device
+from mcn_uima.linking.model import Model
+from mcn_uima.model.manifest import Layout, Manifest, Pooling, check_temperature, check_threshold
 from mcn_uima.model.staging import check_destination
+from mcn_uima.runs.document_worker import rare_garbage_collection
+from mcn_uima.training.carry_over import is_trained, settings_of
 from mcn_uima.training.settings import VOCABULARY_WEIGHTS, BuildConfig
+from mcn_uima.training.starter import model_folder
 from mcn_uima.uima.ctakes import GENERAL_CLASSES, MENTION_CLASSES, TEXTSEM
 from mcn_uima.vocabulary import AUTO, READERS, read_vocabulary
 from mcn_uima.vocabulary.filters import Filters
+
+log = logging.getLogger(__name__)
+
+_EMBEDDING_OPTIONS = {
+    "encoder": "--encoder",
+    "pooling": "--pooling",
+    "max_tokens": "--max-tokens",
+    "layout": "--rows",
+}
+"""The options that the embeddings depend on, which cannot change with --reuse."""
 
 
 def _parse_classes(
@@ -48,6 +65,12 @@ def _filter_option(*names: str, metavar: str, help: str) -> Callable[[Callable[.
     type=click.Path(exists=True, path_type=Path),
 )
 @options.new_model
+@click.option(
+    "--reuse",
+    metavar="MODEL",
+    help="An earlier model. The new one takes its encoder, settings and filters, keeps what it has "
+    "learnt, and encodes only the names that it lacks.",
+)
 @click.option(
     "--format",
     "formats",
@@ -122,6 +145,7 @@ def _filter_option(*names: str, metavar: str, help: str) -> Callable[[Callable[.
 def build(
     vocabularies: tuple[Path, ...],
     output: Path,
+    reuse: str | None,
     formats: tuple[str, ...],
     evidence: bool | None,
     device: str,
@@ -131,19 +155,55 @@ def build(
     """Build a model from vocabularies, merged by id.
 
     Each VOCABULARY is a UMLS release, a cTAKES dictionary (.script or BSV), an OBO file, OMOP's
-    CONCEPT, or a table of ids and names. Run the same command again to resume an interrupted build.
+    CONCEPT, a Usagi export, or a table of ids and names. With --reuse too, name them all, and not
+    only what is new. Run the same command again to resume an interrupted build.
     """
     if len(formats) not in (0, 1, len(vocabularies)):
         raise click.UsageError("Pass --format once, or once for each vocabulary.")
     filters = Filters(**{field.name: choices.pop(field.name) for field in fields(Filters)})
     check_destination(output, force)
+    old = Model(model_folder(reuse)) if reuse is not None else None
+    if old:
+        config = _reused_config(old.manifest, choices, evidence)
+        if old.manifest.filters and filters == Filters():
+            log.info("With the filters of %s: %s.", reuse, " ".join(old.manifest.filters))
+            filters = Filters.from_options(old.manifest.filters)
+    else:
+        use_evidence = choices["layout"] == "names" if evidence is None else evidence
+        config = BuildConfig(**choices, weights=VOCABULARY_WEIGHTS if use_evidence else {})
     all_formats = formats * len(vocabularies) if len(formats) == 1 else formats
     vocabulary = read_vocabulary(vocabularies, all_formats, filters)
 
-    from mcn_uima.compute.device import choose_device
-    from mcn_uima.training.build import build_model  # slow: it imports torch
+    from mcn_uima.training.build import build_model  # slow: both import torch
+    from mcn_uima.training.reuse import rebuild_model
 
-    use_evidence = choices["layout"] == "names" if evidence is None else evidence
-    config = BuildConfig(**choices, weights=VOCABULARY_WEIGHTS if use_evidence else {})
-    manifest = build_model(vocabulary, output, config, choose_device(device), force=force)
+    chosen_device = choose_device(device)
+    with rare_garbage_collection():
+        if old:
+            manifest, changes = rebuild_model(
+                old, vocabulary, output, config, chosen_device, force=force
+            )
+        else:
+            manifest = build_model(vocabulary, output, config, chosen_device, force=force)
     click.echo(describe(output, manifest))
+    if old:
+        click.echo("\n".join(["", *changes]))
+
+
+def _reused_config(old: Manifest, choices: dict[str, Any], evidence: bool | None) -> BuildConfig:
+    """The old model's settings, with those that the command line gives in their place."""
+    config, source_of = settings_of(old), click.get_current_context().get_parameter_source
+    given = {k: value for k, value in choices.items() if source_of(k) != ParameterSource.DEFAULT}
+    for name, option in _EMBEDDING_OPTIONS.items():
+        if name in given and given[name] != getattr(config, name):
+            raise click.UsageError(
+                f"{option} is {given[name]}, but the embeddings of the reused model were made "
+                f"with {getattr(config, name)}. Leave out {option}, or build without --reuse."
+            )
+    if evidence not in (None, bool(config.weights)):
+        if is_trained(old):
+            raise click.UsageError(
+                "The reused model was trained, so only `train` can turn its reranker on or off."
+            )
+        given["weights"] = VOCABULARY_WEIGHTS if evidence else {}
+    return replace(config, **given)

@@ -103,9 +103,13 @@ class EmbeddingWriter:
         return complete
 
     def append(self, block: Embeddings) -> None:
+        self.append_units(normalized(block))
+
+    def append_units(self, block: Embeddings) -> None:
+        """Append vectors that are of length 1 already. Normalizing again would change last bits."""
         # Plain writes, since a full disk kills a process that writes through a memory map.
         with self._path.open("ab") as file:
-            file.write(normalized(block).astype(self._dtype).tobytes())
+            file.write(block.astype(self._dtype).tobytes())
             file.flush()
             os.fsync(file.fileno())
 

@@ -2,10 +2,11 @@
 
 import hashlib
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from mcn_uima.compute.device import Device
 from mcn_uima.encoders.checkpoint import default_pooling, fetch_checkpoint, revision_of
 from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.model.concepts import write_concepts
-from mcn_uima.model.embeddings import EmbeddingWriter, write_name_concepts
+from mcn_uima.model.embeddings import Embeddings, EmbeddingWriter, normalized, write_name_concepts
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
 from mcn_uima.model.lexicon import write_lexicon
 from mcn_uima.model.manifest import ENCODER, EncoderSpec, Layout, Manifest, MatrixSpec
@@ -41,6 +42,13 @@ _CONCEPTS_AT_ONCE = 1_024
 
 NameCounts = NDArray[np.int32]
 """How many names each concept has."""
+
+
+class EmbeddedBlock(NamedTuple):
+    """The rows of some concepts, and how many of their names were cut at the token limit."""
+
+    rows: Embeddings
+    truncated: int
 
 
 def build_model(
@@ -72,50 +80,76 @@ def build_model(
             _warn_of_size(names, len(name_counts), encoder.dimensions)
         draft = staging.draft(fingerprint)
         saved.rename(draft / ENCODER)
-        write_concepts(draft, concepts)
+        write_concepts(draft, concepts, vocabulary.deleted_cuis)
         matrix = write_embeddings(draft, concepts, name_counts, encoder, layout)
-
-        manifest = Manifest(
-            encoder=spec,
-            layout=layout,
-            matrices={layout: matrix},
-            concepts=len(name_counts),
-            temperature=config.temperature or PAPER_TEMPERATURE,
-            threshold=PAPER_THRESHOLD if config.threshold is None else config.threshold,
-            threshold_fitted=False,
-            mention_classes=config.mention_classes,
-            sources=vocabulary.sources,
-            filters=vocabulary.filters,
-            weights=dict(config.weights),
-        )
-        if config.weights:
-            write_fuzzy_index(draft, concepts)
-            write_lexicon(draft, concepts, manifest.concepts)
-            write_name_table(draft, manifest)
-        manifest = add_quantized_index(draft, manifest)
-        if manifest.reranks:
-            manifest = _calibrated(draft, manifest, config, staging.scratch(COPY), device)
+        manifest = new_manifest(vocabulary, config, spec, {layout: matrix}, len(name_counts))
+        manifest = write_indexes(draft, manifest, concepts)
+        manifest = calibrated(draft, manifest, config, staging.scratch(COPY), device)
         manifest.write(draft)
         staging.publish(draft)
     return manifest
 
 
-def _calibrated(
+def new_manifest(
+    vocabulary: Vocabulary,
+    config: BuildConfig,
+    encoder: EncoderSpec,
+    matrices: dict[str, MatrixSpec],
+    concepts: int,
+) -> Manifest:
+    """The manifest of a model that is not yet calibrated."""
+    return Manifest(
+        encoder=encoder,
+        layout=config.layout,
+        matrices=matrices,
+        concepts=concepts,
+        temperature=config.temperature or PAPER_TEMPERATURE,
+        threshold=PAPER_THRESHOLD if config.threshold is None else config.threshold,
+        threshold_fitted=False,
+        threshold_given=config.threshold is not None,
+        mention_classes=config.mention_classes,
+        sources=vocabulary.sources,
+        filters=vocabulary.filters,
+        weights=dict(config.weights),
+    )
+
+
+def write_indexes(draft: Path, manifest: Manifest, concepts: Iterable[Concept]) -> Manifest:
+    """Write all that follows from the draft's concepts, embeddings and labelled texts."""
+    if manifest.weights:
+        write_fuzzy_index(draft, concepts)
+        write_lexicon(draft, concepts, manifest.concepts)
+        write_name_table(draft, manifest)
+    return add_quantized_index(draft, manifest)
+
+
+def calibrated(
     draft: Path, manifest: Manifest, config: BuildConfig, scratch: Path, device: Device
 ) -> Manifest:
-    """A threshold or a temperature that the user gave wins over the calibrated one."""
+    """The manifest with its reranker calibrated, if it has one."""
+    if not manifest.reranks:
+        return manifest
     start = replace(
         manifest,
         threshold=RERANKER_THRESHOLD,
         cuiless_score=RERANKER_CUILESS_SCORE,
         calibrated_temperature=RERANKER_TEMPERATURE,
     )
-    calibrated = calibrate(draft, start, scratch, device)
+    return with_given_values(calibrate(draft, start, scratch, device), config)
+
+
+def with_given_values(manifest: Manifest, config: BuildConfig) -> Manifest:
+    """A threshold or a temperature that the user gave wins over a calibrated or fitted one."""
     if config.threshold is not None:
-        calibrated = replace(calibrated, threshold=config.threshold)
+        manifest = replace(manifest, threshold=config.threshold, threshold_fitted=False)
     if config.temperature is not None:
-        calibrated = replace(calibrated, calibrated_temperature=None, cuiless_score=None)
-    return calibrated
+        manifest = replace(
+            manifest,
+            temperature=config.temperature,
+            calibrated_temperature=None,
+            cuiless_score=None,
+        )
+    return manifest
 
 
 def _warn_of_size(names: int, concepts: int, dimensions: int) -> None:
@@ -154,9 +188,42 @@ def write_embeddings(
     encoder: TorchEncoder,
     layout: Layout,
 ) -> MatrixSpec:
-    """Encode the names, in blocks that always start alike, so an interruption changes no byte."""
+    def embed(block: Sequence[Concept], _: int) -> EmbeddedBlock:
+        return encode_groups(encoder, name_groups(block, layout))
+
+    return write_matrix(draft, concepts, name_counts, layout, encoder.dimensions, embed)
+
+
+def name_groups(concepts: Iterable[Concept], layout: Layout) -> list[tuple[str, ...]]:
+    """For each row that these concepts have in a matrix, the names that it is the mean of."""
+    if layout == "concepts":
+        return [concept.names for concept in concepts]
+    return [(name,) for concept in concepts for name in concept.names]
+
+
+def encode_groups(encoder: TorchEncoder, groups: Sequence[tuple[str, ...]]) -> EmbeddedBlock:
+    encoded = encoder.encode([name for names in groups for name in names])
+    vectors = encoded.vectors.cpu().numpy()
+    if len(vectors) > len(groups):
+        # The paper's mean of raw vectors. Once normalized, their sum is the same.
+        vectors = np.add.reduceat(vectors, np.cumsum([0, *map(len, groups[:-1])]))
+    return EmbeddedBlock(normalized(vectors), sum(encoded.truncated))
+
+
+def write_matrix(
+    draft: Path,
+    concepts: Iterable[Concept],
+    name_counts: NameCounts,
+    layout: Layout,
+    dimensions: int,
+    embed: Callable[[Sequence[Concept], int], EmbeddedBlock],
+) -> MatrixSpec:
+    """Write the rows, in blocks that always start alike, so an interruption changes no byte.
+
+    `embed` gets a block of concepts, and the index of its first.
+    """
     rows = name_counts if layout == "names" else np.ones_like(name_counts)
-    matrix = MatrixSpec(dtype="float32", rows=int(rows.sum()), dimensions=encoder.dimensions)
+    matrix = MatrixSpec(dtype="float32", rows=int(rows.sum()), dimensions=dimensions)
     writer = EmbeddingWriter(draft, layout, matrix)
     blocks = np.add.reduceat(rows, np.arange(0, len(rows), _CONCEPTS_AT_ONCE))
     start = writer.resume(blocks) * _CONCEPTS_AT_ONCE
@@ -165,15 +232,11 @@ def write_embeddings(
         log.info("Continuing an interrupted build, which encoded %s names.", f"{done:,}")
     with progress("Encoding", total=int(name_counts.sum()), initial=done, unit=" names") as bar:
         while block := list(islice(remaining, _CONCEPTS_AT_ONCE)):
-            encoded = encoder.encode([name for concept in block for name in concept.names])
-            vectors = encoded.vectors.cpu().numpy()
-            if layout == "concepts":
-                # The paper's mean of raw vectors. Once normalized, their sum is the same.
-                starts = np.cumsum([0, *(len(concept.names) for concept in block[:-1])])
-                vectors = np.add.reduceat(vectors, starts)
-            writer.append(vectors)
-            truncated += sum(encoded.truncated)
-            bar.update(len(encoded.truncated))
+            embedded = embed(block, start)
+            writer.append_units(embedded.rows)
+            truncated += embedded.truncated
+            bar.update(int(name_counts[start : start + len(block)].sum()))
+            start += len(block)
     if truncated:
         since = " since the interruption" if done else ""
         log.info("Names cut at the token limit%s: %s.", since, f"{truncated:,}")

@@ -1,0 +1,100 @@
+"""What `build --reuse` carries over from the old model: its settings, and what it has learnt."""
+
+import logging
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mcn_uima.linking.model import Model
+from mcn_uima.model.labels import (
+    LabelledText,
+    LabelledTexts,
+    read_label_counts,
+    write_label_counts,
+    write_labels,
+)
+from mcn_uima.model.manifest import Manifest
+from mcn_uima.text import counted
+from mcn_uima.training.concept_map import NONE, ConceptMap
+from mcn_uima.training.settings import (
+    PAPER_TEMPERATURE,
+    PAPER_THRESHOLD,
+    VOCABULARY_WEIGHTS,
+    BuildConfig,
+)
+
+log = logging.getLogger(__name__)
+
+
+def is_trained(manifest: Manifest) -> bool:
+    """Whether `train` made the model, so that its weights and threshold are not `build`'s."""
+    return bool(manifest.labels or manifest.training or manifest.dev)
+
+
+def settings_of(old: Manifest) -> BuildConfig:
+    """The options of `build` that give a model like this one."""
+    if old.format_version >= 4 and old.reranks:
+        has_threshold, has_temperature = old.threshold_given, not old.calibrated_temperature
+    else:  # such a model was not calibrated, so any value but the default was the user's
+        has_threshold = old.threshold != PAPER_THRESHOLD or old.threshold_given
+        has_temperature = old.temperature != PAPER_TEMPERATURE
+    is_built = not is_trained(old)
+    return BuildConfig(
+        encoder=old.encoder.name,
+        pooling=old.encoder.pooling,
+        layout=old.layout,
+        max_tokens=old.encoder.max_tokens,
+        temperature=old.temperature if is_built and has_temperature else None,
+        threshold=old.threshold if is_built and has_threshold else None,
+        mention_classes=old.mention_classes,
+        weights=VOCABULARY_WEIGHTS if is_built and old.weights else old.weights,
+    )
+
+
+def carry_over(old: Model, concept_map: ConceptMap, draft: Path, manifest: Manifest) -> Manifest:
+    """Write what the old model has learnt into the draft, under the new concept indices."""
+    if not is_trained(learnt := old.manifest):
+        return manifest
+    _carry_label_counts(old, concept_map, draft)
+    return replace(
+        manifest,
+        labels=_carry_labels(old, concept_map, draft),
+        threshold=learnt.threshold,
+        threshold_fitted=learnt.threshold_fitted,
+        temperature=learnt.temperature,
+        calibrated_temperature=learnt.calibrated_temperature,
+        cuiless_score=learnt.cuiless_score,
+        training=learnt.training,
+        dev=learnt.dev,
+    )
+
+
+def _carry_label_counts(old: Model, concept_map: ConceptMap, draft: Path) -> None:
+    stays = concept_map.new_indices != NONE
+    documents = read_label_counts(old.folder, old.manifest)[stays]
+    counts = np.bincount(concept_map.new_indices[stays], documents)
+    write_label_counts(draft, counts.astype(np.int32))
+
+
+def _carry_labels(old: Model, concept_map: ConceptMap, draft: Path) -> int:
+    """Returns the new model's number of labelled texts. Those of merged concepts add up."""
+    labelled = LabelledTexts(old.folder, old.manifest)
+    documents: Counter[tuple[int, str, str]] = Counter()
+    rows: dict[str, int] = {}
+    dropped: list[str] = []
+    for row, label in enumerate(labelled):
+        if (index := int(concept_map.new_indices[label.concept_index])) == NONE:
+            dropped.append(old.concepts.at(label.concept_index).id)
+        else:
+            documents[index, label.text, label.mention_class] += label.documents
+            rows[label.text] = row
+    if dropped:
+        log.warning(
+            "Dropped: %s whose concept was removed, such as %s. Label them again, and train.",
+            *(counted(len(dropped), "labelled text"), dropped[0]),
+        )
+    if labels := sorted(LabelledText(*fields, count) for fields, count in documents.items()):
+        write_labels(draft, labels, labelled.matrix.vectors[[rows[each.text] for each in labels]])
+    return len(labels)

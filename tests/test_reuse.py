@@ -1,0 +1,253 @@
+"""`build --reuse`."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import ROOT, atom, files, put, random_concepts, same_rows, words
+
+from mcn_uima.encoders.torch_encoder import TorchEncoder
+from mcn_uima.linking.model import Model
+from mcn_uima.model.embeddings import EmbeddingWriter, open_embeddings
+from mcn_uima.model.labels import LabelledTexts, read_label_counts
+from mcn_uima.model.manifest import Manifest, model_id
+
+RELEASED = ROOT / "tests/released"
+FEVER, PYREXIA, COUGH, RASH, ACHE = (f"C000000{number}" for number in (2, 3, 4, 5, 1))
+OLD = f"id,name\n{FEVER},fever\n{PYREXIA},pyrexia\n{COUGH},cough\n{RASH},rash\n{RASH},exanthem\n"
+NEW = (
+    f"id,name,alt_ids\n{ACHE},ache,\n{FEVER},fever,{PYREXIA}\n{FEVER},pyrexia,\n"
+    f"{RASH},rash,\n{RASH},spots,\n"
+)
+GOLD = (
+    f"text,id\nburning up,{FEVER}\nburning up,{PYREXIA}\nroasting,{PYREXIA}\nhacking,{COUGH}\n"
+    f"blotches,{RASH}\nsee above,CUI-less\n"
+)
+DEV = f"text,id\nfevers,{FEVER}\nparking,CUI-less\n"
+
+
+@pytest.fixture
+def run(cli, encoder, scratch):
+    """Run a command line. A build without --reuse gets the tiny encoder."""
+    put({"old.csv": OLD, "new.csv": NEW, "gold.csv": GOLD, "dev.csv": DEV})
+
+    def run_line(line, **options):
+        is_first = line.startswith("build") and "--reuse" not in line
+        return cli(*line.split(), *["--encoder", encoder] * is_first, **options)
+
+    return run_line
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The texts that a build's encoder is given."""
+    texts, encode = [], TorchEncoder.encode
+    monkeypatch.setattr(
+        TorchEncoder, "encode", lambda self, batch: texts.extend(batch) or encode(self, batch)
+    )
+    return texts
+
+
+@pytest.fixture
+def links(cli):
+    def link(model, *texts):
+        printed = cli("link", "--model", model, "--json", *texts).stdout
+        return list(map(json.loads, printed.splitlines()))
+
+    return link
+
+
+def table(concepts):
+    return "id,name\n" + "".join(f"{c.id},{name}\n" for c in concepts for name in c.names)
+
+
+def rows_of(folder, concept_id, layout):
+    model = Model(Path(folder))
+    [index] = model.concepts.named(concept_id)
+    return open_embeddings(model.folder, model.manifest, layout).of_concept(index)
+
+
+@pytest.mark.parametrize("options", ["", "--rows concepts", "--rows concepts --evidence"])
+def test_it_gives_the_model_of_a_full_build(run, links, options):
+    concepts = random_concepts(1_300)  # enough to be calibrated, and to fill two blocks
+    added = "".join(f"C{i * 61:07},{name}\n" for i, name in enumerate(words(20, seed=-1)))
+    put({"old.csv": table(concepts[:-20]), "new.csv": table(concepts[10:]) + added})
+    run(f"build old.csv -o old --max-tokens 20 {options}")
+    run("build new.csv --reuse old -o reused")
+    run(f"build new.csv -o full --max-tokens 20 {options}")
+
+    reused, full = (
+        json.loads(Path(name, "manifest.json").read_text()) for name in ("reused", "full")
+    )
+    assert reused | {"checksums": {}} == full | {"checksums": {}}
+    assert reused["held_out"] > 0 or options == "--rows concepts"
+    for path in Path("full/rows").glob("*.npy"):
+        arrays = np.load(path), np.load(Path("reused/rows", path.name))
+        if path.name == "table-bigram-ids.npy":
+            numbering = (Path(name, "rows/table-bigrams.json") for name in ("full", "reused"))
+            arrays = [
+                np.array(json.loads(n.read_text()))[a]
+                for n, a in zip(numbering, arrays, strict=True)
+            ]
+        if arrays[0].dtype.kind == "f":
+            np.testing.assert_allclose(*arrays, atol=1e-5)
+        else:
+            np.testing.assert_array_equal(*arrays)
+    texts = [*words(20, seed=-1), *(f"{concept.name}s" for concept in concepts[::20])]
+    assert same_rows(links("reused", *texts), links("full", *texts))
+
+
+@pytest.mark.parametrize(
+    ("rows", "names"),
+    [("names", ["ache", "spots"]), ("concepts", ["ache", "fever", "pyrexia", "rash", "spots"])],
+)
+def test_only_what_is_new_is_encoded_and_the_changes_are_printed(run, encoded, rows, names):
+    run(f"build old.csv -o old --rows {rows}")
+    encoded.clear()
+    printed = run("build new.csv --reuse old -o new").stdout
+    assert encoded == names
+    assert printed.endswith(
+        f"Reused:      old (id {model_id(Path('old'))})\n"
+        f"Added:       1 concept: {ACHE}\n"
+        f"Removed:     1 concept: {COUGH}\n"
+        f"Merged:      1 concept: {PYREXIA} into {FEVER}\n"
+        "Names:       1 added and 1 removed, in the concepts that stay\n"
+        f"Encoded:     {len(names)} of 5 names\n"
+    )
+
+
+@pytest.mark.parametrize("training", [None, "--fit-only", "--epochs 1"])
+def test_an_unchanged_vocabulary_gives_the_same_model(run, training):
+    run(f"build old.csv -o {'built' if training else 'old'}")
+    if training:
+        run(f"train gold.csv --model built -o old {training}")
+    run("build old.csv --reuse old -o new")
+    assert files(Path("new")) == files(Path("old"))
+
+
+def test_settings_and_filters_carry_over_unless_they_are_given(run):
+    put({"META/MRCONSO.RRF": atom(FEVER, "fever") + atom(COUGH, "cough", "MSH")})
+    options = "--threshold 0.7 --temperature 0.1 --mention-class LabMention --pooling cls"
+    run(f"build META -o old --source MSH --keep-suppressed {options}")
+    assert "--source MSH" in run("build META --reuse old -o same").stderr
+    assert Manifest.read(Path("same")) == Manifest.read(Path("old"))
+
+    run("build META --reuse old -o other --language ENG --threshold 0.6 --no-evidence")
+    other = Manifest.read(Path("other"))
+    assert (other.concepts, other.filters, other.threshold) == (2, ("--language ENG",), 0.6)
+    assert (other.weights, other.temperature, other.mention_classes) == ({}, 0.1, ("LabMention",))
+
+
+@pytest.mark.parametrize(
+    "option", ["--encoder other", "--pooling cls", "--max-tokens 9", "--rows concepts"]
+)
+def test_an_option_that_the_embeddings_depend_on_cannot_change(run, option):
+    run("build old.csv -o old")
+    refusal = run(f"build new.csv --reuse old -o new {option}", status=2).stderr
+    assert f"Leave out {option.split()[0]}, or build without --reuse" in refusal
+    run("build new.csv --reuse old -o new --max-tokens 32")
+
+
+def test_labels_follow_merged_ids(run, links):
+    run("build old.csv -o built")
+    run("train gold.csv --model built -o old --fit-only --dev dev.csv")
+    done = run("build new.csv --reuse old -o new")
+    assert f"1 labelled text whose concept was removed, such as {COUGH}" in done.stderr
+    assert "hacking" not in done.output
+
+    old, new = Manifest.read(Path("old")), Manifest.read(Path("new"))
+    for name in ("weights", "threshold", "threshold_fitted", "calibrated_temperature", "dev"):
+        assert getattr(new, name) == getattr(old, name)
+    labels = [(each[:2], each.documents) for each in LabelledTexts(Path("new"), new)]
+    assert labels == [
+        ((1, "burning up"), 2),
+        ((1, "roasting"), 1),
+        ((2, "blotches"), 1),
+        ((3, "see above"), 1),
+    ]
+    assert read_label_counts(Path("new"), new).tolist() == [0, 3, 1, 1]
+    answers = links("new", "roasting", "blotches", "spots", "ache", "see above")
+    assert [link["id"] for link in answers] == [FEVER, RASH, RASH, ACHE, None]
+    assert "only `train`" in run("build new.csv --reuse old -o x --no-evidence", status=2).stderr
+
+
+def test_labels_follow_a_term_that_loses_its_cui(run, links):
+    term = "[Term]\nid: HP:1\nname: fever\n{}\n[Term]\nid: HP:2\nname: cough\n"
+    put({"old.obo": term.format(f"xref: UMLS:{FEVER}\n"), "new.obo": term.format("")})
+    run("build old.obo -o built")
+    run("train gold.csv --model built -o old --fit-only --dev dev.csv")
+    assert f"{FEVER} into HP:1" in run("build new.obo --reuse old -o new").stdout
+    assert links("new", "burning up")[0]["id"] == "HP:1"
+
+
+@pytest.mark.parametrize(("evidence", "untrained"), [("--evidence", 1), ("--no-evidence", 3)])
+def test_gradient_training_carries_over_to_the_concepts_that_it_saw(
+    run, links, evidence, untrained
+):
+    run("build old.csv -o built")
+    run(f"train gold.csv --model built -o old --epochs 2 --learning-rate 0.001 {evidence}")
+    done = run("build new.csv --reuse old -o new")
+    assert f"Gradient training cannot carry over to {untrained} new" in done.stderr
+    assert files(Path("new/encoder")) == files(Path("old/encoder"))
+    assert Manifest.read(Path("new")).training == Manifest.read(Path("old")).training
+    is_kept = np.array_equal(*(rows_of(name, RASH, "concepts") for name in ("old", "new")))
+    assert is_kept == (evidence == "--evidence")
+    np.testing.assert_allclose(*(rows_of("new", ACHE, x) for x in ("concepts", "names")), atol=1e-5)
+    if is_kept:
+        assert [link["id"] for link in links("new", "spots", "ache")] == [RASH, ACHE]
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in RELEASED.glob("model-*/")))
+def test_a_model_of_every_released_format_can_be_reused(run, links, encoded, name):
+    shutil.copytree(RELEASED / name, "old")
+    shutil.copy(RELEASED / "inputs/terms.tsv", ".")
+    put({"more.csv": f"id,name\n{ACHE},sore elbow\n"})
+    run("build terms.tsv more.csv --reuse old -o new")
+    assert set(encoded) == {"sore elbow"}
+    old, new = Manifest.read(Path("old")), Manifest.read(Path("new"))
+    assert (new.labels, new.reranks, new.layout) == (old.labels, old.reranks, old.layout)
+    texts = ["fever", "potassium", *["red pee"] * bool(old.labels)]
+    expected = [ACHE, *(link["id"] for link in links("old", *texts))]
+    assert [link["id"] for link in links("new", "sore elbow", *texts)] == expected
+
+
+def test_a_model_is_replaced_in_place_but_not_by_the_new_synonyms_alone(run, links):
+    put({"more.csv": f"id,synonyms\n{RASH},spots\n"})
+    run("build old.csv -o model")
+    before = files(Path("model"))
+    assert "--force" in run("build old.csv more.csv --reuse model -o model", status=1).stderr
+    refusal = run("build more.csv --reuse model -o model --force", status=1).stderr
+    assert "lack 3 of the 4 concepts" in refusal
+    assert files(Path("model")) == before
+    assert "lack 3 of the 4 concepts" in run("build more.csv --reuse model -o small").stderr
+    run("build old.csv more.csv --reuse model -o model --force")
+    assert links("model", "spots")[0]["id"] == RASH
+
+
+def test_a_damaged_model_is_not_reused(run):
+    run("build old.csv -o old")
+    with open("old/rows/names.npy", "r+b") as file:
+        file.seek(200)
+        file.write(b"damage")
+    assert "is not as it was written" in run("build new.csv --reuse old -o new", status=1).stderr
+
+
+def test_an_interrupted_rebuild_continues(run, monkeypatch):
+    concepts = random_concepts(3_300)
+    put({"old.csv": table(concepts[::3] + concepts[1::3]), "new.csv": table(concepts)})
+    run("build old.csv -o old --no-evidence")
+    run("build new.csv --reuse old -o whole")
+    append, calls = EmbeddingWriter.append_units, iter(range(4))
+
+    def append_until_full(writer, block):
+        if next(calls) == 3:
+            raise OSError("No space left on device")
+        append(writer, block)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(EmbeddingWriter, "append_units", append_until_full)
+        run("build new.csv --reuse old -o new", status=1)
+    assert "Continuing an interrupted build" in run("build new.csv --reuse old -o new").stderr
+    assert files(Path("new")) == files(Path("whole"))
