@@ -5,7 +5,7 @@ The concept index after the last concept's stands for the label CUI-less.
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,6 +58,9 @@ class LabelledTexts:
 
     def __len__(self) -> int:
         return len(self._labels)
+
+    def __iter__(self) -> Iterator[LabelledText]:
+        return iter(self._labels)
 
     def of_concept(self, concept_index: int) -> tuple[list[str], Embeddings]:
         """The texts that have this label, and their embeddings."""

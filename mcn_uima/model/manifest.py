@@ -119,6 +119,8 @@ class Manifest:
     temperature: float
     threshold: float
     threshold_fitted: bool
+    threshold_given: bool = False
+    """Whether the user gave `build` the threshold, which `build --reuse` then keeps."""
     mention_classes: tuple[str, ...]
     """The classes that the model covers. Empty means all."""
     sources: tuple[SourceFile, ...]

@@ -23,7 +23,7 @@ from mcn_uima.records import Link
 from mcn_uima.uima.cas_document import CasDocument
 from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.document import Document, MentionAnnotation
-from mcn_uima.uima.xmi_document import XmiDocument
+from mcn_uima.uima.json_document import FileDocument, parse_document
 
 if TYPE_CHECKING:
     from cassis import Cas
@@ -93,9 +93,9 @@ class DocumentBatch:
         self._documents: deque[tuple[Document, list[Query | Link | Outcome]]] = deque()
         """Each document, with what `_prepare` made of each of its mentions."""
 
-    def add_xmi(self, xmi: bytes) -> XmiDocument:
+    def add_xmi(self, xmi: bytes) -> FileDocument:
         with _as_document_error():
-            self._add(document := XmiDocument(xmi, self._config))
+            self._add(document := parse_document(xmi, self._config))
         return document
 
     def add_cas(self, cas: "Cas") -> None:
@@ -152,14 +152,16 @@ class DocumentBatch:
             else:
                 link, fault = answer, None
                 update = self._policy.plan_update(annotation, answer, tolerance)
-                if update.edit:
-                    document.edit(index, update.edit)
-                elif update.outcome is Outcome.NO_CODE:
-                    link, fault = None, "links to a concept that has no code for the IRI prefix."
+            update = self._policy.follow_retirements(annotation, update, self._model.concepts)
+            if update.edit:
+                document.edit(index, update.edit)
+                link = update.edit.link
+            elif update.outcome is Outcome.NO_CODE:
+                link, fault = None, "links to a concept that has no code for the IRI prefix."
             fault = fault and f"mention {annotation.id} {fault}"
             results.append(Result(annotation.id, annotation.mention, update.outcome, link, fault))
             records.append(make_record(annotation, results[-1], update))
-        xmi = document.to_bytes() if isinstance(document, XmiDocument) else b""
+        xmi = document.to_bytes() if isinstance(document, FileDocument) else b""
         return AnnotatedDocument(xmi, results, records)
 
 
