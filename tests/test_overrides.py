@@ -1,11 +1,28 @@
 import json
 
 import pytest
-from helpers import COUGH, FEVER, INFARCT, OLD_INFARCT, UNKNOWN, build, cuis_of, note, write
+from helpers import (
+    COUGH,
+    FEVER,
+    INFARCT,
+    OLD_INFARCT,
+    UNKNOWN,
+    build,
+    cuis_of,
+    mention,
+    note,
+    sofa,
+    view,
+    write,
+    xmi,
+)
 
 from mcn_uima import Concept, McnError, Mention, Normalizer, Outcome
 from mcn_uima.corpora import read_corpus
+from mcn_uima.corpora.overrides import read_overrides
 from mcn_uima.corpora.reading import CorpusConfig
+from mcn_uima.linking.overrides import occurrence_key
+from mcn_uima.model.concepts import ConceptTable
 
 TABLE = f"""text,class,concept
 fever,,{COUGH}
@@ -32,7 +49,7 @@ def test_an_override_goes_by_text_and_class_and_an_acronym_by_its_case(overridin
         (COUGH, True),
         (INFARCT, True),
         (None, True),
-        (OLD_INFARCT, True),
+        (INFARCT, True),
         (None, False),
         (FEVER, False),
     ]
@@ -48,9 +65,7 @@ def test_an_override_keeps_to_its_signs_and_follows_a_note_in_capitals(overridin
 
 
 @pytest.mark.parametrize("existing", ["revise", "replace", "skip"])
-@pytest.mark.parametrize(
-    ("text", "cuis"), [("fever", [COUGH]), ("cough", []), ("MAP", [OLD_INFARCT])]
-)
+@pytest.mark.parametrize(("text", "cuis"), [("fever", [COUGH]), ("cough", []), ("MAP", [INFARCT])])
 def test_an_override_wins_over_existing_and_a_second_run_changes_nothing(
     overriding, existing, text, cuis
 ):
@@ -83,7 +98,7 @@ def test_each_command_marks_or_counts_overrides(cli, model, tmp_path):
         (f"hot,,{UNKNOWN}", "not in the model's vocabulary"),
         ("hot,,", "needs the id of one concept"),
         (f"hot,,{FEVER}|{COUGH}", "needs the id of one concept"),
-        (f"Fever,,{FEVER}", "a second concept"),
+        (f"Fever,,{FEVER}", "a second concept to the text of line 2"),
     ],
 )
 def test_a_doubtful_override_is_refused(overriding, row, cause):
@@ -115,3 +130,83 @@ def test_an_id_that_the_model_has_is_taken_as_written(encoder, tmp_path):
     assert [link.concept.id for link in normalizer.link(texts)] == ids
     golds = read_corpus([tmp_path / "ours.csv"], model, CorpusConfig()).golds
     assert [(gold.kind, *gold.labelled.ids) for gold in golds] == [("concept", i) for i in ids]
+
+
+@pytest.fixture
+def read(model, tmp_path):
+    def read_tables(*tables):
+        files = {f"day{day}.csv": table for day, table in enumerate(tables, 1)}
+        write(tmp_path, files)
+        return read_overrides([tmp_path / name for name in files], ConceptTable(model))
+
+    return read_tables
+
+
+def test_files_add_up_and_the_later_one_wins_or_withdraws(cli, model, tmp_path):
+    first = f"text,id\nhot,{COUGH}\nhack,{COUGH}\npyrexia,{COUGH}\n"
+    second = f"text,id\nHot,{FEVER}\nMI,{INFARCT}\npyrexia,Undecided\n"
+    write(tmp_path, {"1.csv": first, "2.csv": second})
+
+    def ids(*names):
+        options = [part for name in names for part in ("--overrides", tmp_path / name)]
+        done = cli("link", "hot", "hack", "MI", "pyrexia", "--json", "--model", model, *options)
+        return [json.loads(line)["id"] for line in done.stdout.splitlines()]
+
+    assert ids("1.csv", "2.csv") == [FEVER, COUGH, INFARCT, FEVER]
+    assert ids("2.csv", "1.csv") == [COUGH, COUGH, INFARCT, COUGH]
+
+
+def test_an_override_knows_its_file_and_line(read, tmp_path):
+    overrides = read(TABLE, f"text,id\n\nfever,{FEVER}\n")
+    rows = [overrides.find(Mention(text)) for text in ("cough", "fever")]
+    assert [(row.file, row.line) for row in rows] == [
+        (str(tmp_path / "day1.csv"), 4),
+        (str(tmp_path / "day2.csv"), 3),
+    ]
+    assert overrides.find(Mention("rash")) is None
+    assert len(overrides.by_case) == 4
+
+
+def test_a_merged_id_gives_its_successor_and_does_not_conflict_with_it(read):
+    overrides = read(f"text,id\nMI,{OLD_INFARCT}\nMI,{INFARCT}\n")
+    assert overrides.get(Mention("MI")).concept.id == INFARCT
+
+
+def test_all_lines_with_unknown_ids_are_named(read):
+    rows = [f"text {number},C99{number:05}\n" for number in range(23)]
+    with pytest.raises(McnError, match=r"day1\.csv: lines 2, 4: the id is not in"):
+        read(f"text,id\n{rows[0]}hot,{FEVER}\n{rows[1]}")
+    with pytest.raises(McnError, match=r"lines 2, 3, .*, 21 and 3 more: "):
+        read("text,id\n" + "".join(rows))
+
+
+def test_an_id_that_the_page_could_not_check_does_not_void_the_file(read, caplog):
+    overrides = read(f"text,id,id_unchecked\nhot,{UNKNOWN},yes\nhack,{COUGH},yes\n")
+    assert overrides.settings() == [("hack", "", COUGH)]
+    assert "day1.csv: line 2: not used, since the id is not in" in caplog.text
+
+
+def test_an_override_for_one_mention_wins_there_and_only_there(overriding):
+    text = "😀 cold, cold, cold"
+    spans = mention(10, 3, 7), mention(11, 9, 13), mention(12, 15, 19)
+    normalizer = overriding(
+        "text,class,id,occurrence_key\n"
+        f"cold,SignSymptomMention,{COUGH},\n"
+        f"cold,,{FEVER},{occurrence_key(text, 8, 12).upper()}\n"
+        f"cold,LabMention,{INFARCT},{occurrence_key(text, 14, 18)}\n"
+    )
+    for document, expected in ((text, [COUGH, FEVER, COUGH]), (f"{text}.", [COUGH] * 3)):
+        output = normalizer.annotate_xmi(xmi(*spans, sofa(document), view("10 11 12"))).xmi
+        assert [cui for id_ in (10, 11, 12) for cui in cuis_of(output, id_)] == expected
+
+
+def test_a_damaged_occurrence_key_is_refused(read):
+    with pytest.raises(McnError, match="line 2: its `occurrence_key` is not as"):
+        read(f"text,id,occurrence_key\ncold,{FEVER},note-12:3-7\n")
+
+
+def test_an_override_that_keeps_is_a_label_only_if_it_says_what_is_kept(model, tmp_path):
+    rows = f"hot,keep-existing,{FEVER}\ncold,Keep existing,\nrash,undecided,\n"
+    write(tmp_path, {"ours.csv": f"text,id,kept_ids\n{rows}"})
+    corpus = read_corpus([tmp_path / "ours.csv"], model, CorpusConfig(unlabelled_is_cuiless=True))
+    assert [(gold.text, *gold.labelled.ids) for gold in corpus.golds] == [("hot", FEVER)]

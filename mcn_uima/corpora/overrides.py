@@ -1,60 +1,134 @@
-"""Reader for a site's table of overrides: links that people chose, which always win."""
+"""Reader for a site's tables of overrides: links that people chose, which always win."""
 
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from mcn_uima.corpora.gold import GoldKind, resolve
+from mcn_uima.corpora.gold import look_up
 from mcn_uima.corpora.labelled import bare_id
-from mcn_uima.corpora.table import read_table, table_header
+from mcn_uima.corpora.table import UNDECIDED, TableRow, read_table_rows, table_header
 from mcn_uima.errors import McnError
+from mcn_uima.files.cells import none_known, visible
 from mcn_uima.files.text_file import TextFile
-from mcn_uima.linking.overrides import Case, Overrides, case_of
+from mcn_uima.linking.overrides import KEEP, Case, Override, Overrides, case_of
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.records import Candidate, Concept, Link, is_cui
+from mcn_uima.uima.ctakes import CUILESS
 from mcn_uima.uima.semantic_types import likely_tuis
 
 log = logging.getLogger(__name__)
 
+KEYWORDS = (CUILESS.id, KEEP, UNDECIDED)
+"""What a row may have in place of a concept's id."""
+
+_OCCURRENCE_KEY = re.compile(r"note-[0-9a-f]{16}:[0-9]+-[0-9]+")
+_LINES_NAMED = 20
+
+
+class OverrideRow(NamedTuple):
+    """A valid row of a table of overrides."""
+
+    row: TableRow
+    case: Case
+    answer: str
+    """One of `KEYWORDS`, or a concept's id."""
+    concept: Concept | None
+    """None for a keyword, and if there is no model to look the id up in."""
+
 
 def read_overrides(paths: Sequence[Path], concepts: ConceptTable) -> Overrides:
     """The overrides of all the files. Where two files differ, the later one wins."""
-    return Overrides({case: link for p in paths for case, link in _read(p, concepts).items()})
+    return Overrides(
+        {
+            case: Override(_link(each), each.row.labelled.file, each.row.line)
+            for case, each in read_override_rows(paths, concepts).items()
+            if each.answer != UNDECIDED
+        }
+    )
 
 
-def _read(path: Path, concepts: ConceptTable) -> dict[Case, Link]:
-    file = TextFile((path,))
-    links: dict[Case, Link] = {}
-    with file.named_in_errors():
-        if not table_header(file.head()):
-            raise McnError("needs a header with `text` and `id`, and `class` if it has classes.")
-        for row in read_table(file, concepts.with_id):
-            name = row.mention.mention_class
-            if name and not likely_tuis(name) and "." not in name:
-                log.warning("%s: %s: its class is not one of cTAKES's or CLAMP's.", file, row.place)
-            gold = resolve(row, concepts)
-            # Several ontology terms may have one possible CUI, which is then the answer itself.
-            named = map(concepts.at, gold.concept_indices)
-            is_ambiguous = len(gold.concept_indices) > 1 and not all(
-                bare_id(row.ids[0]) in concept.possible_cuis for concept in named
+def read_override_rows(
+    paths: Sequence[Path], concepts: ConceptTable | None
+) -> dict[Case, OverrideRow]:
+    """For each case, the row of the last file that has it. Only `concepts` can check the ids."""
+    rows: dict[Case, OverrideRow] = {}
+    for path in paths:
+        file = TextFile((path,))
+        with file.named_in_errors():
+            rows |= _without_repeats(_read(file, concepts))
+    return rows
+
+
+def concepts_named(id_: str, concepts: ConceptTable) -> list[Concept]:
+    """The concepts that an id may mean in an override, which needs exactly one."""
+    named, cui = list(map(concepts.at, look_up(id_, concepts))), bare_id(id_)
+    # Several ontology terms may have one possible CUI, which is then the answer itself.
+    if all(cui in concept.possible_cuis for concept in named):
+        named = named[:1]
+    # A CUI that was merged gives its successor. Of a term's several CUIs, only this one will do.
+    return [each.with_cui(each.cui or cui) if is_cui(cui) else each for each in named]
+
+
+def _read(file: TextFile, concepts: ConceptTable | None) -> Iterator[OverrideRow]:
+    if not table_header(file.head()):
+        raise McnError("needs a header with `text` and `id`, and `class` if it has classes.")
+    unknown, unchecked = list[int](), list[int]()
+    for row in read_table_rows(file, none_known if concepts is None else concepts.with_id):
+        ids, case = row.labelled.ids, _case(file, row)
+        if len(set(map(bare_id, ids))) != 1:
+            raise McnError(f"line {row.line}: needs the id of one concept, or CUI-less.")
+        if concepts is None or ids[0] in KEYWORDS:
+            yield OverrideRow(row, case, ids[0], None)
+        elif len(named := concepts_named(ids[0], concepts)) == 1:
+            yield OverrideRow(row, case, named[0].id, named[0])
+        else:
+            (unchecked if row.cells.get("unchecked") else unknown).append(row.line)
+    cause = "the id is not in the model's vocabulary, or belongs to several of its concepts"
+    if unknown:
+        raise McnError(f"{_lines(unknown)}: {cause}. Correct the id, or delete the row.")
+    if unchecked:
+        # The review page could not check these ids, and one slip must not void a day's work.
+        log.warning("%s: %s: not used, since %s.", file, _lines(unchecked), cause)
+
+
+def _case(file: TextFile, row: TableRow) -> Case:
+    name = row.labelled.mention.mention_class
+    if name and not likely_tuis(name) and "." not in name:
+        log.warning("%s: line %s: its class is not one of cTAKES's or CLAMP's.", file, row.line)
+    text, mention_class = case_of(row.labelled.mention)
+    occurrence = visible(row.cells.get("occurrence", "")).lower()
+    if occurrence and not _OCCURRENCE_KEY.fullmatch(occurrence):
+        raise McnError(
+            f"line {row.line}: its `occurrence_key` is not as the review page wrote it. Empty the "
+            "cell if the row is for every mention of its text."
+        )
+    return occurrence or text, mention_class
+
+
+def _without_repeats(rows: Iterator[OverrideRow]) -> dict[Case, OverrideRow]:
+    by_case: dict[Case, OverrideRow] = {}
+    for each in rows:
+        first = by_case.setdefault(each.case, each)
+        if first.answer != each.answer:
+            raise McnError(
+                f"line {each.row.line}: gives a second concept to the text of line "
+                f"{first.row.line}. Keep one, or put the newer in a later file."
             )
-            if not row.ids or gold.kind == GoldKind.SEVERAL or is_ambiguous:
-                raise McnError(f"{row.place}: needs the id of one concept, or CUI-less.")
-            if gold.kind == GoldKind.UNKNOWN:
-                raise McnError(f"{row.place}: its id is not in the model's vocabulary.")
-            link = _link(
-                concepts.at(gold.concept_indices[0]) if gold.concept_indices else None, row.ids[0]
-            )
-            if links.setdefault(case_of(row.mention), link) != link:
-                raise McnError(f"{row.place}: gives a text a second concept. Keep one.")
-    return links
+    return by_case
 
 
-def _link(concept: Concept | None, id_: str) -> Link:
-    if concept is None:
+def _lines(numbers: Sequence[int]) -> str:
+    more = f" and {len(numbers) - _LINES_NAMED:,} more" if len(numbers) > _LINES_NAMED else ""
+    return f"line{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:_LINES_NAMED]))}{more}"
+
+
+def _link(row: OverrideRow) -> Link | None:
+    if row.answer == KEEP:
+        return None
+    if (concept := row.concept) is None:
         return Link(concept=None, similarity=0.0, probability=1.0, overridden=True)
-    if is_cui(cui := bare_id(id_)):  # of a concept's several CUIs, only this one will do
-        concept = concept.with_cui(cui)
     candidates = (Candidate(concept, 1.0, 1.0),)
     return Link(
         concept=concept, similarity=1.0, probability=1.0, candidates=candidates, overridden=True

@@ -4,19 +4,25 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
 
 from mcn_uima.corpora.labelled import ID, LabelledMention, digest_of, gold_ids
 from mcn_uima.errors import McnError
 from mcn_uima.files.cells import IdColumn, IsKnown, looks_like_header, none_known
 from mcn_uima.files.delimited import Header, find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
+from mcn_uima.linking.overrides import KEEP
 from mcn_uima.text.occurrences import mention_in
 from mcn_uima.uima.ctakes import CUILESS
 
 log = logging.getLogger(__name__)
 
+UNDECIDED = "undecided"
+"""In place of an id: the row withdraws the override of an earlier file."""
+
 # Of several in a header, the earliest here is read: beside `cui`, `id` is the row's own.
-_HEADINGS = {
+HEADINGS = {
     "mention": (
         "mention",
         "mentiontext",
@@ -46,7 +52,13 @@ _HEADINGS = {
     "context": ("context", "sentence", "snippet", "passage", "window"),
     "begin": ("begin", "start", "startoffset", "spanstart"),
     "end": ("end", "endoffset", "spanend"),
+    # The other columns of the review page's file.
+    "concept name": ("conceptname",),
+    "occurrence": ("occurrencekey",),
+    "kept ids": ("keptids",),
+    "unchecked": ("idunchecked",),
 }
+_KEYWORDS = {heading(word): word for word in (KEEP, UNDECIDED)}
 # Without a header, by which columns hold ids.
 _LAYOUTS: dict[tuple[bool, ...], list[str]] = {
     (True, False, False): ["id", "name", "mention"],
@@ -56,12 +68,30 @@ _LAYOUTS: dict[tuple[bool, ...], list[str]] = {
 }
 
 
+class TableRow(NamedTuple):
+    """A row of a table: its cells, by the keys of `HEADINGS`, and the mention that they give."""
+
+    line: int
+    cells: dict[str, str]
+    labelled: LabelledMention
+
+
 def table_header(head: list[str]) -> Header | None:
     header = find_header(head, lambda cells: {"mention", "id"} <= _columns(cells).keys())
     return header or _implied_header(head)
 
 
 def read_table(file: TextFile, is_known: IsKnown = none_known) -> Iterator[LabelledMention]:
+    """The table's mentions. An override that names no concept is not a label, and is left out."""
+    for row in read_table_rows(file, is_known):
+        if row.labelled.ids == (KEEP,):
+            if kept_ids := gold_ids(row.cells.get("kept ids", "")):
+                yield replace(row.labelled, ids=kept_ids)
+        elif row.labelled.ids != (UNDECIDED,):
+            yield row.labelled
+
+
+def read_table_rows(file: TextFile, is_known: IsKnown = none_known) -> Iterator[TableRow]:
     if not (header := table_header(file.head())):
         raise McnError(
             "is not XMI, PubTator, brat, Anafora, Usagi, n2c2 or ShARe, nor a table whose columns "
@@ -85,12 +115,17 @@ def read_table(file: TextFile, is_known: IsKnown = none_known) -> Iterator[Label
         ids = gold_ids(*id_column.parse_many(row["id"], number, "|+;,") or [row["id"]])
         if len(ids) > 1 and is_known(row["id"]):  # one id with a separator in it, such as 46,XX
             ids = (row["id"],)
+        elif len(ids) == 1 and not is_known(ids[0]):
+            ids = (_KEYWORDS.get(heading(ids[0]), ids[0]),)
         document = row.get("document") or None
         begin, end = _offset(row.get("begin", "")), _offset(row.get("end", ""))
         span = (begin, end) if begin is not None and end and begin < end else None
         mention = mention_in(row.get("context"), row["mention"], row.get("class") or None, span)
         place = f"line {number}"
-        yield LabelledMention(mention, ids, str(file), place, document, digest, table_span=span)
+        labelled = LabelledMention(
+            mention, ids, str(file), place, document, digest, table_span=span
+        )
+        yield TableRow(number, row, labelled)
 
 
 def _offset(cell: str) -> int | None:
@@ -100,7 +135,7 @@ def _offset(cell: str) -> int | None:
 
 
 def _columns(headings: list[str]) -> dict[str, int]:
-    present = {name: [h for h in known if h in headings] for name, known in _HEADINGS.items()}
+    present = {name: [h for h in known if h in headings] for name, known in HEADINGS.items()}
     return {column: headings.index(names[0]) for column, names in present.items() if names}
 
 
