@@ -207,6 +207,6 @@ def test_a_damaged_occurrence_key_is_refused(read):
 
 def test_an_override_that_keeps_is_a_label_only_if_it_says_what_is_kept(model, tmp_path):
     rows = f"hot,keep-existing,{FEVER}\ncold,Keep existing,\nrash,undecided,\n"
-    write(tmp_path, {"ours.csv": f"text,id,kept_ids\n{rows}"})
+    write(tmp_path, {"ours.csv": f"text,id,producer_ids\n{rows}"})
     corpus = read_corpus([tmp_path / "ours.csv"], model, CorpusConfig(unlabelled_is_cuiless=True))
     assert [(gold.text, *gold.labelled.ids) for gold in corpus.golds] == [("hot", FEVER)]

@@ -35,14 +35,14 @@ class OverrideRow(NamedTuple):
     answer: str
     """One of `KEYWORDS`, or a concept's id."""
     concept: Concept | None
-    """None for a keyword, and if there is no model to look the id up in."""
+    """The model's concept. None for a keyword, and for an id that only the producer knows."""
 
 
 def read_overrides(paths: Sequence[Path], concepts: ConceptTable) -> Overrides:
     """The overrides of all the files. Where two files differ, the later one wins."""
     return Overrides(
         {
-            case: Override(_link(each), each.row.labelled.file, each.row.line)
+            case: _override(each)
             for case, each in read_override_rows(paths, concepts).items()
             if each.answer != UNDECIDED
         }
@@ -83,6 +83,8 @@ def _read(file: TextFile, concepts: ConceptTable | None) -> Iterator[OverrideRow
             yield OverrideRow(row, case, ids[0], None)
         elif len(named := concepts_named(ids[0], concepts)) == 1:
             yield OverrideRow(row, case, named[0].id, named[0])
+        elif ids[0] in row.producer_ids:
+            yield OverrideRow(row, case, ids[0], None)
         else:
             (unchecked if row.cells.get("unchecked") else unknown).append(row.line)
     cause = "the id is not in the model's vocabulary, or belongs to several of its concepts"
@@ -124,10 +126,16 @@ def _lines(numbers: Sequence[int]) -> str:
     return f"line{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:_LINES_NAMED]))}{more}"
 
 
-def _link(row: OverrideRow) -> Link | None:
-    if row.answer == KEEP:
-        return None
-    if (concept := row.concept) is None:
+def _override(override_row: OverrideRow) -> Override:
+    row, _, answer, concept = override_row
+    if concept or answer == CUILESS.id:
+        return Override(_link(concept), row.labelled.file, row.line)
+    producers = Concept(id=answer, name=row.cells.get("concept name") or answer)
+    return Override(None, row.labelled.file, row.line, None if answer == KEEP else _link(producers))
+
+
+def _link(concept: Concept | None) -> Link:
+    if concept is None:
         return Link(concept=None, similarity=0.0, probability=1.0, overridden=True)
     candidates = (Candidate(concept, 1.0, 1.0),)
     return Link(

@@ -55,7 +55,7 @@ HEADINGS = {
     # The other columns of the review page's file.
     "concept name": ("conceptname",),
     "occurrence": ("occurrencekey",),
-    "kept ids": ("keptids",),
+    "producer ids": ("producerids",),
     "unchecked": ("idunchecked",),
 }
 _KEYWORDS = {heading(word): word for word in (KEEP, UNDECIDED)}
@@ -75,6 +75,10 @@ class TableRow(NamedTuple):
     cells: dict[str, str]
     labelled: LabelledMention
 
+    @property
+    def producer_ids(self) -> tuple[str, ...]:
+        return tuple(filter(None, gold_ids(self.cells.get("producer ids", ""))))
+
 
 def table_header(head: list[str]) -> Header | None:
     header = find_header(head, lambda cells: {"mention", "id"} <= _columns(cells).keys())
@@ -85,8 +89,8 @@ def read_table(file: TextFile, is_known: IsKnown = none_known) -> Iterator[Label
     """The table's mentions. An override that names no concept is not a label, and is left out."""
     for row in read_table_rows(file, is_known):
         if row.labelled.ids == (KEEP,):
-            if kept_ids := gold_ids(row.cells.get("kept ids", "")):
-                yield replace(row.labelled, ids=kept_ids)
+            if row.producer_ids:
+                yield replace(row.labelled, ids=row.producer_ids)
         elif row.labelled.ids != (UNDECIDED,):
             yield row.labelled
 

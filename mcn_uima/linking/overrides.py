@@ -8,6 +8,7 @@ from itertools import product
 from mcn_uima.records import Link, Mention
 from mcn_uima.text import squeeze
 from mcn_uima.text.spelling import key
+from mcn_uima.uima.document import MentionAnnotation
 from mcn_uima.uima.semantic_types import short_class
 
 Case = tuple[str, str]
@@ -42,16 +43,23 @@ class Override:
     """One row of a table of overrides."""
 
     link: Link | None
-    """None if the mention keeps the concepts that its document has."""
+    """None if the mention is to keep concepts that its document has."""
     file: str
     line: int
+    narrowing: Link | None = None
+    """A link to the only one that it is to keep, which the model lacks. None if it keeps all."""
 
     @property
     def answer(self) -> str | None:
         """The concept's id, `KEEP`, or None for CUI-less."""
-        if self.link is None:
+        if (link := self.link or self.narrowing) is None:
             return KEEP
-        return self.link.concept.id if self.link.concept else None
+        return link.concept.id if link.concept else None
+
+    def narrow(self, annotation: MentionAnnotation) -> Link | None:
+        """`narrowing`, if the mention has its concept. Nothing else can give its TUIs and codes."""
+        existing = annotation.producers or annotation.existing
+        return self.narrowing if any(old.id == self.answer for old in existing) else None
 
 
 @dataclass(frozen=True)
@@ -76,11 +84,6 @@ class Overrides:
     def get(self, mention: Mention) -> Link | None:
         """The site's own answer, if it gives one."""
         return override.link if (override := self.find(mention)) else None
-
-    def keeps(self, mention: Mention) -> bool:
-        """Whether the site wants the mention left as its document has it."""
-        override = self.find(mention)
-        return override is not None and override.link is None
 
     def settings(self) -> list[tuple[str | None, ...]]:
         """The overrides in plain values, for the settings hash."""
