@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from helpers import (
@@ -8,9 +9,12 @@ from helpers import (
     OLD_INFARCT,
     UNKNOWN,
     build,
+    concepts_of,
     cuis_of,
+    files,
     mention,
     note,
+    put,
     sofa,
     view,
     write,
@@ -23,6 +27,7 @@ from mcn_uima.corpora.overrides import read_overrides
 from mcn_uima.corpora.reading import CorpusConfig
 from mcn_uima.linking.overrides import occurrence_key
 from mcn_uima.model.concepts import ConceptTable
+from mcn_uima.tables.read import read_table
 
 TABLE = f"""text,class,concept
 fever,,{COUGH}
@@ -210,3 +215,30 @@ def test_an_override_that_keeps_is_a_label_only_if_it_says_what_is_kept(model, t
     write(tmp_path, {"ours.csv": f"text,id,producer_ids\n{rows}"})
     corpus = read_corpus([tmp_path / "ours.csv"], model, CorpusConfig(unlabelled_is_cuiless=True))
     assert [(gold.text, *gold.labelled.ids) for gold in corpus.golds] == [("hot", FEVER)]
+
+
+@pytest.mark.parametrize("options", [{}, {"existing": "replace", "cuiless": "clear"}])
+@pytest.mark.parametrize("cuis", [(), (COUGH,), (UNKNOWN,), (COUGH, FEVER, UNKNOWN)])
+def test_keep_existing_leaves_whatever_the_producer_said(overriding, options, cuis):
+    normalizer = overriding("text,id\nfever,keep-existing\n", **options)
+    annotated = normalizer.annotate_xmi(note("fever", *cuis))
+    assert (annotated.xmi, annotated.results[0].outcome) == (note("fever", *cuis), Outcome.KEPT)
+    [link] = normalizer.link(["fever"])
+    assert (link.concept.id, link.overridden) == (FEVER, False)
+
+
+def test_a_concept_that_only_the_producer_knows_is_kept_but_never_added(annotate):
+    table = f"text,id,producer_ids\nfever,{UNKNOWN},{COUGH}|{UNKNOWN}\n"
+    notes = {"in/a.xmi": note("fever", COUGH, UNKNOWN), "in/b.xmi": note("fever", COUGH)}
+    put(notes | {"ours.csv": table})
+    annotate("in -o out --overrides ours.csv --table t.csv")
+    annotate("out -o again --overrides ours.csv")
+    annotate("in -o standoff --overrides ours.csv --standoff --table s.csv")
+    [kept] = concepts_of(Path("out/a.xmi").read_bytes())
+    assert (kept["cui"], kept["code"]) == (UNKNOWN, "code1")
+    assert files(Path("again")) == files(Path("out"))
+    for name in ("t.csv", "s.csv"):
+        assert [(row["outcome"], row["concepts_after"]) for row in read_table(Path(name))] == [
+            ("overridden", [UNKNOWN]),
+            ("kept", [COUGH]),
+        ]

@@ -134,7 +134,10 @@ class DocumentBatch:
         model, policy = self._model, self._policy
         if annotation.fault:
             return Outcome.FAULTY
-        if not model.site.overrides.get(annotation.mention):
+        override = model.site.overrides.find(annotation.mention)
+        if override and not override.link:
+            return override.narrow(annotation) or Outcome.KEPT
+        if not override:
             if not model.manifest.covers(annotation.classes):
                 return Outcome.NOT_COVERED
             if policy.protects(annotation, model.concepts):
