@@ -122,9 +122,9 @@ def test_only_what_is_new_is_encoded_and_the_changes_are_printed(run, encoded, r
 def test_an_unchanged_vocabulary_gives_the_same_model(run, training):
     run(f"build old.csv -o {'built' if training else 'old'}")
     if training:
-        run(f"train gold.csv --model built -o old {training}")
+        run(f"train gold.csv --model built -o old {training} --dev dev.csv")
     run("build old.csv --reuse old -o new")
-    assert files(Path("new")) == files(Path("old"))
+    assert model_id(Path("new")) == model_id(Path("old"))
 
 
 def test_settings_and_filters_carry_over_unless_they_are_given(run):

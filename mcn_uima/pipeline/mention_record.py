@@ -39,6 +39,8 @@ class MentionRecord(NamedTuple):
     conflict: str | None = None
     lacks: str | None = None
     """What a concept that was added to a cTAKES mention lacks, if anything: "CUI" or "TUI"."""
+    override: int | None = None
+    """The number of the site's override that applied. Only a run of `annotate` sets it."""
 
 
 def make_record(annotation: MentionAnnotation, result: Result, update: Update) -> MentionRecord:

@@ -16,6 +16,7 @@ from mcn_uima.linking.reranker import Ranking
 from mcn_uima.pipeline.batch import AnnotatedDocument, DocumentBatch
 from mcn_uima.pipeline.mention_record import MentionRecord
 from mcn_uima.pipeline.policy import UpdatePolicy
+from mcn_uima.runs.override_use import OverrideNumbers
 from mcn_uima.runs.plan import Task
 from mcn_uima.runs.state import FileFingerprint, ResumeState
 from mcn_uima.uima.config import AnnotationConfig
@@ -77,6 +78,7 @@ class DocumentWorker:
 
     def __init__(self, config: WorkerConfig) -> None:
         self._config = config
+        self._overrides = OverrideNumbers(config.model.site.overrides)
         self._read_batch(())
 
     def handle(self, request: WorkerRequest) -> WorkerResponse:
@@ -132,9 +134,9 @@ class DocumentWorker:
         task = document.task
         if isinstance(annotated, DocumentError):
             return DocumentResult(task, failure=str(annotated))
-        data = pack(task.name, annotated.xmi)
-        self._config.state.write(task, document.fingerprint, data, annotated.records)
-        return DocumentResult(task, annotated.records, document.texts)
+        data, records = pack(task.name, annotated.xmi), self._overrides.records_of(annotated)
+        self._config.state.write(task, document.fingerprint, data, records)
+        return DocumentResult(task, records, document.texts)
 
 
 @contextmanager

@@ -28,6 +28,7 @@ from mcn_uima.runs.document_worker import (
     WorkerRequest,
     rare_garbage_collection,
 )
+from mcn_uima.runs.override_use import OverrideNumbers
 from mcn_uima.runs.plan import Plan, Task, make_plan
 from mcn_uima.runs.settings import settings_hash
 from mcn_uima.runs.shard import Shard
@@ -70,7 +71,7 @@ class AnnotationRun:
         if self.summary:
             delete_finished_summary(self.summary, self.shard)
         model = open_model()
-        summary = Summary(model.id, self.shard)
+        summary = Summary(model.id, self.shard, OverrideNumbers(model.site.overrides))
         with summary.timing("planning"):
             plan = make_plan(self.inputs, self.listed, self.output, self.shard, self.gunzip)
             has_report = self.table or self.summary

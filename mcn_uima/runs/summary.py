@@ -13,6 +13,7 @@ from typing import Any, Literal
 from mcn_uima.errors import McnError
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.runs.document_worker import DocumentResult
+from mcn_uima.runs.override_use import OverrideNumbers, describe_lines
 from mcn_uima.runs.shard import Shard
 from mcn_uima.text import printable
 
@@ -42,6 +43,7 @@ class Summary:
 
     model_id: str
     shard: Shard
+    overrides: OverrideNumbers
     planned: int = 0
     passed_over: int = 0
     written: int = 0
@@ -50,6 +52,7 @@ class Summary:
     outcomes: Counter[str] = field(default_factory=Counter)
     lacks: set[str] = field(default_factory=set)
     """What the concepts that this run wrote lack: "CUI", "TUI", both or neither."""
+    used_overrides: set[int | None] = field(default_factory=set)
     failed: list[dict[str, str]] = field(default_factory=list)
     without_mentions: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
@@ -70,6 +73,8 @@ class Summary:
         self.written += not result.done_earlier
         self.outcomes.update([record.outcome for record in result.records])
         self.truncated += sum(record.truncated for record in result.records)
+        if self.overrides:
+            self.used_overrides.update([record.override for record in result.records])
         if not result.done_earlier:
             self.lacks.update([record.lacks for record in result.records if record.lacks])
         if not result.records:
@@ -99,6 +104,7 @@ class Summary:
             },
             "failed": self.failed,
             "without_mentions": self.without_mentions,
+            "unmatched_overrides": self._unmatched_overrides() if status == "finished" else None,
         }
         return json.dumps(fields, indent=2).encode() + b"\n"
 
@@ -128,7 +134,17 @@ class Summary:
         lines += [f"  {n:>{width},} {label:<11} {why}".rstrip() for label, n, why in rows]
         if self.truncated:
             lines.append(f"Mentions cut at the model's token limit: {self.truncated:,}")
+        if unmatched := self._unmatched_overrides():
+            where = f" in shard {self.shard}" if self.shard.count > 1 else ""
+            count = f"{sum(map(len, unmatched.values())):,} of {len(self.overrides):,}"
+            lines += [
+                f"Overrides that matched no mention{where}: {count}",
+                *describe_lines(unmatched),
+            ]
         return "\n".join(lines)
+
+    def _unmatched_overrides(self) -> dict[str, list[int]]:
+        return self.overrides.unused_lines(self.used_overrides)
 
 
 def delete_finished_summary(path: Path, shard: Shard) -> None:
