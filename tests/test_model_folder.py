@@ -45,6 +45,7 @@ def test_info_tells_what_build_was_given(cli, encoder, table, tmp_path):
         "temperature": 0.1,
         "threshold": 0.5,
         "threshold_fitted": False,
+        "threshold_given": True,
         "mention_classes": ["LabMention"],
         "sources": [
             {"name": "terms.tsv", "sha256": hashlib.sha256(table.read_bytes()).hexdigest()}

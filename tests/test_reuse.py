@@ -73,10 +73,16 @@ def rows_of(folder, concept_id, layout):
 def test_it_gives_the_model_of_a_full_build(run, links, options):
     concepts = random_concepts(1_300)  # enough to be calibrated, and to fill two blocks
     added = "".join(f"C{i * 61:07},{name}\n" for i, name in enumerate(words(20, seed=-1)))
-    put({"old.csv": table(concepts[:-20]), "new.csv": table(concepts[10:]) + added})
+    put(
+        {
+            "old.csv": table(concepts[:-20]),
+            "new.csv": table(concepts[10:600] + concepts[601:]) + added,
+        }
+    )
+    put({"types.bsv": "C0000700|T047\n"})
     run(f"build old.csv -o old --max-tokens 20 {options}")
-    run("build new.csv --reuse old -o reused")
-    run(f"build new.csv -o full --max-tokens 20 {options}")
+    run("build new.csv types.bsv --reuse old -o reused")
+    run(f"build new.csv types.bsv -o full --max-tokens 20 {options}")
 
     reused, full = (
         json.loads(Path(name, "manifest.json").read_text()) for name in ("reused", "full")

@@ -12,9 +12,11 @@ from contextlib import closing
 from dataclasses import fields
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from mcn_uima.model.manifest import CONCEPTS, reading
 from mcn_uima.records import Concept, is_cui
@@ -28,6 +30,14 @@ CREATE TABLE deleted (id TEXT PRIMARY KEY) WITHOUT ROWID;
 _CACHED_LOOKUPS = 16_384
 
 _decode_concept = msgspec.json.Decoder(Concept).decode
+
+
+class Unchanged(NamedTuple):
+    """The concepts that an earlier model has with the same names and TUIs, and so has indexed."""
+
+    folder: Path
+    old_indices: NDArray[np.int64]
+    """For each concept, its index in that model, or -1 if it is new or changed."""
 
 
 def write_concepts(

@@ -9,8 +9,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mcn_uima.compute.arrays import HOST, Indices
+from mcn_uima.model.concepts import Unchanged
 from mcn_uima.model.embeddings import map_array
 from mcn_uima.model.manifest import ROWS
 from mcn_uima.records import Concept
@@ -22,15 +24,30 @@ _MOST_MATCHES = 16
 _LOW_BITS = np.uint64(2**32 - 1)
 
 
-def write_fuzzy_index(folder: Path, concepts: Iterable[Concept]) -> None:
+def write_fuzzy_index(
+    folder: Path, concepts: Iterable[Concept], unchanged: Unchanged | None = None
+) -> None:
     entries = (
         hashed << 32 | index
         for index, concept in enumerate(concepts)
+        if not unchanged or unchanged.old_indices[index] < 0
         for hashed in {hashed for name in concept.names for hashed in _hashes(name)}
     )
     array = np.fromiter(entries, np.uint64)
+    if unchanged:
+        array = np.concatenate([array, _copied_entries(unchanged)])
     array.sort()
     np.save(folder / ROWS / _FILE, array)
+
+
+def _copied_entries(unchanged: Unchanged) -> NDArray[np.uint64]:
+    """The earlier model's entries for the unchanged concepts, with their new indices."""
+    entries = map_array(unchanged.folder / ROWS / _FILE)
+    old_indices, copied = entries & _LOW_BITS, np.flatnonzero(unchanged.old_indices >= 0)
+    new_indices = np.full(int(old_indices.max()) + 1, _LOW_BITS)
+    new_indices[unchanged.old_indices[copied]] = copied
+    moved = entries & ~_LOW_BITS | new_indices[old_indices]
+    return np.extract(moved & _LOW_BITS != _LOW_BITS, moved)
 
 
 class FuzzyNameIndex:

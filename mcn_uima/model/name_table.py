@@ -9,7 +9,7 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import lru_cache
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcn_uima.compute.arrays import Array, Arrays, Indices
-from mcn_uima.model.concepts import ConceptTable
+from mcn_uima.model.concepts import ConceptTable, Unchanged
 from mcn_uima.model.embeddings import map_array, open_embeddings, write_npy_header
 from mcn_uima.model.labels import LabelledTexts
 from mcn_uima.model.manifest import ROWS, Manifest
@@ -67,6 +67,20 @@ class StoredNames:
         """A table that has these concepts, and the index of each in it."""
         return self._table, concept_indices
 
+    def slice(self, start: int, stop: int) -> NameTable:
+        """The rows of these consecutive concepts. Their starts still count in the whole table."""
+        table = self._table
+        name_starts = table.name_starts[start : stop + 1]
+        bigram_starts = table.bigram_starts[name_starts[0] : name_starts[-1] + 1]
+        return NameTable(
+            name_starts,
+            table.hashes[name_starts[0] : name_starts[-1]],
+            bigram_starts,
+            table.bigram_ids[bigram_starts[0] : bigram_starts[-1]],
+            table.sum_norms[start:stop],
+            table.tuis[start:stop],
+        )
+
     def tuis(self, concept_indices: Indices) -> NDArray[np.int64]:
         bits: NDArray[np.int64] = self._tuis[concept_indices]
         return bits
@@ -85,7 +99,7 @@ class ComputedNames:
 
     def select(self, concept_indices: Indices) -> tuple[NameTable, Indices]:
         distinct, places = np.unique(concept_indices, return_inverse=True)
-        columns = map(np.concatenate, zip(*self.blocks(distinct.tolist()), strict=True))
+        columns = map(np.concatenate, zip(*_continued(self.blocks(distinct.tolist())), strict=True))
         return NameTable(*map(self._arrays.to_device, columns)), places
 
     def tuis(self, concept_indices: Indices) -> NDArray[np.int64]:
@@ -94,25 +108,23 @@ class ComputedNames:
         return bits[places.reshape(concept_indices.shape)]
 
     def blocks(self, concept_indices: Iterable[int]) -> Iterator[NameTable]:
-        """Parts whose arrays, joined end to end, are the table of these concepts."""
-        remaining, name_count, bigram_count = iter(concept_indices), 0, 0
-        ids, first = self.bigram_ids, 0
+        """The table of these concepts, as several smaller tables."""
+        remaining, ids = iter(concept_indices), self.bigram_ids
         while block := list(islice(remaining, _CONCEPTS_AT_ONCE)):
             by_concept, sum_norms = zip(*map(self._describe, block), strict=True)
             names = [spelling for spellings in by_concept for spelling in spellings]
-            name_starts = np.cumsum([name_count, *map(len, by_concept)], dtype=np.int64)
+            name_starts = np.cumsum([0, *map(len, by_concept)], dtype=np.int64)
             sizes = (len(name.bigrams) for name in names)
-            bigram_starts = np.cumsum([bigram_count, *sizes], dtype=np.int64)
+            bigram_starts = np.cumsum([0, *sizes], dtype=np.int64)
             bigram_ids = [ids.setdefault(b, len(ids)) for name in names for b in name.bigrams]
             yield NameTable(
-                name_starts[first:],
+                name_starts,
                 np.array([name.hashes for name in names], np.int64).reshape(len(names), 3),
-                bigram_starts[first:],
+                bigram_starts,
                 np.array(bigram_ids, np.int32),
                 np.array(sum_norms, np.float32),
                 np.array(list(map(self._tui_bits, block))),
             )
-            name_count, bigram_count, first = name_starts[-1], bigram_starts[-1], 1
 
     def _describe(self, concept_index: int) -> tuple[list[Spelling], float]:
         """The spellings of a concept's names, and the length of their embeddings' sum."""
@@ -138,19 +150,52 @@ def open_names(folder: Path, manifest: Manifest, arrays: Arrays) -> StoredNames 
     return ComputedNames(folder, manifest, arrays)
 
 
-def write_name_table(folder: Path, manifest: Manifest) -> None:
+def write_name_table(folder: Path, manifest: Manifest, unchanged: Unchanged | None = None) -> None:
     """The folder must already have its concepts, embeddings and labelled texts."""
     names, counts = ComputedNames(folder, manifest, Arrays()), dict[Any, int]()
+    blocks = names.blocks(range(manifest.concepts + 1))
+    if unchanged:
+        blocks = _partly_copied(names, unchanged, LabelledTexts(folder, manifest))
     with ExitStack() as stack:
         files = [stack.enter_context(_path(folder, f).open("wb")) for f in NameTable._fields]
-        for block in names.blocks(range(manifest.concepts + 1)):
+        for block in _continued(blocks):
             for file, array in zip(files, block, strict=True):
+                if file not in counts:
+                    write_npy_header(file, array.dtype, 0, *array.shape[1:])
                 counts[file] = counts.get(file, 0) + len(array)
-                file.seek(0)
-                write_npy_header(file, array.dtype, counts[file], *array.shape[1:])
-                file.seek(0, 2)
                 file.write(array.tobytes())
+        for file, array in zip(files, block, strict=True):
+            file.seek(0)
+            write_npy_header(file, array.dtype, counts[file], *array.shape[1:])
     (folder / ROWS / _BIGRAMS).write_text(json.dumps(list(names.bigram_ids)), encoding="utf-8")
+
+
+def _partly_copied(
+    names: ComputedNames, unchanged: Unchanged, labels: LabelledTexts
+) -> Iterator[NameTable]:
+    """Blocks for all concepts. Each run of unchanged ones is a slice of the earlier table."""
+    earlier = StoredNames(unchanged.folder, Arrays())
+    names.bigram_ids.update(earlier.bigram_ids)
+    old_indices = np.append(unchanged.old_indices, -1)
+    old_indices[labels.concept_indices] = -1  # they may have gained the labels of a merged concept
+    shifts = np.where(old_indices < 0, np.inf, old_indices - np.arange(len(old_indices)))
+    for shift, run in groupby(range(len(shifts)), shifts.__getitem__):
+        while block := list(islice(run, _CONCEPTS_AT_ONCE)):
+            if shift == np.inf:
+                yield from names.blocks(block)
+            else:
+                yield earlier.slice(old_indices[block[0]], old_indices[block[-1]] + 1)
+
+
+def _continued(blocks: Iterable[NameTable]) -> Iterator[NameTable]:
+    """The blocks with their starts shifted, so that their arrays joined end to end are a table."""
+    names = bigrams = first = 0
+    for block in blocks:
+        yield block._replace(
+            name_starts=(block.name_starts - block.name_starts[0] + names)[first:],
+            bigram_starts=(block.bigram_starts - block.bigram_starts[0] + bigrams)[first:],
+        )
+        names, bigrams, first = names + len(block.hashes), bigrams + len(block.bigram_ids), 1
 
 
 def _path(folder: Path, field: str) -> Path:

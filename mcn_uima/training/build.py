@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from mcn_uima.compute.device import Device
 from mcn_uima.encoders.checkpoint import default_pooling, fetch_checkpoint, revision_of
 from mcn_uima.encoders.torch_encoder import TorchEncoder
-from mcn_uima.model.concepts import write_concepts
+from mcn_uima.model.concepts import Unchanged, write_concepts
 from mcn_uima.model.embeddings import Embeddings, EmbeddingWriter, normalized, write_name_concepts
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
 from mcn_uima.model.lexicon import write_lexicon
@@ -114,12 +114,14 @@ def new_manifest(
     )
 
 
-def write_indexes(draft: Path, manifest: Manifest, concepts: Iterable[Concept]) -> Manifest:
+def write_indexes(
+    draft: Path, manifest: Manifest, concepts: Iterable[Concept], unchanged: Unchanged | None = None
+) -> Manifest:
     """Write all that follows from the draft's concepts, embeddings and labelled texts."""
     if manifest.weights:
-        write_fuzzy_index(draft, concepts)
+        write_fuzzy_index(draft, concepts, unchanged)
         write_lexicon(draft, concepts, manifest.concepts)
-        write_name_table(draft, manifest)
+        write_name_table(draft, manifest, unchanged)
     return add_quantized_index(draft, manifest)
 
 

@@ -25,8 +25,8 @@ class ConceptMap:
         self.new_indices[-1] = len(new)
         self.old_indices = np.full(len(new), NONE, np.int64)
         """For each new concept, the old one with its id, or else the first that merged into it."""
-        self.has_same_names = np.zeros(len(new), np.bool_)
-        """For each new concept, whether that old one has the same names, in the same order."""
+        self.has_same_names, self._has_same_tuis = np.zeros((2, len(new)), np.bool_)
+        """For each new concept, whether that old one has the same, in the same order."""
         self._merged: list[int] = []
         for old_index, concept in enumerate(old):
             if (index := self._new_index(concept)) != NONE:
@@ -36,6 +36,7 @@ class ConceptMap:
                 if successor.id == concept.id or self.old_indices[index] == NONE:
                     self.old_indices[index] = old_index
                     self.has_same_names[index] = successor.names == concept.names
+                    self._has_same_tuis[index] = successor.tuis == concept.tuis
 
     def _new_index(self, concept: Concept) -> int:
         # An ontology's term keeps its own id, as an alternate one, when it gains or loses a CUI.
@@ -55,6 +56,11 @@ class ConceptMap:
     def removed(self) -> NDArray[np.intp]:
         """The old indices of the concepts that the new model lacks."""
         return np.flatnonzero(self.new_indices == NONE)
+
+    @property
+    def unchanged(self) -> NDArray[np.int64]:
+        """`old_indices`, but `NONE` for a concept whose names or TUIs changed."""
+        return np.where(self.has_same_names & self._has_same_tuis, self.old_indices, NONE)
 
     def report(self) -> Iterator[tuple[str, str]]:
         """The label and the text of each line that says what changed."""

@@ -1,7 +1,8 @@
 """`build --reuse`: a model for a changed vocabulary, made from the model for the earlier one.
 
 `ConceptMap` matches the two models' concepts. `ReusedRows` then copies the embeddings, and
-`carry_over` what the old model has learnt. All else is computed as in any build.
+`carry_over` what the old model has learnt. The indexes of names are copied for unchanged concepts.
+What depends on the whole vocabulary, the lexicon and the calibration, is computed as in any build.
 """
 
 import logging
@@ -16,7 +17,7 @@ from mcn_uima.encoders.checkpoint import model_checkpoint
 from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.errors import McnError
 from mcn_uima.linking.model import Model
-from mcn_uima.model.concepts import ConceptTable, write_concepts
+from mcn_uima.model.concepts import ConceptTable, Unchanged, write_concepts
 from mcn_uima.model.manifest import ENCODER, LAYOUTS, Layout, Manifest, MatrixSpec
 from mcn_uima.model.staging import COPY, open_staging
 from mcn_uima.text import counted
@@ -75,7 +76,9 @@ def rebuild_model(
         }
         manifest = build.new_manifest(vocabulary, config, spec, matrices, len(name_counts))
         manifest = carry_over(old, concept_map, draft, manifest)
-        manifest = build.write_indexes(draft, manifest, concepts)
+        has_indexes = old.manifest.weights and old.manifest.format_version >= 4
+        unchanged = Unchanged(old.folder, concept_map.unchanged) if has_indexes else None
+        manifest = build.write_indexes(draft, manifest, concepts, unchanged)
         if is_trained(old.manifest):
             manifest = build.with_given_values(manifest, config)
         else:
