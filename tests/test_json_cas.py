@@ -158,6 +158,8 @@ def test_without_a_mention_type_the_layers_are_listed(annotate):
         (lambda text: text[:-40], "cut off or broken, at line 1"),
         (lambda text: text.replace('"%TYPES"', '"%OTHER"'), "without a type system"),
         (lambda text: text.replace('"%ID": 50', '"%ID": 1'), "the same id"),
+        (lambda text: text.replace('"%ID": 50', '"%ID": 50.0'), "not an integer"),
+        (lambda text: text.replace('"identifier":', '"a-b":'), "UIMA does not allow"),
         (lambda text: text.replace('"begin"', '"Mrs Secret"'), "cassis cannot handle"),
         (lambda text: text.replace('"%MEMBERS": [1]', '"%MEMBERS": [7]'), "cassis cannot handle"),
     ],

@@ -112,7 +112,7 @@ def test_openapi_is_complete_and_no_page_needs_the_internet(client):
     route = paths["/annotate"]["post"]
     bodies = route["requestBody"], route["responses"]["200"], route["responses"]["default"]
     kinds = [kind for body in bodies for kind in body["content"]]
-    assert kinds == ["application/xml", "application/xml", "application/json"]
+    assert kinds == [*["application/xml", "application/json"] * 2, "application/json"]
     assert [client.get(page).status_code for page in ("/docs", "/redoc")] == [404, 404]
 
 

@@ -48,6 +48,9 @@ class JsonCas:
             self.structures = _by_id(self._json[_STRUCTURES])
             if len(self.structures) < len(self._json[_STRUCTURES]):
                 raise DocumentError("gives several feature structures the same id.")
+            if any(type(id_) is not int for id_ in self.structures):
+                raise DocumentError("has a feature structure whose id is not an integer.")
+            _check_names(self._json[_TYPES])
             types = cassis.load_typesystem(standoff.descriptor()) if with_standoff_types else None
             self.cas: Cas = cassis.load_cas_from_json(json.dumps(self._for_cassis()), types)
 
@@ -131,6 +134,14 @@ def _parse(data: bytes) -> Structure:
     if not isinstance(parsed.get(_TYPES), dict):
         raise DocumentError("is JSON CAS without a type system. Export it with its types.")
     return parsed
+
+
+def _check_names(types: dict[str, Structure]) -> None:
+    """UIMA's names are identifiers. cassis makes Python code of them, and does not check."""
+    for name, declaration in types.items():
+        features = (key for key in declaration if not key.startswith("%"))
+        if not all(map(str.isidentifier, (*name.removesuffix("[]").split("."), *features))):
+            raise DocumentError("declares a type or a feature whose name UIMA does not allow.")
 
 
 def _by_id(structures: list[Structure] | dict[str, Structure]) -> dict[int, Structure]:
