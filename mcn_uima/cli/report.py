@@ -7,9 +7,10 @@ import click
 
 from mcn_uima.cli import options
 from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED, stoppable
+from mcn_uima.corpora.overrides import read_override_rows
 from mcn_uima.errors import McnError
 from mcn_uima.export.report import render_page
-from mcn_uima.export.report.content import PageContent
+from mcn_uima.export.report.content import page_data
 from mcn_uima.export.report.stats import collect_stats
 from mcn_uima.files import atomic
 from mcn_uima.files.documents import real_path
@@ -42,31 +43,45 @@ log = logging.getLogger(__name__)
     envvar="MCN_UIMA_MODEL",
     show_envvar=True,
     metavar="FOLDER|starter",
-    help="The run's model, to name the producer's concepts and to check the reviewer's ids.",
+    help="The run's model, so that the page can search its concepts and check ids.",
+)
+@click.option(
+    "--overrides",
+    multiple=True,
+    type=options.FILE,
+    help="A file of earlier decisions, which the page starts with. May be repeated, and the later "
+    "file wins.",
 )
 @click.option("--force", is_flag=True, help="Overwrite the output file.")
 def report(
-    tables: tuple[Path, ...], documents: Path, output: Path, model: str | None, force: bool
+    tables: tuple[Path, ...],
+    documents: Path,
+    output: Path,
+    model: str | None,
+    overrides: tuple[Path, ...],
+    force: bool,
 ) -> None:
     """Make an HTML page on which to review and correct a run's links.
 
     Each TABLE is a table from `annotate --table`, or a folder of them. The page holds patient text.
     """
     files = table_files(tables)
+    inputs = [*files, *overrides]
     if real_path(output).is_relative_to(real_path(documents)):
         raise McnError(f"{output}: is among the documents, where cTAKES would try to read it.")
-    if real_path(output) in map(real_path, files):
+    if real_path(output) in map(real_path, inputs):
         raise McnError(f"{output}: is one of the tables. Name another file.")
     options.check_new(output, force)
     run_model = Model(model_folder(model)) if model else None
+    decisions = read_override_rows(overrides, run_model.concepts if run_model else None)
     stats = collect_stats(files, documents)
     if run_model and stats.models != {run_model.id}:
         log.warning(
             "%s is not the model of every row. The page takes names and ids from it anyway.", model
         )
-    data = PageContent(stats, run_model.concepts if run_model else None).data()
+    data = page_data(stats, run_model, list(decisions.values()))
     with stoppable("Nothing was written."), atomic.writing(output):
-        atomic.write_file(output, render_page(data), stats.permissions & permissions_of_all(files))
+        atomic.write_file(output, render_page(data), stats.permissions & permissions_of_all(inputs))
     log.warning("%s holds patient text. Protect it as you do the notes.", output)
     mentions = counted(stats.outcomes.total(), "mention")
     click.echo(f"{output}: {mentions} in {counted(stats.documents, 'document')}.")

@@ -1,6 +1,6 @@
 """Reads the concepts of a run's output, a document at a time: XMI files, or mention tables."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
@@ -117,9 +117,12 @@ class OutputReader:
         """What the mention's XMI holds. Older tables only imply it."""
         if row.get("concepts_after") is not None:
             return list(row["concepts_after"])
-        if row["concept_id"]:
-            return [row["concept_id"]]
-        if row["outcome"] == Outcome.OVERRIDDEN:
-            return []
         self._assumed_kept += row["outcome"] == Outcome.CUILESS and bool(row["concepts_before"])
-        return list(row["concepts_before"])
+        return implied_concepts_after(row["outcome"], row["concept_id"], row["concepts_before"])
+
+
+def implied_concepts_after(outcome: str, concept: str | None, before: Sequence[str]) -> list[str]:
+    """What a mention holds by a table without `concepts_after`, if --cuiless had its default."""
+    if concept:
+        return [concept]
+    return [] if outcome == Outcome.OVERRIDDEN else list(before)

@@ -1,18 +1,23 @@
 """The review page: one HTML file on which people check and correct a run's links.
 
-`notes` joins a mention table with its documents, `stats` groups and counts the mentions, and
-`content` selects what fits on the page. page/ holds its HTML, CSS and JavaScript.
+`rows` reads a mention table, `notes` joins it with its documents, `stats` groups the mentions into
+`entries`, and `content` selects what fits on the page. page/ holds its HTML, CSS and JavaScript.
 See docs/guides/review.md.
 """
 
 import base64
 import hashlib
+import json
 from importlib.resources import files
 from string import Template
 
-from mcn_uima.export.report.content import to_json
-
-_SCRIPTS = ("parts", "decisions", "entry", "overview", "lists", "notes", "main")
+_SCRIPTS = (
+    *("elements", "words", "keys", "data", "concepts"),
+    *("decisions", "storage", "csv", "overrides_file", "notices", "saving", "navigation"),
+    *("examples", "choices", "panel", "overview", "queue", "notes", "decided"),
+    *("keyboard", "help", "main"),
+)
+"""They are joined into one module, in this order."""
 
 
 def render_page(data: object) -> bytes:
@@ -24,7 +29,9 @@ def render_page(data: object) -> bytes:
         "base-uri 'none'; form-action 'none'"
     )
     page = Template(_read("page.html"))
-    return page.substitute(policy=policy, style=style, script=script, data=to_json(data)).encode()
+    # With `<` escaped, no text can close the script element that holds the data.
+    as_json = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    return page.substitute(policy=policy, style=style, script=script, data=as_json).encode()
 
 
 def _read(name: str) -> str:

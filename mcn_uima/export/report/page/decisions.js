@@ -1,58 +1,114 @@
-// The reviewer's decisions. They live in memory only, until they are downloaded.
+// The reviewer's decisions, with their history, and the mentions that they cover.
+//
+// A decision is the cells of one row of the overrides file, by the keys of `data.headings`.
 
-// By an entry's case, which is the same wherever its text and class appear.
 const decisions = new Map();
-const vocabulary = data.vocabulary &&
-  new Map(data.vocabulary.flatMap(([name, ...ids]) => ids.map((id) => [id, name])));
+// Each decision that a file may hold. `savedId` is its id in the last file that surely exists.
+const exported = new Map();
+const undoSteps = [];
+const changeListeners = [];
 
-function decide(entry, concept) {
-  if (concept) decisions.set(entry.case, { entry, concept });
-  else decisions.delete(entry.case);
-  showSaved();
+const caseOfText = ({ mention, class: className }) => casesOf(textKey(mention), className)[0];
+const caseOf = (decision) => decision.occurrence
+  ? casesOf(decision.occurrence.toLowerCase(), decision.class)[0] : caseOfText(decision);
+const firstDecision = (cases) => cases.map((key) => decisions.get(key)).find(Boolean);
+
+const decisionForText = (entry) => firstDecision(entry.cases);
+const decisionForOccurrence = (occurrence, entry) => firstDecision(casesOf(occurrence, entry.class));
+const producerIdsOf = (answers) => distinct(answers.flatMap((answer) => answer.before));
+
+// With `mention`, the decision is for that one alone, and carries its context for `train`.
+function newDecision(entry, id, mention) {
+  const producerIds = producerIdsOf(mention ? [mention.answer] : entry.answers);
+  const isConcept = !SPECIAL_ANSWERS.has(id), concept = conceptOf(id);
+  const isUnchecked = isConcept && !concept.in_model && !producerIds.includes(id);
+  const decision = {
+    mention: entry.text, class: entry.class ?? "", id,
+    "concept name": (isConcept && concept.name) || "",
+    "producer ids": producerIds.join("|"),
+    unchecked: isUnchecked ? "yes" : "",
+  };
+  if (!mention) return decision;
+  const { before, text, after } = contextOf(mention), begin = lengthOf(before);
+  return {
+    ...decision, mention: text, document: mention.document, occurrence: mention.occurrence,
+    context: before + text + after, begin: String(begin), end: String(begin + lengthOf(text)),
+  };
 }
 
-const decisionOn = (entry) => decisions.get(entry.case)?.concept;
-
-// Throws what the reviewer should be told.
-function typedConcept(typed, offered) {
-  const id = typed.trim().replace(/^(?:umls:)?c(\d{7})$/i, "C$1");
-  const same = offered.find((concept) => concept.id.toUpperCase() === id.toUpperCase());
-  if (same?.valid) return same;
-  if (vocabulary || same?.valid === false) {
-    const known = [id, id.toUpperCase()].find((one) => vocabulary?.has(one));
-    if (!known) throw new Error("The model has no single concept with this id.");
-    return { id: known, name: vocabulary.get(known), valid: true };
+// `changes` pairs a case with its new decision, or with null. Returns the changes that undo them.
+function applyChanges(changes) {
+  const reverse = changes.map(([key]) => [key, decisions.get(key)]);
+  for (const [key, decision] of changes) {
+    decisions.delete(key);  // so that the newest decision is the last
+    if (decision) decisions.set(key, decision);
   }
-  if (!/^[\p{L}\d][^\s|+;,]*$/u.test(id)) throw new Error("Type one id, such as C0015967.");
-  return { id, name: null, valid: null };
+  return reverse;
 }
 
-// As `as_cell` in the Python code: after a quote, a spreadsheet runs no formula.
-function cell(text) {
-  const guarded = text.replace(/(^|;)(?='*[\s"]*[-+=@\uff0b\uff0d\uff1d\uff20])/g, "$1'");
-  return `"${guarded.replaceAll('"', '""')}"`;
+// `description` names the step when it is undone, and `address` is where it was made.
+function changeDecisions(changes, description) {
+  undoSteps.push({ reverse: applyChanges(changes), description, address: location.hash });
+  announceChange();
 }
 
-function overridesTable() {
-  const rows = [...decisions.values()].map(({ entry, concept }) =>
-    [entry.text, entry.class ?? "", concept.id].map(cell).join(","),
-  );
-  // The byte-order mark tells a spreadsheet that this is UTF-8.
-  return `\ufeff${["text,class,id", ...rows].join("\r\n")}\r\n`;
+function undoLastChange() {
+  const step = undoSteps.pop();
+  applyChanges(step.reverse);
+  announceChange();
+  return step;
 }
 
-let downloaded = overridesTable();
-const unsaved = () => overridesTable() !== downloaded;
+let textsWithSingleDecisions = new Set();
 
-function download() {
-  downloaded = overridesTable();
-  const href = URL.createObjectURL(new Blob([downloaded], { type: "text/csv" }));
-  make("a", { href, download: "overrides.csv" }).click();
-  showSaved();
+function announceChange(isFromStorage = false) {
+  const singles = [...decisions.values()].filter((decision) => decision.occurrence);
+  textsWithSingleDecisions = new Set(singles.map(caseOfText));
+  for (const listener of changeListeners) listener(isFromStorage);
 }
 
-function showSaved() {
-  const state = unsaved() ? ", not yet downloaded" : decisions.size ? ", downloaded" : "";
-  fill(document.getElementById("saved"), counted(decisions.size, "decision") + state);
-  document.getElementById("download").disabled = !decisions.size && !unsaved();
+function coveredMentions(entry) {
+  if (decisionForText(entry)) return entry.mentions;
+  if (!entry.cases.some((key) => textsWithSingleDecisions.has(key))) return 0;
+  return mentionsOf(entry).filter(({ occurrence }) => decisionForOccurrence(occurrence, entry)).length;
 }
+
+const isDecided = (entry) => coveredMentions(entry) === entry.mentions;
+
+// The ids that a mention with this answer will hold, once it is annotated with this decision.
+function idsUnder(id, answer) {
+  if (id === CUILESS) return [];
+  const isAbsent = conceptOf(id).in_model === false && !answer.before.includes(id);
+  return id === KEEP || isAbsent ? answer.before : [id];
+}
+
+const changesOutput = (id, answer) => String(idsUnder(id, answer)) !== String(answer.after);
+
+// A decision that was removed after it went into a file gets a row too, which withdraws it.
+function rowsToSave() {
+  const removed = [...exported].filter(([key]) => !decisions.has(key));
+  const withdrawal = ({ decision }) => ({ ...decision, id: UNDECIDED, "concept name": "" });
+  return new Map([...decisions, ...removed.map(([key, record]) => [key, withdrawal(record)])]);
+}
+
+const isSaved = (key, decision) => exported.get(key)?.savedId === decision.id;
+const countUnsaved = () => [...rowsToSave()].filter((row) => !isSaved(...row)).length;
+
+function markExported(rows, { surelySaved }) {
+  for (const [key, decision] of rows) {
+    exported.set(key, { decision, savedId: surelySaved ? decision.id : exported.get(key)?.savedId });
+  }
+}
+
+const asChanges = (rows) => [...rows].map(([key, row]) => [key, row.id === UNDECIDED ? null : row]);
+
+// Back to the decisions that the page was made with.
+function resetDecisions() {
+  const rows = earlierDecisions.map((decision) => [caseOf(decision), decision]);
+  decisions.clear();
+  exported.clear();
+  applyChanges(asChanges(rows));
+  markExported(rows, { surelySaved: true });
+}
+
+resetDecisions();

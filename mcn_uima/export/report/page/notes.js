@@ -1,82 +1,110 @@
-// The sample of notes. Text is cut wherever a mention begins or ends, so that any can overlap.
+// The notes, with their mentions highlighted, and the panel of the selected mention.
 
-function pieces({ text, marks }) {
-  const cuts = [...new Set([0, text.length, ...marks.flatMap((mark) => [mark.begin, mark.end])])];
+// The text is cut wherever a mention begins or ends, so that mentions can overlap in any way.
+function piecesOf(note) {
+  const cuts = distinct([0, lengthOf(note.text), ...note.marks.flatMap(({ begin, end }) => [begin, end])]);
+  let open = [], nextMark = 0;
   return cuts.sort((a, b) => a - b).slice(1).map((end, index) => {
     const begin = cuts[index];
-    const over = marks.filter((mark) => mark.begin <= begin && end <= mark.end);
-    over.sort((a, b) => a.end - a.begin - (b.end - b.begin));
-    return { over, text: text.slice(begin, end) };
+    while (note.marks[nextMark]?.begin === begin) open = [...open, note.marks[nextMark++]];
+    open = open.filter((mark) => mark.end > begin).sort((a, b) => a.end - a.begin - (b.end - b.begin));
+    return { marks: open, end, text: textBetween(note, begin, end) };
   });
 }
 
-function noteView(note) {
-  const panel = make("section.card.panel", { ariaLabel: "Entry" }), spans = [];
-  let current;
+const decisionForMark = (mark) =>
+  decisionForOccurrence(occurrenceOfMark(mark), mark.entry) ?? decisionForText(mark.entry);
+
+// "corrected" or "accepted" for a mention with a decision, by whether that changes the output.
+function reviewState(mark) {
+  const decision = decisionForMark(mark);
+  return decision && (changesOutput(decision.id, mark.answer) ? "corrected" : "accepted");
+}
+
+const noteLabel = ({ document, view }) => document + (view && view !== "_InitialView" ? `, ${view}` : "");
+
+class Notes {
+  title = "Notes";
+
+  constructor() {
+    this.chooser = make("select", {
+      ariaLabel: "Note to show", autocomplete: "off",
+      onchange: () => drawAddress(addressOf("notes", { note: this.chooser.selectedIndex })),
+    }, notes.map((note) => make("option", {}, noteLabel(note))));
+    const turn = (label, direction) => make("button.small", {
+      ariaLabel: `${label} note`,
+      onclick: () => visit(addressOf("notes", { note: this.note?.number + direction })),
+    }, label);
+    this.body = make("div.note.scroll", { role: "document", ariaLabel: "Note" });
+    this.legend = make("div.legend");
+    this.panelSlot = make("div.slot");
+    const toolbar = make("div.filters", {}, this.chooser, turn("Previous", -1), turn("Next", 1));
+    this.element = make("div.split.notes", { tabIndex: -1 },
+      make("section.card.list", {}, toolbar, this.body, this.legend), this.panelSlot);
+  }
+
+  count = () => number(notes.length) + (notes.length < data.overview.notes ? ` of ${number(data.overview.notes)}` : "");
+
+  draw({ note: noteNumber, mention }) {
+    const note = notes[noteNumber] ?? this.note ?? notes[0];
+    if (!note) return void fill(this.panelSlot, emptyPanel("No note is on this page."));
+    if (note !== this.note) this.open(note);
+    this.mark = note.marks[mention] ?? this.mark ?? note.marks[0];
+    for (const { element, marks, end } of this.highlights) {
+      const states = marks.map(reviewState), ending = states.filter((_, index) => marks[index].end === end);
+      element.classList.toggle("current", marks.includes(this.mark));
+      element.classList.toggle("corrected", states.includes("corrected"));
+      element.dataset.sign = ending.includes("corrected") ? "✎" : ending.includes("accepted") ? "✓" : "";
+    }
+    this.drawPanel();
+    this.body.querySelector(".current")?.scrollIntoView({ block: "nearest" });
+    return { note: note.number, ...(this.mark && { mention: this.mark.number }) };
+  }
+
+  open(note) {
+    Object.assign(this, { note, mark: undefined, highlights: [] });
+    this.chooser.selectedIndex = note.number;
+    fill(this.body, piecesOf(note).map((piece) => piece.marks.length ? this.highlight(piece) : piece.text));
+    const outcomes = Object.fromEntries(note.marks.map(({ answer }) => [answer.outcome, true]));
+    const absent = note.mentions - note.marks.length;
+    fill(this.legend,
+      outcomesIn(outcomes).map((name) => make(`mark.${name}`, { title: OUTCOMES[name][1] }, OUTCOMES[name][0])),
+      make("mark.kept.overlap", {}, "Overlapping"), make("span", {}, "✎ corrected"), make("span", {}, "✓ accepted"),
+      absent && make("span", {}, `Not marked: ${counted(absent, "mention")} with rare answers.`));
+  }
 
   // A click takes the shortest mention there, and each further click the next.
-  function highlight({ over, text }) {
-    const onclick = () => select(over[(over.indexOf(current) + 1) % over.length]);
-    const answers = over.map((mark) => mark.answers[0]);
-    const { outcome } = answers.find((answer) => !isLeftAlone(answer)) ?? answers[0];
-    const kind = `mark.${outcome}${over.length > 1 ? ".overlap" : ""}`;
-    const element = make(kind, { onclick, title: counted(over.length, "mention") }, text);
-    spans.push({ element, over });
+  highlight({ marks, end, text }) {
+    const onclick = () => this.select(marks[(marks.indexOf(this.mark) + 1) % marks.length]);
+    const { outcome } = (marks.find(({ answer }) => answer.probability !== null) ?? marks[0]).answer;
+    const title = marks.map(({ answer }) => namesOf(answer.after)).join("\n");
+    const element = make(`mark.${outcome}${marks.length > 1 ? ".overlap" : ""}`, { onclick, title }, text);
+    this.highlights.push({ element, marks, end });
     return element;
   }
 
-  function show(mark) {
-    current = mark;
-    for (const { element, over } of spans) element.classList.toggle("current", over.includes(mark));
+  drawPanel() {
+    const { mark } = this;
+    this.panel = mark && new Panel(mark.entry, { mark, onDecided: () => this.select(mark) });
     const overlaps = (other) => other !== mark && other.begin < mark.end && mark.begin < other.end;
-    const others = note.marks.filter(overlaps).map((other) =>
-      make("button", { onclick: () => select(other) },
-        other.text, make("small", {}, shortClass(other.class))));
-    fill(panel,
-      others.length && make("div.others", {}, make("h3", {}, "Overlaps"), others),
-      mark ? entryPanel(mark, () => select(mark)) : aside("No mention is shown."));
+    const others = this.note.marks.filter(overlaps).map((other) =>
+      make("button.small", { onclick: () => this.select(other) },
+        other.entry.text, make("small", {}, classLabel(other.entry.class))));
+    this.panel?.parts.evidence.append(make("div.others", {},
+      mark.entry.mentions > 1 &&
+        link(addressOf("queue", { list: "all", entry: mark.entry.number }), "See the other mentions"),
+      others.length && [make("h3", {}, "Overlaps"), others]));
+    fill(this.panelSlot, this.panel?.element ?? emptyPanel("No mention is marked."));
   }
 
-  function select(mark) {
-    show(mark);
-    body.focus();
-    body.querySelector(".current")?.scrollIntoView({ block: "nearest" });
+  select(mark) {
+    visit(addressOf("notes", { note: this.note.number, mention: mark.number }), { replace: true });
   }
 
-  const body = make("div.note.scroll", { tabIndex: 0, role: "document", ariaLabel: "Note" },
-    pieces(note).map((piece) => piece.over.length ? highlight(piece) : piece.text));
-  rove(body, (step) => select(note.marks[note.marks.indexOf(current) + step] ?? current));
-  show(note.marks[0]);
-  return { body, panel };
-}
-
-function noteFooter({ text, length, marks, mentions }) {
-  const outcomes = Object.fromEntries(marks.map((mark) => [mark.answers[0].outcome, true]));
-  const cut = text.length < length || marks.length < mentions;
-  return [
-    cut && aside(`Left out: the last ${counted(length - text.length, "character")} and `,
-      `${counted(mentions - marks.length, "mention")} of this note.`),
-    make("p.aside.keys", {},
-      present(outcomes).map((one) => make(`mark.${one}`, {}, OUTCOMES[one][0])),
-      make("mark.kept.overlap", {}, "Overlapping"), key("←"), key("→"), "move"),
-  ];
-}
-
-function notesSection() {
-  if (!data.notes.length) return make("section.card", {}, aside("No note has a sound mention."));
-  const label = (note) => note.document + (note.view === "_InitialView" ? "" : `, ${note.view}`);
-  const chooser = make("select", { ariaLabel: "Note to show", onchange: open },
-    data.notes.map((note) => make("option", {}, label(note))));
-  const left = make("section.card.list", {}, chooser), section = make("div.split.even", {}, left);
-
-  function open() {
-    const note = data.notes[chooser.selectedIndex], { body, panel } = noteView(note);
-    while (chooser.nextSibling) chooser.nextSibling.remove();
-    left.append(body, make("div", {}, noteFooter(note)));
-    left.nextSibling?.remove();
-    section.append(panel);
+  step(direction) {
+    const mark = this.note?.marks[this.mark?.number + direction];
+    if (mark) this.select(mark);
   }
-
-  open();
-  return section;
 }
+
+sections.set("notes", new Notes());

@@ -1,35 +1,70 @@
-// The run in figures.
+// The overview: the run in figures, and what to know before trusting them.
 
-const card = (tag, title, ...children) => make(tag, {}, make("h2", {}, title), children);
-const present = (counts) => Object.keys(OUTCOMES).filter((outcome) => counts[outcome]);
+const outcomesIn = (counts) => Object.keys(OUTCOMES).filter((outcome) => counts[outcome]);
 
-function table(headings, rows) {
-  const row = (tag, cells) => make("tr", {}, cells.map((content) => make(tag, {}, content)));
-  return make("table", {}, row("th", headings), rows.map((cells) => row("td", cells)));
+function warnings({ model, outcomes }) {
+  const calibration = {
+    none: "The model is not calibrated, so its probabilities are not chances of being right.",
+    names: "The model is not calibrated on labelled notes, only on its vocabulary's names. Its probabilities are a rough guide.",
+  };
+  const hasOtherModel = model.is_given && !model.calibration;
+  return [
+    model.is_starter && "This run used the starter model, which is only for trying mcn-uima out. It knows only some findings and disorders, so many mentions are CUI-less or left alone.",
+    calibration[model.calibration],
+    model.is_threshold_fitted === false && "Its threshold for CUI-less was not fitted on labelled notes.",
+    !model.is_given && "The page cannot tell whether the model is calibrated, so do not take its probabilities as chances of being right.",
+    hasOtherModel && "The page takes names and ids from another model than the run's, and cannot tell whether the run's is calibrated.",
+    data.search_scope !== "all" && SEARCH_SCOPES[data.search_scope],
+    outcomes.overridden && !decisions.size &&
+      `Earlier decisions gave the answer for ${counted(outcomes.overridden, "mention")}. Load their file, so that your download holds them too.`,
+  ].filter(Boolean);
+}
+
+function introductionCard(overview) {
+  const lines = warnings(overview);
+  return card("section.card.wide",
+    `${counted(totalMentions, "mention")} in ${counted(overview.documents, "document")}`,
+    make("p", {},
+      "Another program, the ", make("dfn", {}, "producer"), " (such as cTAKES), marked these mentions and may have given them concepts. ",
+      "The ", make("dfn", {}, "model"), ` (${overview.model.ids.join(", ")}) then checked them. `,
+      "Here you decide the doubtful ones, and download your decisions for the next run. ",
+      link("#help", "Help"), " explains the words and keys."),
+    lines.length && make("ul.warnings", {}, lines.map((line) => make("li", {}, line))));
+}
+
+function listsCard({ lists }) {
+  const names = Object.keys(LISTS).filter((name) => name !== "all" && lists[name].texts);
+  return card("section.card.wide", "To review",
+    aside(names.length
+      ? "A text is all the mentions with the same wording and class. One decision settles them together. A text can be in several lists."
+      : "No mention raises a doubt."),
+    make("div.tiles", {}, names.map((name) => link(addressOf("queue", { list: name }),
+      make("h3", {}, name === "queue" ? "The whole queue" : LISTS[name][0]),
+      make("strong", {}, counted(lists[name].texts, "text")),
+      aside(`with ${counted(lists[name].mentions, "mention")}`)))));
 }
 
 function stack(counts) {
   const whole = sum(Object.values(counts));
-  return make("div.stack", {}, present(counts).map((outcome) =>
+  return make("div.stack", {}, outcomesIn(counts).map((outcome) =>
     bar(outcome, counts[outcome] / whole, `${OUTCOMES[outcome][0]}: ${number(counts[outcome])}`)));
 }
 
 function outcomesCard({ outcomes }) {
-  const whole = sum(Object.values(outcomes));
-  return card("section.card.wide", "Outcomes", stack(outcomes),
-    make("div.tiles", {}, present(outcomes).map((outcome) => make("div", {},
-      make("h3", {}, make(`span.dot.${outcome}`), OUTCOMES[outcome][0]),
-      make("strong", {}, number(outcomes[outcome])),
-      aside(`${percent(outcomes[outcome] / whole)}, ${OUTCOMES[outcome][1]}`),
-    ))));
+  return card("section.card.wide.outcomes", "What the run did", stack(outcomes), table(
+    ["Outcome", "Meaning", "Mentions", "Share"],
+    outcomesIn(outcomes).map((outcome) => [
+      [make(`span.dot.${outcome}`), OUTCOMES[outcome][0]], OUTCOMES[outcome][1],
+      number(outcomes[outcome]), percent(outcomes[outcome] / totalMentions),
+    ])));
 }
 
 function classesCard({ classes, outcomes }) {
-  const shown = present(outcomes);
-  return card("section.card.wide", "By class", table(
-    ["Class", "Shares", "Mentions", ...shown.map((outcome) => OUTCOMES[outcome][0])],
+  const shown = outcomesIn(outcomes);
+  return card("section.card.wide", "Mentions by class", table(
+    ["Class", "Shares", "All", ...shown.map((outcome) => OUTCOMES[outcome][0])],
     classes.map(([name, counts]) => [
-      shortClass(name), stack(counts), number(sum(Object.values(counts))),
+      classLabel(name), stack(counts), number(sum(Object.values(counts))),
       ...shown.map((outcome) => number(counts[outcome] ?? 0)),
     ])));
 }
@@ -38,7 +73,7 @@ function histogram(title, kind, bins) {
   const highest = Math.max(...bins, 1), edge = (index) => (index / bins.length).toFixed(2);
   const labels = bins.map((n, i) => `${edge(i)} to ${edge(i + 1)}: ${number(n)}`);
   return sum(bins) && [
-    make("h3", {}, `${title}: ${number(sum(bins))}, with ${number(highest)} in the highest bar`),
+    make("h3", {}, `${title}: ${counted(sum(bins), "mention")}, with ${number(highest)} in the highest bar`),
     make("div.histogram", { role: "img", ariaLabel: labels.join("; ") },
       bins.map((n, i) => n ? bar(kind, n / highest, labels[i], "height") : make("span"))),
     make("div.axis", {}, ["0", "0.25", "0.5", "0.75", "1"].map((tick) => make("span", {}, tick))),
@@ -46,25 +81,32 @@ function histogram(title, kind, bins) {
 }
 
 function probabilitiesCard({ probabilities }) {
-  return card("section.card", "Probability of the answer",
+  return card("section.card", "Probability of the model's answer",
     histogram("With a concept", "linked", probabilities.concept),
     histogram("CUI-less", "cuiless", probabilities.cuiless),
-    aside("Only a calibrated model's probabilities are chances of being right."));
+    aside(`A concept with less than ${data.uncertain} is listed as uncertain.`));
 }
 
-function conceptsCard({ concepts, distinct_concepts }) {
-  return card("section.card", "Most frequent concepts", table(
+function conceptsCard({ concepts: commonest, distinct_concepts }) {
+  return card("section.card", "The model's most frequent answers", table(
     [`Of ${counted(distinct_concepts, "concept")}`, "", "Mentions"],
-    concepts.map((concept) => [
-      conceptLabel(concept),
-      make("div.meter", {}, bar("linked", concept.mentions / concepts[0].mentions)),
-      number(concept.mentions),
+    commonest.map(({ id, name, mentions }) => [
+      conceptLabel(id, name),
+      make("div.meter", {}, bar("linked", mentions / commonest[0].mentions)),
+      number(mentions),
     ])));
 }
 
-function overviewSection() {
-  const lines = data.left_out.length ? data.left_out : ["No text of a list, and no note."];
-  return make("div.overview", {},
-    [outcomesCard, classesCard, probabilitiesCard, conceptsCard].map((one) => one(data.overview)),
-    card("section.card.wide", "Left out of this page", lines.map((line) => make("p", {}, line))));
+function leftOutCard() {
+  return data.left_out.length &&
+    card("section.card.wide", "Left out of this page", data.left_out.map((line) => make("p", {}, line)));
 }
+
+sections.set("overview", {
+  title: "Overview",
+  element: make("div.cards", { tabIndex: -1 }),
+  draw() {
+    const cards = [introductionCard, listsCard, leftOutCard, outcomesCard, classesCard, probabilitiesCard, conceptsCard];
+    fill(this.element, cards.map((makeCard) => makeCard(data.overview)));
+  },
+});

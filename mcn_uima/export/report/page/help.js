@@ -1,0 +1,27 @@
+// The help: the steps of a review, the keys, and the words.
+
+const STEPS = [
+  "Work through the queue from the top. Choose an answer, then accept it for every mention of the text, or for the selected mention only.",
+  "This browser keeps your decisions across a reload, encrypted with a key that only this page has. It may be set to forget them when it closes.",
+  "Download the overrides before you stop. The file holds all decisions, also those that you loaded. It contains patient text.",
+  "Annotate the producer's documents again, with --overrides and that file. Only then does the output change.",
+  "To go on with a new page, load the file there, or give it to `mcn-uima report` as --overrides.",
+];
+
+function definitions(pairs) {
+  return make("dl", {}, pairs.map(([term, meaning]) => [make("dt", {}, term), make("dd", {}, meaning)]));
+}
+
+function keyLabel(keys) {
+  const isRange = /^\w$/.test(keys[0]) && keys.length > 1;
+  return keys.map((name, index) => [index && (isRange ? " to " : " "), make("kbd", {}, name)]);
+}
+
+sections.set("help", {
+  title: "Help",
+  element: make("div.cards", { tabIndex: -1 },
+    card("section.card.wide", "How to review", make("ol", {}, STEPS.map((step) => make("li", {}, step)))),
+    card("section.card", "Words", definitions(Object.entries(GLOSSARY))),
+    card("section.card", "Keys", definitions(KEYS.map(([keys, action]) => [keyLabel(keys), action])))),
+  draw() {},
+});
