@@ -1,6 +1,9 @@
 """`mcn-uima report`: writes the HTML page for reviewing a run's links."""
 
+import gc
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -74,12 +77,13 @@ def report(
     options.check_new(output, force)
     run_model = Model(model_folder(model)) if model else None
     decisions = read_override_rows(overrides, run_model.concepts if run_model else None)
-    stats = collect_stats(files, documents)
+    with _fewer_garbage_collections():
+        stats = collect_stats(files, documents)
+        data = page_data(stats, run_model, list(decisions.values()))
     if run_model and stats.models != {run_model.id}:
         log.warning(
             "%s is not the model of every row. The page takes names and ids from it anyway.", model
         )
-    data = page_data(stats, run_model, list(decisions.values()))
     with stoppable("Nothing was written."), atomic.writing(output):
         atomic.write_file(output, render_page(data), stats.permissions & permissions_of_all(inputs))
     log.warning("%s holds patient text. Protect it as you do the notes.", output)
@@ -89,3 +93,14 @@ def report(
         click.echo(f"Left out. {line}")
     if stats.failed:
         raise click.exceptions.Exit(SOME_DOCUMENTS_FAILED)
+
+
+@contextmanager
+def _fewer_garbage_collections() -> Iterator[None]:
+    """A large run makes millions of lasting objects. Rescanning them takes a third of the time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000, 1_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

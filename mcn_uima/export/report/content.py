@@ -15,6 +15,7 @@ from mcn_uima.export.report.packing import PackedLines
 from mcn_uima.export.report.sample import Note
 from mcn_uima.export.report.stats import RunStats
 from mcn_uima.linking.model import Model
+from mcn_uima.linking.overrides import Case
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.text import counted
 
@@ -37,7 +38,7 @@ def page_data(stats: RunStats, model: Model | None, overrides: Sequence[Override
     concepts = PageConcepts(stats, model.concepts if model else None)
     search_scope, vocabulary = concepts.vocabulary()
     decisions = list(map(_decision, overrides))
-    selection = _Selection(concepts)
+    selection = _Selection(stats.entries, concepts)
     selection.lines.add({"decisions": decisions})
     limit = _PACKED_BYTES - len(vocabulary)
     queue = sorted(stats.entries.values(), key=Entry.priority, reverse=True)[:_MAX_QUEUE]
@@ -66,10 +67,10 @@ class _Selection:
     Each line has an entry or a note, with the entries and concepts that no earlier line has.
     """
 
-    def __init__(self, concepts: PageConcepts) -> None:
+    def __init__(self, entries: dict[Case, Entry], concepts: PageConcepts) -> None:
         self.lines, self.notes = PackedLines(), 0
         self.entry_numbers: dict[Entry, int] = {}
-        self._concepts, self._described = concepts, set[str]()
+        self._entries, self._concepts, self._described = entries, concepts, set[str]()
 
     def add_entry(self, entry: Entry, limit: float) -> bool:
         return self._add({entry: len(self.entry_numbers)}, {}, limit)
@@ -83,7 +84,7 @@ class _Selection:
     def _add_note(self, note: Note, limit: float) -> bool:
         numbers, new_numbers, marks = self.entry_numbers, dict[Entry, int](), []
         for begin, end, group in sorted(note.marks, key=lambda mark: (mark[0], -mark[1])):
-            entry, answer = group.entry, group.answer
+            entry, answer = self._entries[group.case], group.answer
             if (number := numbers.get(entry)) is None:
                 number = new_numbers.setdefault(entry, len(numbers) + len(new_numbers))
             if answer in (answers := _commonest_answers(entry)):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 from mcn_uima.export.report.rows import MentionRow, RunnersUp
+from mcn_uima.linking.overrides import Case
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.runs.output_reader import implied_concepts_after
 
@@ -73,10 +74,11 @@ class Example(msgspec.Struct, gc=False):
     after: str
 
 
-class AnswerGroup(msgspec.Struct):
+class AnswerGroup(msgspec.Struct, gc=False):
     """An entry's mentions that got one answer. The scores are those of the least certain one."""
 
-    entry: "Entry"
+    case: Case
+    """That of its entry."""
     answer: Answer
     probability: float | None
     similarity: float | None
@@ -86,7 +88,7 @@ class AnswerGroup(msgspec.Struct):
     """From different documents."""
 
 
-class Entry(msgspec.Struct, eq=False):
+class Entry(msgspec.Struct, gc=False, eq=False):
     """All mentions with the same text and class, which one override corrects together.
 
     They can have several answers, since their contexts and the producer's concepts vary.

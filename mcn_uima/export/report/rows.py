@@ -25,12 +25,12 @@ _ID_SEPARATOR = "\0"
 
 
 class RunnersUp(msgspec.Struct, gc=False):
-    """The candidates that were not a mention's answer, as a list for each field."""
+    """The candidates that were not a mention's answer, as a sequence for each field."""
 
-    id: list[str]
-    name: list[str | None]
-    similarity: list[float]
-    probability: list[float]
+    id: Sequence[str]
+    name: Sequence[str | None]
+    similarity: Sequence[float]
+    probability: Sequence[float]
 
 
 class MentionRow(msgspec.Struct, gc=False):
@@ -126,7 +126,7 @@ def _from_batch(batch: "pyarrow.RecordBatch") -> Iterator[MentionRow]:
         return map(_split_ids, _to_list(compute.binary_join(batch[name], _ID_SEPARATOR)))
 
     runners_up = batch["runners_up"]
-    fields = [_to_list(runners_up.values.field(name)) for name in _RUNNER_FIELDS]
+    fields = [tuple(_to_list(runners_up.values.field(name))) for name in _RUNNER_FIELDS]
 
     def slice_runners_up(start: int, stop: int) -> RunnersUp:
         return RunnersUp(*[field[start:stop] for field in fields])

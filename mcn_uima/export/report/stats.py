@@ -103,7 +103,7 @@ class RunStats:
         if (group := self._groups.get(values)) is None:
             case, answer = case_of(Mention(text, row.mention_class)), answer_of(row)
             entry = self.entries.setdefault(case, Entry(squeeze(text), row.mention_class))
-            new = AnswerGroup(entry, answer, row.probability, row.similarity, self._runners_up(row))
+            new = AnswerGroup(case, answer, row.probability, row.similarity, self._runners_up(row))
             group = self._groups[values] = entry.groups.setdefault(answer, new)
             if row.concept_id:
                 self.model_names[row.concept_id] = row.name
@@ -112,7 +112,7 @@ class RunStats:
     def _runners_up(self, row: MentionRow) -> RunnersUp:
         runners_up = row.runners_up()
         self.model_names.update(zip(runners_up.id, runners_up.name, strict=True))
-        runners_up.name.clear()  # to save memory
+        runners_up.name = ()  # to save memory
         return runners_up
 
 
