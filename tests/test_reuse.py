@@ -179,6 +179,14 @@ def test_labels_follow_merged_ids(run, links):
     assert "only `train`" in run("build new.csv --reuse old -o x --no-evidence", status=2).stderr
 
 
+def test_a_model_that_holds_labels_stays_private(run):
+    run("build old.csv -o built")
+    Path("gold.csv").chmod(0o600)
+    run("train gold.csv --model built -o old --fit-only --dev dev.csv")
+    run("build new.csv --reuse old -o new")
+    assert Path("new/rows/labels.json").stat().st_mode & 0o777 == 0o600
+
+
 def test_labels_follow_a_term_that_loses_its_cui(run, links):
     term = "[Term]\nid: HP:1\nname: fever\n{}\n[Term]\nid: HP:2\nname: cough\n"
     put({"old.obo": term.format(f"xref: UMLS:{FEVER}\n"), "new.obo": term.format("")})

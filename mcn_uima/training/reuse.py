@@ -16,14 +16,16 @@ from mcn_uima.compute.device import Device
 from mcn_uima.encoders.checkpoint import model_checkpoint
 from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.errors import McnError
+from mcn_uima.files.permissions import permissions_of
 from mcn_uima.linking.model import Model
 from mcn_uima.model.concepts import ConceptTable, Unchanged, write_concepts
-from mcn_uima.model.manifest import ENCODER, LAYOUTS, Layout, Manifest, MatrixSpec
+from mcn_uima.model.manifest import ENCODER, LAYOUTS, MANIFEST, Layout, Manifest, MatrixSpec
 from mcn_uima.model.staging import COPY, open_staging
 from mcn_uima.text import counted
 from mcn_uima.training import build
 from mcn_uima.training.carry_over import carry_over, is_trained
 from mcn_uima.training.concept_map import ConceptMap
+from mcn_uima.training.copying import restrict_model
 from mcn_uima.training.reused_rows import ReusedRows
 from mcn_uima.training.settings import BuildConfig
 from mcn_uima.vocabulary import Vocabulary
@@ -87,6 +89,8 @@ def rebuild_model(
         lines = [("Reused", f"{old.folder} (id {old.id})"), *concept_map.report()]
         lines += _describe_reuse(old.manifest, manifest, reused, int(name_counts.sum()))
         manifest.write(draft)
+        if is_trained(old.manifest) or old.manifest.adapted:  # it is made from notes
+            restrict_model(draft, permissions_of(old.folder / MANIFEST, folders=1))
         old.check_unchanged()
         staging.publish(draft)
     return Rebuilt(manifest, [f"{label + ':':<13}{text}" for label, text in lines])
