@@ -28,7 +28,13 @@ REASON_WEIGHTS = {
 
 _OTHER_WEIGHT = 0.1
 """For a mention with no such reason, so that a page with limited room still has frequent texts."""
-_MAY_HOLD_A_TIE = (Outcome.NARROWED, Outcome.CHANGED, Outcome.KEPT)
+_MAY_HOLD_A_TIE = (
+    Outcome.NARROWED,
+    Outcome.CHANGED,
+    Outcome.KEPT,
+    Outcome.SUPERSEDED,
+    Outcome.DELETED,
+)
 
 
 class Answer(NamedTuple):
