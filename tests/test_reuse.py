@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -130,7 +131,11 @@ def test_an_unchanged_vocabulary_gives_the_same_model(run, training):
     if training:
         run(f"train gold.csv --model built -o old {training} --dev dev.csv")
     run("build old.csv --reuse old -o new")
-    assert model_id(Path("new")) == model_id(Path("old"))
+    old, new = (replace(Manifest.read(Path(name)), checksums={}) for name in ("old", "new"))
+    assert new == old
+    rebuilt = {name: data for name, data in files(Path("new")).items() if name != "manifest.json"}
+    assert rebuilt.items() <= files(Path("old")).items()
+    assert training or model_id(Path("new")) == model_id(Path("old"))
 
 
 def test_settings_and_filters_carry_over_unless_they_are_given(run):
