@@ -1,4 +1,4 @@
-"""What `report` puts in its page. The page itself is in test_report_page.py."""
+"""What `report` puts in its page. The other test_report files drive the page itself."""
 
 import json
 import os
@@ -7,10 +7,26 @@ import subprocess
 import sys
 
 import pytest
-from helpers import COUGH, FEVER, INFARCT, ROOT, UNKNOWN, mention, note, sofa, view, write, xmi
-from lxml import html
+from helpers import (
+    COUGH,
+    FEVER,
+    INFARCT,
+    OLD_INFARCT,
+    ROOT,
+    UNKNOWN,
+    concept,
+    mention,
+    note,
+    sofa,
+    view,
+    write,
+    xmi,
+)
+from report_data import data_of
 
-from mcn_uima.export.report import content as page_content
+from mcn_uima.export.report import concepts as page_concepts
+from mcn_uima.export.report import sample
+from mcn_uima.export.report.packing import PackedLines
 from mcn_uima.tables.rows import columns
 
 SECRET = "wobbly Mrs Quill"
@@ -45,12 +61,10 @@ def report(cli):
     return run
 
 
-def data_of(path="r.html"):
-    return json.loads(html.parse(path, html.HTMLParser(huge_tree=True)).find(".//script").text)
-
-
 def listed(data, name):
-    return [(e["text"], e["mentions"], e["in_run"]) for e in data["lists"][name]["entries"]]
+    """The text of each entry of a list, its mentions in that list, and all its mentions."""
+    entries = (entry for entry in data["entries"] if name in entry["lists"])
+    return [(entry["text"], entry["lists"][name], entry["mentions"]) for entry in entries]
 
 
 def rewrite(change, table="run.jsonl"):
@@ -71,6 +85,42 @@ def test_lists_group_by_text_and_class_with_the_commonest_first(annotate, report
     assert data["left_out"] == ["Only counted: 1 faulty mention. The table has each fault."]
     assert listed(data, "cuiless") == [(SECRET, 1, 1)]
     assert listed(data, "changed") == [("Fever", 2, 3), ("cough", 1, 2), ("fever", 1, 1)]
+    assert data["overview"]["lists"]["changed"] == {"texts": 3, "mentions": 4}
+    assert data["overview"]["lists"]["all"] == {"texts": 4, "mentions": 7}
+
+
+def test_every_table_format_gives_the_same_page(annotate, report):
+    pages = []
+    for table in ("run.csv", "run.jsonl", "run.parquet"):
+        annotate(RUN, table=table)
+        report("--force", table=table)
+        pages.append(data_of())
+    assert pages[0] == pages[1] == pages[2]
+
+
+def test_the_queue_has_false_hits_first_and_then_what_changes_most(annotate, report):
+    counts = {"pyrexia": 9, "xq": 3, "fever": 1, "today": 1, "zv": 5, "cough": 2}
+    held = {"pyrexia": [FEVER], "fever": [COUGH], "today": [FEVER], "cough": [COUGH, UNKNOWN]}
+    texts = [text for text, count in counts.items() for _ in range(count)]
+    annotate({f"{i}-{text}.xmi": note(text, *held.get(text, ())) for i, text in enumerate(texts)})
+    false_hit = {"conflict": "everyday_word"}
+    rewrite(lambda rows: [row | (false_hit if "today" in row["document"] else {}) for row in rows])
+    report()
+    assert [(e["text"], e["answers"][0]["reasons"]) for e in data_of()["entries"]] == [
+        ("today", ["false_hit", "cuiless"]),
+        ("cough", ["tie"]),
+        ("zv", ["cuiless"]),
+        ("fever", ["changed"]),
+        ("xq", ["cuiless"]),
+        ("pyrexia", []),
+    ]
+
+
+def test_an_older_tables_cuiless_mention_still_holds_its_concepts(annotate, report):
+    annotate({"a.xmi": note(SECRET, COUGH)})
+    rewrite(lambda rows: [{k: v for k, v in r.items() if k != "concepts_after"} for r in rows])
+    report()
+    assert data_of()["entries"][0]["answers"][0]["after"] == [COUGH]
 
 
 def test_the_overview_and_the_uncertain_follow_the_probabilities(annotate, report):
@@ -79,45 +129,97 @@ def test_the_overview_and_the_uncertain_follow_the_probabilities(annotate, repor
     chances = [0.12, 0.69, 0.51, 0.7, 1.0]
     rewrite(lambda rows: [r | {"probability": p} for r, p in zip(rows, chances, strict=True)])
     report()
-    overview, [fever, cough] = data_of()["overview"], data_of()["lists"]["uncertain"]["entries"]
+    overview, fever = data_of()["overview"], data_of()["entries"][0]
     bins = overview["probabilities"]["concept"]
     assert [index for index, count in enumerate(bins) if count] == [2, 10, 13, 14, 19]
     assert [(c["name"], c["mentions"]) for c in overview["concepts"]] == [
         ("Fever", 4),
         ("Cough", 1),
     ]
-    assert (fever["mentions"], fever["in_run"], cough["mentions"]) == (2, 3, 1)
+    assert listed(data_of(), "uncertain") == [("fever", 2, 3), ("cough", 1, 1)]
     assert fever["answers"][0]["probability"] == 0.51
 
 
 def test_text_comes_from_the_mentions_view_by_utf16_offsets(annotate, report):
-    views = sofa("no cough"), sofa("😀😀 fever 😀", 2, "Other"), view("10"), view("11", 2)
-    annotate({"a.xmi": xmi(mention(10, 3, 8), mention(11, 5, 10, sofa=2), *views)})
-    rewrite(lambda rows: [row | {"probability": 0.5} for row in rows])
+    views = sofa("no cough"), sofa("😀😀 fever 😀 fever", 2, "Other"), view("10"), view("11 12", 2)
+    mentions = mention(10, 3, 8), mention(11, 5, 10, sofa=2), mention(12, "+14", 19, sofa=2)
+    annotate({"a.xmi": xmi(*mentions, *views)})
     report()
-    assert [e["answers"][0]["snippets"] for e in data_of()["lists"]["uncertain"]["entries"]] == [
-        [["a.xmi", "no ", "cough", ""]],
-        [["a.xmi", "😀😀 ", "fever", " 😀"]],
+    data = data_of()
+    examples = [entry["answers"][0]["examples"][0] for entry in data["entries"]]
+    assert [(e["begin"], e["before"], e["text"], e["after"]) for e in examples] == [
+        (3, "😀😀 ", "fever", " 😀 fever"),
+        (3, "no ", "cough", ""),
     ]
+    spans = {
+        n["view"]: [(mark["begin"], mark["end"]) for mark in n["marks"]] for n in data["notes"]
+    }
+    assert spans == {"_InitialView": [(3, 8)], "Other": [(3, 8), (11, 16)]}
 
 
-def test_a_model_names_the_producers_concepts_and_lists_its_ids(
-    annotate, report, model, monkeypatch
-):
-    annotate({"a.xmi": note("fever", COUGH, UNKNOWN)}, "--existing", "replace", "--top-k", 1)
+def test_the_producers_concepts_are_named_by_the_model_or_the_xmi(annotate, report, model):
+    named = concept(20, UNKNOWN, preferredText="Tussis"), concept(21, COUGH)
+    annotate({"a.xmi": xmi(mention(10, 0, 5, "20 21"), *named, sofa("cough"), view("10"))})
 
-    def before(*options):
+    def described(*options):
         report("--force", *options)
-        [entry] = data_of()["lists"]["changed"]["entries"]
-        return [(old["name"], old["valid"]) for old in entry["answers"][0]["before"]]
+        return {each["id"]: (each["name"], each["in_model"]) for each in data_of()["concepts"]}
 
-    assert (before(), data_of()["vocabulary"]) == ([(None, None), (None, None)], None)
-    assert before("--model", model) == [("Cough", True), (None, False)]
-    assert ["wobbly gait", "SITE:7"] in data_of()["vocabulary"]
-    monkeypatch.setattr(page_content, "_VOCABULARY_BYTES", 60)
+    assert described() == {COUGH: (None, None), UNKNOWN: ("Tussis", None)}
+    assert described("--model", model) == {COUGH: ("Cough", True), UNKNOWN: ("Tussis", False)}
     rewrite(lambda rows: [row | {"model_id": "other"} for row in rows])
     assert "is not the model of every row" in report("--force", "--model", model).stderr
-    assert data_of()["vocabulary"] is None
+    assert "calibration" not in data_of()["overview"]["model"]
+
+
+def test_as_much_of_the_vocabulary_as_fits_can_be_searched(annotate, report, model, monkeypatch):
+    annotate({"a.xmi": note("fever")}, "--top-k", 1)
+
+    def searchable():
+        report("--force", "--model", model)
+        data = data_of()
+        return data["search_scope"], {tuple(c["ids"]): c["synonyms"] for c in data["vocabulary"]}
+
+    scope, concepts = searchable()
+    assert (scope, len(concepts), concepts[INFARCT, OLD_INFARCT]) == ("all", 5, ["heart attack"])
+    longest = max(len(json.dumps(c, separators=(",", ":"))) for c in data_of()["vocabulary"])
+    monkeypatch.setattr(page_concepts, "_VOCABULARY_BYTES", len(PackedLines()) + longest)
+    scope, concepts = searchable()
+    assert (scope, len(concepts), concepts[INFARCT, OLD_INFARCT]) == ("preferred_names", 5, [])
+    monkeypatch.setattr(page_concepts, "_MOST_CONCEPTS_THAT_FIT", 4)
+    assert searchable() == ("run", {(FEVER,): ["pyrexia", "high temperature"]})
+
+
+def test_all_notes_are_there_or_else_a_sample_whatever_the_order(annotate, report, monkeypatch):
+    annotate({f"{number}.xmi": note("fever") for number in range(60)})
+    assert "Left out" not in report().stdout
+    assert len(data_of()["notes"]) == 60
+    monkeypatch.setattr(sample, "_MAX_SIZE", 7 * 35)
+    samples = []
+    for _ in range(2):
+        assert "all but a sample of 7 of the 60" in report("--force").stdout
+        samples.append([each["document"] for each in data_of()["notes"]])
+        rewrite(reversed)
+    assert samples[0] == samples[1]
+
+
+def test_earlier_decisions_are_checked_and_protected(annotate, report, model, tmp_path):
+    annotate(RUN)
+    write(tmp_path, {"1.csv": f"text,id\nMI,{OLD_INFARCT}\n", "2.csv": f"text,id\nx,{UNKNOWN}\n"})
+    os.chmod("1.csv", 0o600)
+    options = ["--model", model, "--overrides", "1.csv", "--force"]
+    assert "2.csv: line 2: the id is" in report(*options, "--overrides", "2.csv", status=1).stderr
+    assert "one of the tables" in report(*options, output="1.csv", status=1).stderr
+    report(*options)
+    assert [(each["mention"], each["id"]) for each in data_of()["decisions"]] == [("MI", INFARCT)]
+    assert os.stat("r.html").st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("content", [b"", b"PAR1 cut off"])
+def test_a_damaged_parquet_table_is_refused(annotate, report, tmp_path, content):
+    annotate(RUN)
+    write(tmp_path, {"run.parquet": content})
+    assert "run.parquet: is cut off" in report(table="run.parquet", status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -178,34 +280,33 @@ def test_nothing_is_overwritten_unasked_and_equal_runs_give_equal_bytes(annotate
 
 def test_the_worst_run_stays_under_10_mb_and_says_what_it_left_out(report, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    rng, long, rows = random.Random(0), "😀<" * 150, []
-    other = {"id": long, "name": long, "similarity": 0.1, "probability": 0.1}
-    for number in range(24):
-        text = "".join(rng.choices("病熱咳痛<", k=60_000))
-        spans = [(10 + i, 100 * i, 100 * i + 2_000) for i in range(16)]
-        write(tmp_path, {f"out/{number}.xmi": xmi(*(mention(*s) for s in spans), sofa(text))})
+    rng, rows = random.Random(0), []
+
+    def noise(length):
+        return "".join(map(chr, rng.choices(range(0x4E00, 0x9FFF), k=length)))
+
+    for number in range(40):
+        spans = [(10 + i, 2_000 * i, 2_000 * i + 2_000) for i in range(20)]
+        document = xmi(*(mention(*span) for span in spans), sofa(noise(40_000)))
+        write(tmp_path, {f"out/{number}.xmi": document})
         for id_, begin, end in spans:
-            location = {"document": f"{number}.xmi", "view": "_InitialView", "mention_id": str(id_)}
-            row = (
+            other = {"id": noise(300), "name": noise(300), "similarity": 0.1, "probability": 0.1}
+            rows.append(
                 dict.fromkeys(columns(with_text=False).names)
-                | location
-                | {"begin": begin, "end": end, "probability": 0.2}
+                | {"document": f"{number}.xmi", "view": "_InitialView", "mention_id": str(id_)}
+                | {"begin": begin, "end": end, "probability": 0.2, "outcome": "changed"}
+                | {"mention_class": noise(300), "concept_id": noise(300), "name": noise(300)}
+                | {"runners_up": [other] * 8, "concepts_before": [noise(300)]}
             )
-            row |= {
-                "mention_class": f"{id_}{long}",
-                "runners_up": [other] * 8,
-                "outcome": "cuiless",
-            }
-            linked = {"outcome": "changed", "concept_id": f"{id_}{number}{long}", "name": long}
-            rows.append(row | {"concepts_before": [long] * 9} | (linked if id_ % 2 else {}))
     write(tmp_path, {"run.jsonl": "".join(f"{json.dumps(row)}\n" for row in rows)})
     printed, data = report().stdout, data_of()
-    assert 7e6 < (tmp_path / "r.html").stat().st_size < 1e7 - page_content._VOCABULARY_BYTES
-    for listing in data["lists"].values():
-        line = f"{listing['title']}: the rarest {192 - len(listing['entries'])} of 192 texts"
-        assert line in printed
-        assert line in " ".join(data["left_out"])
-    assert f"a sample of {len(data['notes'])} of the 24" in printed
+    assert 8e6 < (tmp_path / "r.html").stat().st_size < 1e7
+    omitted = 800 - len(data["entries"])
+    assert data["left_out"] == [
+        f"Texts: {omitted} rare ones of the 800, with {omitted} mentions.",
+        f"Notes: all but a sample of {len(data['notes'])} of the 40.",
+    ]
+    assert all(line in printed for line in data["left_out"])
 
 
 def test_report_does_not_import_torch(annotate, model):

@@ -1,8 +1,9 @@
-"""The page of `report`, in Chromium."""
+# ruff: noqa: F811
+"""Reading and deciding on the page of `report`, in Chromium."""
 
-import csv
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from helpers import (
@@ -10,124 +11,149 @@ from helpers import (
     COUGH,
     FEVER,
     INFARCT,
-    OLD_INFARCT,
     UNKNOWN,
     build,
-    cuis_of,
     mention,
     note,
+    random_concepts,
     sofa,
     view,
-    write,
     xmi,
 )
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from report_browser import (  # noqa: F401
+    browser,
+    decided,
+    download,
+    go,
+    marked_words,
+    press,
+    review,
+    search,
+    shown,
+    title,
+)
 
 from mcn_uima import Concept
+from mcn_uima.export.report import concepts as page_concepts
 
 MARKUP = "</script><!--<img src=x onerror=alert(1)>&amp; ${data}"
+OVERRULED = {
+    "a.xmi": note("cough", FEVER),
+    "b.xmi": note("fever", COUGH),
+    "c.xmi": note("pyrexia", COUGH),
+}
 
 
-@pytest.fixture(scope="module")
-def browser(missing):
-    if not (chromium := shutil.which("chromium")):
-        missing("needs Debian's chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+def accept(page):
+    return page.get_by_role("button", name="Accept for")
 
 
-@pytest.fixture
-def review(browser, cli, model, tmp_path, monkeypatch):
-    """Annotate documents and open their report. The page must ask for nothing, and log nothing."""
-    monkeypatch.chdir(tmp_path)
-    page, file, events = browser.new_page(), tmp_path / "report.html", []
-    page.set_default_timeout(10_000)
-    page.on("pageerror", events.append)
-    page.on("console", lambda message: events.append(message.text))
-    page.on("request", lambda request: events.append(request.url))
-
-    def start(documents, *options, model=model):
-        write(tmp_path / "in", documents)
-        rules = ["--model", model, "--existing", "replace"]
-        cli("annotate", "in", "-o", "out", "--table", "run.csv", *rules)
-        cli("report", "run.csv", "--documents", "out", "-o", file, *options)
-        page.goto(file.as_uri())
-        return page
-
-    yield start
-    page.close()
-    assert set(events) == {file.as_uri()}
+def expect_decisions(page, count):
+    expect(page.get_by_role("navigation")).to_contain_text(f"Decisions{count}Help")
 
 
-def go(page, section):
-    page.get_by_role("navigation").get_by_role("button", name=section).press("Enter")
+def test_accept_records_what_was_picked_or_typed(review):
+    page = review(OVERRULED)
+    go(page, "Queue")
+    shown(page, ".choice").filter(has_text="producer's").click()
+    expect(shown(page, ".effect")).to_have_text("Fever changes 1 of 1 mention.")
+    expect_decisions(page, 0)
+    accept(page).click()
+    search(page, "site:7")
+    accept(page).click()
+    search(page, "no such thing")
+    accept(page).click()
+    expect(page.get_by_role("status")).to_contain_text("Nothing was decided")
+    press(page, "Escape Enter")
+    assert decided(page) == [("cough", FEVER), ("fever", "SITE:7"), ("pyrexia", FEVER)]
 
 
-def press(page, keys):
-    for key in keys.split():
-        page.keyboard.press(key)
+def test_a_double_click_or_a_held_key_decides_one_entry(review):
+    page = review(OVERRULED)
+    go(page, "Queue")
+    accept(page).dblclick()
+    expect(title(page)).to_have_text("fever")
+    expect_decisions(page, 1)
+    for _ in range(3):
+        page.keyboard.down("Enter")
+    page.keyboard.up("Enter")
+    expect_decisions(page, 2)
+    go(page, "Decisions")
+    page.get_by_role("button", name="Remove").first.dblclick()
+    assert decided(page) == [("cough", COUGH)]
 
 
-def type_id(page, id_):
-    press(page, "i")
-    page.keyboard.insert_text(id_)
+@pytest.mark.parametrize("words", ["acute cough", "10 cm", "386661006", "= u"])
+def test_stray_typing_goes_to_the_search_and_decides_nothing(review, words):
+    page = review(OVERRULED)
+    go(page, "Queue")
+    accept(page).click()
+    page.keyboard.type(words)
     press(page, "Enter")
+    expect_decisions(page, 1)
+    typed = page.get_by_role("searchbox", name="Search concepts").input_value()
+    assert typed.replace(" ", "") == words.replace(" ", "")
 
 
-def download(page, path="ours.csv"):
-    with page.expect_download() as started:
-        page.get_by_role("button", name="Download overrides").click()
-    started.value.save_as(path)
-    with open(path, encoding="utf-8-sig", newline="") as file:
-        return list(csv.reader(file))[1:]
+def test_undo_goes_back_to_each_decision_from_anywhere(review):
+    page = review(OVERRULED)
+    go(page, "Queue")
+    page.get_by_label("Undecided only").check()
+    press(page, "Enter 0 Enter")
+    expect(shown(page, ".row")).to_have_count(1)
+    go(page, "Notes")
+    press(page, "Control+z")
+    expect(title(page)).to_have_text("fever")
+    expect_decisions(page, 1)
+    page.get_by_role("button", name="Undo").click()
+    expect(title(page)).to_have_text("cough")
+    expect(shown(page, ".row")).to_have_count(3)
+    expect(page.get_by_role("button", name="Undo")).to_be_disabled()
 
 
-def test_decisions_go_round_to_annotate_and_train(review, cli, model, tmp_path):
-    typed = {
-        " -ve": FEVER,
-        "+ve": COUGH,
-        "ve": "SITE:7",
-        "=x": OLD_INFARCT,
-        "'@home": FEVER,
-        "\uff1dSUM(1)": FEVER,
-        'naïve, "so";\ncalled 熱': COUGH,
-    }
-    expected = {f"typed{i}.xmi": [id_] for i, id_ in enumerate(typed.values())}
-    documents = dict(zip(expected, map(note, typed), strict=True))
-    for name, document, cuis in [
-        ("accepted.xmi", note("pyrexia", COUGH), [FEVER]),
-        ("picked.xmi", note("Heart attack", COUGH), [COUGH]),
-        ("picked-too.xmi", note("heart  attack", INFARCT), [COUGH]),
-        ("cleared.xmi", note("cough", FEVER), []),
-    ]:
-        documents[name], expected[name] = document, cuis
-    documents["other.xmi"] = note("heart attack", tag="textsem:DiseaseDisorderMention")
-    page = review(documents, "--model", model)
+def test_a_concept_is_found_by_a_synonym(review):
+    page = review({"a.xmi": note("xq")})
+    go(page, "Queue")
+    page.keyboard.type("Attack hea")
+    expect(shown(page, ".choices .choice")).to_contain_text(["heart attack"])
+    press(page, "Enter")
+    expect_decisions(page, 0)
+    press(page, "Enter")
+    assert decided(page) == [("xq", INFARCT)]
 
-    go(page, "Changed")
-    expect(page.get_by_role("option").first).to_contain_text("Fever → Cough")
-    press(page, "c")
-    page.get_by_role("button", name="producer's").click()
-    press(page, "a")
-    go(page, "CUI-less")
-    ids = {" ".join(text.split()): id_ for text, id_ in typed.items()}
-    for _ in typed:
-        type_id(page, ids[page.locator(".panel h2").text_content()].lower())
-    rows = download(page)
-    assert len(rows) == 10
-    assert not any(cell.lstrip().startswith(tuple("-+=@\uff1d")) for row in rows for cell in row)
 
+def test_a_large_model_says_what_can_be_searched(review, encoder, tmp_path, monkeypatch):
+    concepts = random_concepts(3_000)
+    model = build(concepts, tmp_path / "model", encoder, threshold=0.99)
+    monkeypatch.setattr(page_concepts, "_VOCABULARY_BYTES", 110_000)
+    met, unmet = concepts[2_002], concepts[2_999]
+    page = review({"a.xmi": note(met.name), "b.xmi": note("xq zv xq")}, model=model)
+    expect(page.locator(".warnings")).to_contain_text("only concepts that came up in this run")
+    go(page, "Queue")
+    search(page, met.synonyms[-1])
+    expect(shown(page, ".choices")).to_contain_text(met.id)
+    search(page, unmet.name)
+    expect(shown(page, ".choices")).to_contain_text("No concept has this name or id. The model is")
+    search(page, unmet.id)
+    expect(shown(page, ".choices")).to_contain_text("unchecked id")
+    press(page, "Enter")
+    assert decided(page) == [("xq zv xq", unmet.id)]
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_no_typed_id_makes_annotate_refuse_the_file(review, cli, model, named):
+    page = review(OVERRULED, named=named)
+    go(page, "Queue")
+    press(page, "Enter")
+    for typed in ("banana", "C00159", f"{FEVER}|{COUGH}", "b12", "C0000001"):
+        expect_decisions(page, 1)
+        search(page, typed)
+        accept(page).click()
+    assert decided(page)[1:] == ([] if named else [("fever", "C0000001")])
     done = cli("annotate", "in", "-o", "again", "--model", model, "--overrides", "ours.csv")
-    assert "11 overridden" in done.stdout
-    expected["other.xmi"] = [INFARCT]
-    assert {
-        name: cuis_of((tmp_path / "again" / name).read_bytes()) for name in expected
-    } == expected
-
-    cli("train", "ours.csv", "--model", model, "-o", "fitted", "--fit-only")
-    [labels] = (tmp_path / "fitted").rglob("labels.json")
-    texts = {text for _, text, *_ in json.loads(labels.read_text())}
-    assert texts == {*ids, "pyrexia", "Heart attack", "cough"}
+    assert "1 overridden" in done.stdout
+    assert ("line 3: not used" in done.stderr) != named
 
 
 def test_kept_concepts_and_ties_are_not_drawn_as_removals(review, encoder, tmp_path):
@@ -135,33 +161,63 @@ def test_kept_concepts_and_ties_are_not_drawn_as_removals(review, encoder, tmp_p
     model = build(twins, tmp_path / "model", encoder, threshold=0.99)
     documents = {"a.xmi": note("parking", FEVER), "b.xmi": note("cold", UNKNOWN, FEVER, COUGH)}
     page = review(documents | {"c.xmi": note("cold", tag="textsem:LabMention")}, model=model)
-    expect(page.locator(".tiles")).to_contain_text("Narrowed1")
-    expect(page.locator(".tiles")).to_contain_text("Ambiguous1")
-    after = page.locator(".change > div").last
-    go(page, "Changed")
-    expect(after).to_have_text(f"Narrowedcold {COUGH}cold {FEVER}")
-    expect(page.get_by_role("button", name="Accept")).to_be_disabled()
-    go(page, "Uncertain")
-    expect(page.get_by_role("option")).to_have_count(2)
-    expect(after).to_have_text(f"Ambiguouscold {COUGH}cold {FEVER}")
-    go(page, "CUI-less")
-    expect(page.get_by_role("option")).not_to_contain_text("→")
-    expect(after).to_have_text(f"CUI-lessleft as it wascold {FEVER}")
-    press(page, "a")
-    assert download(page) == [["parking", "SignSymptomMention", FEVER]]
+    expect(page.locator(".tiles")).to_contain_text("Ties2 textswith 2 mentions")
+    output = shown(page, ".answer > div").last
+    go(page, "Queue", "Narrowed")
+    expect(output).to_have_text(f"The output holdscold {COUGH}cold {FEVER}")
+    press(page, "Enter")
+    expect(page.get_by_role("status")).to_contain_text("Nothing was decided. Several concepts tie")
+    go(page, "Queue", "CUI-less")
+    expect(shown(page, ".row")).not_to_contain_text("→")
+    expect(output).to_have_text(f"The producer said, and the output holdscold {FEVER}")
+    expect(shown(page, ".effect")).to_contain_text("leaves this output as it is")
+    press(page, "Enter")
+    assert decided(page) == [("parking", "keep-existing")]
+
+
+def test_a_false_hit_is_first_and_explained_and_its_other_mentions_are_safe(review):
+    def mark_false_hits():
+        rows = list(map(json.loads, Path("run.jsonl").read_text().splitlines()))
+        for row in rows[-2:]:
+            row |= {"outcome": "cuiless", "concept_id": None, "conflict": "unit_of_measure"}
+            row["concepts_after"] = row["concepts_before"]
+        Path("run.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+
+    hits = {"y.xmi": note("10-cm", FEVER), "z.xmi": note("Cough", COUGH)}
+    page = review(OVERRULED | hits, edit=mark_false_hits)
+    go(page, "Queue")
+    expect(shown(page, ".row .reason")).to_have_text(["False hit?"] * 2 + ["Overruled"] * 2)
+    press(page, "Enter")
+    expect(page.get_by_role("status")).to_contain_text("These mentions have different answers")
+    press(page, "ArrowDown")
+    expect(shown(page, ".answer")).to_contain_text("false hit. Here the text seems to be a unit")
+    press(page, "Enter")
+    assert decided(page) == [("10-cm", "CUI-less")]
+
+
+def test_the_overview_says_what_the_model_is(review, model, tmp_path, monkeypatch):
+    monkeypatch.setenv("MCN_UIMA_CACHE", str(tmp_path / "cache"))
+    warnings = review(OVERRULED).locator(".warnings")
+    expect(warnings).to_contain_text("The model is not calibrated")
+    expect(warnings).not_to_contain_text("starter")
+    shutil.copytree(model, tmp_path / "cache/starter-1")
+    warnings = review(OVERRULED, named=False).locator(".warnings")
+    expect(warnings).to_contain_text("This run used the starter model")
+    expect(warnings).to_contain_text("cannot tell whether the model is calibrated")
 
 
 def test_markup_stays_text(review, encoder, tmp_path):
     concepts = [*CONCEPTS, Concept(id="<b>1", name=MARKUP, synonyms=("rash",))]
     model = build(concepts, tmp_path / "model", encoder, threshold=0.99)
     name, text = "<img src=x>.xmi", f"{MARKUP} rash"
-    document = xmi(mention(10, len(text) - 4, len(text)), sofa(text), view("10"))
-    page = review({name: document, "b.xmi": note(MARKUP, "<i>2")}, "--model", model, model=model)
-    shown = {"Overview": [MARKUP, "<b>1"], "Changed": [MARKUP, "<i>2"], "Notes": [text, name]}
-    for section, texts in shown.items():
+    page = review({name: marked_words(text, "rash"), "b.xmi": note(MARKUP, "<i>2")}, model=model)
+    go(page, "Queue")
+    press(page, "Shift+Enter")
+    expected = {"Overview": [MARKUP, "<b>1"], "Queue": [MARKUP], "Notes": [name]}
+    for section, texts in (expected | {"Decisions": [MARKUP]}).items():
         go(page, section)
         for text in texts:
-            expect(page.get_by_role("main")).to_contain_text(text)
+            expect(shown(page, "main > *")).to_contain_text(text)
         assert page.locator("img, b, i").count() == 0
 
 
@@ -182,73 +238,91 @@ def test_the_policy_stops_requests_and_foreign_scripts(review, browser):
     assert set(stopped) == {"script-src-elem", "connect-src", "img-src"}
 
 
-def test_a_long_list_is_searched_and_walked_to_its_end(review):
-    text = "".join(f"qz{number:03} " for number in range(130))
-    spans = (mention(10 + n, 6 * n, 6 * n + 5) for n in range(130))
-    page = review({"a.xmi": xmi(*spans, sofa(text)), "b.xmi": note("qz077")})
+def test_a_long_list_is_filtered_and_walked_to_its_end(review):
+    words = [f"qz{number:03}" for number in range(130)]
+    page = review({"a.xmi": marked_words(" ".join(words), *words), "b.xmi": note("qz077")})
     expect(page.get_by_role("banner")).to_contain_text("Holds patient text")
-    expect(page.locator(".tiles")).to_contain_text("CUI-less131")
-    go(page, "CUI-less")
-    rows, title = page.get_by_role("option"), page.locator(".panel h2")
-    expect(title).to_have_text("qz077")
+    expect(page.locator(".tiles")).to_contain_text("CUI-less130 textswith 131 mentions")
+    go(page, "Queue")
+    rows = shown(page, ".row")
+    expect(title(page)).to_have_text("qz077")
     expect(page.locator("blockquote")).to_have_count(2)
-    expect(rows).to_have_count(100)
-    page.get_by_role("button", name="Show more").click()
-    expect(rows).to_have_count(130)
+    press(page, "Enter")
+    expect(page.locator("#coverage")).to_have_text("1 decision, for 2 of 131 mentions (1.5%)")
+    expect(shown(page, ".list")).to_contain_text("1 of 130 texts decided")
+    page.get_by_role("button", name="More texts").click()
+    expect(rows).to_have_count(30)
     press(page, "/ Q Z 1 2 Enter ArrowDown")
     expect(rows).to_have_count(10)
-    expect(title).to_have_text("qz121")
-    page.get_by_role("searchbox").fill("nowhere")
-    expect(page.locator(".panel")).to_have_text("Nothing to review.")
+    expect(title(page)).to_have_text("qz121")
+    page.get_by_role("searchbox", name="Filter").fill("nowhere")
+    expect(shown(page, ".panel")).to_have_text("No text matches the filter.")
+
+
+def test_tabs_keep_their_place_and_back_and_reload_return_to_it(review):
+    page = review(OVERRULED | {"d.xmi": marked_words("then a fever", "fever")})
+    selected = page.get_by_role("listbox", name="Mentions").get_by_role("option", selected=True)
+    go(page, "Queue", "Overruled")
+    press(page, "/ f e v Enter ArrowRight")
+    expect(selected).to_contain_text("d.xmi")
+    selected.get_by_role("link").click()
+    expect(page.locator(".note")).to_have_text("then a fever")
+    for move in (page.go_back, lambda: (go(page, "Help"), go(page, "Queue")), page.reload):
+        move()
+        expect(title(page)).to_have_text("fever")
+        expect(selected).to_contain_text("d.xmi")
+        expect(page.locator(".chips [aria-current=true]")).to_contain_text("Overruled")
+    assert "fev" not in page.url
 
 
 def test_overlapping_mentions_can_each_be_reached_and_decided(review):
     spans = mention(10, 3, 13), mention(11, 8, 20), mention(12, 8, 13)
-    page = review({"a.xmi": xmi(*spans, sofa("😀 high fever spikes\nthen none"))})
+    page = review({"a.xmi": xmi(*spans, sofa("😀 high fever spikes\nthen none"), view("10 11 12"))})
     go(page, "Notes")
     assert page.locator(".note").text_content() == "😀 high fever spikes\nthen none"
     expect(page.locator(".note mark")).to_have_text(["high ", "fever", " spikes"])
-    title = page.locator(".panel h2")
     for text in ("fever spikes", "fever", "high fever"):
         page.locator(".note .overlap").click()
-        expect(title).to_have_text(text)
-    press(page, "ArrowRight ArrowRight 1")
-    assert download(page) == [["fever", "SignSymptomMention", FEVER]]
+        expect(title(page)).to_have_text(text)
+    press(page, "ArrowRight ArrowRight 1 Enter")
+    assert decided(page) == [("fever", FEVER)]
 
 
-def test_a_text_has_one_decision_wherever_it_is_shown(review):
-    page = review({"a.xmi": note("Fever", COUGH), "b.xmi": note("FEVER", COUGH)})
-    go(page, "Changed")
-    press(page, "a")
+def test_the_notes_mark_corrected_and_accepted_mentions(review):
+    page = review({"a.xmi": marked_words("Fever or FEVER or cough", "Fever", "FEVER", "cough")})
     go(page, "Notes")
-    page.get_by_role("combobox").select_option("b.xmi")
-    expect(page.locator(".decision")).to_contain_text(FEVER)
-    press(page, "c")
-    assert download(page) == [["FEVER", "SignSymptomMention", "CUI-less"]]
 
+    def signs():
+        return [mark.get_attribute("data-sign") for mark in page.locator(".note mark").all()]
 
-@pytest.mark.parametrize("checked", [True, False])
-def test_a_typed_id_is_checked_as_far_as_the_page_can(review, model, checked):
-    page = review({"a.xmi": note("fever", UNKNOWN)}, *(["--model", model] if checked else []))
-    go(page, "Changed")
-    assert page.get_by_role("button", name="producer's").is_disabled() == checked
-    type_id(page, f"{FEVER}|{COUGH}")
-    expect(page.get_by_role("status")).to_have_text("0 decisions")
-    page.get_by_role("textbox").fill("C0000001")
     press(page, "Enter")
-    expect(page.get_by_role("status")).to_contain_text("0 decisions" if checked else "1 decision")
-    expect(page.get_by_text("unchecked")).to_have_count(0 if checked else 1)
+    assert signs() == ["✓", "✓", ""]
+    press(page, "ArrowRight 0 Shift+Enter")
+    assert signs() == ["✓", "✎", ""]
+    expect(page.locator("#coverage")).to_contain_text("2 decisions, for 2 of 3 mentions")
+    go(page, "Decisions")
+    expect(shown(page, "tr")).to_contain_text(["Text", "One mention", "Every mention2 in this run"])
 
 
-def test_leaving_warns_until_the_decisions_are_downloaded_and_nothing_is_stored(review):
-    page, warnings = review({"a.xmi": note("fever", COUGH)}), []
-    page.on("dialog", lambda dialog: (warnings.append(dialog.type), dialog.accept()))
-    for keys, saved, warned in (("a u", False, 0), ("a", True, 0), ("a", False, 1)):
-        go(page, "Changed")
-        press(page, keys)
-        if saved:
-            download(page)
-        assert page.evaluate("localStorage.length + sessionStorage.length") == 0
-        assert page.evaluate("indexedDB.databases()") == []
-        page.reload()
-        assert warnings == ["beforeunload"] * warned
+@pytest.mark.parametrize("height", [480, 800])
+def test_a_narrow_window_keeps_the_candidates_and_buttons_in_view(review, height):
+    words = [f"qz{number}" for number in range(40)]
+    documents = {f"{i}.xmi": marked_words(" and so ".join(words), *words) for i in range(4)}
+    page = review(documents, viewport={"width": 640, "height": height})
+    for section in ("Queue", "Notes"):
+        go(page, section)
+        for _ in range(3):
+            for part in (shown(page, ".choices .choice").first, accept(page), title(page)):
+                expect(part).to_be_in_viewport(ratio=0.95)
+            accept(page).click()
+            press(page, "ArrowDown")
+    go(page, "Queue")
+    page.get_by_role("button", name="☰").click()
+    expect(shown(page, ".row").last).to_be_visible()
+    before = page.locator("#coverage").text_content()
+    press(page, "ArrowDown Enter")
+    expect(title(page)).to_be_visible()
+    expect(page.locator("#coverage")).to_have_text(before)
+    for section in ("Overview", "Queue", "Notes", "Decisions", "Help"):
+        go(page, section)
+        assert page.evaluate("document.documentElement.scrollWidth") == 640

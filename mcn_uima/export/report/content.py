@@ -87,7 +87,7 @@ class _Selection:
             entry, answer = self._entries[group.case], group.answer
             if (number := numbers.get(entry)) is None:
                 number = new_numbers.setdefault(entry, len(numbers) + len(new_numbers))
-            if answer in (answers := _commonest_answers(entry)):
+            if answer in (answers := _ordered_answers(entry)):
                 marks.append((begin, end, number, answers.index(answer)))
         fields = note._asdict() | {"marks": marks, "mentions": len(note.marks)}
         return self._add(new_numbers, {"note": fields}, limit)
@@ -103,10 +103,13 @@ class _Selection:
         return fits
 
 
-def _commonest_answers(entry: Entry) -> list[Answer]:
-    """The entry's answers, with those that need review first."""
-    groups = entry.groups
-    return sorted(groups, key=lambda a: (not a.reasons, -groups[a].mentions))[:_MAX_ANSWERS]
+def _ordered_answers(entry: Entry) -> list[Answer]:
+    """Likely false hits, then other answers to review, then the rest, each by their mentions."""
+
+    def rank(answer: Answer) -> tuple[bool, bool, int]:
+        return "false_hit" in answer.reasons, bool(answer.reasons), entry.groups[answer].mentions
+
+    return sorted(entry.groups, key=rank, reverse=True)[:_MAX_ANSWERS]
 
 
 def _entry(entry: Entry) -> Data:
@@ -118,7 +121,7 @@ def _entry(entry: Entry) -> Data:
         "priority": entry.priority(),
         "answers": [
             _answer(answer, entry.groups[answer], with_examples=rank < _ANSWERS_WITH_EXAMPLES)
-            for rank, answer in enumerate(_commonest_answers(entry))
+            for rank, answer in enumerate(_ordered_answers(entry))
         ],
     }
 

@@ -11,7 +11,7 @@ const KEYS = [
   [["⇧ Enter"], "Accept it for the selected mention only"],
   [["Ctrl Z"], "Undo the last decision, and go back to it"],
   [["/"], "Filter the list"],
-  [["Esc"], "Leave a search box"],
+  [["Esc"], "Leave the filter, or clear the concept search"],
 ];
 const ARROWS = { ArrowUp: -1, ArrowDown: 1, ArrowLeft: -1, ArrowRight: 1 };
 const TYPING_PAUSE_MS = 400;
@@ -28,10 +28,7 @@ function undo() {
 // Each of these handlers returns false for a key that it leaves to the browser.
 function keyInConceptSearch({ key, shiftKey, repeat }, panel) {
   if (key === "ArrowUp" || key === "ArrowDown") return panel.stepChoice(ARROWS[key]);
-  if (key === "Escape") {
-    panel.startSearch("");
-    return focusSection();
-  }
+  if (key === "Escape") return panel.endSearch();
   if (key !== "Enter") return false;
   if (repeat) return;
   const isFirstEnter = panel.query && !panel.chosen && panel.choices.length;
@@ -56,6 +53,7 @@ function keyInSection({ key, shiftKey, repeat, timeStamp, target }, section) {
     return (key === "Enter" || lengthOf(key) === 1) && section.toggleList(false);
   }
   if (key === "Enter") return repeat || panel.accept(shiftKey);
+  if (key === "Escape") return panel.endSearch();
   if (key in ARROWS) {
     const isSideways = key === "ArrowLeft" || key === "ArrowRight";
     return isSideways && !panel.isInNote ? panel.stepMention(ARROWS[key]) : section.step(ARROWS[key]);

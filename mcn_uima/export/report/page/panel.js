@@ -70,6 +70,11 @@ class Panel {
     this.onSearch();
   }
 
+  endSearch() {
+    this.startSearch("");
+    focusSection();
+  }
+
   // A choice that the reviewer made stays, since picking the mention is often the second step.
   selectMention(mention) {
     const chosen = this.chosen;
@@ -140,7 +145,10 @@ class Panel {
 
   accept(isForOneMention) {
     const { entry, chosen, mention } = this;
-    if (!chosen) return showError("Nothing was decided. ", this.whyNothingIsChosen());
+    if (!chosen) {
+      showError("Nothing was decided. ", this.whyNothingIsChosen());
+      return this.query ? this.search.focus() : focusSection();
+    }
     const decision = newDecision(entry, chosen, isForOneMention && mention);
     const reach = isForOneMention ? `one mention in ${mention.document}` : counted(entry.mentions, "mention");
     const description = `“${entry.text}” → ${nameOf(chosen)}, for ${reach}`;

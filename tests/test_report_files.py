@@ -1,0 +1,277 @@
+# ruff: noqa: F811
+"""How the review page keeps decisions: in the browser, and in the files that it saves and loads."""
+
+import base64
+import csv
+import io
+import json
+import random
+from importlib.resources import files
+from pathlib import Path
+
+import pytest
+from helpers import COUGH, FEVER, INFARCT, OLD_INFARCT, UNKNOWN, cuis_of, note, put
+from playwright.sync_api import expect
+from report_browser import (  # noqa: F401
+    browser,
+    decided,
+    download,
+    go,
+    load,
+    marked_words,
+    press,
+    review,
+    search,
+    title,
+)
+
+from mcn_uima import McnError, Mention
+from mcn_uima.corpora import read_corpus
+from mcn_uima.corpora.overrides import read_overrides
+from mcn_uima.corpora.reading import CorpusConfig
+from mcn_uima.linking.overrides import case_of
+from mcn_uima.model.concepts import ConceptTable
+
+RUN = {"a.xmi": note("cough", FEVER), "b.xmi": note("fever", COUGH)}
+COLDS = '-😀 She was   cold\n\n and;=so "had" a cold , then cold feet.'
+
+
+def through_spreadsheet(path, separator=";"):
+    """As a spreadsheet saves it: sorted, under a title, with few quotes and with empty cells."""
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        header, *rows = csv.reader(file)
+    rows = [["Review", ""], [cell.title() for cell in header], *sorted(rows), [""] * len(header)]
+    saved = io.StringIO()
+    csv.writer(saved, delimiter=separator).writerows([*row, ""] for row in rows)
+    Path("sheet.csv").write_text(saved.getvalue(), "utf-8-sig", newline="")
+    return "sheet.csv"
+
+
+def test_decisions_go_round_to_annotate_and_train(review, cli, model):
+    typed = {
+        " -ve": FEVER,
+        "+ve": COUGH,
+        "ve": "SITE:7",
+        "=x": OLD_INFARCT,
+        "'@home": FEVER,
+        "\uff1dSUM(1)": FEVER,
+        'naïve, "so";\ncalled 熱': COUGH,
+    }
+    ids = {" ".join(text.split()): id_ for text, id_ in typed.items()}
+    cases = [(note(text), [INFARCT if id_ == OLD_INFARCT else id_]) for text, id_ in typed.items()]
+    cases += [
+        (note("pyrexia", COUGH), [FEVER]),
+        (note("Heart attack", COUGH, UNKNOWN), [COUGH, UNKNOWN]),
+        (note("heart  attack"), []),
+        (note("cough", FEVER), []),
+        (note("fever", COUGH, UNKNOWN), [UNKNOWN]),
+        (note("heart attack", tag="textsem:DiseaseDisorderMention"), [INFARCT]),
+    ]
+    page = review({f"{number}.xmi": source for number, (source, _) in enumerate(cases, 10)})
+
+    go(page, "Queue", "Overruled")
+    keys = {"pyrexia": "Enter", "Heart attack": "= Enter", "cough": "0 Enter", "fever": "3 Enter"}
+    for _ in keys:
+        press(page, keys[title(page).text_content()])
+    go(page, "Queue", "CUI-less")
+    for _ in typed:
+        search(page, ids[title(page).text_content()].lower())
+        press(page, "Enter")
+    cells = [cell for row in download(page) for cell in row.values()]
+    assert not any(cell.lstrip().startswith(tuple("-+=@\uff1d")) for cell in cells)
+
+    for path in ("ours.csv", through_spreadsheet("ours.csv")):
+        options = ["--model", model, "--overrides", path, "--existing", "replace"]
+        cli("annotate", "in", "-o", f"{path}.out", *options)
+        outputs = sorted(Path(f"{path}.out").glob("*.xmi"))
+        assert [cuis_of(each.read_bytes()) for each in outputs] == [cuis for _, cuis in cases]
+
+    cli("train", "sheet.csv", "--model", model, "-o", "fitted", "--fit-only")
+    [labels] = Path("fitted").rglob("labels.json")
+    assert {text for _, text, *_ in json.loads(labels.read_text())} == {*ids, "pyrexia", "cough"}
+
+
+def test_a_decision_for_one_mention_reaches_it_alone_and_has_its_context(review, cli, model):
+    text = "earlier words " * 30 + COLDS.replace("\n", " \n") + " later" * 60
+    page = review({"a.xmi": marked_words(text, "cold"), "b.xmi": marked_words(COLDS, "cold")})
+    go(page, "Queue")
+    search(page, COUGH)
+    press(page, "Enter")
+    go(page, "Notes")
+    press(page, "ArrowRight")
+    search(page, FEVER)
+    page.get_by_role("button", name="Only this mention").click()
+    page.get_by_role("combobox").select_option("b.xmi")
+    page.locator(".note mark").last.click()
+    search(page, INFARCT)
+    press(page, "Shift+Enter")
+    download(page)
+
+    Path("in/a.xmi").rename("in/renamed.xmi")
+    path = through_spreadsheet("ours.csv")
+    cli("annotate", "in", "-o", "again", "--model", model, "--overrides", path)
+    renamed, other = (Path(f"again/{name}.xmi").read_bytes() for name in ("renamed", "b"))
+    assert [cuis_of(renamed, id_) for id_ in (10, 11, 12)] == [[COUGH], [FEVER], [COUGH]]
+    assert [cuis_of(other, id_) for id_ in (10, 11)] == [[COUGH], [INFARCT]]
+
+    golds = read_corpus([Path(path)], model, CorpusConfig()).golds
+    mentions = {gold.labelled.ids[0]: gold.labelled.mention for gold in golds}
+    fever, last = mentions[FEVER], mentions[INFARCT]
+    assert fever.document[: fever.begin].endswith('She was cold and;=so "had" a ')
+    assert fever.document[fever.end :].startswith(" , then cold feet. later")
+    assert {fever.document.split()[0], fever.document.split()[-1]} <= {"earlier", "words", "later"}
+    assert 20 <= len(fever.document[: fever.begin].split()) <= 30
+    assert (last.document, last.document[last.end :]) == (
+        " ".join(COLDS.split()),
+        " feet.",
+    )
+    cli("train", path, "--model", model, "-o", "fitted", "--fit-only")
+
+
+def test_decisions_survive_a_reload_and_the_browser_stores_no_text(review):
+    page = review({"a.xmi": marked_words("Mrs Quill has pyrexia", "pyrexia")} | RUN)
+    page.on("dialog", lambda dialog: dialog.accept())
+    go(page, "Queue", "All texts")
+    press(page, "0 Shift+Enter Enter")
+    before = download(page)
+    expect(page.locator("#saved")).to_contain_text("kept in this browser")
+    page.reload()
+    expect(page.get_by_role("status")).to_have_text("Restored 2 decisions from this browser.")
+    assert download(page) == before
+
+    [(name, value)] = page.evaluate("Object.entries(localStorage)")
+    for word in ("Quill", "pyrexia", "fever", FEVER):
+        assert word not in name + value
+        assert word.encode() not in base64.b64decode(value)
+    assert page.evaluate("sessionStorage.length") == 0
+    assert page.evaluate("indexedDB.databases()") == []
+
+    go(page, "Decisions")
+    page.get_by_role("button", name="Clear this browser's copy").click()
+    expect(page.get_by_role("status")).to_contain_text("no longer keeps")
+    assert page.evaluate("localStorage.length") == 0
+
+
+def test_two_tabs_share_their_decisions_and_another_run_does_not(review, cli):
+    page = review(RUN)
+    other = page.context.new_page()
+    other.goto(page.url)
+    go(page, "Queue")
+    press(page, "Enter")
+    expect(other.locator("#coverage")).to_contain_text("1 decision")
+    go(other, "Queue")
+    press(other, "ArrowDown Enter")
+    expect(page.locator("#coverage")).to_contain_text("2 decisions")
+    Path("one.jsonl").write_text(Path("run.jsonl").read_text().splitlines()[0])
+    cli("report", "one.jsonl", "--documents", "out", "-o", "one.html")
+    third = page.context.new_page()
+    third.goto(Path("one.html").resolve().as_uri())
+    expect(third.get_by_role("navigation")).to_contain_text("Decisions0")
+
+
+def test_a_browser_without_room_is_reported(review):
+    page = review(RUN)
+    page.evaluate("() => { Storage.prototype.setItem = () => { throw new Error('full'); }; }")
+    go(page, "Queue")
+    press(page, "Enter")
+    expect(page.locator("#saved")).to_contain_text("this browser cannot keep them")
+    assert decided(page) == [("cough", COUGH)]
+
+
+def test_leaving_warns_until_the_file_is_known_to_be_saved(review):
+    page, warnings = review(RUN, accept_downloads=False), []
+    page.on("dialog", lambda dialog: (warnings.append(dialog.type), dialog.accept()))
+    go(page, "Queue")
+    press(page, "Enter")
+    for is_confirmed in (False, True):
+        page.get_by_role("button", name="Download overrides").click()
+        expect(page.locator("#saved")).to_contain_text("1 change not in a saved file, kept")
+        if is_confirmed:
+            page.get_by_role("button", name="Yes, it is saved").click()
+        page.reload()
+        assert warnings == ["beforeunload"]
+
+
+@pytest.mark.parametrize("how", ["option", "button", "spreadsheet"])
+def test_the_second_days_file_holds_both_days(review, model, how):
+    page = review(RUN | {"c.xmi": marked_words(COLDS, "cold")})
+    go(page, "Queue")
+    press(page, "Enter 0 Enter 1 Shift+Enter")
+    first_day = download(page, "day1.csv")
+    earlier = ("--overrides", "day1.csv")
+    page = review({"d.xmi": note("xq")}, *(earlier if how == "option" else ()), run=earlier)
+    if how != "option":
+        expect(page.locator(".warnings")).to_contain_text("Load their file")
+        path = "day1.csv" if how == "button" else through_spreadsheet("day1.csv")
+        assert load(page, path) == f"Loaded 3 decisions from {path}."
+    expect(page.locator("#coverage")).to_contain_text("3 decisions, for 3 of 5 mentions")
+    expect(page.locator("#saved")).to_have_text("All are in a saved file")
+    go(page, "Queue")
+    press(page, "/ x q Enter Enter")
+    go(page, "Decisions")
+    page.get_by_role("row").filter(has_text="feverSign").get_by_role("button").click()
+    second_day = download(page, "day2.csv")
+    assert [row for row in first_day if row not in second_day] == [first_day[1]]
+
+    concepts = ConceptTable(model)
+    both = read_overrides([Path("day1.csv"), Path("day2.csv")], concepts).settings()
+    assert both == read_overrides([Path("day2.csv")], concepts).settings()
+    assert [text[:5] for text, *_ in both] == ["cough", "note-", "xq"]
+
+
+def test_a_loaded_file_wins_but_what_it_replaced_can_be_kept(review):
+    page = review(RUN)
+    put({"old.csv": f"text,class,id\nCough!,SignSymptom,{INFARCT}\nelsewhere,,CUI-less\n"})
+    go(page, "Queue")
+    press(page, "Enter")
+    assert "replaced 1 different decision" in load(page, "old.csv")
+    page.get_by_role("button", name="Keep the page's instead").click()
+    assert decided(page) == [("elsewhere", "CUI-less"), ("cough", COUGH)]
+
+
+TABLES = {
+    "tabs": f'Term\tCUI\r\n5" cut\t{FEVER.lower()}\r\n\r\n',
+    "joined": f"text,id\nhot,{FEVER}\n\ufefftext,id\nHot,UMLS:{FEVER}\ncold,cuiless\n",
+    "quoted id": f'sep=;\nid;text\n"=""{FEVER}""";"two\nlines"\n\'site:7 ;\'-ve\n',
+    "keywords": f"text,id,producer_ids\nhot,Keep existing,\nx,{UNKNOWN},{UNKNOWN}\ny,-1,",
+    "conflict": f'text,id\n"hot\n",{FEVER}\nHOT.,{FEVER}\nHot,{COUGH}\n',
+    "unknown ids": f"text,id\nx,{UNKNOWN}\nhot,{FEVER}\ny,banana\n",
+    "rounded": "text,id\nx,3.87E+08\n",
+    "several": f"text,id\nx,{FEVER}|{COUGH}\n",
+    "no id": "text,id\nx,\n",
+    "no text": f"text,id\n,{FEVER}\n",
+    "cut off": f'text,id\nhot,{FEVER}\n"x,',
+    "ragged": f"text,id\nx,y,{FEVER}\n",
+    "key": f"text,id,occurrence_key\nx,{FEVER},7\n",
+    "no header": "some,words\n",
+    "latin-1": f"text,id\nfièvre,{FEVER}\n".encode("latin-1"),
+}
+
+
+def test_the_page_reads_and_refuses_files_as_annotate_does(review, model):
+    page, concepts, refused = review(RUN), ConceptTable(model), []
+    for name, table in TABLES.items():
+        put({"t.csv": table})
+        said = load(page, "t.csv")
+        try:
+            expected = read_overrides([Path("t.csv")], concepts).settings()
+        except McnError as error:
+            refused.append(name)
+            place = str(error).split(": ")[1] if name not in ("no header", "latin-1") else ""
+            assert said.startswith(f"t.csv: {place}"), name
+            assert ("text of line 2" in said) == (name == "conflict")
+            expect(page.locator("#coverage")).to_contain_text("0 decisions")
+        else:
+            download(page)
+            assert read_overrides([Path("ours.csv")], concepts).settings() == expected, name
+            press(page, "Control+z")
+    assert refused == list(TABLES)[4:]
+
+
+def test_the_pages_keys_are_those_of_annotate(browser):
+    rng, parts = random.Random(0), [*"aAbBéÉßΣς熱😀½²_-+?.(↓ 5\n\u0301\u2013\xa0", "MAP", "fever"]
+    texts = ["".join(rng.choices(parts, k=rng.randint(1, 7))) for _ in range(3_000)]
+    script = (files("mcn_uima.export.report") / "page/keys.js").read_text("utf-8")
+    with browser.new_page() as page:
+        keys = page.evaluate(f"(ts) => {{{script} return ts.map(t => textKey(squeeze(t)))}}", texts)
+    assert keys == [case_of(Mention(text))[0] for text in texts]
