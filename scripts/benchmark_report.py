@@ -40,6 +40,13 @@ SEARCH = """async (input, word) => {
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
   return performance.now() - start;
 }"""
+DECIDE = """async () => {
+  const start = performance.now();
+  document.querySelector(".special input").click();
+  document.querySelector(".actions button").click();
+  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  return performance.now() - start;
+}"""
 
 
 def generate_row(number: int, words: list[str], names: list[str]) -> Row:
@@ -64,7 +71,7 @@ def generate_row(number: int, words: list[str], names: list[str]) -> Row:
         row |= {"similarity": best["similarity"], "probability": probability}
     if outcome not in ("kept", "cuiless"):
         row |= {"concept_id": best["id"], "name": best["name"]}
-    return row
+    return row | {"concepts_after": [row["concept_id"] or before]}
 
 
 def write_run(folder: Path, mentions: int) -> None:
@@ -103,18 +110,21 @@ def make_report(folder: Path) -> str:
     if status:
         sys.exit("The report failed.")
     size = (folder / "report.html").stat().st_size / 1e6
-    return f"| {size:.1f} MB | {seconds:.0f} s | {usage.ru_maxrss / 1024:,.0f} MiB |"
+    cpu_seconds, mib = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return f"| {size:.1f} MB | {seconds:.0f} s | {cpu_seconds:.0f} s | {mib:,.0f} MiB |"
 
 
 def use_page(file: Path) -> str:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(file.as_uri())
-        load = page.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart")
-        page.get_by_role("button", name="Uncertain").click()
-        search = page.get_by_role("searchbox")
-        slowest = max(search.evaluate(SEARCH, word) for word in ("a", "ab", "abc", "c001", ""))
-    return f" {load:.0f} ms | {slowest:.0f} ms |"
+        load = page.wait_for_function("document.querySelector('nav a') && performance.now()")
+        milliseconds = [load.json_value()]
+        page.get_by_role("navigation").get_by_role("link", name="Queue").click()
+        words, boxes = ("a", "ab", "abc", "c001", ""), page.get_by_role("searchbox").all()
+        milliseconds.append(max(box.evaluate(SEARCH, word) for box in boxes for word in words))
+        milliseconds.append(max(page.evaluate(DECIDE) for _ in range(10)))
+    return "".join(f" {each:.0f} ms |" for each in milliseconds)
 
 
 def main(mentions: int) -> None:
@@ -123,8 +133,10 @@ def main(mentions: int) -> None:
         with multiprocessing.Pool(1) as pool:
             pool.apply(write_run, (folder := Path(scratch), mentions))
         row = make_report(folder) + use_page(folder / "report.html")
-    header = "| Size | Time | Peak memory | Page load | Slowest of 5 searches |"
-    print(header, "|---|---|---|---|---|", row, sep="\n")
+    header = (
+        "| Size | Time | CPU time | Peak memory | Page load | Slowest search | Slowest decision |"
+    )
+    print(header, "|---" * 7 + "|", row, sep="\n")
 
 
 if __name__ == "__main__":

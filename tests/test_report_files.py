@@ -52,6 +52,8 @@ def test_decisions_go_round_to_annotate_and_train(review, cli, model):
         " -ve": FEVER,
         "+ve": COUGH,
         "ve": "SITE:7",
+        "007": COUGH,
+        "1/2": FEVER,
         "=x": OLD_INFARCT,
         "'@home": FEVER,
         "\uff1dSUM(1)": FEVER,
@@ -78,6 +80,7 @@ def test_decisions_go_round_to_annotate_and_train(review, cli, model):
         search(page, ids[title(page).text_content()].lower())
         press(page, "Enter")
     cells = [cell for row in download(page) for cell in row.values()]
+    assert {"\ufeff007", "\ufeff1/2"} < set(cells)
     assert not any(cell.lstrip().startswith(tuple("-+=@\uff1d")) for cell in cells)
 
     for path in ("ours.csv", through_spreadsheet("ours.csv")):

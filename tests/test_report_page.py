@@ -2,7 +2,9 @@
 """Reading and deciding on the page of `report`, in Chromium."""
 
 import json
+import re
 import shutil
+from importlib.resources import files
 from pathlib import Path
 
 import pytest
@@ -36,6 +38,8 @@ from report_browser import (  # noqa: F401
 
 from mcn_uima import Concept
 from mcn_uima.export.report import concepts as page_concepts
+from mcn_uima.linking import false_hits
+from mcn_uima.linking.conflicts import CONFLICTS
 
 MARKUP = "</script><!--<img src=x onerror=alert(1)>&amp; ${data}"
 OVERRULED = {
@@ -193,6 +197,12 @@ def test_a_false_hit_is_first_and_explained_and_its_other_mentions_are_safe(revi
     expect(shown(page, ".answer")).to_contain_text("false hit. Here the text seems to be a unit")
     press(page, "Enter")
     assert decided(page) == [("10-cm", "CUI-less")]
+
+
+def test_the_page_explains_every_conflict():
+    words = (files("mcn_uima.export.report") / "page/words.js").read_text("utf-8")
+    explained = re.findall(r'(?m)^  "?([\w-]+)"?: "', words)
+    assert {*CONFLICTS, *false_hits.KINDS} <= set(explained)
 
 
 def test_the_overview_says_what_the_model_is(review, model, tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 from mcn_uima.export.report.rows import MentionRow, RunnersUp
+from mcn_uima.linking import false_hits
 from mcn_uima.linking.overrides import Case
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.runs.output_reader import implied_concepts_after
@@ -13,8 +14,6 @@ UNCERTAIN = 0.7
 """A link with a lower probability is uncertain."""
 CONTEXT_LENGTH = 140
 """The characters that an example keeps on each side of its mention, which is about 20 words."""
-FALSE_HITS = ("unit_of_measure", "title", "everyday_word", "other_sense")
-"""The conflicts which say that the text is no medical term where it stands."""
 
 REASON_WEIGHTS = {
     "false_hit": 4,
@@ -50,7 +49,7 @@ def answer_of(row: MentionRow) -> Answer:
         after = tuple(implied_concepts_after(outcome, concept, before))
 
     applies = {
-        "false_hit": conflict in FALSE_HITS and outcome == Outcome.CUILESS,
+        "false_hit": conflict in false_hits.KINDS and outcome == Outcome.CUILESS,
         "tie": outcome == Outcome.AMBIGUOUS or (len(after) > 1 and outcome in _MAY_HOLD_A_TIE),
         outcome: outcome in REASON_WEIGHTS,
         "uncertain": concept and is_uncertain(row),

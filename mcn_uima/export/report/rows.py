@@ -59,7 +59,7 @@ class MentionRow(msgspec.Struct, gc=False):
     def is_valid(self) -> bool:
         if self.outcome in _SCORED:
             return isinstance(self.probability, int | float) and 0 <= self.probability <= 1
-        return self.outcome in LEFT_ALONE and self.concept_id is self.probability is None
+        return self.outcome in LEFT_ALONE and self.concept_id is None and self.probability is None
 
 
 _PLAIN_COLUMNS = MentionRow.__struct_fields__[:-3]

@@ -6,6 +6,9 @@ const MAX_LINES_ABOVE_HEADER = 20;
 const FORMULA = `'*[\\s"]*[-+=@\uff0b\uff0d\uff1d\uff20]`;
 const BEFORE_FORMULA = new RegExp(`(^|;)(?=${FORMULA})`, "g");
 const ESCAPED_FORMULA = new RegExp(`(^|;)'(?=${FORMULA})`, "g");
+// A spreadsheet would turn these into numbers, dates or times, as it does 007, 5.0, 1/2 and "Dec 2".
+const LIKE_A_NUMBER = /^(?=.*\d)(?:\P{L}|e(?![a-z])|[ap]m(?![a-z])|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*(?![a-z]))+$/iu;
+const SAFE_NUMBER = /^(?:0|[1-9]\d{0,10})$/;
 
 // An error that the reviewer can act on.
 class FileError extends Error {}
@@ -18,11 +21,17 @@ function decodeUtf8(bytes) {
   }
 }
 
+function csvCell(text) {
+  const escaped = text.replace(BEFORE_FORMULA, "$1'");
+  const isAtRisk = text.length < 40 && !escaped.startsWith("'") && !SAFE_NUMBER.test(text) && LIKE_A_NUMBER.test(text);
+  // An invisible U+FEFF keeps the cell as text. The readers of this file drop it as white space.
+  const cell = isAtRisk ? `\ufeff${escaped}` : escaped;
+  return /^[\w-]*$/.test(cell) ? cell : `"${cell.replaceAll('"', '""')}"`;
+}
+
 function csvText(rows) {
-  const quoted = (text) => `"${text.replace(BEFORE_FORMULA, "$1'").replaceAll('"', '""')}"`;
-  const cell = (text) => /^\w*$/.test(text) ? text : quoted(text);
   // The byte-order mark tells a spreadsheet that this is UTF-8.
-  return `\ufeff${rows.map((cells) => `${cells.map(cell).join(",")}\r\n`).join("")}`;
+  return `\ufeff${rows.map((cells) => `${cells.map(csvCell).join(",")}\r\n`).join("")}`;
 }
 
 // Yields the cells of each row, with the number of the line that it starts on.

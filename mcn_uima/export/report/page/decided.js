@@ -13,6 +13,11 @@ function scopeCell(decision, matching) {
   return ["Every mention", make("small", {}, mentions ? `${number(mentions)} in this run` : "none on this page")];
 }
 
+function markedContext({ context, begin, end }) {
+  const characters = [...context], part = (from, to) => characters.slice(from, to).join("");
+  return Number(end) ? [part(0, begin), make("mark", {}, part(begin, end)), part(end)] : context;
+}
+
 function decisionRow([key, decision]) {
   const matching = entriesByCase.get(caseOfText(decision)) ?? [], [entry] = matching;
   const mention = entry && decision.occurrence &&
@@ -22,7 +27,7 @@ function decisionRow([key, decision]) {
     [
       address ? link(address, decision.mention) : decision.mention,
       make("small", {}, classLabel(decision.class) || "any class"),
-      decision.context && aside(decision.context),
+      decision.context && aside(markedContext(decision)),
     ],
     [conceptLabel(decision.id, decision["concept name"]), decision.unchecked && tag("unchecked id", "warning")],
     scopeCell(decision, matching),

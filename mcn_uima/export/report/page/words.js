@@ -34,6 +34,7 @@ const REASONS = {
 const CONFLICTS = {
   unit_of_measure: "Here the text seems to be a unit of measure, as in “10 cm”.",
   title: "Here the text seems to be a title, as in “Ms. Jones”.",
+  fragment: "Here the text seems to be only a piece of a longer word.",
   everyday_word: "Here the text seems to be an everyday word that a concept happens to have as a name.",
   other_sense: "The words around it suggest another sense than the concept's.",
   side: "The nearest concept differs in left or right.",
