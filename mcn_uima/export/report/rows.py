@@ -61,7 +61,7 @@ class MentionRow(msgspec.Struct, gc=False):
             return self.concept_id is None  # a successor can be written without a link
         if self.outcome in _SCORED:
             return isinstance(self.probability, int | float) and 0 <= self.probability <= 1
-        return self.outcome in LEFT_ALONE and self.concept_id is self.probability is None
+        return self.outcome in LEFT_ALONE and self.concept_id is None and self.probability is None
 
 
 _PLAIN_COLUMNS = MentionRow.__struct_fields__[:-3]
