@@ -140,6 +140,8 @@ def test_the_other_commands_read_it(annotate, cli, model):
     annotate(f"in -o out {LAYER} --table t.csv")
     compared = json.loads(cli("compare", "in", "out", "--json", *LAYER.split()).stdout)
     assert compared["concepts"]["added"] == 1
+    put({"gold.csv": f"document,begin,end,mention,id\na,3,8,fever,{FEVER}\n"})
+    assert "Fixed 1" in cli("compare", "in", "out", "--gold", "gold.csv", *LAYER.split()).stdout
     assert "1 mention in 1" in cli("report", "t.csv", "--documents", "out", "-o", "r.html").stdout
     scores = cli("evaluate", "out", "--model", model, "--json", *LAYER.split()).stdout
     assert json.loads(scores)["accuracy"] == 1

@@ -11,7 +11,7 @@ from mcn_uima.corpora.spans import Span, covers_whole_words, saved_versions
 from mcn_uima.evaluation.changes import DocumentConcepts, MentionConcepts
 from mcn_uima.text import squeeze
 
-_SUFFIXES = re.compile(r"(\.txt)?(\.xmi|\.xml|\.xmi\.xml)?(\.gz)?$", re.IGNORECASE)
+_SUFFIXES = re.compile(r"(\.txt)?(\.xmi|\.xml|\.xmi\.xml|\.json)?(\.gz)?$", re.IGNORECASE)
 
 
 def document_key(name: str) -> str:
