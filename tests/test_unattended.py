@@ -79,17 +79,16 @@ def test_no_note_text_reaches_a_message_or_the_summary(annotate):
 
 @pytest.mark.parametrize("stage", ["reading", "writing"])
 def test_an_unforeseen_error_fails_one_document_and_is_not_quoted(annotate, monkeypatch, stage):
-    results = batch.Result
+    results, parse = batch.Result, batch.parse_document
 
-    class Unreadable(batch.XmiDocument):
-        def __init__(self, data, config):
-            super().__init__(int(data) if b"Secret" in data else data, config)
+    def reading(data, config):
+        return parse(int(data) if b"Secret" in data else data, config)
 
     def writing(id_, mention, *others):
         return int(mention.text) if "Secret" in mention.text else results(id_, mention, *others)
 
     monkeypatch.setattr(
-        *((batch, "XmiDocument", Unreadable) if stage == "reading" else (batch, "Result", writing))
+        *((batch, "parse_document", reading) if stage == "reading" else (batch, "Result", writing))
     )
     put({"in/a.xmi": note("Secret"), "in/b.xmi": note("fever")})
     result = annotate("in -o out", status=3)
