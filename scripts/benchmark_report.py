@@ -118,8 +118,8 @@ def use_page(file: Path) -> str:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(file.as_uri())
-        load = page.wait_for_function("document.querySelector('nav a') && performance.now()")
-        milliseconds = [load.json_value()]
+        page.wait_for_selector("nav a")
+        milliseconds = [page.evaluate("performance.now()")]
         page.get_by_role("navigation").get_by_role("link", name="Queue").click()
         words, boxes = ("a", "ab", "abc", "c001", ""), page.get_by_role("searchbox").all()
         milliseconds.append(max(box.evaluate(SEARCH, word) for box in boxes for word in words))
@@ -134,7 +134,7 @@ def main(mentions: int) -> None:
             pool.apply(write_run, (folder := Path(scratch), mentions))
         row = make_report(folder) + use_page(folder / "report.html")
     header = (
-        "| Size | Time | CPU time | Peak memory | Page load | Slowest search | Slowest decision |"
+        "| Size | Time | CPU | Peak memory | Page load | Slowest search | Slowest decision |"
     )
     print(header, "|---" * 7 + "|", row, sep="\n")
 
