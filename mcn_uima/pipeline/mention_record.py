@@ -39,6 +39,8 @@ class MentionRecord(NamedTuple):
     conflict: str | None = None
     lacks: str | None = None
     """What a concept that was added to a cTAKES mention lacks, if anything: "CUI" or "TUI"."""
+    override: int | None = None
+    """The number of the site's override that applied. Only a run of `annotate` sets it."""
 
 
 def make_record(annotation: MentionAnnotation, result: Result, update: Update) -> MentionRecord:
@@ -60,7 +62,7 @@ def make_record(annotation: MentionAnnotation, result: Result, update: Update) -
         ids = dict.fromkeys([old.id for old in held])
         after = [id_ for id_ in ids if id_ and id_ != CUILESS.id]
     else:
-        after = [assignment.id for assignment in update.assignments]
+        after = [assignment.id for assignment in update.assignments if assignment.id]
     if not (link := result.link):
         return MentionRecord(*fields, after=after)
 

@@ -9,17 +9,19 @@ from typing import NamedTuple
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.files.documents import pack, read_file, unpack
+from mcn_uima.files.other_formats import other_format
 from mcn_uima.linking.mention_features import Query
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.reranker import Ranking
 from mcn_uima.pipeline.batch import AnnotatedDocument, DocumentBatch
 from mcn_uima.pipeline.mention_record import MentionRecord
 from mcn_uima.pipeline.policy import UpdatePolicy
+from mcn_uima.runs.override_use import OverrideNumbers
 from mcn_uima.runs.plan import Task
 from mcn_uima.runs.state import FileFingerprint, ResumeState
 from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.input_stats import InputStats
-from mcn_uima.uima.xmi_document import XmiDocument
+from mcn_uima.uima.json_document import mention_texts, parse_document
 
 _OBJECTS_PER_COLLECTION = 200_000
 
@@ -76,6 +78,7 @@ class DocumentWorker:
 
     def __init__(self, config: WorkerConfig) -> None:
         self._config = config
+        self._overrides = OverrideNumbers(config.model.site.overrides)
         self._read_batch(())
 
     def handle(self, request: WorkerRequest) -> WorkerResponse:
@@ -99,14 +102,16 @@ class DocumentWorker:
             data, status = read_file(Path(task.source), config.max_bytes)
             xmi = unpack(task.source, data, config.max_bytes)
             if records is not None:  # resume state holds no text, so the input is read for it
-                texts = XmiDocument(xmi, config.annotation).texts()
+                texts = mention_texts(parse_document(xmi, config.annotation))
                 return DocumentResult(task, records, texts, done_earlier=True)
             fingerprint = FileFingerprint.of_input(data, status)
             document = self._batch.add_xmi(xmi)
         except DocumentError as error:
-            return DocumentResult(task, failure=str(error))
+            return DocumentResult(task, failure=other_format(Path(task.source)) or str(error))
         self._stats.add(document)
-        return _OpenDocument(task, fingerprint, document.texts() if config.with_text else None)
+        return _OpenDocument(
+            task, fingerprint, mention_texts(document) if config.with_text else None
+        )
 
     def _write_batch(self, request: WorkerRequest) -> list[DocumentResult]:
         annotated, results = self._batch.finish(request.rankings, request.tolerance), []
@@ -129,9 +134,9 @@ class DocumentWorker:
         task = document.task
         if isinstance(annotated, DocumentError):
             return DocumentResult(task, failure=str(annotated))
-        data = pack(task.name, annotated.xmi)
-        self._config.state.write(task, document.fingerprint, data, annotated.records)
-        return DocumentResult(task, annotated.records, document.texts)
+        data, records = pack(task.name, annotated.xmi), self._overrides.records_of(annotated)
+        self._config.state.write(task, document.fingerprint, data, records)
+        return DocumentResult(task, records, document.texts)
 
 
 @contextmanager
