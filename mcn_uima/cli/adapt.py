@@ -7,11 +7,9 @@ import click
 from mcn_uima.cli import corpus_options, options
 from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED, stoppable
 from mcn_uima.cli.info import describe
-from mcn_uima.compute.device import choose_device
 from mcn_uima.corpora.unlabelled import UnlabelledNotes
 from mcn_uima.files.permissions import permissions_of_all
 from mcn_uima.model.manifest import MANIFEST
-from mcn_uima.training.adapt import adapt_model
 from mcn_uima.training.copying import check_new_model
 from mcn_uima.training.starter import model_folder
 
@@ -35,6 +33,10 @@ def adapt(
     check_new_model(output, start, force)
     notes = UnlabelledNotes(paths, encoding)
     permissions = notes.permissions & permissions_of_all([start / MANIFEST])
+
+    from mcn_uima.compute.device import choose_device
+    from mcn_uima.training.adapt import adapt_model  # slow: it imports the encoder's libraries
+
     with stoppable("No model was made."):
         adapted = adapt_model(notes, start, output, choose_device(device), permissions, force=force)
     click.echo(describe(output, adapted))

@@ -58,6 +58,17 @@ def look_up(id_: str, concepts: ConceptTable) -> tuple[int, ...]:
     return next(filter(None, map(concepts.named, spellings)), ())
 
 
+def label_of(gold: Gold, concepts: int) -> int | None:
+    """Its concept's index, `concepts` for CUI-less, or None if it cannot be trained on."""
+    if gold.kind == GoldKind.CUILESS:
+        return concepts
+    return (
+        gold.concept_indices[0]
+        if gold.kind == GoldKind.CONCEPT and len(gold.concept_indices) == 1
+        else None
+    )
+
+
 def unmatchable(golds: Sequence[Gold]) -> Iterator[str]:
     """A phrase for each kind of label that no answer can match."""
     unknown: Counter[str] = Counter()

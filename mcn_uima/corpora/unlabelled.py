@@ -9,7 +9,8 @@ from mcn_uima.files.documents import MAX_MIB, is_document, read_file, unpack, un
 from mcn_uima.files.permissions import UNRESTRICTED, permissions_of
 from mcn_uima.files.text_file import HAS_NUL
 from mcn_uima.progress import progress
-from mcn_uima.uima.xmi import Xmi, get_feature
+from mcn_uima.uima.config import AnnotationConfig
+from mcn_uima.uima.json_document import parse_document
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +51,8 @@ class UnlabelledNotes:
     def _read(self, file: Path) -> str:
         data = unpack(file.name, read_file(file, MAX_MIB * 2**20)[0], MAX_MIB * 2**20)
         if not _is_text(file):
-            sofas = Xmi(data).select(["uima.cas.Sofa"])
-            return "\n\n".join(dict.fromkeys(get_feature(sofa, "sofaString") for sofa in sofas))
+            texts = parse_document(data, AnnotationConfig()).sofa_texts()
+            return "\n\n".join(dict.fromkeys(texts))
         try:
             text = data.decode(self._encoding)
         except UnicodeError:

@@ -40,7 +40,7 @@ _SAME_MEANING, _RELATED_MEANING = 0.85, 0.5
 """Only labels can separate two senses whose names have a higher cosine. The first limit is for a
 short form, and the second for an ordinary word, whose senses often share their contexts."""
 _FOR_ORDINARY_WORDS = 0.3
-"""The factor on labelled contexts of an ordinary word. How often each label occurs says more."""
+"""The factor on the labelled contexts of an ordinary word, whose labels' counts say more."""
 _CLEAR_LEAD = 2.5
 """Without labels, only a lead this large counts against a sense of an ordinary word."""
 _EMBEDDED_NAMES = 4

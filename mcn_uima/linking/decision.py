@@ -10,7 +10,7 @@
 `make_query` applies the first rule, which needs no scores, and `decide` the others.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import repeat
 
@@ -43,9 +43,12 @@ def make_query(
     model: Model,
     mention: Mention,
     existing_ids: Iterable[str] = (),
-    passages: Passages | None = None,
+    passages: Callable[[], Passages] = Passages,
 ) -> Query | Link:
-    """The query to score for this mention, or its link if there is nothing to score."""
+    """The query to score for this mention, or its link if there is nothing to score.
+
+    `passages` reads its document's sentences and sections, which few mentions need.
+    """
     if override := model.site.overrides.get(mention):
         return override
     if not (written := squeeze(mention.text)):
@@ -65,12 +68,14 @@ def make_query(
     return query._replace(as_written=as_written, is_doubtful=is_doubtful)
 
 
-def _with_context(model: Model, query: Query, mention: Mention, passages: Passages | None) -> Query:
+def _with_context(
+    model: Model, query: Query, mention: Mention, passages: Callable[[], Passages]
+) -> Query:
     if not (model.context_weight and mention.document):
         return query
     context = None
     if query.readings or model.may_be_in_doubt(query.text):
-        context = Context.of(mention, passages)
+        context = Context.of(mention, passages())
     return query._replace(context=context, suspicion=false_hits.suspicion(mention))
 
 

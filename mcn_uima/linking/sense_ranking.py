@@ -13,11 +13,11 @@ from mcn_uima.search import Floats
 
 _TIE_MARGIN = 1.8
 """The senses of a short form that are this near to the best one tie with it."""
-_TIE_MARGIN_OF_LABELS = 1.0
-"""The same for an ordinary word that has several labels."""
 _OVERRULING_MARGIN = 3.0
 """The evidence by which another sense must beat the producer's, or the mention's class.
 Without labels, no evidence overrules the producer on an ordinary word."""
+_MARGIN_OF_LABELS = 1.0
+"""Both margins, for an ordinary word that has several labels."""
 
 
 class _Entry(NamedTuple):
@@ -40,10 +40,12 @@ class SenseRanking:
         self._odds = np.array([sense.prior for sense in senses]) + evidence
         # A prior from labels is evidence too. That from a name's rank or the class is not.
         self._evidence = self._odds if has_labels else evidence
-        self._can_overrule = has_labels or doubt.is_short_form
-        self._margin = _TIE_MARGIN if self._can_overrule else NARROWING_MARGIN / temperature
-        if has_labels and not doubt.is_short_form:
-            self._margin = _TIE_MARGIN_OF_LABELS
+        if doubt.is_short_form:
+            self._margin, self._overruling_margin = _TIE_MARGIN, _OVERRULING_MARGIN
+        elif has_labels:
+            self._margin = self._overruling_margin = _MARGIN_OF_LABELS
+        else:
+            self._margin, self._overruling_margin = NARROWING_MARGIN / temperature, np.inf
         self._concepts = sorted(
             self._of_kind(SenseKind.CONCEPT),
             key=lambda n: (-round(self._odds[n], 4), senses[n].concept_index),
@@ -130,8 +132,7 @@ class SenseRanking:
 
     def _overrules(self, winner: int, loser: int) -> bool:
         lead = self._evidence[winner] - self._evidence[loser]
-        is_clear = self._can_overrule and lead > _OVERRULING_MARGIN
-        return bool(is_clear and self._odds[winner] > self._odds[loser])
+        return bool(lead > self._overruling_margin and self._odds[winner] > self._odds[loser])
 
     def _rules_out_all(self, number: int, has_existing: bool) -> bool:
         """Whether this sense, which cannot be linked, makes the mention CUI-less."""

@@ -5,7 +5,7 @@ text. An embedding here has a row for each of `Window.parts`.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,10 +47,8 @@ class NoteContexts:
         if manifest.adapted:
             counts = map_array(folder / ROWS / _NOTE_COUNTS, "int32", 2, manifest.concepts)
             self.notes, self._windows = counts
-        self.concept_indices = np.flatnonzero(self._windows)
-        """The concepts that have a context."""
-        if manifest.adapted:
-            rows = len(self.concept_indices) + 1
+            self._concept_indices = np.flatnonzero(self._windows)
+            rows = len(self._concept_indices) + 1
             self._embeddings = _map(folder / ROWS / _NOTE_CONTEXTS, manifest, rows)
 
     @property
@@ -61,8 +59,13 @@ class NoteContexts:
     def get(self, concept_index: int) -> MeanContext | None:
         if concept_index >= len(self._windows) or not self._windows[concept_index]:
             return None
-        row = int(self.concept_indices.searchsorted(concept_index))
+        row = int(self._concept_indices.searchsorted(concept_index))
         return MeanContext(self._row(row), int(self._windows[concept_index]))
+
+    def items(self) -> Iterator[tuple[int, MeanContext]]:
+        """Each concept that has a context, with it."""
+        for row, index in enumerate(self._concept_indices.tolist()):
+            yield index, MeanContext(self._row(row), int(self._windows[index]))
 
     def _row(self, row: int) -> Embeddings:
         return np.asarray(self._embeddings[row], np.float32)
@@ -97,6 +100,10 @@ def read_label_contexts(folder: Path, manifest: Manifest) -> LabelContexts:
 def write_label_contexts(folder: Path, contexts: LabelContexts) -> int:
     """Replace any that the folder has, and return how many there are."""
     rows = [(key, *item) for key in sorted(contexts) for item in sorted(contexts[key].items())]
+    if not rows:
+        for name in (_LABEL_KEYS, _LABEL_CONTEXTS):
+            (folder / ROWS / name).unlink(missing_ok=True)
+        return 0
     keys = [(key, concept_index, context.windows) for key, concept_index, context in rows]
     (folder / ROWS / _LABEL_KEYS).write_text(json.dumps(keys), encoding="utf-8")
     embeddings = [context.embedding for *_, context in rows]

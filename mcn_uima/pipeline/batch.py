@@ -8,6 +8,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from weakref import WeakSet
 
@@ -20,6 +21,7 @@ from mcn_uima.linking.reranker import Ranking
 from mcn_uima.pipeline.mention_record import MentionRecord, lacking_warning, make_record
 from mcn_uima.pipeline.policy import Outcome, Result, Update, UpdatePolicy
 from mcn_uima.records import Link
+from mcn_uima.text.windows import Passages
 from mcn_uima.uima.cas_document import CasDocument
 from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.document import Document, MentionAnnotation
@@ -127,9 +129,15 @@ class DocumentBatch:
                 yield annotated
 
     def _add(self, document: Document) -> None:
-        self._documents.append((document, list(map(self._prepare, document.mentions))))
+        prepared = [
+            self._prepare(annotation, partial(document.passages, index))
+            for index, annotation in enumerate(document.mentions)
+        ]
+        self._documents.append((document, prepared))
 
-    def _prepare(self, annotation: MentionAnnotation) -> Query | Link | Outcome:
+    def _prepare(
+        self, annotation: MentionAnnotation, passages: Callable[[], Passages]
+    ) -> Query | Link | Outcome:
         """A mention's query, or its link if it needs no scores, or why it is left alone."""
         model, policy = self._model, self._policy
         if annotation.fault:
@@ -143,7 +151,7 @@ class DocumentBatch:
             if policy.protects(annotation, model.concepts):
                 return Outcome.KEPT
         existing_ids = policy.preferred_ids(annotation, model.concepts)
-        return make_query(model, annotation.mention, existing_ids)
+        return make_query(model, annotation.mention, existing_ids, passages)
 
     def _write(
         self, document: Document, answers: Sequence[Link | Outcome], tolerance: float

@@ -23,6 +23,9 @@ FALSE_LINKS = 0.07
 """The share of held-out concepts that the threshold lets link to a concept that is not broader."""
 LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.79, 0.91
 """A sparse vocabulary shows few near misses, but mentions have them. And a plural must link."""
+_STEEPNESS = 2.0
+"""Real mentions are nearer to wrong concepts than names are, the more so in a dense vocabulary. So
+the threshold rises above its lowest value by this many times what the held-out names ask for."""
 SURELY_CUILESS = 0.2
 """The share of held-out concepts whose best score is below that of CUI-less."""
 
@@ -55,6 +58,7 @@ def calibrate(folder: Path, manifest: Manifest, scratch: Path, device: Device) -
     threshold = np.quantile(np.where(is_broader, -1, best_scores), 1 - FALSE_LINKS)
     # Without synonyms the lexicon knows few equivalents and contrasts, so more care is needed.
     lowest = LOWEST_THRESHOLD if has_synonyms else manifest.threshold
+    threshold = LOWEST_THRESHOLD + _STEEPNESS * (threshold - LOWEST_THRESHOLD)
     threshold = threshold.clip(lowest, HIGHEST_THRESHOLD)
     cuiless_score = np.quantile(best_scores, SURELY_CUILESS).clip(0, threshold)
     reranker = replace(reranker, cuiless_score=round(float(cuiless_score), 2))

@@ -1,13 +1,22 @@
 """What `build --reuse` carries over from the old model: its settings, and what it has learnt."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from mcn_uima.linking.model import Model
+from mcn_uima.model.contexts import (
+    MeanContext,
+    NoteContexts,
+    mean_of,
+    read_label_contexts,
+    write_label_contexts,
+    write_note_contexts,
+)
 from mcn_uima.model.labels import (
     LabelledText,
     LabelledTexts,
@@ -15,7 +24,7 @@ from mcn_uima.model.labels import (
     write_label_counts,
     write_labels,
 )
-from mcn_uima.model.manifest import Manifest
+from mcn_uima.model.manifest import Adaptation, Manifest
 from mcn_uima.text import counted
 from mcn_uima.training.concept_map import NONE, ConceptMap
 from mcn_uima.training.settings import (
@@ -55,6 +64,11 @@ def settings_of(old: Manifest) -> BuildConfig:
 
 def carry_over(old: Model, concept_map: ConceptMap, draft: Path, manifest: Manifest) -> Manifest:
     """Write what the old model has learnt into the draft, under the new concept indices."""
+    manifest = replace(
+        manifest,
+        adapted=_carry_note_contexts(old, concept_map, draft, manifest.concepts),
+        label_contexts=_carry_label_contexts(old, concept_map, draft),
+    )
     if not is_trained(learnt := old.manifest):
         return manifest
     _carry_label_counts(old, concept_map, draft)
@@ -98,3 +112,37 @@ def _carry_labels(old: Model, concept_map: ConceptMap, draft: Path) -> int:
     if labels := sorted(LabelledText(*fields, count) for fields, count in documents.items()):
         write_labels(draft, labels, labelled.matrix.vectors[[rows[each.text] for each in labels]])
     return len(labels)
+
+
+def _carry_note_contexts(
+    old: Model, concept_map: ConceptMap, draft: Path, concepts: int
+) -> Adaptation | None:
+    if not old.manifest.adapted:
+        return None
+    learnt, new_indices = NoteContexts(old.folder, old.manifest), concept_map.new_indices[:-1]
+    stays = new_indices != NONE
+    notes = np.bincount(new_indices[stays], learnt.notes[stays], concepts).astype(np.int32)
+    contexts = _moved(learnt.items(), concept_map)
+    write_note_contexts(draft, notes, contexts, learnt.centre)
+    named = int(np.count_nonzero(notes))
+    return replace(old.manifest.adapted, concepts=named, contexts=len(contexts))
+
+
+def _carry_label_contexts(old: Model, concept_map: ConceptMap, draft: Path) -> int:
+    learnt = read_label_contexts(old.folder, old.manifest)
+    moved = {text: _moved(contexts.items(), concept_map) for text, contexts in learnt.items()}
+    return write_label_contexts(draft, moved)
+
+
+def _moved(
+    contexts: Iterable[tuple[int, MeanContext]], concept_map: ConceptMap
+) -> dict[int, MeanContext]:
+    """By their new concept indices. The contexts of merged concepts are averaged."""
+    merged = defaultdict(list)
+    for old_index, context in contexts:
+        if (index := int(concept_map.new_indices[old_index])) != NONE:
+            merged[index].append(context)
+    return {
+        index: MeanContext(mean_of(parts), sum(part.windows for part in parts))
+        for index, parts in merged.items()
+    }

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from mcn_uima.corpora.gold import Gold
+from mcn_uima.corpora.gold import Gold, label_of
 from mcn_uima.linking.context_evidence import Embed
 from mcn_uima.linking.site_tables import SiteTables
 from mcn_uima.model.contexts import PARTS, LabelContexts, MeanContext
@@ -16,7 +16,6 @@ from mcn_uima.progress import progress
 from mcn_uima.text.abbreviations import is_short_form
 from mcn_uima.text.spelling import key
 from mcn_uima.text.windows import Context, Window, windows_of
-from mcn_uima.training.examples import label_of
 
 _WINDOWS_AT_ONCE = 1_024
 _MOST_LABELLED_WINDOWS = 32

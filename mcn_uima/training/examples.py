@@ -6,24 +6,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from mcn_uima.corpora.gold import Gold, GoldKind
+from mcn_uima.corpora.gold import Gold, label_of
 from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.progress import progress
 from mcn_uima.records import Concept
 from mcn_uima.text import squeeze
 
 _TEXTS_AT_ONCE = 8_192
-
-
-def label_of(gold: Gold, concepts: int) -> int | None:
-    """Its concept's index, `concepts` for CUI-less, or None if it cannot be trained on."""
-    if gold.kind == GoldKind.CUILESS:
-        return concepts
-    return (
-        gold.concept_indices[0]
-        if gold.kind == GoldKind.CONCEPT and len(gold.concept_indices) == 1
-        else None
-    )
 
 
 class TrainingExamples:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from torch.nn.functional import normalize
 
-from mcn_uima.corpora.gold import Gold
+from mcn_uima.corpora.gold import Gold, label_of
 from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.linking.site_tables import SiteTables
 from mcn_uima.model.contexts import write_label_contexts
@@ -19,7 +19,6 @@ from mcn_uima.model.name_table import write_name_table
 from mcn_uima.text import squeeze
 from mcn_uima.text.windows import WINDOW_TOKENS
 from mcn_uima.training.contexts import learn_label_contexts
-from mcn_uima.training.examples import label_of
 from mcn_uima.uima.semantic_types import likely_tuis, short_class
 
 

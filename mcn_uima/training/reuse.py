@@ -126,6 +126,9 @@ def _describe_reuse(
         yield "Threshold", f"{new.threshold}, from {old.threshold}"
     if old.labels:
         yield "Learnt", f"the reranker's weights, and {counted(new.labels, 'labelled text')}"
+    if new.adapted or new.label_contexts:
+        contexts = new.label_contexts + (new.adapted.contexts if new.adapted else 0)
+        yield "Learnt", counted(contexts, "context")
     if old.training:
         kept = int(reused["concepts"].keeps_rows.sum())
         yield "Trained", f"the encoder, and the embeddings of {counted(kept, 'concept')}"

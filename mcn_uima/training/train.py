@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mcn_uima.compute.device import Device
-from mcn_uima.corpora.gold import Gold, GoldKind, unmatchable
+from mcn_uima.corpora.gold import Gold, GoldKind, label_of, unmatchable
 from mcn_uima.encoders.checkpoint import model_checkpoint
 from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.errors import McnError
@@ -26,7 +26,7 @@ from mcn_uima.records import Mention
 from mcn_uima.text import counted
 from mcn_uima.training.build import fingerprint_inputs, write_embeddings
 from mcn_uima.training.copying import copy_weights, restrict_model
-from mcn_uima.training.examples import TrainingExamples, label_of
+from mcn_uima.training.examples import TrainingExamples
 from mcn_uima.training.fit import fit_reranker, starting_weights
 from mcn_uima.training.labels import add_labels, count_labels
 from mcn_uima.training.run import TrainingRun, train_encoder

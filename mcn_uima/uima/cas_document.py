@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.records import Mention
+from mcn_uima.text.windows import Passages
 from mcn_uima.uima.concept_feature import ConceptFeature
 from mcn_uima.uima.config import AnnotationConfig, MentionKind, MentionRecognizer
 from mcn_uima.uima.ctakes import (
@@ -27,6 +28,13 @@ from mcn_uima.uima.document import (
     check_span,
     mention_at,
 )
+from mcn_uima.uima.passages import (
+    HEADING_FEATURE,
+    SEGMENT,
+    SENTENCE,
+    PassageAnnotation,
+    passages_of,
+)
 from mcn_uima.uima.standoff import CANDIDATE, LINK, standoff_features, standoff_storage
 
 if TYPE_CHECKING:
@@ -46,6 +54,7 @@ class CasDocument:
     def __init__(self, cas: "Cas", config: AnnotationConfig) -> None:
         self.mentions: list[MentionAnnotation] = []
         self._accessors: list[tuple[Any, ConceptAccessor]] = []
+        self._cas, self._passages = cas, dict[str, Passages]()
 
         types = _types(cas.typesystem)
         recognizer = MentionRecognizer(config, types, types.supertypes)
@@ -70,6 +79,18 @@ class CasDocument:
     def edit(self, index: int, edit: Edit) -> None:
         annotation, accessor = self._accessors[index]
         accessor.write(annotation, edit)
+
+    def passages(self, index: int) -> Passages:
+        name = self._accessors[index][0].sofa.sofaID
+        if name not in self._passages:
+            self._passages[name] = passages_of(
+                PassageAnnotation(
+                    kind, each.begin or 0, each.end or 0, _get_feature(each, HEADING_FEATURE)
+                )
+                for each in self._cas.get_view(name).select("uima.tcas.Annotation")
+                if (kind := each.type.short_name) in (SENTENCE, SEGMENT)
+            )
+        return self._passages[name]
 
     def _read_mention(
         self,

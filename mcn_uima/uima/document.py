@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 from mcn_uima.records import Concept, Link, Mention
 from mcn_uima.text import counted, squeeze
+from mcn_uima.text.windows import Passages
 from mcn_uima.uima.coding_schemes import CodingScheme
 
 LONGEST_MENTION = 2_000
@@ -125,6 +126,9 @@ class Document(Protocol):
 
     def edit(self, index: int, edit: Edit) -> None: ...
 
+    def passages(self, index: int) -> Passages:
+        """The sentences and sections of the text that this mention is in."""
+
 
 class MentionFault(Exception):
     """A fault in one mention's annotation. Its message becomes `MentionAnnotation.fault`."""
@@ -166,6 +170,11 @@ class SofaText:
         if self.surrogate_pairs:
             begin, end = self._code_point_offset(begin), self._code_point_offset(end)
         return mention_at(self.text, begin, end, mention_class)
+
+    def span(self, begin: int, end: int) -> tuple[int, int]:
+        """Two offsets in UTF-16 units, as code points. They are not checked."""
+        pairs = self.surrogate_pairs
+        return begin - bisect_left(pairs, begin), end - bisect_left(pairs, end)
 
     def _code_point_offset(self, utf16_offset: int) -> int:
         pairs_before = bisect_left(self.surrogate_pairs, utf16_offset)

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from mcn_uima.records import Mention
+from mcn_uima.text.windows import Passages
 from mcn_uima.uima.cas_document import CasDocument, NoMentionTypes
 from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.ctakes import IDENTIFIED_ANNOTATION
@@ -60,6 +61,12 @@ class JsonDocument:
     def edit(self, index: int, edit: Edit) -> None:
         self._file.start_editing()
         self._document.edit(index, edit)
+
+    def passages(self, index: int) -> Passages:
+        return self._document.passages(index)
+
+    def sofa_texts(self) -> list[str]:
+        return [sofa.text for sofa in self._texts.values()]
 
     def to_bytes(self) -> bytes:
         return self._file.to_bytes() or self._data

@@ -68,14 +68,14 @@ class Xmi:
     def select(self, type_names: Iterable[str]) -> list[Element]:
         """The elements of exactly these types, in the order of the file."""
         wanted = frozenset(type_names)
-        return [element for element in self._with_short_names(wanted) if type_of(element) in wanted]
+        return [element for element in self.with_short_names(wanted) if type_of(element) in wanted]
 
     def preload(self, type_names: Iterable[str]) -> None:
         """Let `find` return elements of these types without indexing the whole file."""
         if self._ids.are_unique:
-            self._preloaded |= {e.get(XMI_ID): e for e in self._with_short_names(type_names)}
+            self._preloaded |= {e.get(XMI_ID): e for e in self.with_short_names(type_names)}
 
-    def _with_short_names(self, type_names: Iterable[str]) -> Iterable[Element]:
+    def with_short_names(self, type_names: Iterable[str]) -> Iterable[Element]:
         """The elements whose type has the last name of one of these, in whatever package."""
         tags = {"{*}" + name.rpartition(".")[2] for name in type_names}
         return self.root.iterchildren(*tags) if tags else ()
@@ -119,8 +119,10 @@ class Xmi:
 
     def mention(self, sofa_id: str, begin: int, end: int, mention_class: str | None) -> Mention:
         """The mention between two offsets in UTF-16 units, or else a `MentionFault`."""
-        sofa = self._sofa_texts.get(sofa_id) or self._read_sofa(sofa_id)
-        return sofa.mention(begin, end, mention_class)
+        return self.sofa(sofa_id).mention(begin, end, mention_class)
+
+    def sofa(self, id_: str) -> SofaText:
+        return self._sofa_texts.get(id_) or self._read_sofa(id_)
 
     def covered_text(self, annotation: Element, begin: int, end: int) -> tuple[str, str]:
         """The annotation's text, and the whole text of its sofa."""

@@ -5,12 +5,15 @@ that differs for producers other than cTAKES.
 """
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property, partial
 
 from lxml import etree
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.records import Mention
+from mcn_uima.text.windows import Passages
 from mcn_uima.uima.config import AnnotationConfig, MentionKind, MentionRecognizer
 from mcn_uima.uima.ctakes import CONCEPTS_FEATURE
 from mcn_uima.uima.document import (
@@ -21,6 +24,13 @@ from mcn_uima.uima.document import (
     MentionAnnotation,
     MentionFault,
     assertion_of,
+)
+from mcn_uima.uima.passages import (
+    HEADING_FEATURE,
+    SEGMENT,
+    SENTENCE,
+    PassageAnnotation,
+    passages_of,
 )
 from mcn_uima.uima.xmi import XMI_ID, Element, Xmi, get_feature, offset, type_of
 from mcn_uima.uima.xmi_accessors import XmiArrayAccessor, XmiStandoffAccessor, XmiStringAccessor
@@ -36,6 +46,7 @@ class XmiDocument:
         self.xmi = xmi = Xmi(data)
         self.mentions: list[MentionAnnotation] = []
         self._accessors: list[tuple[Element, ConceptAccessor]] = []
+        self._passages: dict[str, Passages] = {}
         self._unedited: bytes | None = data
 
         recognizer = config.recognizer
@@ -56,6 +67,27 @@ class XmiDocument:
         element, accessor = self._accessors[index]
         accessor.write(element, edit)
         self._unedited = None
+
+    def passages(self, index: int) -> Passages:
+        sofa_id = self._accessors[index][0].get("sofa", "")
+        if sofa_id not in self._passages:
+            self._passages[sofa_id] = passages_of(self._passage_annotations(sofa_id))
+        return self._passages[sofa_id]
+
+    def _passage_annotations(self, sofa_id: str) -> Iterator[PassageAnnotation]:
+        for element in self.xmi.with_short_names([SENTENCE, SEGMENT]):
+            begin, end = offset(element, "begin"), offset(element, "end")
+            if element.get("sofa") == sofa_id and begin is not None and end is not None:
+                short_type = type_of(element).rpartition(".")[2]
+                span = self.xmi.sofa(sofa_id).span(begin, end)
+                yield PassageAnnotation(short_type, *span, element.get(HEADING_FEATURE))
+
+    def sofa_texts(self) -> list[str]:
+        texts = []
+        for sofa_id in self.xmi.view_names:
+            with suppress(MentionFault):  # a view without text
+                texts.append(self.xmi.sofa(sofa_id or "").text)
+        return texts
 
     def to_bytes(self) -> bytes:
         return self._unedited or self.xmi.to_bytes()
