@@ -56,8 +56,11 @@ class ContextStep:
                 continue
             senses = SenseRanking(
                 doubt,
-                np.zeros(1) if evidence is None else evidence * self._model.context_weight,
+                rankings[query],
+                np.zeros(len(doubt.senses))
+                if evidence is None
+                else evidence * self._model.context_weight,
                 self._temperature,
                 has_labels=self._model.has_label_contexts(query.text),
             )
-            rankings[query] = senses.apply(rankings[query], top_k, keep_others=not query.readings)
+            rankings[query] = senses.ranking(top_k, keep_others=not query.readings)

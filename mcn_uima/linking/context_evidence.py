@@ -36,8 +36,8 @@ _NO_FIT, _GOOD_FIT = 2.0, 4.0
 """If even the best sense has less evidence than a good fit, the true one may be missing from the
 vocabulary. The evidence then counts for less, and at no fit it only orders the senses."""
 _LEAST_TRUST = 0.1
-_SAME_MEANING, _RELATED_MEANING = 0.85, 0.5
-"""Only labels can separate two senses whose names have a higher cosine. The first limit is for a
+_SAME_MEANING, _RELATED_MEANING = 0.8, 0.4
+"""Only labels can separate two senses whose names have a higher cosine, once centred. The first limit is for a
 short form, and the second for an ordinary word, whose senses often share their contexts."""
 _FOR_ORDINARY_WORDS = 0.3
 """The factor on the labelled contexts of an ordinary word, whose labels' counts say more."""
@@ -124,7 +124,8 @@ class ContextEvidence:
             return None
         names = self._name_embeddings(doubt.senses)
         limit = _SAME_MEANING if doubt.is_short_form else _RELATED_MEANING
-        is_same = (names @ names.T > limit) | np.eye(len(names), dtype=bool)
+        centred = normalized(names - self._typical_context()[1]) * names.any(axis=1)[:, None]
+        is_same = (centred @ centred.T > limit) | np.eye(len(names), dtype=bool)
         labelled = self._labelled.get(key(doubt.text), {})
         has_names = doubt.is_short_form or (names.any(axis=1).all() and not labelled)
         by_names = bool(has_names and not is_same.all())

@@ -33,10 +33,17 @@ class SenseRanking:
     """The senses of one mention, with the evidence for each."""
 
     def __init__(
-        self, doubt: Doubt, evidence: Floats, temperature: float, *, has_labels: bool
+        self,
+        doubt: Doubt,
+        ranking: Ranking,
+        evidence: Floats,
+        temperature: float,
+        *,
+        has_labels: bool,
     ) -> None:
         self._senses = senses = doubt.senses
-        self._temperature = temperature
+        self._ranking, self._temperature = ranking, temperature
+        self._linkable = self._of_kind(SenseKind.CONCEPT, SenseKind.EXISTING)
         self._odds = np.array([sense.prior for sense in senses]) + evidence
         # A prior from labels is evidence too. That from a name's rank or the class is not.
         self._evidence = self._odds if has_labels else evidence
@@ -51,9 +58,9 @@ class SenseRanking:
             key=lambda n: (-round(self._odds[n], 4), senses[n].concept_index),
         )
 
-    def apply(self, ranking: Ranking, top_k: int, *, keep_others: bool) -> Ranking:
+    def ranking(self, top_k: int, *, keep_others: bool) -> Ranking:
         """The mention's ranking, with its senses first. `keep_others` keeps its other concepts."""
-        senses, best = self._senses, self._concepts[0]
+        senses, ranking, best = self._senses, self._ranking, self._concepts[0]
         entries = {n: self._entry(n) for n in self._concepts}
         tied = [n for n in self._concepts if not self._is_beaten(n, best)]
         known = {sense.concept_index for sense in senses}
@@ -69,9 +76,7 @@ class SenseRanking:
         cuiless_probability = sum(map(self._probability, without_concept + labelled_cuiless))
         if keep_others and not labelled_cuiless:
             cuiless_probability += ranking.cuiless_probability
-        is_other_sense = any(
-            self._rules_out_all(n, bool(ranking.existing)) for n in without_concept
-        )
+        is_other_sense = any(map(self._rules_out_all, without_concept))
         return ranking._replace(
             concept_indices=[entry.concept_index for entry in listed],
             scores=[entry.score for entry in listed],
@@ -81,7 +86,7 @@ class SenseRanking:
             cuiless_probability=cuiless_probability,
             like_cuiless=any(self._odds[n] >= self._odds[best] for n in labelled_cuiless),
             is_other_sense=is_other_sense,
-            existing=self._existing(ranking.existing, entries),
+            existing=self._existing(entries),
         )
 
     def _entry(self, number: int) -> _Entry:
@@ -95,35 +100,36 @@ class SenseRanking:
     def _probability(self, number: int) -> float:
         """The senses share the probability that they had together.
 
-        The producer's own concepts take none from the others, so that a second run over the
-        output gives the same probabilities.
+        A concept that only the producer knows takes a share only if it stands, so that a second
+        run over the output gives the same probabilities.
         """
         is_rival = [
-            sense.kind is not SenseKind.EXISTING or n == number
+            sense.kind is not SenseKind.EXISTING or n == number or not self._is_removed(n)
             for n, sense in enumerate(self._senses)
         ]
         share = np.exp(self._odds[number] - np.logaddexp.reduce(self._odds[is_rival]))
         return float(share) * min(sum(sense.probability for sense in self._senses), 1)
 
-    def _existing(
-        self, existing: Sequence[ExistingScore], entries: dict[int, _Entry]
-    ) -> list[ExistingScore]:
+    def _existing(self, entries: dict[int, _Entry]) -> list[ExistingScore]:
         """The producer's concepts, with the context's verdict on those that are senses."""
-        senses = self._of_kind(SenseKind.CONCEPT, SenseKind.EXISTING)
-        numbers = {self._senses[n].concept_index: n for n in senses}
-        held = [numbers[each.concept_index] for each in existing if each.concept_index in numbers]
+        numbers = {self._senses[n].concept_index: n for n in self._linkable}
         judged = []
-        for each in existing:
+        for each in self._ranking.existing:
             if (number := numbers.get(each.concept_index)) is not None:
-                best_held = max(held, key=self._odds.__getitem__)
                 each = each._replace(
                     score=entries[number].score if number in entries else each.score,
                     probability=self._probability(number),
                     is_name=each.is_name or number in entries,
-                    is_beaten=self._is_beaten(number, best_held),
+                    is_beaten=self._is_removed(number),
                 )
             judged.append(each)
         return judged
+
+    def _is_removed(self, number: int) -> bool:
+        """Whether one of the producer's concepts is beaten, by another of them or by the best."""
+        indices = {each.concept_index for each in self._ranking.existing}
+        existing = (n for n in self._linkable if self._senses[n].concept_index in indices)
+        return self._is_beaten(number, max(existing, key=self._odds.__getitem__))
 
     def _is_beaten(self, number: int, peer: int) -> bool:
         """Whether a sense is too far behind its best peer, or is overruled by the best concept."""
@@ -134,11 +140,10 @@ class SenseRanking:
         lead = self._evidence[winner] - self._evidence[loser]
         return bool(lead > self._overruling_margin and self._odds[winner] > self._odds[loser])
 
-    def _rules_out_all(self, number: int, has_existing: bool) -> bool:
+    def _rules_out_all(self, number: int) -> bool:
         """Whether this sense, which cannot be linked, makes the mention CUI-less."""
-        if self._senses[number].kind is SenseKind.OTHER_CLASS or has_existing:
-            rivals = self._of_kind(SenseKind.CONCEPT, SenseKind.EXISTING)
-            return all(self._overrules(number, rival) for rival in rivals)
+        if self._senses[number].kind is SenseKind.OTHER_CLASS or self._ranking.existing:
+            return all(self._overrules(number, rival) for rival in self._linkable)
         return bool(self._odds[number] >= self._odds[self._concepts[0]])
 
     def _of_kind(self, *kinds: SenseKind) -> list[int]:
