@@ -124,7 +124,7 @@ class Link:
     overridden: bool = False
     """Whether the site's table of overrides gave this answer."""
     conflict: str | None = None
-    """For CUI-less, why the nearest concept was ruled out, such as "side" or "coordination"."""
+    """For CUI-less, why the nearest concept was ruled out, such as "side" or "everyday_word"."""
 
 
 def link_json(text: str, link: Link) -> dict[str, Any]:

@@ -31,7 +31,7 @@ class Outcome(StrEnum):
     SUPERSEDED = "superseded"
     """It had a retired CUI, and now has the successor. Its concepts are otherwise the same."""
     CUILESS = "cuiless"
-    """No concept passed the threshold."""
+    """No concept passed the threshold, or the mention is a false hit."""
     OVERRIDDEN = "overridden"
     """The site's table gave it a concept, or cleared its concepts."""
     NOT_COVERED = "not_covered"

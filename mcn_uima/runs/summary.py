@@ -25,7 +25,7 @@ _LINKING_OUTCOMES = {
     Outcome.NARROWED: ("narrowed", "had several concepts, and now has fewer"),
     Outcome.AMBIGUOUS: ("ambiguous", "several concepts tie"),
     Outcome.CHANGED: ("changed", "had other concepts"),
-    Outcome.CUILESS: ("CUI-less", "no concept passed the threshold"),
+    Outcome.CUILESS: ("CUI-less", "no concept passed the threshold, or it is a false hit"),
 }
 _LEFT_ALONE_OUTCOMES = {
     Outcome.NOT_COVERED: "of a class that the model does not cover",
