@@ -84,13 +84,16 @@ def test_a_name_that_holds_a_short_form_stays_as_it_is(model, tmp_path):
 )
 def test_the_table_reads_the_same_however_it_was_saved(tmp_path, content):
     write(tmp_path, {"t": content})
-    assert read_abbreviations(tmp_path / "t") == {"MI": "infarct, acute", "SOB": "dyspnea"}
+    assert read_abbreviations(tmp_path / "t") == {
+        "MI": (("infarct, acute", 1),),
+        "SOB": (("dyspnea", 1),),
+    }
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("MI,infarct\nMI,mitral insufficiency\n", "line 2: gives an abbreviation a second"),
+        ("MI,infarct, acute\n", "line 1: needs a frequency"),
         ("MI,\n", "line 1: needs both"),
         ("infarct,MI\n", "line 1: the abbreviation comes first"),
         ("MI infarct\n", "needs a header"),

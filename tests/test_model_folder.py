@@ -37,7 +37,9 @@ def test_info_tells_what_build_was_given(cli, encoder, table, tmp_path):
     manifest = json.loads(cli("info", "--model", tmp_path / "m", "--json").stdout)
     assert manifest.pop("checksums").keys() == files(tmp_path / "m").keys()
     assert manifest == {
-        "format_version": 4,
+        "format_version": 5,
+        "adapted": None,
+        "label_contexts": 0,
         "encoder": {"name": str(encoder), "revision": None, "pooling": "cls", "max_tokens": 16},
         "layout": "concepts",
         "matrices": {"concepts": {"dtype": "float32", "rows": 2, "dimensions": 64}},
@@ -225,6 +227,6 @@ def test_a_model_that_is_replaced_while_it_loads_is_refused(model, encoder, tmp_
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "manifest.json").write_text('{"format_version": 5}')
-    with pytest.raises(McnError, match=r"format 5.*format 4"):
+    (tmp_path / "manifest.json").write_text('{"format_version": 6}')
+    with pytest.raises(McnError, match=r"format 6.*format 5"):
         Normalizer(tmp_path)

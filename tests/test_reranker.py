@@ -252,6 +252,7 @@ def simulated(weights, temperature, count):
         differences=draw.uniform(-0.3, 0.3, (*shape, len(FEATURES))),
         is_name=np.zeros(shape, bool),
         is_exact=np.zeros(shape, bool),
+        label_votes=np.zeros(shape),
         is_broader=np.zeros(shape, bool),
         is_compared=np.ones(shape, bool),
         conflicts=np.zeros(shape, int),
@@ -287,4 +288,4 @@ def test_a_folder_of_format_1_opens_and_can_be_fitted(fit, encoder, tmp_path):
         del fields[added]
     (old / "manifest.json").write_text(json.dumps(fields | {"format_version": 1}))
     assert Normalizer(old, device="cpu").link(["cold", "colds"]) == new
-    assert "(format 4)" in fit(start=old).stdout
+    assert "(format 5)" in fit(start=old).stdout

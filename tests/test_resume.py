@@ -199,5 +199,5 @@ def test_the_settings_hash_stays_until_the_scoring_version_is_raised(model, monk
     monkeypatch.setattr(Model, "id", "0123")
     assert (
         settings.settings_hash(Model(model), UpdatePolicy(), AnnotationConfig())
-        == "6e052c658b06b696ee1a8508a70829ea"
+        == "7051812e608c192b0ebd0d95f6aa6928"
     )

@@ -50,7 +50,11 @@ def test_a_missing_value_is_not_an_expansion(saved, cell):
 
 def test_an_abbreviation_may_look_like_a_missing_value(saved):
     path = saved("abbreviation,expansion\nN/A,not applicable\nUNK,unknown\nS\u200bOB,dyspnea\n")
-    assert read_abbreviations(path) == {"N/A": "not applicable", "UNK": "unknown", "SOB": "dyspnea"}
+    assert {short: sense.text for short, [sense] in read_abbreviations(path).items()} == {
+        "N/A": "not applicable",
+        "UNK": "unknown",
+        "SOB": "dyspnea",
+    }
 
 
 def test_utf_16_is_refused(saved, cli, model):
