@@ -127,13 +127,14 @@ def _entry(entry: Entry) -> Data:
 
 
 def _answer(answer: Answer, group: AnswerGroup, *, with_examples: bool) -> Data:
-    others = group.runners_up
-    scores = map(_rounded, others.similarity), map(_rounded, others.probability)
+    runners_up = list(zip(*msgspec.msgpack.decode(group.runners_up), strict=True))
     return answer._asdict() | {
         "mentions": group.mentions,
         "similarity": _rounded(group.similarity),
         "probability": _rounded(group.probability),
-        "runners_up": list(zip(others.id, *scores, strict=True))[:_MAX_RUNNERS_UP],
+        "runners_up": [
+            (id_, *map(_rounded, scores)) for id_, *scores in runners_up[:_MAX_RUNNERS_UP]
+        ],
         "examples": group.examples if with_examples else [],
     }
 

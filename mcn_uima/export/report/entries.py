@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from mcn_uima.export.report.rows import MentionRow, RunnersUp
+from mcn_uima.export.report.rows import MentionRow, split_ids
 from mcn_uima.linking import false_hits
 from mcn_uima.linking.overrides import Case
 from mcn_uima.pipeline.policy import Outcome
@@ -44,9 +44,9 @@ class Answer(NamedTuple):
 
 def answer_of(row: MentionRow) -> Answer:
     outcome, conflict, concept = row.outcome, row.conflict, row.concept_id
-    before, after = row.concepts_before, row.concepts_after
-    if after is None:
-        after = tuple(implied_concepts_after(outcome, concept, before))
+    before, after = split_ids(row.concepts_before), split_ids(row.concepts_after or "")
+    if row.concepts_after is None:
+        after = implied_concepts_after(outcome, concept, before)
 
     applies = {
         "false_hit": conflict in false_hits.KINDS and outcome == Outcome.CUILESS,
@@ -81,7 +81,8 @@ class AnswerGroup(msgspec.Struct, gc=False):
     answer: Answer
     probability: float | None
     similarity: float | None
-    runners_up: RunnersUp
+    runners_up: bytes
+    """Their ids, scores and probabilities in MessagePack, which takes a fifth of the memory."""
     mentions: int = 0
     examples: list[Example] = msgspec.field(default_factory=list)
     """From different documents."""

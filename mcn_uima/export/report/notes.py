@@ -68,9 +68,9 @@ def _locate(xmi: Xmi, row: MentionRow, views: dict[str, View]) -> None:
 def _sofa_of(xmi: Xmi, row: MentionRow) -> str:
     """The sofa id of the element that has the row's id, view and offsets."""
     for element in xmi.find(row.mention_id):
-        sofa_id = element.get("sofa", "")
+        sofa_id = element.get(b"sofa", "")  # lxml looks up names faster as bytes
         # Comparing the usual spelling of the numbers first is much faster than parsing them.
-        is_usual = element.get("begin") == str(row.begin) and element.get("end") == str(row.end)
+        is_usual = element.get(b"begin") == str(row.begin) and element.get(b"end") == str(row.end)
         if is_usual or (offset(element, "begin"), offset(element, "end")) == (row.begin, row.end):
             view_name = xmi.view_names.get(sofa_id, "")
             if view_name == row.view or squeeze(view_name) == squeeze(row.view or ""):

@@ -4,7 +4,7 @@ Parquet is read by column, which is several times as fast as making a dictionary
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from itertools import groupby, repeat
 from operator import attrgetter
 from pathlib import Path
@@ -50,8 +50,9 @@ class MentionRow(msgspec.Struct, gc=False):
     name: str | None
     similarity: float | None
     probability: float | None
-    concepts_before: tuple[str, ...]
-    concepts_after: tuple[str, ...] | None
+    concepts_before: str
+    """For `split_ids`. One string is quicker to make and to compare than a list of them."""
+    concepts_after: str | None
     """None in the table of an earlier release."""
     runners_up: Callable[[], RunnersUp]
     """A function, since only a few rows need theirs."""
@@ -92,8 +93,8 @@ def _from_dict(row: Row) -> MentionRow:
     plain: list[Any] = list(map(row.get, _PLAIN_COLUMNS))
     return MentionRow(  # type: ignore[call-arg]
         *plain,
-        tuple(row["concepts_before"]),
-        None if after is None else tuple(after),
+        _ID_SEPARATOR.join(row["concepts_before"]),
+        None if after is None else _ID_SEPARATOR.join(after),
         lambda: RunnersUp(*([each[name] for each in row["runners_up"]] for name in _RUNNER_FIELDS)),
     )
 
@@ -108,7 +109,7 @@ def _read_parquet(table: Path) -> Iterator[MentionRow]:
             if missing := [name for name in required_columns() if name not in present]:
                 raise McnError(f"{table}: is not a mention table: it lacks `{missing[0]}`.")
             wanted = [name for name in MentionRow.__struct_fields__ if name in present]
-            for batch in file.iter_batches(batch_size=8_192, columns=wanted):
+            for batch in file.iter_batches(batch_size=4_096, columns=wanted, use_threads=False):
                 yield from _from_batch(batch)
     except pa.ArrowException:
         raise McnError(f"{table}: is cut off, or is not Parquet.") from None
@@ -120,16 +121,16 @@ def _from_batch(batch: "pyarrow.RecordBatch") -> Iterator[MentionRow]:
     def values(name: str) -> list[Any]:
         return _to_list(batch[name]) if name in batch.schema.names else [None] * len(batch)
 
-    def ids(name: str) -> Iterator[tuple[str, ...] | None]:
+    def ids(name: str) -> list[str | None]:
         if name not in batch.schema.names:
-            return iter(values(name))
-        return map(_split_ids, _to_list(compute.binary_join(batch[name], _ID_SEPARATOR)))
+            return values(name)
+        return _to_list(compute.binary_join(batch[name], _ID_SEPARATOR))
 
     runners_up = batch["runners_up"]
-    fields = [tuple(_to_list(runners_up.values.field(name))) for name in _RUNNER_FIELDS]
+    fields = [runners_up.values.field(name).to_numpy(False) for name in _RUNNER_FIELDS]
 
     def slice_runners_up(start: int, stop: int) -> RunnersUp:
-        return RunnersUp(*[field[start:stop] for field in fields])
+        return RunnersUp(*[field[start:stop].tolist() for field in fields])
 
     offsets = _to_list(runners_up.offsets)
     return map(
@@ -150,6 +151,5 @@ def _to_list(array: "pyarrow.Array") -> list[Any]:
     return values.tolist()  # type: ignore[no-any-return]
 
 
-@lru_cache(maxsize=65_536)
-def _split_ids(joined: str | None) -> tuple[str, ...] | None:
-    return None if joined is None else tuple(filter(None, joined.split(_ID_SEPARATOR)))
+def split_ids(joined: str) -> list[str]:
+    return joined.split(_ID_SEPARATOR) if joined else []

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from operator import attrgetter
 from pathlib import Path
 
+import msgspec
+
 from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.export.report.entries import (
     CONTEXT_LENGTH,
@@ -17,7 +19,7 @@ from mcn_uima.export.report.entries import (
     is_uncertain,
 )
 from mcn_uima.export.report.notes import View, concept_names, locate_mentions, read_xmi
-from mcn_uima.export.report.rows import MentionRow, RunnersUp, rows_by_document
+from mcn_uima.export.report.rows import MentionRow, rows_by_document
 from mcn_uima.export.report.sample import Note, NoteSample
 from mcn_uima.files.permissions import UNRESTRICTED, permissions_of
 from mcn_uima.linking.overrides import Case, case_of, note_key
@@ -109,11 +111,10 @@ class RunStats:
                 self.model_names[row.concept_id] = row.name
         return group
 
-    def _runners_up(self, row: MentionRow) -> RunnersUp:
-        runners_up = row.runners_up()
-        self.model_names.update(zip(runners_up.id, runners_up.name, strict=True))
-        runners_up.name = ()  # to save memory
-        return runners_up
+    def _runners_up(self, row: MentionRow) -> bytes:
+        others = row.runners_up()
+        self.model_names.update(zip(others.id, others.name, strict=True))
+        return msgspec.msgpack.encode((others.id, others.similarity, others.probability))
 
 
 def collect_stats(tables: Sequence[Path], folder: Path) -> RunStats:
