@@ -227,6 +227,9 @@ def test_a_loaded_file_wins_but_what_it_replaced_can_be_kept(review):
     put({"old.csv": f"text,class,id\nCough!,SignSymptom,{INFARCT}\nelsewhere,,CUI-less\n"})
     go(page, "Queue")
     press(page, "Enter")
+    load(page, "old.csv")
+    press(page, "Control+z")
+    assert decided(page) == [("cough", COUGH)]
     assert "replaced 1 different decision" in load(page, "old.csv")
     page.get_by_role("button", name="Keep the page's instead").click()
     assert decided(page) == [("elsewhere", "CUI-less"), ("cough", COUGH)]

@@ -1,6 +1,9 @@
 // The answers that a reviewer can choose among: candidates, or the results of a search.
 
-const SHORTCUTS = new Map([[CUILESS, "0"], [KEEP, "="]]);
+const SHORTCUTS = new Map([
+  [CUILESS, "0"],
+  [KEEP, "="],
+]);
 const SYNONYMS_SHOWN = 4;
 
 // Each concept once, with the scores of `answer` where it has them. What the output holds is first.
@@ -9,7 +12,8 @@ function candidatesOf(entry, answer) {
   for (const each of [answer, ...entry.answers]) {
     const scored = [[each.concept, each.similarity, each.probability], ...each.runners_up];
     for (const id of [...each.after, ...each.before, ...scored.map(([id]) => id)].filter(Boolean)) {
-      const [, similarity, probability] = (each === answer && scored.find(([other]) => other === id)) || [];
+      const [, similarity, probability] =
+        (each === answer && scored.find(([other]) => other === id)) || [];
       if (!candidates.has(id)) candidates.set(id, { id, similarity, probability });
     }
   }
@@ -35,7 +39,8 @@ function choicesFor(entry, answer, query, decidedId) {
   const producerIds = producerIdsOf(entry.answers);
   let choices;
   if (query) {
-    const id = producerIds.find((each) => each.toUpperCase() === query.toUpperCase()) ?? typedId(query);
+    const id =
+      producerIds.find((each) => each.toUpperCase() === query.toUpperCase()) ?? typedId(query);
     const results = searchConcepts(query).filter((match) => match.id !== id);
     choices = [...(id ? [{ id, isTyped: true }] : []), ...results];
   } else {
@@ -46,7 +51,10 @@ function choicesFor(entry, answer, query, decidedId) {
   return choices
     .map((choice) => ({ ...choice, isProducers: producerIds.includes(choice.id) }))
     .filter(({ id, isProducers }) => isProducers || conceptOf(id).in_model !== false)
-    .map((choice, index) => ({ ...choice, shortcut: !query && index < 9 ? String(index + 1) : "" }));
+    .map((choice, index) => ({
+      ...choice,
+      shortcut: !query && index < 9 ? String(index + 1) : "",
+    }));
 }
 
 const specialChoices = () => [...SHORTCUTS].map(([id, shortcut]) => ({ id, shortcut }));
@@ -54,7 +62,9 @@ const specialChoices = () => [...SHORTCUTS].map(([id, shortcut]) => ({ id, short
 function conceptDetails({ id, text, isSynonym, isProducers }) {
   const { in_model, synonyms = [], classes = [] } = conceptOf(id);
   const otherNames = isSynonym ? [text] : synonyms.slice(0, SYNONYMS_SHOWN);
-  const details = [classes.map(classLabel).join(", "), otherNames.join("; ")].filter(Boolean).join(" · ");
+  const details = [classes.map(classLabel).join(", "), otherNames.join("; ")]
+    .filter(Boolean)
+    .join(" · ");
   return [
     isProducers && tag("producer's"),
     in_model === false && tag("not in the model"),
@@ -66,7 +76,9 @@ function conceptDetails({ id, text, isSynonym, isProducers }) {
 function choiceItem(choice, isChosen, choose) {
   const { id, shortcut, similarity, probability } = choice;
   const isScored = typeof similarity === "number";
-  return make("label.choice", {},
+  return make(
+    "label.choice",
+    {},
     make("input", { type: "radio", name: "choice", checked: isChosen, value: id, onclick: choose }),
     shortcut ? keyHint(shortcut) : make("span"),
     make("span.name", {}, conceptLabel(id), !SHORTCUTS.has(id) && conceptDetails(choice)),
@@ -74,5 +86,6 @@ function choiceItem(choice, isChosen, choose) {
       make("span.figure", { title: GLOSSARY.Score }, similarity.toFixed(2)),
       make("span.meter", {}, bar("linked", probability)),
       make("span.figure", { title: GLOSSARY.Probability }, probability.toFixed(2)),
-    ]);
+    ],
+  );
 }

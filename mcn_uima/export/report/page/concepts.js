@@ -1,12 +1,18 @@
 // Looks concepts up by id, and searches them by name.
 
-const CUILESS = "CUI-less", KEEP = "keep-existing", UNDECIDED = "undecided";
-const SPECIAL_ANSWERS = new Map([[CUILESS, "No concept"], [KEEP, "Keep what the producer said"]]);
+const CUILESS = "CUI-less",
+  KEEP = "keep-existing",
+  UNDECIDED = "undecided";
+const SPECIAL_ANSWERS = new Map([
+  [CUILESS, "No concept"],
+  [KEEP, "Keep what the producer said"],
+]);
 const MAX_RESULTS = 30;
 
 const SEARCH_SCOPES = {
   all: "The search finds every concept of the model, by name, synonym or id.",
-  preferred_names: "The model is too large for its synonyms to fit on this page. The search finds every concept by its preferred name or id.",
+  preferred_names:
+    "The model is too large for its synonyms to fit on this page. The search finds every concept by its preferred name or id.",
   run: "The model is too large to fit on this page. The search finds only concepts that came up in this run. For any other, type its id.",
   page: "This page was made without --model. The search finds only the concepts that it shows. For any other, type its id.",
 };
@@ -14,7 +20,8 @@ const hasAllIds = ["all", "preferred_names"].includes(data.search_scope);
 
 const vocabulary = new Map();
 for (const { ids, ...fields } of await unpack(data.vocabulary)) {
-  for (const id of ids) vocabulary.set(id, { ...fields, id, in_model: true, isMain: id === ids[0] });
+  for (const id of ids)
+    vocabulary.set(id, { ...fields, id, in_model: true, isMain: id === ids[0] });
 }
 
 // `in_model` is null if the page cannot tell.
@@ -35,7 +42,7 @@ function modelId(written) {
   return spellings.find((id) => conceptOf(id).in_model);
 }
 
-const shapeOf = (id) => /^\d{2,}$/.test(id) ? "number" : id.replace(/\d/g, "0");
+const shapeOf = (id) => (/^\d{2,}$/.test(id) ? "number" : id.replace(/\d/g, "0"));
 const idShapes = new Set(["C0000000", ...[...concepts.keys(), ...vocabulary.keys()].map(shapeOf)]);
 
 // Where the page lacks some of the model's ids, it takes one that has the form of those it knows.
@@ -46,14 +53,25 @@ function typedId(typed) {
 }
 
 const searchForm = (text) =>
-  ` ${text.toLowerCase().normalize("NFD").replace(/\p{M}/gu, "").replace(/[^\p{L}\p{N}]+/gu, " ").trim()}`;
+  ` ${text
+    .toLowerCase()
+    .normalize("NFD")
+    .replace(/\p{M}/gu, "")
+    .replace(/[^\p{L}\p{N}]+/gu, " ")
+    .trim()}`;
 
 let searchIndex;
 function buildSearchIndex() {
   const shown = [...concepts.values()].filter(({ in_model }) => in_model);
   const listed = [...vocabulary.values()].filter(({ isMain }) => isMain);
   return [...listed, ...shown].flatMap(({ id, name, synonyms = [] }) =>
-    [name, ...synonyms].map((text, rank) => ({ id, text, form: searchForm(text), isSynonym: rank > 0 })));
+    [name, ...synonyms].map((text, rank) => ({
+      id,
+      text,
+      form: searchForm(text),
+      isSynonym: rank > 0,
+    })),
+  );
 }
 
 // Each word of the query must start a word of one name. Shorter names come first, so exact ones do.

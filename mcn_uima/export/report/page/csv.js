@@ -7,7 +7,8 @@ const FORMULA = `'*[\\s"]*[-+=@\uff0b\uff0d\uff1d\uff20]`;
 const BEFORE_FORMULA = new RegExp(`(^|;)(?=${FORMULA})`, "g");
 const ESCAPED_FORMULA = new RegExp(`(^|;)'(?=${FORMULA})`, "g");
 // A spreadsheet would turn these into numbers, dates or times, as it does 007, 5.0, 1/2 and "Dec 2".
-const LIKE_A_NUMBER = /^(?=.*\d)(?:\P{L}|e(?![a-z])|[ap]m(?![a-z])|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*(?![a-z]))+$/iu;
+const LIKE_A_NUMBER =
+  /^(?=.*\d)(?:\P{L}|e(?![a-z])|[ap]m(?![a-z])|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*(?![a-z]))+$/iu;
 const SAFE_NUMBER = /^(?:0|[1-9]\d{0,10})$/;
 
 // An error that the reviewer can act on.
@@ -23,7 +24,11 @@ function decodeUtf8(bytes) {
 
 function csvCell(text) {
   const escaped = text.replace(BEFORE_FORMULA, "$1'");
-  const isAtRisk = text.length < 40 && !escaped.startsWith("'") && !SAFE_NUMBER.test(text) && LIKE_A_NUMBER.test(text);
+  const isAtRisk =
+    text.length < 40 &&
+    !escaped.startsWith("'") &&
+    !SAFE_NUMBER.test(text) &&
+    LIKE_A_NUMBER.test(text);
   // An invisible U+FEFF keeps the cell as text. The readers of this file drop it as white space.
   const cell = isAtRisk ? `\ufeff${escaped}` : escaped;
   return /^[\w-]*$/.test(cell) ? cell : `"${cell.replaceAll('"', '""')}"`;
@@ -37,8 +42,13 @@ function csvText(rows) {
 // Yields the cells of each row, with the number of the line that it starts on.
 function* splitRows(lines, separator, firstLine) {
   const text = lines.slice(firstLine - 1).join("\n") + "\n";
-  const cellPattern = new RegExp(`(?: *"([^"]*(?:""[^"]*)*)" *|([^${separator}\\n]*))([${separator}\\n])`, "gy");
-  let line = firstLine, nextLine = firstLine, cells = [];
+  const cellPattern = new RegExp(
+    `(?: *"([^"]*(?:""[^"]*)*)" *|([^${separator}\\n]*))([${separator}\\n])`,
+    "gy",
+  );
+  let line = firstLine,
+    nextLine = firstLine,
+    cells = [];
   for (const [whole, quoted, bare, end] of text.matchAll(cellPattern)) {
     if (separator !== "\t" && bare?.startsWith('"')) {
       throw new FileError(`line ${nextLine}: a quote is not closed. Is the file cut off?`);
@@ -65,7 +75,8 @@ function columnsOf(headings) {
 function findHeader(lines) {
   for (const [index, text] of lines.slice(0, MAX_LINES_ABOVE_HEADER + 1).entries()) {
     for (const separator of SEPARATORS) {
-      const headings = text.split(separator).map(headingOf), columns = columnsOf(headings);
+      const headings = text.split(separator).map(headingOf),
+        columns = columnsOf(headings);
       if (["mention", "id"].every((name) => columns.some(([column]) => column === name))) {
         return { line: index + 1, separator, headings, columns };
       }
@@ -76,16 +87,22 @@ function findHeader(lines) {
 
 // The rows below the header, each with its line and its cells by column.
 function readTable(text) {
-  const lines = text.split(/\r\n|\r|\n/), { line, separator, headings, columns } = findHeader(lines);
+  const lines = text.split(/\r\n|\r|\n/),
+    { line, separator, headings, columns } = findHeader(lines);
   const isHeader = (cells) => String(cells.map(headingOf)) === String(headings);
   const rows = [...splitRows(lines, separator, line + 1)];
-  return rows.filter(({ cells }) => cells.some(Boolean) && !isHeader(cells)).map(({ line, cells }) => {
-    if (cells.slice(headings.length).some(Boolean)) {
-      throw new FileError(`line ${line}: has more than ${headings.length} columns.`);
-    }
-    if (cells.length < headings.length && line === lines.length) {
-      throw new FileError(`line ${line}: is cut off. If it is whole, end it with a line break.`);
-    }
-    return { line, cells: Object.fromEntries(columns.map(([name, i]) => [name, cells[i] ?? ""])) };
-  });
+  return rows
+    .filter(({ cells }) => cells.some(Boolean) && !isHeader(cells))
+    .map(({ line, cells }) => {
+      if (cells.slice(headings.length).some(Boolean)) {
+        throw new FileError(`line ${line}: has more than ${headings.length} columns.`);
+      }
+      if (cells.length < headings.length && line === lines.length) {
+        throw new FileError(`line ${line}: is cut off. If it is whole, end it with a line break.`);
+      }
+      return {
+        line,
+        cells: Object.fromEntries(columns.map(([name, i]) => [name, cells[i] ?? ""])),
+      };
+    });
 }

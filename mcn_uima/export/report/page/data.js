@@ -1,11 +1,14 @@
 // The run's data: its entries, notes and concepts, unpacked from the page.
 
 const data = JSON.parse(byId("data").textContent);
-const entries = [], notes = [], earlierDecisions = [];
+const entries = [],
+  notes = [],
+  earlierDecisions = [];
 const concepts = new Map();
 
 const fromBase64 = (text) => {
-  const binary = atob(text), bytes = new Uint8Array(binary.length);
+  const binary = atob(text),
+    bytes = new Uint8Array(binary.length);
   for (let index = 0; index < bytes.length; index++) bytes[index] = binary.charCodeAt(index);
   return bytes;
 };
@@ -32,7 +35,8 @@ notes.sort((a, b) => compareNames(a.document, b.document));
 for (const [noteNumber, note] of notes.entries()) {
   note.number = noteNumber;
   note.marks = note.marks.map(([begin, end, entryNumber, answerNumber], markNumber) => {
-    const entry = entries[entryNumber], answer = entry.answers[answerNumber];
+    const entry = entries[entryNumber],
+      answer = entry.answers[answerNumber];
     const mark = { note, number: markNumber, begin, end, entry, answer };
     entry.marks.push(mark);
     return mark;
@@ -67,7 +71,11 @@ function mentionsOf(entry) {
 function mentionAt(mark) {
   const { note, begin, end, entry, answer } = mark;
   return {
-    document: note.document, occurrence: occurrenceOfMark(mark), entry, answer, mark,
+    document: note.document,
+    occurrence: occurrenceOfMark(mark),
+    entry,
+    answer,
+    mark,
     before: textBetween(note, begin - data.context_length, begin),
     text: textBetween(note, begin, end),
     after: textBetween(note, end, end + data.context_length),
@@ -85,6 +93,7 @@ function contextOf({ before, text, after }, length = data.context_length) {
     before: collapse(left + (spaced.startsWith(" ") ? " " : "")).trimStart(),
     text: spaced.trim(),
     after: collapse((spaced.endsWith(" ") ? " " : "") + right).trimEnd(),
-    isHeadCut, isTailCut,
+    isHeadCut,
+    isTailCut,
   };
 }

@@ -9,30 +9,42 @@ const undoSteps = [];
 const changeListeners = [];
 
 const caseOfText = ({ mention, class: className }) => casesOf(textKey(mention), className)[0];
-const caseOf = (decision) => decision.occurrence
-  ? casesOf(decision.occurrence.toLowerCase(), decision.class)[0] : caseOfText(decision);
+const caseOf = (decision) =>
+  decision.occurrence
+    ? casesOf(decision.occurrence.toLowerCase(), decision.class)[0]
+    : caseOfText(decision);
 const firstDecision = (cases) => cases.map((key) => decisions.get(key)).find(Boolean);
 
 const decisionForText = (entry) => firstDecision(entry.cases);
-const decisionForOccurrence = (occurrence, entry) => firstDecision(casesOf(occurrence, entry.class));
+const decisionForOccurrence = (occurrence, entry) =>
+  firstDecision(casesOf(occurrence, entry.class));
 const producerIdsOf = (answers) => distinct(answers.flatMap((answer) => answer.before));
 
 // With `mention`, the decision is for that one alone, and carries its context for `train`.
 function newDecision(entry, id, mention) {
   const producerIds = producerIdsOf(mention ? [mention.answer] : entry.answers);
-  const isConcept = !SPECIAL_ANSWERS.has(id), concept = conceptOf(id);
+  const isConcept = !SPECIAL_ANSWERS.has(id),
+    concept = conceptOf(id);
   const isUnchecked = isConcept && !concept.in_model && !producerIds.includes(id);
   const decision = {
-    mention: entry.text, class: entry.class ?? "", id,
+    mention: entry.text,
+    class: entry.class ?? "",
+    id,
     "concept name": (isConcept && concept.name) || "",
     "producer ids": producerIds.join("|"),
     unchecked: isUnchecked ? "yes" : "",
   };
   if (!mention) return decision;
-  const { before, text, after } = contextOf(mention), begin = lengthOf(before);
+  const { before, text, after } = contextOf(mention),
+    begin = lengthOf(before);
   return {
-    ...decision, mention: text, document: mention.document, occurrence: mention.occurrence,
-    context: before + text + after, begin: String(begin), end: String(begin + lengthOf(text)),
+    ...decision,
+    mention: text,
+    document: mention.document,
+    occurrence: mention.occurrence,
+    context: before + text + after,
+    begin: String(begin),
+    end: String(begin + lengthOf(text)),
   };
 }
 
@@ -40,21 +52,22 @@ function newDecision(entry, id, mention) {
 function applyChanges(changes) {
   const reverse = changes.map(([key]) => [key, decisions.get(key)]);
   for (const [key, decision] of changes) {
-    decisions.delete(key);  // so that the newest decision is the last
+    decisions.delete(key); // so that the newest decision is the last
     if (decision) decisions.set(key, decision);
   }
   return reverse;
 }
 
-// `description` names the step when it is undone, and `address` is where it was made.
-function changeDecisions(changes, description) {
-  undoSteps.push({ reverse: applyChanges(changes), description, address: location.hash });
+// `description` names the step when it is undone. `onUndo` reverses whatever else it did.
+function changeDecisions(changes, description, onUndo) {
+  undoSteps.push({ reverse: applyChanges(changes), description, onUndo, address: location.hash });
   announceChange();
 }
 
 function undoLastChange() {
   const step = undoSteps.pop();
   applyChanges(step.reverse);
+  step.onUndo?.();
   announceChange();
   return step;
 }
@@ -70,7 +83,8 @@ function announceChange(isFromStorage = false) {
 function coveredMentions(entry) {
   if (decisionForText(entry)) return entry.mentions;
   if (!entry.cases.some((key) => textsWithSingleDecisions.has(key))) return 0;
-  return mentionsOf(entry).filter(({ occurrence }) => decisionForOccurrence(occurrence, entry)).length;
+  return mentionsOf(entry).filter(({ occurrence }) => decisionForOccurrence(occurrence, entry))
+    .length;
 }
 
 const isDecided = (entry) => coveredMentions(entry) === entry.mentions;
@@ -96,7 +110,10 @@ const countUnsaved = () => [...rowsToSave()].filter((row) => !isSaved(...row)).l
 
 function markExported(rows, { surelySaved }) {
   for (const [key, decision] of rows) {
-    exported.set(key, { decision, savedId: surelySaved ? decision.id : exported.get(key)?.savedId });
+    exported.set(key, {
+      decision,
+      savedId: surelySaved ? decision.id : exported.get(key)?.savedId,
+    });
   }
 }
 

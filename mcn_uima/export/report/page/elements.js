@@ -35,14 +35,28 @@ function bar(kind, share, title = "", side = "width") {
 }
 
 function table(headings, rows) {
-  const row = (tag, cells) => make("tr", {}, cells.map((content) => make(tag, {}, content)));
-  return make("table", {}, row("th", headings), rows.map((cells) => row("td", cells)));
+  const row = (tag, cells) =>
+    make(
+      "tr",
+      {},
+      cells.map((content) => make(tag, {}, content)),
+    );
+  return make(
+    "table",
+    {},
+    row("th", headings),
+    rows.map((cells) => row("td", cells)),
+  );
 }
 
 // Without `autocomplete`, the browser would store what is typed here, which may be patient text.
 function searchBox(label, properties) {
   return make("input", {
-    type: "search", ariaLabel: label, placeholder: label, autocomplete: "off", spellcheck: false,
+    type: "search",
+    ariaLabel: label,
+    placeholder: label,
+    autocomplete: "off",
+    spellcheck: false,
     ...properties,
   });
 }

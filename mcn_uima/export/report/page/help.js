@@ -9,7 +9,11 @@ const STEPS = [
 ];
 
 function definitions(pairs) {
-  return make("dl", {}, pairs.map(([term, meaning]) => [make("dt", {}, term), make("dd", {}, meaning)]));
+  return make(
+    "dl",
+    {},
+    pairs.map(([term, meaning]) => [make("dt", {}, term), make("dd", {}, meaning)]),
+  );
 }
 
 function keyLabel(keys) {
@@ -19,9 +23,24 @@ function keyLabel(keys) {
 
 sections.set("help", {
   title: "Help",
-  element: make("div.cards", { tabIndex: -1 },
-    card("section.card.wide", "How to review", make("ol", {}, STEPS.map((step) => make("li", {}, step)))),
+  element: make(
+    "div.cards",
+    { tabIndex: -1 },
+    card(
+      "section.card.wide",
+      "How to review",
+      make(
+        "ol",
+        {},
+        STEPS.map((step) => make("li", {}, step)),
+      ),
+    ),
     card("section.card", "Words", definitions(Object.entries(GLOSSARY))),
-    card("section.card", "Keys", definitions(KEYS.map(([keys, action]) => [keyLabel(keys), action])))),
+    card(
+      "section.card",
+      "Keys",
+      definitions(KEYS.map(([keys, action]) => [keyLabel(keys), action])),
+    ),
+  ),
   draw() {},
 });

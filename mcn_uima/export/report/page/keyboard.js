@@ -1,7 +1,10 @@
 // The keys. Only Enter decides. Letters go to the concept search, so stray typing does no harm.
 
 const KEYS = [
-  [["↑", "↓"], "Go to the previous or next text. In a note, the next mention. In the concept search, the next result"],
+  [
+    ["↑", "↓"],
+    "Go to the previous or next text. In a note, the next mention. In the concept search, the next result",
+  ],
   [["←", "→"], "Select the previous or next mention"],
   [["1", "9"], "Choose a candidate"],
   [["0"], "Choose “No concept”"],
@@ -47,7 +50,8 @@ function keyInSection({ key, shiftKey, repeat, timeStamp, target }, section) {
     section.toggleList?.(true);
     return filter.focus();
   }
-  if (!panel || (target.matches("a, button, [type=checkbox]") && ["Enter", " "].includes(key))) return false;
+  if (!panel || (target.matches("a, button, [type=checkbox]") && ["Enter", " "].includes(key)))
+    return false;
   // Where the list hides the panel, only the arrows work, and any other key shows the panel.
   if (!panel.element.offsetParent && !(key in ARROWS)) {
     return (key === "Enter" || lengthOf(key) === 1) && section.toggleList(false);
@@ -56,7 +60,9 @@ function keyInSection({ key, shiftKey, repeat, timeStamp, target }, section) {
   if (key === "Escape") return panel.endSearch();
   if (key in ARROWS) {
     const isSideways = key === "ArrowLeft" || key === "ArrowRight";
-    return isSideways && !panel.isInNote ? panel.stepMention(ARROWS[key]) : section.step(ARROWS[key]);
+    return isSideways && !panel.isInNote
+      ? panel.stepMention(ARROWS[key])
+      : section.step(ARROWS[key]);
   }
   if (lengthOf(key) > 1 || key === " ") return false;
   // A key right after a shortcut shows that the reviewer is typing, such as a numeric id.
@@ -67,7 +73,8 @@ function keyInSection({ key, shiftKey, repeat, timeStamp, target }, section) {
 }
 
 function handleKey(event) {
-  const { target, key } = event, { panel } = currentSection;
+  const { target, key } = event,
+    { panel } = currentSection;
   const isTyping = target.matches("[type=search]");
   if (event.ctrlKey || event.metaKey) {
     const isUndo = key.toLowerCase() === "z" && !event.shiftKey && !(isTyping && target.value);
@@ -86,10 +93,14 @@ addEventListener("keydown", (event) => {
 });
 
 // The second click of a double click would land on the next entry's button, before it was seen.
-addEventListener("click", (event) => {
-  if (event.detail < 2 || !event.target.closest(".once")) return;
-  event.stopPropagation();
-  focusSection();
-}, { capture: true });
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest(".once")) return;
+    event.stopPropagation();
+    focusSection();
+  },
+  { capture: true },
+);
 
 byId("undo").onclick = undo;

@@ -25,11 +25,14 @@ function drawAddress(address) {
   for (const section of sections.values()) section.element.hidden = section !== currentSection;
   const parameters = currentSection.draw(Object.fromEntries(new URLSearchParams(query)));
   history.replaceState(null, "", addressOf(name, parameters));
-  fill(document.querySelector("nav"), [...sections].map(([other, { title, count }]) => {
-    const tab = link(addressOf(other), title, count && make("span.count", {}, count()));
-    tab.ariaCurrent = other === name ? "page" : null;
-    return tab;
-  }));
+  fill(
+    document.querySelector("nav"),
+    [...sections].map(([other, { title, count }]) => {
+      const tab = link(addressOf(other), title, count && make("span.count", {}, count()));
+      tab.ariaCurrent = other === name ? "page" : null;
+      return tab;
+    }),
+  );
 }
 
 const redraw = () => drawAddress(location.hash);

@@ -11,19 +11,27 @@ function showError(...content) {
 }
 
 function showProgress() {
-  const covered = sum(entries.map(coveredMentions)), unsaved = countUnsaved();
+  const covered = sum(entries.map(coveredMentions)),
+    unsaved = countUnsaved();
   // A decision from a file may be for a text that this page had no room for.
   const atLeast = covered && entries.length < data.overview.lists.all.texts ? "at least " : "";
-  fill(byId("coverage"),
+  fill(
+    byId("coverage"),
     make("span.meter", {}, bar("confirmed", covered / totalMentions)),
     `${counted(decisions.size, "decision")}, for ${atLeast}${number(covered)} of `,
-    `${counted(totalMentions, "mention")} (${percent(covered / totalMentions)})`);
+    `${counted(totalMentions, "mention")} (${percent(covered / totalMentions)})`,
+  );
   const where = {
-    kept: "kept in this browser", writing: "keeping…", failed: "and this browser cannot keep them",
+    kept: "kept in this browser",
+    writing: "keeping…",
+    failed: "and this browser cannot keep them",
   };
-  const saved = fill(byId("saved"), unsaved
-    ? `${counted(unsaved, "change")} not in a saved file, ${where[storageState]}`
-    : decisions.size && "All are in a saved file");
+  const saved = fill(
+    byId("saved"),
+    unsaved
+      ? `${counted(unsaved, "change")} not in a saved file, ${where[storageState]}`
+      : decisions.size && "All are in a saved file",
+  );
   saved.className = unsaved ? `unsaved ${storageState === "failed" ? "error" : ""}` : "";
   byId("download").disabled = !decisions.size && !exported.size;
   byId("undo").disabled = !undoSteps.length;

@@ -1,9 +1,17 @@
 // The overrides file, to and from decisions. `corpora/overrides.py` reads it by the same rules.
 
 const FILE_COLUMNS = {
-  mention: "text", class: "class", id: "id", "concept name": "concept_name",
-  "producer ids": "producer_ids", unchecked: "id_unchecked", document: "document",
-  context: "context", begin: "begin", end: "end", occurrence: "occurrence_key",
+  mention: "text",
+  class: "class",
+  id: "id",
+  "concept name": "concept_name",
+  "producer ids": "producer_ids",
+  unchecked: "id_unchecked",
+  document: "document",
+  context: "context",
+  begin: "begin",
+  end: "end",
+  occurrence: "occurrence_key",
 };
 const KEYWORDS = new Map([CUILESS, KEEP, UNDECIDED].map((word) => [headingOf(word), word]));
 const LINES_NAMED = 20;
@@ -15,11 +23,16 @@ function overridesText(rows) {
 
 // The id of a cell, after undoing what spreadsheets and pasting do to ids.
 function idOfCell(cell, line) {
-  const id = cell.replace(/\p{Cf}/gu, "").replace(/^=(?=")/, "").replace(/^['‘’“”" ]+|['‘’“”" ]+$/g, "");
+  const id = cell
+    .replace(/\p{Cf}/gu, "")
+    .replace(/^=(?=")/, "")
+    .replace(/^['‘’“”" ]+|['‘’“”" ]+$/g, "");
   const known = modelId(id) ?? (id === "-1" ? CUILESS : KEYWORDS.get(headingOf(id)));
   if (known) return known;
   if (/^\d(?:[.,]\d+E\+?|E\+)\d+$/i.test(id)) {
-    throw new FileError(`line ${line}: a spreadsheet rounded the id to ${id}. Save the column as text.`);
+    throw new FileError(
+      `line ${line}: a spreadsheet rounded the id to ${id}. Save the column as text.`,
+    );
   }
   const repaired = id.replace(/^(\d{4,15})[.,]0+$/, "$1").replace(/^(?:umls:)?c(\d{7})$/i, "C$1");
   if (!/[\p{L}\d]/u.test(repaired) || /[|+;,]|^#?n\/a$/i.test(repaired)) {
@@ -33,13 +46,16 @@ function decisionOfRow({ line, cells }) {
   if (cells.occurrence && !/^note-[0-9a-f]{16}:\d+-\d+$/i.test(cells.occurrence)) {
     throw new FileError(`line ${line}: its \`occurrence_key\` is not as the review page wrote it.`);
   }
-  const id = idOfCell(cells.id, line), { name, in_model } = conceptOf(id);
+  const id = idOfCell(cells.id, line),
+    { name, in_model } = conceptOf(id);
   const isKeyword = [...KEYWORDS.values()].includes(id);
   const isSound = isKeyword || in_model || cells["producer ids"]?.split("|").includes(id);
   return {
     decision: {
-      ...cells, id, unchecked: isSound ? "" : "yes",
-      "concept name": isKeyword ? "" : name ?? cells["concept name"],
+      ...cells,
+      id,
+      unchecked: isSound ? "" : "yes",
+      "concept name": isKeyword ? "" : (name ?? cells["concept name"]),
     },
     isUnknown: !isSound && in_model === false && !cells.unchecked,
   };
@@ -47,9 +63,12 @@ function decisionOfRow({ line, cells }) {
 
 // The file's decisions, by case. Throws a `FileError` if any row is at fault.
 function parseOverrides(bytes) {
-  const rows = new Map(), firstLines = new Map(), unknownLines = [];
+  const rows = new Map(),
+    firstLines = new Map(),
+    unknownLines = [];
   for (const row of readTable(decodeUtf8(bytes))) {
-    const { decision, isUnknown } = decisionOfRow(row), key = caseOf(decision);
+    const { decision, isUnknown } = decisionOfRow(row),
+      key = caseOf(decision);
     if (isUnknown) {
       unknownLines.push(row.line);
     } else if (!rows.has(key)) {
@@ -57,14 +76,17 @@ function parseOverrides(bytes) {
       firstLines.set(key, row.line);
     } else if (rows.get(key).id !== decision.id) {
       throw new FileError(
-        `line ${row.line}: gives a second concept to the text of line ${firstLines.get(key)}. Keep one.`);
+        `line ${row.line}: gives a second concept to the text of line ${firstLines.get(key)}. Keep one.`,
+      );
     }
   }
   if (unknownLines.length) {
     const more = unknownLines.length - LINES_NAMED;
-    const lines = unknownLines.slice(0, LINES_NAMED).join(", ") + (more > 0 ? ` and ${more} more` : "");
+    const lines =
+      unknownLines.slice(0, LINES_NAMED).join(", ") + (more > 0 ? ` and ${more} more` : "");
     throw new FileError(
-      `line${unknownLines.length > 1 ? "s" : ""} ${lines}: the id is not in the model's vocabulary.`);
+      `line${unknownLines.length > 1 ? "s" : ""} ${lines}: the id is not in the model's vocabulary.`,
+    );
   }
   return rows;
 }

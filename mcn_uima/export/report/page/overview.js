@@ -5,108 +5,201 @@ const outcomesIn = (counts) => Object.keys(OUTCOMES).filter((outcome) => counts[
 function warnings({ model, outcomes }) {
   const calibration = {
     none: "The model is not calibrated, so its probabilities are not chances of being right.",
-    names: "The model is not calibrated on labelled notes, only on its vocabulary's names. Its probabilities are a rough guide.",
+    names:
+      "The model is not calibrated on labelled notes, only on its vocabulary's names. Its probabilities are a rough guide.",
   };
   const hasOtherModel = model.is_given && !model.calibration;
   return [
-    model.is_starter && "This run used the starter model, which is only for trying mcn-uima out. It knows only some findings and disorders, so many mentions are CUI-less or left alone.",
+    model.is_starter &&
+      "This run used the starter model, which is only for trying mcn-uima out. It knows only some findings and disorders, so many mentions are CUI-less or left alone.",
     calibration[model.calibration],
-    model.is_threshold_fitted === false && "Its threshold for CUI-less was not fitted on labelled notes.",
-    !model.is_given && "The page cannot tell whether the model is calibrated, so do not take its probabilities as chances of being right.",
-    hasOtherModel && "The page takes names and ids from another model than the run's, and cannot tell whether the run's is calibrated.",
+    model.is_threshold_fitted === false &&
+      "Its threshold for CUI-less was not fitted on labelled notes.",
+    !model.is_given &&
+      "The page cannot tell whether the model is calibrated, so do not take its probabilities as chances of being right.",
+    hasOtherModel &&
+      "The page takes names and ids from another model than the run's, and cannot tell whether the run's is calibrated.",
     data.search_scope !== "all" && SEARCH_SCOPES[data.search_scope],
-    outcomes.overridden && !decisions.size &&
+    outcomes.overridden &&
+      !decisions.size &&
       `Earlier decisions gave the answer for ${counted(outcomes.overridden, "mention")}. Load their file, so that your download holds them too.`,
   ].filter(Boolean);
 }
 
 function introductionCard(overview) {
   const lines = warnings(overview);
-  return card("section.card.wide",
+  return card(
+    "section.card.wide",
     `${counted(totalMentions, "mention")} in ${counted(overview.documents, "document")}`,
-    make("p", {},
-      "Another program, the ", make("dfn", {}, "producer"), " (such as cTAKES), marked these mentions and may have given them concepts. ",
-      "The ", make("dfn", {}, "model"), ` (${overview.model.ids.join(", ")}) then checked them. `,
+    make(
+      "p",
+      {},
+      "Another program, the ",
+      make("dfn", {}, "producer"),
+      " (such as cTAKES), marked these mentions and may have given them concepts. ",
+      "The ",
+      make("dfn", {}, "model"),
+      ` (${overview.model.ids.join(", ")}) then checked them. `,
       "Here you decide the doubtful ones, and download your decisions for the next run. ",
-      link("#help", "Help"), " explains the words and keys."),
-    lines.length && make("ul.warnings", {}, lines.map((line) => make("li", {}, line))));
+      link("#help", "Help"),
+      " explains the words and keys.",
+    ),
+    lines.length &&
+      make(
+        "ul.warnings",
+        {},
+        lines.map((line) => make("li", {}, line)),
+      ),
+  );
 }
 
 function listsCard({ lists }) {
   const names = Object.keys(LISTS).filter((name) => name !== "all" && lists[name].texts);
-  return card("section.card.wide", "To review",
-    aside(names.length
-      ? "A text is all the mentions with the same wording and class. One decision settles them together. A text can be in several lists."
-      : "No mention raises a doubt."),
-    make("div.tiles", {}, names.map((name) => link(addressOf("queue", { list: name }),
-      make("h3", {}, name === "queue" ? "The whole queue" : LISTS[name][0]),
-      make("strong", {}, counted(lists[name].texts, "text")),
-      aside(`with ${counted(lists[name].mentions, "mention")}`)))));
+  return card(
+    "section.card.wide",
+    "To review",
+    aside(
+      names.length
+        ? "A text is all the mentions with the same wording and class. One decision settles them together. A text can be in several lists."
+        : "No mention raises a doubt.",
+    ),
+    make(
+      "div.tiles",
+      {},
+      names.map((name) =>
+        link(
+          addressOf("queue", { list: name }),
+          make("h3", {}, name === "queue" ? "The whole queue" : LISTS[name][0]),
+          make("strong", {}, counted(lists[name].texts, "text")),
+          aside(`with ${counted(lists[name].mentions, "mention")}`),
+        ),
+      ),
+    ),
+  );
 }
 
 function stack(counts) {
   const whole = sum(Object.values(counts));
-  return make("div.stack", {}, outcomesIn(counts).map((outcome) =>
-    bar(outcome, counts[outcome] / whole, `${OUTCOMES[outcome][0]}: ${number(counts[outcome])}`)));
+  return make(
+    "div.stack",
+    {},
+    outcomesIn(counts).map((outcome) =>
+      bar(outcome, counts[outcome] / whole, `${OUTCOMES[outcome][0]}: ${number(counts[outcome])}`),
+    ),
+  );
 }
 
 function outcomesCard({ outcomes }) {
-  return card("section.card.wide.outcomes", "What the run did", stack(outcomes), table(
-    ["Outcome", "Meaning", "Mentions", "Share"],
-    outcomesIn(outcomes).map((outcome) => [
-      [make(`span.dot.${outcome}`), OUTCOMES[outcome][0]], OUTCOMES[outcome][1],
-      number(outcomes[outcome]), percent(outcomes[outcome] / totalMentions),
-    ])));
+  return card(
+    "section.card.wide.outcomes",
+    "What the run did",
+    stack(outcomes),
+    table(
+      ["Outcome", "Meaning", "Mentions", "Share"],
+      outcomesIn(outcomes).map((outcome) => [
+        [make(`span.dot.${outcome}`), OUTCOMES[outcome][0]],
+        OUTCOMES[outcome][1],
+        number(outcomes[outcome]),
+        percent(outcomes[outcome] / totalMentions),
+      ]),
+    ),
+  );
 }
 
 function classesCard({ classes, outcomes }) {
   const shown = outcomesIn(outcomes);
-  return card("section.card.wide", "Mentions by class", table(
-    ["Class", "Shares", "All", ...shown.map((outcome) => OUTCOMES[outcome][0])],
-    classes.map(([name, counts]) => [
-      classLabel(name), stack(counts), number(sum(Object.values(counts))),
-      ...shown.map((outcome) => number(counts[outcome] ?? 0)),
-    ])));
+  return card(
+    "section.card.wide",
+    "Mentions by class",
+    table(
+      ["Class", "Shares", "All", ...shown.map((outcome) => OUTCOMES[outcome][0])],
+      classes.map(([name, counts]) => [
+        classLabel(name),
+        stack(counts),
+        number(sum(Object.values(counts))),
+        ...shown.map((outcome) => number(counts[outcome] ?? 0)),
+      ]),
+    ),
+  );
 }
 
 function histogram(title, kind, bins) {
-  const highest = Math.max(...bins, 1), edge = (index) => (index / bins.length).toFixed(2);
+  const highest = Math.max(...bins, 1),
+    edge = (index) => (index / bins.length).toFixed(2);
   const labels = bins.map((n, i) => `${edge(i)} to ${edge(i + 1)}: ${number(n)}`);
-  return sum(bins) && [
-    make("h3", {}, `${title}: ${counted(sum(bins), "mention")}, with ${number(highest)} in the highest bar`),
-    make("div.histogram", { role: "img", ariaLabel: labels.join("; ") },
-      bins.map((n, i) => n ? bar(kind, n / highest, labels[i], "height") : make("span"))),
-    make("div.axis", {}, ["0", "0.25", "0.5", "0.75", "1"].map((tick) => make("span", {}, tick))),
-  ];
+  return (
+    sum(bins) && [
+      make(
+        "h3",
+        {},
+        `${title}: ${counted(sum(bins), "mention")}, with ${number(highest)} in the highest bar`,
+      ),
+      make(
+        "div.histogram",
+        { role: "img", ariaLabel: labels.join("; ") },
+        bins.map((n, i) => (n ? bar(kind, n / highest, labels[i], "height") : make("span"))),
+      ),
+      make(
+        "div.axis",
+        {},
+        ["0", "0.25", "0.5", "0.75", "1"].map((tick) => make("span", {}, tick)),
+      ),
+    ]
+  );
 }
 
 function probabilitiesCard({ probabilities }) {
-  return card("section.card", "Probability of the model's answer",
+  return card(
+    "section.card",
+    "Probability of the model's answer",
     histogram("With a concept", "linked", probabilities.concept),
     histogram("CUI-less", "cuiless", probabilities.cuiless),
-    aside(`A concept with less than ${data.uncertain} is listed as uncertain.`));
+    aside(`A concept with less than ${data.uncertain} is listed as uncertain.`),
+  );
 }
 
 function conceptsCard({ concepts: commonest, distinct_concepts }) {
-  return card("section.card", "The model's most frequent answers", table(
-    [`Of ${counted(distinct_concepts, "concept")}`, "", "Mentions"],
-    commonest.map(({ id, name, mentions }) => [
-      conceptLabel(id, name),
-      make("div.meter", {}, bar("linked", mentions / commonest[0].mentions)),
-      number(mentions),
-    ])));
+  return card(
+    "section.card",
+    "The model's most frequent answers",
+    table(
+      [`Of ${counted(distinct_concepts, "concept")}`, "", "Mentions"],
+      commonest.map(({ id, name, mentions }) => [
+        conceptLabel(id, name),
+        make("div.meter", {}, bar("linked", mentions / commonest[0].mentions)),
+        number(mentions),
+      ]),
+    ),
+  );
 }
 
 function leftOutCard() {
-  return data.left_out.length &&
-    card("section.card.wide", "Left out of this page", data.left_out.map((line) => make("p", {}, line)));
+  return (
+    data.left_out.length &&
+    card(
+      "section.card.wide",
+      "Left out of this page",
+      data.left_out.map((line) => make("p", {}, line)),
+    )
+  );
 }
 
 sections.set("overview", {
   title: "Overview",
   element: make("div.cards", { tabIndex: -1 }),
   draw() {
-    const cards = [introductionCard, listsCard, leftOutCard, outcomesCard, classesCard, probabilitiesCard, conceptsCard];
-    fill(this.element, cards.map((makeCard) => makeCard(data.overview)));
+    const cards = [
+      introductionCard,
+      listsCard,
+      leftOutCard,
+      outcomesCard,
+      classesCard,
+      probabilitiesCard,
+      conceptsCard,
+    ];
+    fill(
+      this.element,
+      cards.map((makeCard) => makeCard(data.overview)),
+    );
   },
 });

@@ -7,17 +7,31 @@ class Panel {
     Object.assign(this, { entry, onDecided, onMention, isInNote: Boolean(mark) });
     this.mentions = mark ? [mentionAt(mark)] : mentionsOf(entry);
     this.mention = this.mentions.find((each) => each.occurrence === occurrence) ?? this.mentions[0];
-    this.search = searchBox("Search concepts by name, synonym or id", { oninput: () => this.onSearch() });
-    this.parts = Object.fromEntries(["heading", "evidence", "choices", "special", "actions"]
-      .map((name) => [name, make(`div.${name}`)]));
+    this.search = searchBox("Search concepts by name, synonym or id", {
+      oninput: () => this.onSearch(),
+    });
+    this.parts = Object.fromEntries(
+      ["heading", "evidence", "choices", "special", "actions"].map((name) => [
+        name,
+        make(`div.${name}`),
+      ]),
+    );
     const { heading, evidence, choices, special, actions } = this.parts;
-    const columns = make("div.finder", {}, this.search,
+    const columns = make(
+      "div.finder",
+      {},
+      this.search,
       make("h3", { title: GLOSSARY.Score }, "Score"),
-      make("h3", { title: GLOSSARY.Probability }, "Probability"));
-    this.element = make("section.card.panel", { ariaLabel: "Entry" },
-      heading, evidence,
+      make("h3", { title: GLOSSARY.Probability }, "Probability"),
+    );
+    this.element = make(
+      "section.card.panel",
+      { ariaLabel: "Entry" },
+      heading,
+      evidence,
       make("div.chooser", { role: "radiogroup", ariaLabel: "Answer" }, columns, choices, special),
-      actions);
+      actions,
+    );
     this.drawEvidence();
     this.onSearch();
   }
@@ -27,26 +41,38 @@ class Panel {
   }
 
   get decision() {
-    return decisionForOccurrence(this.mention.occurrence, this.entry) ?? decisionForText(this.entry);
+    return (
+      decisionForOccurrence(this.mention.occurrence, this.entry) ?? decisionForText(this.entry)
+    );
   }
 
   // Typing drops the earlier choice, so that Accept can never record it in place of what was typed.
   onSearch() {
     this.choices = choicesFor(this.entry, this.mention.answer, this.query, this.decision?.id);
-    this.choose(this.query
-      ? this.choices.find((choice) => choice.isTyped)?.id
-      : this.decision?.id ?? initialChoice(this.entry));
+    this.choose(
+      this.query
+        ? this.choices.find((choice) => choice.isTyped)?.id
+        : (this.decision?.id ?? initialChoice(this.entry)),
+    );
   }
 
   choose(id) {
     this.chosen = id;
     const { choices, special } = this.parts;
-    const item = (choice) => choiceItem(choice, choice.id === id, () => {
-      this.choose(choice.id);
-      focusSection();
-    });
-    fill(choices, this.choices.map(item), this.query && aside(
-      !this.choices.length && "No concept has this name or id. ", SEARCH_SCOPES[data.search_scope]));
+    const item = (choice) =>
+      choiceItem(choice, choice.id === id, () => {
+        this.choose(choice.id);
+        focusSection();
+      });
+    fill(
+      choices,
+      this.choices.map(item),
+      this.query &&
+        aside(
+          !this.choices.length && "No concept has this name or id. ",
+          SEARCH_SCOPES[data.search_scope],
+        ),
+    );
     fill(special, specialChoices().map(item));
     choices.querySelector(":checked")?.parentElement.scrollIntoView({ block: "nearest" });
     this.drawActions();
@@ -91,53 +117,80 @@ class Panel {
   }
 
   showMention() {
-    this.element.querySelector("blockquote[aria-selected=true]")?.scrollIntoView({ block: "nearest" });
+    this.element
+      .querySelector("blockquote[aria-selected=true]")
+      ?.scrollIntoView({ block: "nearest" });
   }
 
   drawEvidence() {
-    const { entry, mention } = this, decision = decisionForText(entry);
+    const { entry, mention } = this,
+      decision = decisionForText(entry);
     const single = decisionForOccurrence(mention.occurrence, entry);
-    fill(this.parts.heading,
+    fill(
+      this.parts.heading,
       make("h2", {}, entry.text),
-      aside([classLabel(entry.class), counted(entry.mentions, "mention")].filter(Boolean).join(" · ")),
+      aside(
+        [classLabel(entry.class), counted(entry.mentions, "mention")].filter(Boolean).join(" · "),
+      ),
       decision && this.decisionLine("Decided for every mention: ", decision),
-      single && this.decisionLine("Decided for this mention: ", single));
+      single && this.decisionLine("Decided for this mention: ", single),
+    );
     const select = (other) => {
       this.selectMention(other);
       focusSection();
     };
-    fill(this.parts.evidence, answerBox(mention.answer),
-      !this.isInNote && make("div.examples", {}, exampleList(this.mentions, mention, select)));
+    fill(
+      this.parts.evidence,
+      answerBox(mention.answer),
+      !this.isInNote && make("div.examples", {}, exampleList(this.mentions, mention, select)),
+    );
   }
 
   decisionLine(label, decision) {
-    return make("p.decision", {}, label, conceptLabel(decision.id, decision["concept name"]),
-      make("button.small.once", { onclick: () => removeDecision(decision) }, "Remove"));
+    return make(
+      "p.decision",
+      {},
+      label,
+      conceptLabel(decision.id, decision["concept name"]),
+      make("button.small.once", { onclick: () => removeDecision(decision) }, "Remove"),
+    );
   }
 
   drawActions() {
     const { entry, chosen } = this;
-    const all = entry.mentions > 1 ? `Accept for all ${number(entry.mentions)}` : "Accept for this text";
-    fill(this.parts.actions,
+    const all =
+      entry.mentions > 1 ? `Accept for all ${number(entry.mentions)}` : "Accept for this text";
+    fill(
+      this.parts.actions,
       make("p.effect", {}, chosen ? this.effect() : this.whyNothingIsChosen()),
       make("button.primary.once", { onclick: () => this.accept(false) }, all, keyHint("Enter")),
-      make("button.once", { onclick: () => this.accept(true) }, "Only this mention", keyHint("⇧ Enter")),
+      make(
+        "button.once",
+        { onclick: () => this.accept(true) },
+        "Only this mention",
+        keyHint("⇧ Enter"),
+      ),
     ).classList.toggle("waiting", !chosen);
   }
 
   effect() {
     const { entry, chosen } = this;
-    const changing = sum(entry.answers.map((each) => changesOutput(chosen, each) ? each.mentions : 0));
+    const changing = sum(
+      entry.answers.map((each) => (changesOutput(chosen, each) ? each.mentions : 0)),
+    );
     const isProducersOnly = !SPECIAL_ANSWERS.has(chosen) && conceptOf(chosen).in_model === false;
     return [
       make("strong", {}, nameOf(chosen)),
-      changing ? ` changes ${number(changing)} of ${counted(entry.mentions, "mention")}.` : " leaves this output as it is.",
+      changing
+        ? ` changes ${number(changing)} of ${counted(entry.mentions, "mention")}.`
+        : " leaves this output as it is.",
       isProducersOnly && " It applies only where the producer gave it.",
     ];
   }
 
   whyNothingIsChosen() {
-    if (this.query) return this.choices.length ? "Choose one of the results." : "No concept is chosen.";
+    if (this.query)
+      return this.choices.length ? "Choose one of the results." : "No concept is chosen.";
     return distinct(this.entry.answers.map(agreeingChoice)).length > 1
       ? "These mentions have different answers. Choose one for all, or for the selected mention."
       : "Several concepts tie. Choose one, or keep what the producer said.";
@@ -150,13 +203,20 @@ class Panel {
       return this.query ? this.search.focus() : focusSection();
     }
     const decision = newDecision(entry, chosen, isForOneMention && mention);
-    const reach = isForOneMention ? `one mention in ${mention.document}` : counted(entry.mentions, "mention");
+    const reach = isForOneMention
+      ? `one mention in ${mention.document}`
+      : counted(entry.mentions, "mention");
     const description = `“${entry.text}” → ${nameOf(chosen)}, for ${reach}`;
     changeDecisions([[caseOf(decision), decision]], description);
     showNotice(`Decided: ${description}.`);
-    const next = isForOneMention && this.mentions.slice(this.mentions.indexOf(mention))
-      .find(({ occurrence }) => !decisionForOccurrence(occurrence, entry));
-    this.onDecided(isForOneMention && !isDecided(entry) && !this.isInNote ? next ?? mention : null);
+    const next =
+      isForOneMention &&
+      this.mentions
+        .slice(this.mentions.indexOf(mention))
+        .find(({ occurrence }) => !decisionForOccurrence(occurrence, entry));
+    this.onDecided(
+      isForOneMention && !isDecided(entry) && !this.isInNote ? (next ?? mention) : null,
+    );
   }
 }
 

@@ -2,31 +2,44 @@
 
 const ROWS_AT_ONCE = 100;
 
-const mentionsIn = (list, entry) => list === "all" ? entry.mentions : entry.lists[list] ?? 0;
+const mentionsIn = (list, entry) => (list === "all" ? entry.mentions : (entry.lists[list] ?? 0));
 
 function sortedEntries(list) {
   const byPriority = ({ priority: a }, { priority: b }) => b[0] - a[0] || b[1] - a[1];
   const byMentions = (a, b) => mentionsIn(list, b) - mentionsIn(list, a);
-  return entries.filter((entry) => mentionsIn(list, entry)).sort(list === "queue" ? byPriority : byMentions);
+  return entries
+    .filter((entry) => mentionsIn(list, entry))
+    .sort(list === "queue" ? byPriority : byMentions);
 }
 
 function matchesFilter(entry, words) {
   entry.filterText ??= [
-    entry.text, entry.class,
-    ...entry.answers.flatMap(({ before, after }) => [...before, ...after]).flatMap((id) => [id, nameOf(id)]),
-  ].join(" ").toLowerCase();
+    entry.text,
+    entry.class,
+    ...entry.answers
+      .flatMap(({ before, after }) => [...before, ...after])
+      .flatMap((id) => [id, nameOf(id)]),
+  ]
+    .join(" ")
+    .toLowerCase();
   return words.every((word) => entry.filterText.includes(word));
 }
 
 function rowContent(entry, list) {
   const answer = entry.answers.find(({ reasons }) => reasons.includes(list)) ?? entry.answers[0];
   const change = isUnchanged(answer) || !answer.before.length ? "" : `${namesOf(answer.before)} → `;
-  const decision = decisionForText(entry), covered = coveredMentions(entry), [reason] = answer.reasons;
-  const decided = decision ? nameOf(decision.id) : `${number(covered)} of ${number(entry.mentions)}, one by one`;
+  const decision = decisionForText(entry),
+    covered = coveredMentions(entry),
+    [reason] = answer.reasons;
+  const decided = decision
+    ? nameOf(decision.id)
+    : `${number(covered)} of ${number(entry.mentions)}, one by one`;
   return [
     make("span.text", {}, entry.text, make("small", {}, classLabel(entry.class))),
     make("span.count", { title: "Mentions" }, `× ${number(entry.mentions)}`),
-    covered ? make("span.decided", {}, `✓ ${decided}`) : make("span.aside", {}, change + namesOf(answer.after)),
+    covered
+      ? make("span.decided", {}, `✓ ${decided}`)
+      : make("span.aside", {}, change + namesOf(answer.after)),
     make("span.reason", {}, reason && tag(REASONS[reason], reason)),
   ];
 }
@@ -40,18 +53,32 @@ class Queue {
 
   constructor() {
     this.filter = searchBox("Filter by text, class or concept", { oninput: () => this.onFilter() });
-    this.undecidedOnly = make("input", { type: "checkbox", autocomplete: "off", onchange: () => {
-      this.onFilter();
-      focusSection();
-    } });
+    this.undecidedOnly = make("input", {
+      type: "checkbox",
+      autocomplete: "off",
+      onchange: () => {
+        this.onFilter();
+        focusSection();
+      },
+    });
     this.chips = make("div.chips", { role: "group", ariaLabel: "Lists" });
     this.status = aside();
     this.rows = make("div.scroll");
     this.pager = make("div.pager");
     this.panelSlot = make("div.slot");
-    const filters = make("div.filters", {}, this.filter, make("label", {}, this.undecidedOnly, "Undecided only"));
-    this.element = make("div.split.queue", { tabIndex: -1 }, this.pager,
-      make("section.card.list", {}, this.chips, filters, this.status, this.rows), this.panelSlot);
+    const filters = make(
+      "div.filters",
+      {},
+      this.filter,
+      make("label", {}, this.undecidedOnly, "Undecided only"),
+    );
+    this.element = make(
+      "div.split.queue",
+      { tabIndex: -1 },
+      this.pager,
+      make("section.card.list", {}, this.chips, filters, this.status, this.rows),
+      this.panelSlot,
+    );
   }
 
   count = () => counted(data.overview.lists.queue.texts, "text");
@@ -63,10 +90,12 @@ class Queue {
   // An entry that the address names is shown even if the filters would hide it, as after Undo.
   draw({ list, entry, mention }) {
     if (Object.hasOwn(LISTS, list)) this.list = list;
-    const wanted = entries[entry], all = (this.sorted[this.list] ??= sortedEntries(this.list));
+    const wanted = entries[entry],
+      all = (this.sorted[this.list] ??= sortedEntries(this.list));
     const words = this.filter.value.toLowerCase().split(/\s+/).filter(Boolean);
     const isListed = (each) =>
-      !(this.undecidedOnly.checked && isDecided(each)) && (!words.length || matchesFilter(each, words));
+      !(this.undecidedOnly.checked && isDecided(each)) &&
+      (!words.length || matchesFilter(each, words));
     this.listed = all.filter((each) => each === wanted || isListed(each));
     this.index = Math.max(this.listed.indexOf(wanted ?? this.selected[this.list]), 0);
     const current = (this.selected[this.list] = this.listed[this.index]);
@@ -77,42 +106,76 @@ class Queue {
   }
 
   parameters() {
-    const { list, panel } = this, mention = panel?.mentions.indexOf(panel.mention);
-    return { list, ...(panel && { entry: panel.entry.number }), ...(panel?.mentions.length > 1 && { mention }) };
+    const { list, panel } = this,
+      mention = panel?.mentions.indexOf(panel.mention);
+    return {
+      list,
+      ...(panel && { entry: panel.entry.number }),
+      ...(panel?.mentions.length > 1 && { mention }),
+    };
   }
 
   drawList(all) {
-    const { list, listed, index } = this, sizes = data.overview.lists;
-    fill(this.chips, Object.keys(LISTS).filter((name) => sizes[name].texts || name === list).map((name) => {
-      const chip = link(addressOf("queue", { list: name }),
-        LISTS[name][0], make("span.count", {}, number(sizes[name].texts)));
-      chip.ariaCurrent = name === list;
-      return chip;
-    }));
+    const { list, listed, index } = this,
+      sizes = data.overview.lists;
+    fill(
+      this.chips,
+      Object.keys(LISTS)
+        .filter((name) => sizes[name].texts || name === list)
+        .map((name) => {
+          const chip = link(
+            addressOf("queue", { list: name }),
+            LISTS[name][0],
+            make("span.count", {}, number(sizes[name].texts)),
+          );
+          chip.ariaCurrent = name === list;
+          return chip;
+        }),
+    );
     const absent = sizes[list].texts - all.length;
-    fill(this.status, `${LISTS[list][1]} `,
-      make("strong", {}, `${number(all.filter(isDecided).length)} of ${counted(sizes[list].texts, "text")} decided.`),
-      absent && ` The rarest ${number(absent)} did not fit on this page.`);
+    fill(
+      this.status,
+      `${LISTS[list][1]} `,
+      make(
+        "strong",
+        {},
+        `${number(all.filter(isDecided).length)} of ${counted(sizes[list].texts, "text")} decided.`,
+      ),
+      absent && ` The rarest ${number(absent)} did not fit on this page.`,
+    );
 
-    const start = index - (index % ROWS_AT_ONCE), end = start + ROWS_AT_ONCE;
-    const jump = (label, to) => make("button.small", { onclick: () => this.select(listed[to]) }, label);
-    const row = (entry) => make("div.row", {
-      role: "option", ariaSelected: entry === listed[index],
-      onclick: () => {
-        this.toggleList(false);
-        this.select(entry);
-      },
-    }, rowContent(entry, list));
-    fill(this.rows, start && jump("Earlier texts", start - 1),
+    const start = index - (index % ROWS_AT_ONCE),
+      end = start + ROWS_AT_ONCE;
+    const jump = (label, to) =>
+      make("button.small", { onclick: () => this.select(listed[to]) }, label);
+    const row = (entry) =>
+      make(
+        "div.row",
+        {
+          role: "option",
+          ariaSelected: entry === listed[index],
+          onclick: () => {
+            this.toggleList(false);
+            this.select(entry);
+          },
+        },
+        rowContent(entry, list),
+      );
+    fill(
+      this.rows,
+      start && jump("Earlier texts", start - 1),
       make("div", { role: "listbox", ariaLabel: "Texts" }, listed.slice(start, end).map(row)),
-      listed[end] && jump("More texts", end));
+      listed[end] && jump("More texts", end),
+    );
     this.showRow();
 
-    fill(this.pager,
+    fill(
+      this.pager,
       make("button.small", { onclick: () => this.toggleList() }, `☰ ${LISTS[list][0]}`),
       aside(`${number(Math.min(index + 1, listed.length))} of ${counted(listed.length, "text")}`),
       make("button.small", { onclick: () => this.step(-1), disabled: !index }, "Previous"),
-      make("button.small", { onclick: () => this.step(1), disabled: !listed[index + 1] }, "Next"));
+      make("button.small", { onclick: () => this.step(1), disabled: !listed[index + 1] }, "Next"),
+    );
   }
 
   // A narrow window has room for the list or for the panel. A wide one always shows both.
@@ -127,14 +190,19 @@ class Queue {
   }
 
   drawPanel(entry, mentionNumber) {
-    const inList = entry && mentionsOf(entry).find(({ answer }) => answer.reasons.includes(this.list));
+    const inList =
+      entry && mentionsOf(entry).find(({ answer }) => answer.reasons.includes(this.list));
     const occurrence = entry && (mentionsOf(entry)[mentionNumber] ?? inList)?.occurrence;
-    this.panel = entry && new Panel(entry, {
-      occurrence,
-      onDecided: (next) => this.onDecided(entry, next),
-      onMention: () => history.replaceState(null, "", addressOf("queue", this.parameters())),
-    });
-    const message = this.filter.value.trim() ? "No text matches the filter." : "Nothing is left to review here.";
+    this.panel =
+      entry &&
+      new Panel(entry, {
+        occurrence,
+        onDecided: (next) => this.onDecided(entry, next),
+        onMention: () => history.replaceState(null, "", addressOf("queue", this.parameters())),
+      });
+    const message = this.filter.value.trim()
+      ? "No text matches the filter."
+      : "Nothing is left to review here.";
     fill(this.panelSlot, this.panel?.element ?? emptyPanel(message));
     this.panel?.showMention();
   }
@@ -147,7 +215,9 @@ class Queue {
   }
 
   select(entry, more) {
-    visit(addressOf("queue", { list: this.list, ...(entry && { entry: entry.number }), ...more }), { replace: true });
+    visit(addressOf("queue", { list: this.list, ...(entry && { entry: entry.number }), ...more }), {
+      replace: true,
+    });
   }
 
   step(direction) {

@@ -13,8 +13,10 @@ function download() {
     redraw();
     showNotice("Now annotate again, with --overrides and that file.");
   };
-  showNotice("The browser was asked to save overrides.csv. Is it among your downloads?",
-    make("button.small", { onclick: confirm }, "Yes, it is saved"));
+  showNotice(
+    "The browser was asked to save overrides.csv. Is it among your downloads?",
+    make("button.small", { onclick: confirm }, "Yes, it is saved"),
+  );
 }
 
 // Several files load from the oldest to the newest, so the newest wins. One fault stops them all.
@@ -28,27 +30,37 @@ async function loadFiles(files) {
       return showError(`${file.name}: ${error.message} Nothing was loaded.`);
     }
   }
-  const replaced = [...decisions].filter(([key, { id }]) => rows.has(key) && rows.get(key).id !== id);
+  const replaced = [...decisions].filter(
+    ([key, { id }]) => rows.has(key) && rows.get(key).id !== id,
+  );
   const names = files.map((file) => file.name).join(", then ");
+  // Undoing a load must not withdraw the file's decisions in the next download.
+  const records = [...rows.keys()].map((key) => [key, exported.get(key)]);
+  const forgetFiles = () => {
+    for (const [key, record] of records) record ? exported.set(key, record) : exported.delete(key);
+  };
   markExported(rows, { surelySaved: true });
-  changeDecisions(asChanges(rows), `loading ${names}`);
+  changeDecisions(asChanges(rows), `loading ${names}`, forgetFiles);
   redraw();
   const keepReplaced = () => {
     changeDecisions(replaced, "keeping the page's decisions");
     redraw();
     showNotice(`Restored ${counted(replaced.length, "decision")} of this page.`);
   };
-  showNotice(`Loaded ${counted(rows.size, "decision")} from ${names}.`, replaced.length && [
-    ` That replaced ${counted(replaced.length, "different decision")} of this page.`,
-    make("button.small", { onclick: keepReplaced }, "Keep the page's instead"),
-  ]);
+  showNotice(
+    `Loaded ${counted(rows.size, "decision")} from ${names}.`,
+    replaced.length && [
+      ` That replaced ${counted(replaced.length, "different decision")} of this page.`,
+      make("button.small", { onclick: keepReplaced }, "Keep the page's instead"),
+    ],
+  );
 }
 
 byId("download").onclick = download;
 byId("load").onclick = () => byId("file").click();
 byId("file").onchange = ({ target }) => {
   if (target.files.length) loadFiles([...target.files]);
-  target.value = "";  // so that the same file can be chosen again
+  target.value = ""; // so that the same file can be chosen again
 };
 
 // Without this, a dropped file would replace the page.

@@ -10,28 +10,39 @@ const toBase64 = (bytes) => btoa(Array.from(bytes, (byte) => String.fromCharCode
 async function openStorage() {
   const digest = (purpose) =>
     crypto.subtle.digest("SHA-256", new TextEncoder().encode(purpose + data.secret));
-  const key = await crypto.subtle
-    .importKey("raw", await digest("key"), "AES-GCM", false, ["encrypt", "decrypt"]);
+  const key = await crypto.subtle.importKey("raw", await digest("key"), "AES-GCM", false, [
+    "encrypt",
+    "decrypt",
+  ]);
   const name = `mcn-uima-review-${toBase64(new Uint8Array(await digest("name")))}`;
   return {
     name,
     async write(value) {
       const iv = crypto.getRandomValues(new Uint8Array(NONCE_BYTES));
-      const packed = await pipe(JSON.stringify(value), new CompressionStream("deflate")).arrayBuffer();
+      const packed = await pipe(
+        JSON.stringify(value),
+        new CompressionStream("deflate"),
+      ).arrayBuffer();
       const encrypted = await crypto.subtle.encrypt({ name: "AES-GCM", iv }, key, packed);
       localStorage.setItem(name, toBase64(iv) + toBase64(new Uint8Array(encrypted)));
     },
     async read() {
       const stored = localStorage.getItem(name);
       if (!stored) return null;
-      const bytes = fromBase64(stored), iv = bytes.slice(0, NONCE_BYTES);
-      const packed = await crypto.subtle.decrypt({ name: "AES-GCM", iv }, key, bytes.slice(NONCE_BYTES));
+      const bytes = fromBase64(stored),
+        iv = bytes.slice(0, NONCE_BYTES);
+      const packed = await crypto.subtle.decrypt(
+        { name: "AES-GCM", iv },
+        key,
+        bytes.slice(NONCE_BYTES),
+      );
       return JSON.parse(await inflate(packed));
     },
   };
 }
 
-let storage, storageTask = Promise.resolve();
+let storage,
+  storageTask = Promise.resolve();
 // "kept", "writing", or "failed" if the browser forbids storage or has no room.
 let storageState = "kept";
 
@@ -43,7 +54,10 @@ function useStorage(task) {
   };
   const thisTask = storageTask
     .then(async () => task((storage ??= await openStorage())))
-    .then(() => finish("kept"), () => finish("failed"));
+    .then(
+      () => finish("kept"),
+      () => finish("failed"),
+    );
   storageState = "writing";
   return (storageTask = thisTask);
 }
@@ -52,7 +66,10 @@ function restoreDecisions() {
   return useStorage(async () => {
     const stored = await storage.read();
     if (!stored) return;
-    for (const [map, items] of [[decisions, stored.decisions], [exported, stored.exported]]) {
+    for (const [map, items] of [
+      [decisions, stored.decisions],
+      [exported, stored.exported],
+    ]) {
       map.clear();
       for (const [key, value] of items) map.set(key, value);
     }

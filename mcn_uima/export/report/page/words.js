@@ -8,26 +8,45 @@ const OUTCOMES = {
   changed: ["Changed", "The model replaced the producer's concepts."],
   overridden: ["Overridden", "An earlier decision gave the answer."],
   cuiless: ["CUI-less", "The model found no concept that fits."],
-  kept: ["Kept", "Left alone: the model lacks the producer's concept or cannot beat it, or the run was told to keep it."],
+  kept: [
+    "Kept",
+    "Left alone: the model lacks the producer's concept or cannot beat it, or the run was told to keep it.",
+  ],
   not_covered: ["Not covered", "Left alone: the model is not for this class of mention."],
   no_code: ["No code", "Left alone: the model's concept has no code for the IRI prefix."],
   faulty: ["Faulty", "Left alone: the document marks it wrongly."],
 };
 
 const LISTS = {
-  queue: ["To review", "Likely false hits come first. The other texts are in order of their mentions, and ties and overruled ones count four times."],
-  false_hit: ["Likely false hits", "The text seems to be no medical term where it stands, such as a unit or an everyday word."],
-  tie: ["Ties", "The output has several concepts for one mention, or the model could not choose. Usually only one is right."],
+  queue: [
+    "To review",
+    "Likely false hits come first. The other texts are in order of their mentions, and ties and overruled ones count four times.",
+  ],
+  false_hit: [
+    "Likely false hits",
+    "The text seems to be no medical term where it stands, such as a unit or an everyday word.",
+  ],
+  tie: [
+    "Ties",
+    "The output has several concepts for one mention, or the model could not choose. Usually only one is right.",
+  ],
   changed: ["Overruled", "The model replaced the producer's concepts."],
   narrowed: ["Narrowed", "The producer gave several concepts, and the model removed some."],
   uncertain: ["Uncertain", "The model gave a concept, with a low probability."],
-  cuiless: ["CUI-less", "The model found no concept that fits. The output may still hold the producer's."],
+  cuiless: [
+    "CUI-less",
+    "The model found no concept that fits. The output may still hold the producer's.",
+  ],
   all: ["All texts", "Every text on this page, also those that raise no doubt."],
 };
 
 const REASONS = {
-  false_hit: "False hit?", tie: "Tie", changed: "Overruled", narrowed: "Narrowed",
-  uncertain: "Uncertain", cuiless: "CUI-less",
+  false_hit: "False hit?",
+  tie: "Tie",
+  changed: "Overruled",
+  narrowed: "Narrowed",
+  uncertain: "Uncertain",
+  cuiless: "CUI-less",
 };
 
 // Why the model ruled out the nearest concept.
@@ -35,7 +54,8 @@ const CONFLICTS = {
   unit_of_measure: "Here the text seems to be a unit of measure, as in “10 cm”.",
   title: "Here the text seems to be a title, as in “Ms. Jones”.",
   fragment: "Here the text seems to be only a piece of a longer word.",
-  everyday_word: "Here the text seems to be an everyday word that a concept happens to have as a name.",
+  everyday_word:
+    "Here the text seems to be an everyday word that a concept happens to have as a name.",
   other_sense: "The words around it suggest another sense than the concept's.",
   side: "The nearest concept differs in left or right.",
   negation: "The nearest concept says the opposite.",
@@ -52,17 +72,21 @@ const CONFLICTS = {
 };
 
 const GLOSSARY = {
-  Producer: "The program that marked the mentions before this run, such as cTAKES. It often gave them concepts too.",
+  Producer:
+    "The program that marked the mentions before this run, such as cTAKES. It often gave them concepts too.",
   Model: "What mcn-uima used in this run to check those concepts, and to add missing ones.",
   Output: "The documents that the run wrote. A decision changes them only when you annotate again.",
   Mention: "One marked place in one note.",
   Text: "All the mentions with the same wording and class. The queue has one entry for each text.",
   Class: "The kind of mention, as the producer saw it, such as a symptom or a drug.",
   Concept: "An entry of the vocabulary. Its id is often a CUI, the id in UMLS.",
-  "CUI-less": "With no concept. Unless the run was told to clear them, the output still has the producer's concepts where the model found none.",
+  "CUI-less":
+    "With no concept. Unless the run was told to clear them, the output still has the producer's concepts where the model found none.",
   Tie: "Several concepts for one mention, with nothing to choose between them.",
   "False hit": "A mention that is no medical term, such as “today” marked as a drug.",
-  Score: "How well a concept matches the text, up to 1. For a group of mentions, the page shows the least certain one.",
-  Probability: "The concept's share among the candidates. It is a chance of being right only if the model is calibrated.",
+  Score:
+    "How well a concept matches the text, up to 1. For a group of mentions, the page shows the least certain one.",
+  Probability:
+    "The concept's share among the candidates. It is a chance of being right only if the model is calibrated.",
   Override: "A decision in a file, which wins over the model when you annotate with that file.",
 };
