@@ -133,9 +133,7 @@ def main(mentions: int) -> None:
         with multiprocessing.Pool(1) as pool:
             pool.apply(write_run, (folder := Path(scratch), mentions))
         row = make_report(folder) + use_page(folder / "report.html")
-    header = (
-        "| Size | Time | CPU | Peak memory | Page load | Slowest search | Slowest decision |"
-    )
+    header = "| Size | Time | CPU | Peak memory | Page load | Slowest search | Slowest decision |"
     print(header, "|---" * 7 + "|", row, sep="\n")
 
 

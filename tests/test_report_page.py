@@ -201,7 +201,7 @@ def test_a_false_hit_is_first_and_explained_and_its_other_mentions_are_safe(revi
 
 def test_the_page_explains_every_conflict():
     words = (files("mcn_uima.export.report") / "page/words.js").read_text("utf-8")
-    explained = re.findall(r'(?m)^  "?([\w-]+)"?: "', words)
+    explained = re.findall(r'(?m)^  "?([\w-]+)"?:\s+"', words)
     assert {*CONFLICTS, *false_hits.KINDS} <= set(explained)
 
 
