@@ -25,7 +25,7 @@ from helpers import (
 from report_data import data_of
 
 from mcn_uima.export.report import concepts as page_concepts
-from mcn_uima.export.report import sample
+from mcn_uima.export.report import reading, sample
 from mcn_uima.export.report.packing import PackedLines
 from mcn_uima.tables.rows import columns
 
@@ -96,6 +96,17 @@ def test_every_table_format_gives_the_same_page(annotate, report):
         report("--force", table=table)
         pages.append(data_of())
     assert pages[0] == pages[1] == pages[2]
+
+
+def test_worker_processes_give_the_same_page_and_errors(annotate, report, tmp_path, monkeypatch):
+    annotate(RUN)
+    write(tmp_path, {"out/f.xmi": note("cough")})
+    alone = report(status=3).stderr, (tmp_path / "r.html").read_bytes()
+    monkeypatch.setattr(reading, "_DOCUMENTS_WITHOUT_WORKERS", 1)
+    monkeypatch.setattr(reading, "_DOCUMENTS_PER_TASK", 1)
+    monkeypatch.setattr(reading, "_MAX_WORKERS", 2)
+    assert (report("--force", status=3).stderr, (tmp_path / "r.html").read_bytes()) == alone
+    assert "f.xmi: mention 10 is not where" in alone[0]
 
 
 def test_the_queue_has_false_hits_first_and_then_what_changes_most(annotate, report):

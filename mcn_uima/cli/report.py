@@ -1,9 +1,6 @@
 """`mcn-uima report`: writes the HTML page for reviewing a run's links."""
 
-import gc
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -19,6 +16,7 @@ from mcn_uima.files import atomic
 from mcn_uima.files.documents import real_path
 from mcn_uima.files.permissions import permissions_of_all
 from mcn_uima.linking.model import Model
+from mcn_uima.runs.document_worker import rare_garbage_collection
 from mcn_uima.tables.read import table_files
 from mcn_uima.text import counted
 from mcn_uima.training.starter import model_folder
@@ -77,7 +75,7 @@ def report(
     options.check_new(output, force)
     run_model = Model(model_folder(model)) if model else None
     decisions = read_override_rows(overrides, run_model.concepts if run_model else None)
-    with _fewer_garbage_collections():
+    with rare_garbage_collection():
         stats = collect_stats(files, documents)
         data = page_data(stats, run_model, list(decisions.values()))
     if run_model and stats.models != {run_model.id}:
@@ -93,14 +91,3 @@ def report(
         click.echo(f"Left out. {line}")
     if stats.failed:
         raise click.exceptions.Exit(SOME_DOCUMENTS_FAILED)
-
-
-@contextmanager
-def _fewer_garbage_collections() -> Iterator[None]:
-    """A large run makes millions of lasting objects. Rescanning them takes a third of the time."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000, 1_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)

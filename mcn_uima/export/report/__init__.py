@@ -1,6 +1,6 @@
 """The review page: one HTML file on which people check and correct a run's links.
 
-`rows` reads a mention table, `notes` joins it with its documents, `stats` groups the mentions into
+`rows` reads a mention table, `reading` joins it with its documents, `stats` groups the mentions into
 `entries`, and `content` selects what fits on the page. page/ holds its HTML, CSS and JavaScript.
 See docs/guides/review.md.
 """

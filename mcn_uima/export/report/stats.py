@@ -18,7 +18,8 @@ from mcn_uima.export.report.entries import (
     answer_of,
     is_uncertain,
 )
-from mcn_uima.export.report.notes import View, concept_names, locate_mentions, read_xmi
+from mcn_uima.export.report.notes import View
+from mcn_uima.export.report.reading import read_documents
 from mcn_uima.export.report.rows import MentionRow, rows_by_document
 from mcn_uima.export.report.sample import Note, NoteSample
 from mcn_uima.files.permissions import UNRESTRICTED, permissions_of
@@ -81,11 +82,12 @@ class RunStats:
             if row.probability is not None
         )
 
-    def add_view(self, document: str, view: View) -> None:
+    def add_view(self, document: str, view: View, rows: Sequence[MentionRow]) -> None:
         """Add the view's mentions to their entries, and its text to the sample."""
         text = view.text
         note = Note(document, view.name, text, note_key(text), [])
-        for row, begin, end in view.mentions:
+        for index, begin, end in view.mentions:
+            row = rows[index]
             group = self._group(row, covered := text[begin:end])
             group.mentions += 1
             if (row.probability or 0) < (group.probability or 0):
@@ -120,19 +122,18 @@ class RunStats:
 def collect_stats(tables: Sequence[Path], folder: Path) -> RunStats:
     """Read the tables, and their documents from `folder`. A failed document is only counted."""
     stats = RunStats()
-    for document, rows in rows_by_document(tables):
+    for (document, rows), reading in read_documents(folder, rows_by_document(tables)):
         stats.documents += 1
         stats.permissions &= permissions_of(folder / document, folders=document.count("/") + 1)
         stats.count_rows(rows)
-        try:
-            xmi = read_xmi(folder, document)
-            for view in locate_mentions(xmi, rows):
-                stats.add_view(document, view)
-            stats.producer_names.update(concept_names(xmi))
-        except DocumentError as error:
-            log.error("%s: %s", folder / document, error)
+        if isinstance(reading, DocumentError):
+            log.error("%s: %s", folder / document, reading)
             stats.failed.append(document)
             stats.failed_mentions += len(rows)
+        else:
+            stats.producer_names.update(reading.concept_names)
+            for view in reading.views:
+                stats.add_view(document, view, rows)
         if len(stats.failed) == stats.documents == _FAILURES_BEFORE_GIVING_UP:
             break
         if stats.documents % _DOCUMENTS_PER_LOG_LINE == 0:
