@@ -3,6 +3,7 @@
 Usage: .venv/bin/python scripts/benchmark_report.py [MENTIONS]
 
 The default is a million. Texts follow Zipf's law, and the documents hold nothing but mentions.
+The CPU time includes the worker processes, and the peak memory is that of the largest process.
 """
 
 import multiprocessing

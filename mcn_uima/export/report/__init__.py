@@ -1,8 +1,8 @@
 """The review page: one HTML file on which people check and correct a run's links.
 
-`rows` reads a mention table, `reading` joins it with its documents, `stats` groups the mentions into
-`entries`, and `content` selects what fits on the page. page/ holds its HTML, CSS and JavaScript.
-See docs/guides/review.md.
+`rows` reads a mention table, `reading` joins it with its documents, `stats` groups the mentions
+into `entries`, and `content` selects what fits on the page. page/ holds its HTML, CSS and
+JavaScript. See docs/guides/review.md.
 """
 
 import base64
