@@ -8,6 +8,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from weakref import WeakSet
 
@@ -20,10 +21,11 @@ from mcn_uima.linking.reranker import Ranking
 from mcn_uima.pipeline.mention_record import MentionRecord, lacking_warning, make_record
 from mcn_uima.pipeline.policy import Outcome, Result, Update, UpdatePolicy
 from mcn_uima.records import Link
+from mcn_uima.text.windows import Passages
 from mcn_uima.uima.cas_document import CasDocument
 from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.document import Document, MentionAnnotation
-from mcn_uima.uima.xmi_document import XmiDocument
+from mcn_uima.uima.json_document import FileDocument, parse_document
 
 if TYPE_CHECKING:
     from cassis import Cas
@@ -93,9 +95,9 @@ class DocumentBatch:
         self._documents: deque[tuple[Document, list[Query | Link | Outcome]]] = deque()
         """Each document, with what `_prepare` made of each of its mentions."""
 
-    def add_xmi(self, xmi: bytes) -> XmiDocument:
+    def add_xmi(self, xmi: bytes) -> FileDocument:
         with _as_document_error():
-            self._add(document := XmiDocument(xmi, self._config))
+            self._add(document := parse_document(xmi, self._config))
         return document
 
     def add_cas(self, cas: "Cas") -> None:
@@ -127,9 +129,15 @@ class DocumentBatch:
                 yield annotated
 
     def _add(self, document: Document) -> None:
-        self._documents.append((document, list(map(self._prepare, document.mentions))))
+        prepared = [
+            self._prepare(annotation, partial(document.passages, index))
+            for index, annotation in enumerate(document.mentions)
+        ]
+        self._documents.append((document, prepared))
 
-    def _prepare(self, annotation: MentionAnnotation) -> Query | Link | Outcome:
+    def _prepare(
+        self, annotation: MentionAnnotation, passages: Callable[[], Passages]
+    ) -> Query | Link | Outcome:
         """A mention's query, or its link if it needs no scores, or why it is left alone."""
         model, policy = self._model, self._policy
         if annotation.fault:
@@ -143,7 +151,7 @@ class DocumentBatch:
             if policy.protects(annotation, model.concepts):
                 return Outcome.KEPT
         existing_ids = policy.preferred_ids(annotation, model.concepts)
-        return make_query(model, annotation.mention, existing_ids)
+        return make_query(model, annotation.mention, existing_ids, passages)
 
     def _write(
         self, document: Document, answers: Sequence[Link | Outcome], tolerance: float
@@ -155,14 +163,16 @@ class DocumentBatch:
             else:
                 link, fault = answer, None
                 update = self._policy.plan_update(annotation, answer, tolerance)
-                if update.edit:
-                    document.edit(index, update.edit)
-                elif update.outcome is Outcome.NO_CODE:
-                    link, fault = None, "links to a concept that has no code for the IRI prefix."
+            update = self._policy.follow_retirements(annotation, update, self._model.concepts)
+            if update.edit:
+                document.edit(index, update.edit)
+                link = update.edit.link
+            elif update.outcome is Outcome.NO_CODE:
+                link, fault = None, "links to a concept that has no code for the IRI prefix."
             fault = fault and f"mention {annotation.id} {fault}"
             results.append(Result(annotation.id, annotation.mention, update.outcome, link, fault))
             records.append(make_record(annotation, results[-1], update))
-        xmi = document.to_bytes() if isinstance(document, XmiDocument) else b""
+        xmi = document.to_bytes() if isinstance(document, FileDocument) else b""
         return AnnotatedDocument(xmi, results, records)
 
 

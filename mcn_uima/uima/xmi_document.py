@@ -4,31 +4,39 @@ docs/reference/documents.md says what is read and written, and docs/reference/pr
 that differs for producers other than cTAKES.
 """
 
-from functools import cached_property, lru_cache, partial
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property, partial
 
 from lxml import etree
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.records import Mention
+from mcn_uima.text.windows import Passages
 from mcn_uima.uima.config import AnnotationConfig, MentionKind, MentionRecognizer
 from mcn_uima.uima.ctakes import CONCEPTS_FEATURE
 from mcn_uima.uima.document import (
-    Assertion,
+    ASSERTION_FEATURES,
     ConceptAccessor,
     Edit,
     ExistingConcept,
     MentionAnnotation,
     MentionFault,
+    assertion_of,
+)
+from mcn_uima.uima.passages import (
+    HEADING_FEATURE,
+    SEGMENT,
+    SENTENCE,
+    PassageAnnotation,
+    passages_of,
 )
 from mcn_uima.uima.xmi import XMI_ID, Element, Xmi, get_feature, offset, type_of
 from mcn_uima.uima.xmi_accessors import XmiArrayAccessor, XmiStandoffAccessor, XmiStringAccessor
 
 _SPAN_FEATURES = {"sofa", "begin", "end"}
-_ASSERTION_FEATURES = (
-    b"assertion polarity uncertainty conditional generic subject historyOf".split()
-)
-_BOOLEANS: dict[str | None, bool] = {"1": True, "0": False, "true": True, "false": False}
-_NEGATED: dict[str | None, bool] = {"-1": True, "1": False}  # 0: no component set the polarity
+_ASSERTION_FEATURES = list(map(str.encode, ASSERTION_FEATURES))  # lxml is faster with bytes
 
 
 class XmiDocument:
@@ -38,6 +46,7 @@ class XmiDocument:
         self.xmi = xmi = Xmi(data)
         self.mentions: list[MentionAnnotation] = []
         self._accessors: list[tuple[Element, ConceptAccessor]] = []
+        self._passages: dict[str, Passages] = {}
         self._unedited: bytes | None = data
 
         recognizer = config.recognizer
@@ -59,6 +68,27 @@ class XmiDocument:
         accessor.write(element, edit)
         self._unedited = None
 
+    def passages(self, index: int) -> Passages:
+        sofa_id = self._accessors[index][0].get("sofa", "")
+        if sofa_id not in self._passages:
+            self._passages[sofa_id] = passages_of(self._passage_annotations(sofa_id))
+        return self._passages[sofa_id]
+
+    def _passage_annotations(self, sofa_id: str) -> Iterator[PassageAnnotation]:
+        for element in self.xmi.with_short_names([SENTENCE, SEGMENT]):
+            begin, end = offset(element, "begin"), offset(element, "end")
+            if element.get("sofa") == sofa_id and begin is not None and end is not None:
+                short_type = type_of(element).rpartition(".")[2]
+                span = self.xmi.sofa(sofa_id).span(begin, end)
+                yield PassageAnnotation(short_type, *span, element.get(HEADING_FEATURE))
+
+    def sofa_texts(self) -> list[str]:
+        texts = []
+        for sofa_id in self.xmi.view_names:
+            with suppress(MentionFault):  # a view without text
+                texts.append(self.xmi.sofa(sofa_id or "").text)
+        return texts
+
     def to_bytes(self) -> bytes:
         return self._unedited or self.xmi.to_bytes()
 
@@ -71,9 +101,11 @@ class XmiDocument:
             features.setdefault(type_of(element), set()).update(filter(str.isidentifier, names))
         return features
 
-    def texts(self) -> dict[str, str]:
-        """The text of each mention, by its id."""
-        return {annotation.id: annotation.mention.text for annotation in self.mentions}
+    def views(self) -> set[str]:
+        return set(self.xmi.view_names.values())
+
+    def count_annotation_types(self) -> Counter[str]:
+        return self.xmi.count_annotation_types()
 
     def _possible_mentions(self, recognizer: MentionRecognizer) -> list[Element]:
         """The elements that have a mention's type or may have a concept array, in order."""
@@ -116,8 +148,8 @@ class XmiDocument:
             self.xmi.view_names.get(sofa_id),
             begin,
             end,
-            _assertion(*map(element.get, _ASSERTION_FEATURES)),
-            _producer_concepts(element, kind, native) if standoff else None,
+            assertion_of(*map(element.get, _ASSERTION_FEATURES)),
+            kind.producer_concepts(element, native) if standoff else None,
             accessor.storage(element),
         )
         self.mentions.append(annotation)
@@ -129,30 +161,3 @@ class XmiDocument:
             alike = sorted(name for name in present if name.lower() == feature.lower())
             if alike and feature not in present:
                 raise DocumentError(f"spells the feature `{feature}` as `{alike[0]}`.")
-
-
-def _producer_concepts(
-    element: Element, kind: MentionKind, native: ConceptAccessor
-) -> tuple[ExistingConcept, ...]:
-    try:
-        return () if kind.feature and not kind.feature.name else native.existing(element)
-    except MentionFault:
-        return ()
-
-
-@lru_cache(maxsize=256)
-def _assertion(*values: str | None) -> Assertion:
-    """From the values of `_ASSERTION_FEATURES`. The first is CLAMP's, and the rest are cTAKES's."""
-    clamp, polarity, uncertainty, conditional, generic, subject, history = values
-    if clamp:
-        # Any other value, such as "possible", must not be read as a plain fact.
-        status = clamp.lower()
-        return Assertion(negated=status == "absent", uncertain=status not in ("present", "absent"))
-    return Assertion(
-        negated=_NEGATED.get(polarity),
-        uncertain=_BOOLEANS.get(uncertainty),
-        conditional=_BOOLEANS.get(conditional),
-        generic=_BOOLEANS.get(generic),
-        subject=subject or None,
-        history=_BOOLEANS.get(history),
-    )

@@ -6,12 +6,17 @@ const OUTCOMES = {
   ambiguous: ["Ambiguous", "Several concepts fit equally well, and the model chose none of them."],
   linked: ["Linked", "The producer gave no concept, and the model added one."],
   changed: ["Changed", "The model replaced the producer's concepts."],
+  superseded: [
+    "Superseded",
+    "UMLS merged the producer's CUI into another, which the output has in its place.",
+  ],
   overridden: ["Overridden", "An earlier decision gave the answer."],
   cuiless: ["CUI-less", "The model found no concept that fits."],
   kept: [
     "Kept",
     "Left alone: the model lacks the producer's concept or cannot beat it, or the run was told to keep it.",
   ],
+  deleted: ["Deleted", "Left alone: UMLS has deleted the producer's CUI, and names no successor."],
   not_covered: ["Not covered", "Left alone: the model is not for this class of mention."],
   no_code: ["No code", "Left alone: the model's concept has no code for the IRI prefix."],
   faulty: ["Faulty", "Left alone: the document marks it wrongly."],
