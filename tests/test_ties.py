@@ -27,7 +27,8 @@ from helpers import (
     write,
     xmi,
 )
-from lxml import etree, html
+from lxml import etree
+from report_data import data_of
 
 from mcn_uima import Concept, Link, Normalizer, Outcome
 from mcn_uima.loading import load_linker
@@ -255,7 +256,7 @@ def test_every_output_tells_the_same_story(annotate, cli, table):
     printed = annotate(f"in -o out --table {table} --with-text --summary s.json --overrides o.csv")
     cli("omop", table, "--athena", "athena", "--summary", "s.json", "-o", "nlp.csv")
     cli("report", table, "--documents", "out", "-o", "r.html")
-    page = json.loads(html.parse("r.html").find(".//script").text)
+    page = data_of("r.html")
     with open("nlp.csv", newline="") as file:
         exported = {f"{row['note_id']}.xmi": row for row in csv.DictReader(file)}
 
@@ -264,9 +265,10 @@ def test_every_output_tells_the_same_story(annotate, cli, table):
     assert {outcome: summary[outcome] for outcome in counts} == counts
     assert page["overview"]["outcomes"] == counts
     assert all(f"{counts[name]} {name} " in printed.stdout for name in ("narrowed", "ambiguous"))
-    assert page["lists"]["changed"]["mentions"] == counts["changed"] + counts["narrowed"]
-    answers = {n["document"]: n["marks"][0]["answers"][0] for n in page["notes"]}
-    assert len(answers) == 20
+    for name in ("changed", "narrowed", "cuiless"):
+        assert page["overview"]["lists"][name]["mentions"] == counts[name]
+    answers = {n["document"]: n["marks"][0]["answer"] for n in page["notes"]}
+    assert len(answers) == len(expected) - counts["faulty"]
 
     rows = list(read_table(Path(table)))
     for row, (after, outcome) in zip(rows, expected, strict=True):
@@ -279,7 +281,7 @@ def test_every_output_tells_the_same_story(annotate, cli, table):
         codes = {each["code"] for each in concepts_of(output)}
         assert {each["code"] for each in row["codes_after"]} == codes
         if answer := answers.get(document):
-            assert (answer["outcome"], [each["id"] for each in answer["after"]]) == (outcome, after)
+            assert (answer["outcome"], answer["after"]) == (outcome, after)
         if outcome == "faulty":
             assert document not in exported
             continue
@@ -292,10 +294,11 @@ def test_every_output_tells_the_same_story(annotate, cli, table):
         is_fact = len(after) == 1 and mapped
         assert exported[document]["note_nlp_concept_id"] == (mapped[0][0] if is_fact else "0")
 
-    ties = [row for row in rows if len(row["concepts_after"]) > 1 and row["probability"]]
+    several = [row["outcome"] for row in rows if len(row["concepts_after"]) > 1]
+    ties = [outcome for outcome in several if outcome not in ("cuiless", "not_covered", "faulty")]
     unsure = [row for row in rows if row["concept_id"] and row["probability"] < 0.7]
-    uncertain = [row for row in ties + unsure if row["outcome"] != "cuiless"]
-    assert page["lists"]["uncertain"]["mentions"] == len(uncertain)
+    lists = page["overview"]["lists"]
+    assert (lists["tie"]["mentions"], lists["uncertain"]["mentions"]) == (len(ties), len(unsure))
 
 
 def test_a_concept_without_a_cui_keeps_the_producers_for_the_same_code(encoder, tmp_path):
