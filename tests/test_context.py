@@ -24,6 +24,7 @@ SENSES = [
 LAB = "Coagulation tests show that the PT was 11, with a normal clotting time."
 REHAB = "She will have PT, OT and speech therapy for rehabilitation."
 VALVE = "The echocardiogram shows a calcified heart valve with severe MS and regurgitation."
+ON_MORPHINE = "History of MS, on oxycodone and morphine for pain."
 VAGUE = "See PT above."
 
 
@@ -100,6 +101,7 @@ def test_a_link_does_not_depend_on_its_batch(real_model, real):
         (VAGUE, "PT", [CLOTTING, THERAPY], "ambiguous", [CLOTTING, THERAPY]),
         (VAGUE, "PT", [THERAPY], "confirmed", [THERAPY]),
         (VALVE, "MS", [SCLEROSIS], "changed", [MITRAL]),
+        (ON_MORPHINE, "MS", [SCLEROSIS], "confirmed", [SCLEROSIS]),
         (VALVE, "MS", [], "linked", [MITRAL]),
     ],
 )
@@ -112,6 +114,15 @@ def test_annotate_narrows_or_overrules_only_when_sure(real, text, short, before,
 def test_a_sense_that_the_class_rules_out_makes_the_mention_cuiless(real):
     done = real.annotate_xmi(document(VALVE, "MS", MORPHINE, tag="textsem:MedicationMention"))
     assert (done.results[0].outcome, done.results[0].link.conflict) == ("cuiless", "other_sense")
+
+
+def test_an_abbreviation_is_no_title_unless_it_stands_like_one(starter, tmp_path):
+    senses = [SENSES[3], Concept(id="C0000009", name="miss", synonyms=("MS",))]
+    normalizer = Normalizer(build(senses, tmp_path / "m", STARTER_CONFIG.encoder))
+    done = normalizer.annotate_xmi(
+        document("She is a lady, and she has MS. She is well.", "MS", SCLEROSIS)
+    )
+    assert cuis_of(done.xmi) == [SCLEROSIS]
 
 
 def test_the_example_note_shows_the_gain(starter):
@@ -229,6 +240,19 @@ def test_a_tables_sense_may_have_no_concept(with_table):
 def test_frequencies_are_read_as_users_write_them(tmp_path, table):
     (tmp_path / "t").write_text(table)
     assert read_abbreviations(tmp_path / "t") == {"PT": (("a b", 0.75), ("c d", 0.25))}
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("short;long;count\nPT;a b;1.200\nPT;c d;35\n", "line 2: the dot"),
+        ("short,expansion,expansion 2\nPT,a b,c d\n", "several columns of expansions"),
+    ],
+)
+def test_a_table_that_could_be_misread_is_refused(tmp_path, table, cause):
+    (tmp_path / "t").write_text(table)
+    with pytest.raises(McnError, match=cause):
+        read_abbreviations(tmp_path / "t")
 
 
 @pytest.mark.parametrize("cell", ["", "often", "-1"])

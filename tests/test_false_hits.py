@@ -15,6 +15,7 @@ NAMES = [
     ("morphine", "ms", DRUG),
     ("heart murmur", "m", FINDING),
     ("unilateral", "u/l", FINDING),
+    ("millimeter", "mm", QUANTITY),
     ("milliliter", "ml", QUANTITY),
     ("twice a day", "b.i.d.", "T079"),
     ("cephapirin brand", "today", DRUG),
@@ -76,6 +77,7 @@ def test_a_false_hit_is_cuiless_and_says_why(linker, sentence, kind):
         "ca 9.1 [mg] 2.0",
         "He has stage 3 [MM].",
         "Problems: 1. [MM], in remission.",
+        "Problems\n3 [MM]",
         "In 2010 [MM] was found.",
         "She was given 5 [ml] of it.",
         "She has [MS]. A scan is planned.",
@@ -99,20 +101,31 @@ def test_without_offsets_every_occurrence_must_be_false(linker):
     assert [link.concept is None for link in links] == [True, False, False, False]
 
 
-@pytest.mark.parametrize(("cuiless", "after"), [("leave", ["C0000008"]), ("clear", [])])
+@pytest.mark.parametrize(("cuiless", "after"), [("leave", ["C0000009"]), ("clear", [])])
 def test_clear_removes_a_false_hit(folder, cuiless, after):
     marked = mention(10, 5, 10, 20, "textsem:MedicationMention")
-    data = xmi(marked, concept(20, "C0000008"), sofa("Seen today at home."), view(10))
+    data = xmi(marked, concept(20, "C0000009"), sofa("Seen today at home."), view(10))
     normalizer = Normalizer(folder, cuiless=cuiless)
     done = normalizer.annotate_xmi(data)
     assert (done.results[0].outcome, cuis_of(done.xmi)) == ("cuiless", after)
     assert normalizer.annotate_xmi(done.xmi).xmi == done.xmi
 
 
+def test_a_cleared_unit_is_not_linked_by_a_second_run(folder):
+    marked = mention(10, 4, 6, 20, "textsem:IdentifiedAnnotation")
+    normalizer = Normalizer(folder, cuiless="clear")
+    for data in (marked, marked.replace("IdentifiedAnnotation", "DiseaseDisorderMention")):
+        done = normalizer.annotate_xmi(
+            xmi(data, concept(20, "C0000002"), sofa("A 3 mm cyst."), view(10))
+        )
+        assert "C0000002" not in cuis_of(done.xmi)
+        assert normalizer.annotate_xmi(done.xmi).xmi == done.xmi
+
+
 def test_a_label_outweighs_a_words_frequency(cli, folder, tmp_path):
-    (tmp_path / "gold.csv").write_text("mention,id\ntoday,C0000008\nalcohol,C0000010\n")
-    (tmp_path / "dev.csv").write_text("mention,id\nethanol,C0000010\n")
+    (tmp_path / "gold.csv").write_text("mention,id\ntoday,C0000009\nalcohol,C0000011\n")
+    (tmp_path / "dev.csv").write_text("mention,id\nethanol,C0000011\n")
     options = ["--dev", tmp_path / "dev.csv", "--fit-only", "-o", tmp_path / "fitted"]
     cli("train", tmp_path / "gold.csv", "--model", folder, *options)
     [link] = Normalizer(tmp_path / "fitted").link([bracketed("The cow was given [today] again.")])
-    assert link.concept.id == "C0000008"
+    assert link.concept.id == "C0000009"

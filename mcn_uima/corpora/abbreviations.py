@@ -1,5 +1,6 @@
 """Reader for a site's table of abbreviations and their expansions, with optional frequencies."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,6 +12,8 @@ from mcn_uima.files.delimited import Header, find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.linking.site_tables import Expansion
 from mcn_uima.text.spelling import key
+
+log = logging.getLogger(__name__)
 
 _SHORT = ("abbreviation", "abbrev", "abbr", "acronym", "short", "shortform", "sf")
 _LONG = (
@@ -40,6 +43,10 @@ def read_abbreviations(path: Path) -> dict[str, tuple[Expansion, ...]]:
                     f"line {row.line}: needs both an abbreviation and its expansion. A cell such "
                     "as #N/A or TBD counts as empty."
                 )
+            if re.search("[;|]", row.long):
+                log.warning(
+                    "%s: line %s: is read as one sense. Give each sense a row.", path, row.line
+                )
             rows.setdefault(row.short, []).append(row)
         return {short: _expansions(its_rows) for short, its_rows in rows.items()}
 
@@ -59,6 +66,13 @@ def _expansions(rows: Sequence[_Row]) -> tuple[Expansion, ...]:
     frequencies = {same[0].long: 1.0 for same in by_key.values()}
     if len(by_key) > 1 and any(row.frequency for row in rows):
         frequencies = {same[0].long: sum(map(_frequency, same)) for same in by_key.values()}
+        cells = [row.frequency for row in rows]
+        unclear = [row for row in rows if re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", row.frequency)]
+        if unclear and any(cell.isdecimal() and int(cell) > 1 for cell in cells):
+            raise McnError(
+                f"line {unclear[0].line}: the dot in its frequency may separate thousands or "
+                "decimals. Write a count without a separator."
+            )
     total = sum(frequencies.values()) or 1
     senses = (Expansion(long, max(f / total, _LEAST_SHARE)) for long, f in frequencies.items())
     return tuple(sorted(senses, key=lambda sense: (-sense.share, sense.text)))
@@ -86,6 +100,11 @@ def _rows(file: TextFile) -> Iterator[_Row]:
     if header := find_header(head, lambda headings: len(columns(headings)) == 2):
         headings = list(map(heading, header.cells))
         short, long = columns(headings)
+        if any(
+            name != headings[long] and name.rstrip("0123456789") in _LONG and name[-1].isdigit()
+            for name in headings
+        ):
+            raise McnError("has several columns of expansions. Give each sense a row of its own.")
         frequency = next((headings.index(name) for name in _FREQUENCY if name in headings), None)
     else:
         first = next(filter(str.strip, head), "\t")

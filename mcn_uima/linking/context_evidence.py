@@ -21,6 +21,7 @@ from mcn_uima.search import Floats
 from mcn_uima.text.everyday_words import is_everyday_word
 from mcn_uima.text.spelling import fold, key
 from mcn_uima.text.windows import Context, Window, windows_of
+from mcn_uima.uima.semantic_types import is_condition
 
 _WINDOW_WEIGHT, _WORDS_WEIGHT = 13.0, 8.0
 _NEAREST_WORDS = 4
@@ -28,17 +29,23 @@ _LEARNT_WEIGHTS = np.array([17.0, 6.0, 6.0])
 """For each of `Window.parts`."""
 _PRIOR_WINDOWS = 2
 """A mean context is shrunk towards the centre, as if it had this many more windows there."""
+_DISTANCE_COST = 0.25
+"""Without it, a sense would gain from merely having a context, over one that no note spells out."""
 _FREQUENCY_WEIGHT = 0.2
+"""For an ordinary word. How often a long form is written says little of its short form."""
 _LONG_FORM_WEIGHT = 2.0
+_CONDITION_WEIGHT, _MOST_BEYOND_CONDITIONS = 3.0, 0.5
 _OTHERS_WEIGHT, _MOST_FROM_OTHERS = 0.5, 1.5
 """The text's other occurrences cannot decide alone, since a note may use it in two senses."""
+_MOST_FROM_THE_NOTE = 2.0
+"""Nor can they overrule the producer together with a long form."""
 _NO_FIT, _GOOD_FIT = 2.0, 4.0
 """If even the best sense has less evidence than a good fit, the true one may be missing from the
 vocabulary. The evidence then counts for less, and at no fit it only orders the senses."""
 _LEAST_TRUST = 0.1
 _SAME_MEANING, _RELATED_MEANING = 0.8, 0.4
-"""Only labels can separate two senses whose names have a higher cosine, once centred. The first limit is for a
-short form, and the second for an ordinary word, whose senses often share their contexts."""
+"""Only labels can separate two senses whose centred names have a higher cosine. The first limit is
+for a short form, and the second for an ordinary word, whose senses often share their contexts."""
 _FOR_ORDINARY_WORDS = 0.3
 """The factor on the labelled contexts of an ordinary word, whose labels' counts say more."""
 _CLEAR_LEAD = 2.5
@@ -86,13 +93,16 @@ class _Case(NamedTuple):
             yield from window.parts
             yield from window.words if self.by_names else ()
 
-    def over_windows(self, score: Callable[[Window], Floats]) -> Floats:
-        """The evidence of its own windows, with that of its text's other occurrences."""
-        evidence: Floats = np.mean(list(map(score, self.own_windows)), axis=0)
+    def over_windows(
+        self, score: Callable[[Window], Floats], long_forms: Floats | float = 0
+    ) -> Floats:
+        """The evidence of its own windows, with that of the rest of its note."""
+        from_note = np.zeros(len(self.names)) + long_forms
         if self.other_windows:
             others = _OTHERS_WEIGHT * np.mean(list(map(score, self.other_windows)), axis=0)
-            evidence += (others - others.max()).clip(min=-_MOST_FROM_OTHERS)
-        return evidence
+            from_note += (others - others.max()).clip(min=-_MOST_FROM_OTHERS)
+        from_note = from_note.clip(min=from_note.max() - _MOST_FROM_THE_NOTE)
+        return np.asarray(np.mean(list(map(score, self.own_windows)), axis=0) + from_note)
 
 
 class ContextEvidence:
@@ -124,7 +134,7 @@ class ContextEvidence:
             return None
         names = self._name_embeddings(doubt.senses)
         limit = _SAME_MEANING if doubt.is_short_form else _RELATED_MEANING
-        centred = normalized(names - self._typical_context()[1]) * names.any(axis=1)[:, None]
+        centred = normalized(names - self._typical_context()[1]) * names.any(axis=1, keepdims=True)
         is_same = (centred @ centred.T > limit) | np.eye(len(names), dtype=bool)
         labelled = self._labelled.get(key(doubt.text), {})
         has_names = doubt.is_short_form or (names.any(axis=1).all() and not labelled)
@@ -158,13 +168,22 @@ class ContextEvidence:
         return evidence
 
     def _without_labels(self, case: _Case) -> Floats:
-        evidence = _LONG_FORM_WEIGHT * _are_named(case.doubt.senses, case.context)
-        evidence += case.over_windows(partial(self._fit, case.doubt, case.names))
+        long_forms = _LONG_FORM_WEIGHT * _are_named(
+            case.doubt.senses, case.context, case.own_windows[0]
+        )
+        evidence = case.over_windows(partial(self._fit, case.doubt, case.names), long_forms)
         evidence = np.where(case.is_same, evidence, -np.inf).max(axis=1)
         if (has_name := case.names.any(axis=1)).any():
             evidence[~has_name] = evidence[has_name].mean()
         trust = np.interp(evidence.max(), [_NO_FIT, _GOOD_FIT], [_LEAST_TRUST, 1])
+        if case.doubt.is_short_form and case.own_windows[-1].introduces_a_condition:
+            conditions = np.array([self._is_condition(sense) for sense in case.doubt.senses])
+            return _favouring(case.is_same @ conditions, evidence * trust)
         return np.asarray(evidence * trust)
+
+    def _is_condition(self, sense: Sense) -> bool:
+        is_concept = sense.concept_index < self._model.manifest.concepts
+        return is_concept and is_condition(self._model.concepts.at(sense.concept_index).tuis)
 
     def _fit(self, doubt: Doubt, names: Embeddings, window: Window) -> Floats:
         """How well a window fits each sense's names, and what `adapt` learnt of the sense."""
@@ -174,28 +193,28 @@ class ContextEvidence:
         if self._model.manifest.adapted:
             indices = [sense.concept_index for sense in doubt.senses]
             evidence += self._learnt(
-                window, list(map(self._notes.get, indices)), self._notes.centre
+                window, list(map(self._notes.get, indices)), self._notes.centre, _DISTANCE_COST
             )
             notes = [self._notes.notes[index : index + 1].sum() for index in indices]
-            evidence += _FREQUENCY_WEIGHT * np.log1p(notes)
+            evidence += 0 if doubt.is_short_form else _FREQUENCY_WEIGHT * np.log1p(notes)
         return evidence
 
     def _learnt(
-        self, window: Window, contexts: Sequence[MeanContext | None], centre: Embeddings
+        self,
+        window: Window,
+        contexts: Sequence[MeanContext | None],
+        centre: Embeddings,
+        distance_cost: float = 0,
     ) -> Floats:
         """The covariance of the window with each mean context, as a share of the variance."""
         variances = (1 - np.square(centre).sum(axis=1)).clip(min=1e-3)  # of unit vectors
-        weighted = (self._stack(window.parts) - centre) * (_LEARNT_WEIGHTS / variances)[:, None]
-        return np.array(
-            [
-                ((each.embedding - centre) * weighted).sum()
-                * each.windows
-                / (each.windows + _PRIOR_WINDOWS)
-                if each
-                else 0.0
-                for each in contexts
-            ]
-        )
+        weights, centred = _LEARNT_WEIGHTS / variances, self._stack(window.parts) - centre
+        evidence = np.zeros(len(contexts))
+        for number, context in enumerate(contexts):
+            if context:
+                mean = (context.embedding - centre) / (1 + _PRIOR_WINDOWS / context.windows)
+                evidence[number] = ((centred - distance_cost * mean) * mean).sum(axis=1) @ weights
+        return evidence
 
     def _name_embeddings(self, senses: Sequence[Sense]) -> Embeddings:
         """The mean for each sense. It is zero for a sense that has no long form."""
@@ -214,14 +233,28 @@ class ContextEvidence:
         return np.array([self._vectors[text] for text in texts])
 
 
-def _are_named(senses: Sequence[Sense], context: Context) -> Floats:
-    """For each sense, 1 if the document has one of its long forms."""
+def _favouring(is_condition: NDArray[np.bool_], evidence: Floats) -> Floats:
+    """The evidence where a condition is expected, as in "history of MS, on morphine".
+
+    The topic of such a sentence says little of that condition. So no other kind of sense can
+    beat the conditions, and no condition can be overruled.
+    """
+    if not is_condition.any():
+        return evidence
+    best = evidence[is_condition].max() + _CONDITION_WEIGHT
+    conditions = (evidence + _CONDITION_WEIGHT).clip(min=best - _MOST_FROM_THE_NOTE)
+    return np.where(is_condition, conditions, evidence.clip(max=best + _MOST_BEYOND_CONDITIONS))
+
+
+def _are_named(senses: Sequence[Sense], context: Context, window: Window) -> Floats:
+    """For each sense, 1 if the note has one of its long forms. One in the window counts there."""
     document = _folded(context.document)
+    near = f" {fold(context.text)} | {' '.join(window.before + window.after)} "
     return np.array(
         [
             any(
                 (f" {name} " in document or f" {name}s " in document)
-                and f" {name} " not in f" {fold(context.text)} "
+                and f" {name} " not in near
                 and not is_everyday_word(name)
                 for name in map(fold, sense.names)
             )

@@ -116,23 +116,28 @@ def _decide_one_reading(model: Model, query: Query, ranking: Ranking, top_k: int
             like_cuiless=ranking.like_cuiless,
             conflict=false_hits.OTHER_SENSE if ranking.is_other_sense else ranking.conflict,
         )
-    winners = candidates[:ties]
-    if standing := _standing(query, ranking):
+
+    def is_true_hit(concept: Concept) -> bool:
+        return not false_hits.is_false_hit(query, concept, is_labelled=ranking.is_labelled)
+
+    winners = [each for each in candidates[:ties] if is_true_hit(each.concept)]
+    standing = _standing(query, ranking)
+    if standing := [each for each in standing if is_true_hit(concept_at(each.concept_index))]:
         is_supported = standing[0].is_name or standing[0].score > scores[0] - NARROWING_MARGIN
         if not is_supported and len(standing) == len(query.existing):
             return None
         winners = [Candidate(concept_at(e.concept_index), e.score, e.probability) for e in standing]
-        ids = {winner.concept.id for winner in winners}
-        candidates = [*winners, *(each for each in candidates if each.concept.id not in ids)]
+    ids = {winner.concept.id for winner in winners}
+    candidates = [*winners, *(each for each in candidates if each.concept.id not in ids)]
     link = Link(
-        concept=winners[0].concept,
-        similarity=winners[0].similarity,
-        probability=winners[0].probability,
+        concept=candidates[0].concept,
+        similarity=candidates[0].similarity,
+        probability=candidates[0].probability,
         candidates=tuple(candidates[:top_k]),
         tied=tuple(winner.concept for winner in winners[1:]),
         truncated=ranking.truncated,
     )
-    return false_hits.checked(link, query, is_labelled=ranking.is_labelled)
+    return link if winners else false_hits.as_false_hit(link, query.suspicion)
 
 
 def _standing(query: Query, ranking: Ranking) -> list[ExistingScore]:

@@ -1,7 +1,7 @@
 """False hits: mentions that a dictionary marked, but that are no medical term where they stand.
 
-`suspicion` reads a mention in its document, before it is linked. `checked` then tests that
-suspicion against its link. docs/method.md lists the kinds.
+`suspicion` reads a mention in its document, before it is linked. `is_false_hit` then tests that
+suspicion against each concept. docs/method.md lists the kinds.
 """
 
 import re
@@ -30,18 +30,21 @@ _UNIT = (
 _UNITS = re.compile(rf"(?:[\d.,]+[ -]?)?{_UNIT}(?:/{_UNIT})*", re.IGNORECASE)
 _QUANTITY_BEFORE = re.compile(rf"(?<![^\W\d])\d[\d.,]*(?<![.,])[ \xa0-]?(?:{_UNIT}/)*$", re.I)
 _NO_QUANTITY_BEFORE = re.compile(
-    r"(?:\b(?:type|stage|grade|class|day|age|in|since) |#|\d/)[\d.]+[ -]?$", re.IGNORECASE
+    r"(?:\b(?:type|stage|grade|class|day|age|in|since|problem|item) |#|\d/)[\d.]+[ -]?$",
+    re.IGNORECASE,
 )
+_LIST_NUMBER = re.compile(r"(?:^|[\r\n])[ \t]*\d{1,2} $")
 _VALUE_AFTER = re.compile(r"[ :=]+\d+\.\d")
 _TITLE = re.compile(r"(?:Mr|Mrs|Ms|Dr|Miss)\.?")
 _NAME_AFTER = re.compile(r"\.?\s*[A-Z_\[*]")
 _DOTTED = re.compile(r"(?<![\w.])(?:[a-z]\.){1,4}[a-z](?![\w])\.?", re.IGNORECASE)
-_SPELT_OUT = re.compile(
-    r"gram|met(?:er|re)|lit(?:er|re)|\bunit|equivalent|mole\b|pound|ounce|f[oe]{2}t|second|minute"
-    r"|hour|hertz|gray|french|volt|calorie|mister|miss|doctor",
+_UNIT_OR_TITLE = re.compile(
+    r"(?:kilo|deci|centi|milli|micro|nano|cubic centi|international )?"
+    r"(?:gram|met(?:er|re)|lit(?:er|re)|unit|equivalent|mole|pound|ounce|foot|feet|mile|inch|second"
+    r"|minute|hour|hertz|gray|volt|calorie)s?(?:(?: per |/).*| of mercury)?"
+    r"|mister|miss|doctor|m(?:rs?|s)\.",
     re.IGNORECASE,
 )
-"""Is in a name of a concept that is itself a unit or a title."""
 _QUANTITY_TUIS = frozenset({"T079", "T081"})
 _MID_SENTENCE = re.compile(r"[a-z,] $")
 _DOSE_OR_LINE_END = re.compile(rf" ?\d[\d.]* ?(?:%|{_UNIT}\b)|[ \t]*(?:[\r\n]|$)", re.IGNORECASE)
@@ -70,12 +73,8 @@ def suspicion(mention: Mention) -> str | None:
     return kinds.pop() if len(kinds) == 1 else None
 
 
-def checked(link: Link, query: Query, *, is_labelled: bool) -> Link:
-    """CUI-less if the query's suspicion holds against all the link's concepts, or else the link."""
-    if not (query.suspicion and link.concept) or (is_labelled and query.suspicion == EVERYDAY_WORD):
-        return link
-    if not all(_is_false_hit(query, concept) for concept in (link.concept, *link.tied)):
-        return link
+def as_false_hit(link: Link, kind: str | None) -> Link:
+    """The link as CUI-less, with its concepts as mere candidates."""
     candidates = tuple(
         replace(each, probability=each.probability * (1 - _PROBABILITY)) for each in link.candidates
     )
@@ -85,17 +84,25 @@ def checked(link: Link, query: Query, *, is_labelled: bool) -> Link:
         probability=_PROBABILITY,
         candidates=candidates,
         tied=(),
-        conflict=query.suspicion,
+        conflict=kind,
     )
 
 
-def _is_false_hit(query: Query, concept: Concept) -> bool:
+def is_false_hit(query: Query, concept: Concept, *, is_labelled: bool) -> bool:
+    """Whether the query's suspicion holds against this concept."""
+    if not query.suspicion or (is_labelled and query.suspicion == EVERYDAY_WORD):
+        return False
     if query.suspicion == EVERYDAY_WORD:
         tuis = frozenset(concept.tuis) or query.likely_tuis
         groups = (words for group, words in _TRUE_WORDS.items() if tuis and tuis <= group)
         return any(not is_listed(query.text, words) for words in groups)
-    is_unit_or_title = _QUANTITY_TUIS.intersection(concept.tuis) or _SPELT_OUT.search(concept.name)
-    return query.suspicion == FRAGMENT or not is_unit_or_title
+    return query.suspicion == FRAGMENT or bool(query.likely_tuis) or not is_unit_or_title(concept)
+
+
+def is_unit_or_title(concept: Concept) -> bool:
+    return not _QUANTITY_TUIS.isdisjoint(concept.tuis) or bool(
+        _UNIT_OR_TITLE.fullmatch(concept.name)
+    )
 
 
 def _suspicion_at(document: str, begin: int, end: int) -> str | None:
@@ -118,6 +125,8 @@ def _is_unit(text: str, before: str, after: str) -> bool:
         return True
     # In "Ca 9.1 Mg 2.0" and "stage 3 MM", the number is not the text's quantity.
     if text == "Mg" or _VALUE_AFTER.match(after) or _NO_QUANTITY_BEFORE.search(before):
+        return False
+    if text.isupper() and _LIST_NUMBER.search(before):
         return False
     return bool(_QUANTITY_BEFORE.search(before))
 

@@ -1,6 +1,5 @@
 """Ranks a mention's senses again, with the evidence of its context. Margins are in log-odds."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from mcn_uima.search import Floats
 
 _TIE_MARGIN = 1.8
 """The senses of a short form that are this near to the best one tie with it."""
-_OVERRULING_MARGIN = 3.0
+_OVERRULING_MARGIN = 3.5
 """The evidence by which another sense must beat the producer's, or the mention's class.
 Without labels, no evidence overrules the producer on an ordinary word."""
 _MARGIN_OF_LABELS = 1.0

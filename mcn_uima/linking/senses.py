@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mcn_uima.linking.conflicts import conflict_code
+from mcn_uima.linking.false_hits import is_unit_or_title
 from mcn_uima.linking.mention_features import FeatureBatch, Query
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.reranker import LinearReranker, Ranking
@@ -24,6 +25,7 @@ from mcn_uima.text.windows import Context
 
 _VOTES_WITHOUT_LABEL = 0.1
 """Is added to each sense's number of labelled documents."""
+_UNLIKELY = -8.0
 _SMALL_MARGIN = 0.02
 """A candidate whose score is this near to the best is a sense, even if the text is not its name."""
 
@@ -145,7 +147,17 @@ def doubt_of(model: Model, query: Query, senses: Sequence[Sense], ranking: Ranki
         senses = [sense for sense in senses if sense.kind is not SenseKind.OTHER_CLASS]
     if len(senses) < 2 and not query.readings:
         return None
+    if query.text.isupper() and not query.suspicion:
+        senses = [_unless_unit_or_title(model, sense) for sense in senses]
     return Doubt(query.text, senses, query.context, is_short)
+
+
+def _unless_unit_or_title(model: Model, sense: Sense) -> Sense:
+    """Where "MS" does not stand as a unit or a title does, it is hardly "miss" or "millisecond"."""
+    is_concept = sense.concept_index < model.manifest.concepts
+    if is_concept and is_unit_or_title(model.concepts.at(sense.concept_index)):
+        return sense._replace(prior=sense.prior + _UNLIKELY)
+    return sense
 
 
 def _has_name(model: Model, concept_index: int, text: str) -> bool:

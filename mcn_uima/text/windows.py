@@ -21,8 +21,13 @@ _REACH, _HEADING_REACH = 200, 600
 _MOST_OCCURRENCES = 5
 _SENTENCE_END = re.compile(r"(?<=[^\W_]{2}|[^\W_][)%]| \d)[.!?](?=[\s,]+[A-Z0-9])|\n\s*\n")
 _HEADING = re.compile(
-    r"(?:^[ \t]*([A-Z][A-Za-z /&]{3,40})|(?<=[.,:])\s*([A-Z][A-Z /&]{3,40})):", re.MULTILINE
+    r"(?:^[ \t]*([A-Z][A-Za-z /&]{2,40})|(?<=[.,:])\s*([A-Z][A-Z /&]{2,40})):", re.MULTILINE
 )
+_BEFORE_A_CONDITION = re.compile(
+    r"\b(?:(?:history|hx|diagnosis|dx) of|h o|pmhx?|suffers from|significant for"
+    r"|(?:diagnosed|patient|man|woman|male|female|child) with)$"
+)
+_LISTS_OF_CONDITIONS = re.compile(r"medical history|\bpmhx?\b|diagnos[ie]s|problem list")
 _NO_WORD = "."
 
 
@@ -72,6 +77,14 @@ class Window(NamedTuple):
     @property
     def words(self) -> tuple[str, ...]:
         return self.heading + self.before + self.after
+
+    @property
+    def introduces_a_condition(self) -> bool:
+        """Whether a condition is likely to follow, as after "history of" or "Diagnoses:"."""
+        return bool(
+            _BEFORE_A_CONDITION.search(" ".join(self.before[-3:]))
+            or _LISTS_OF_CONDITIONS.search(" ".join(self.heading))
+        )
 
     @property
     def parts(self) -> tuple[str, str, str]:

@@ -37,6 +37,11 @@ DISORDERS = _CTAKES["DiseaseDisorderMention"]
 _CONDITIONS = DISORDERS | _CTAKES["SignSymptomMention"]
 
 
+def is_condition(tuis: tuple[str, ...]) -> bool:
+    """Whether a concept with these TUIs is a disorder or a finding."""
+    return not _CONDITIONS.isdisjoint(tuis)
+
+
 def excludes_disorders(tuis: frozenset[str]) -> bool:
     """Whether these likely TUIs are those of a body part, a drug, a procedure or a lab test."""
     return bool(tuis) and tuis.isdisjoint(_CONDITIONS)
