@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from mcn_uima.linking.context_evidence import ContextEvidence, Embed
+from mcn_uima.linking.context_embeddings import Embed
+from mcn_uima.linking.context_evidence import ContextEvidence
 from mcn_uima.linking.mention_features import Query
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.reranker import Ranking

@@ -9,9 +9,9 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
-from cachetools import LRUCache
 from numpy.typing import NDArray
 
+from mcn_uima.linking.context_embeddings import ContextEmbeddings, Embed
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.senses import Doubt, Sense
 from mcn_uima.model.contexts import MeanContext, NoteContexts, mean_of, read_label_contexts
@@ -35,6 +35,7 @@ _FREQUENCY_WEIGHT = 0.2
 """For an ordinary word. How often a long form is written says little of its short form."""
 _LONG_FORM_WEIGHT = 2.0
 _CONDITION_WEIGHT, _MOST_BEYOND_CONDITIONS = 3.0, 0.5
+"""See `_favouring`."""
 _OTHERS_WEIGHT, _MOST_FROM_OTHERS = 0.5, 1.5
 """The text's other occurrences cannot decide alone, since a note may use it in two senses."""
 _MOST_FROM_THE_NOTE = 2.0
@@ -51,25 +52,6 @@ _FOR_ORDINARY_WORDS = 0.3
 _CLEAR_LEAD = 2.5
 """Without labels, only a lead this large counts against a sense of an ordinary word."""
 _EMBEDDED_NAMES = 4
-_CACHED_TEXTS = 16_384
-
-_TYPICAL_SENTENCES = (
-    "the patient was seen today and is doing well with no new complaints",
-    "she has a history of hypertension and takes her medications as prescribed",
-    "on physical examination he is alert and in no acute distress",
-    "the patient was taken to the operating room and tolerated the procedure well",
-    "laboratory results were reviewed and were within normal limits",
-    "imaging shows no evidence of any acute abnormality",
-    "he was admitted to the hospital and started on treatment",
-    "we will continue the current dose and follow up in two weeks",
-    "she denies fever, pain, nausea or shortness of breath",
-    "the risks and benefits were discussed with the patient and the family",
-    "this is a 60 year old man who presents for evaluation of his symptoms",
-    "the left side was normal in size and appearance",
-)
-"""Some names are near to any clinical text. The mean of these invented sentences offsets that."""
-
-Embed = Callable[[Sequence[str]], Embeddings]
 
 
 class _Case(NamedTuple):
@@ -109,23 +91,18 @@ class ContextEvidence:
     """Scores senses in their contexts. Threads must not share one."""
 
     def __init__(self, model: Model, embed: Embed) -> None:
-        self._model, self._embed = model, embed
+        self._model, self._embeddings = model, ContextEmbeddings(embed)
         self._dimensions = model.manifest.matrices[model.manifest.layout].dimensions
         with reading(model.folder):
             self._notes = NoteContexts(model.folder, model.manifest)
             self._labelled = read_label_contexts(model.folder, model.manifest)
-        self._cache: LRUCache[str, Embeddings] = LRUCache(_CACHED_TEXTS)
-        self._vectors: dict[str, Embeddings] = {}
-        """The embeddings that the current batch needs."""
-        self._typical: Embeddings | None = None
 
     def __call__(self, doubts: Sequence[Doubt]) -> list[Floats | None]:
         """The evidence for each sense of each mention. None where the context gives none."""
-        self._vectors = {}
         senses = (sense for doubt in doubts for sense in doubt.senses)
-        self._load(name for sense in senses for name in sense.names[:_EMBEDDED_NAMES])
+        self._embeddings.load(name for sense in senses for name in sense.names[:_EMBEDDED_NAMES])
         cases = list(map(self._read, doubts))
-        self._load(text for case in cases if case for text in case.texts())
+        self._embeddings.load(text for case in cases if case for text in case.texts())
         return [self._evidence(case) if case else None for case in cases]
 
     def _read(self, doubt: Doubt) -> _Case | None:
@@ -134,7 +111,7 @@ class ContextEvidence:
             return None
         names = self._name_embeddings(doubt.senses)
         limit = _SAME_MEANING if doubt.is_short_form else _RELATED_MEANING
-        centred = normalized(names - self._typical_context()[1]) * names.any(axis=1, keepdims=True)
+        centred = normalized(names - self._embeddings.typical[1]) * names.any(axis=1, keepdims=True)
         is_same = (centred @ centred.T > limit) | np.eye(len(names), dtype=bool)
         labelled = self._labelled.get(key(doubt.text), {})
         has_names = doubt.is_short_form or (names.any(axis=1).all() and not labelled)
@@ -145,20 +122,12 @@ class ContextEvidence:
         case = _Case(doubt, doubt.context, own, others, names, is_same, by_names, labelled)
         return case if own else None
 
-    def _load(self, texts: Iterable[str]) -> None:
-        wanted = dict.fromkeys(texts)
-        self._vectors |= {text: self._cache[text] for text in wanted if text in self._cache}
-        if missing := [text for text in wanted if text not in self._vectors]:
-            embedded = dict(zip(missing, map(np.copy, self._embed(missing)), strict=True))
-            self._vectors |= embedded
-            self._cache.update(embedded)
-
     def _evidence(self, case: _Case) -> Floats | None:
         senses = case.doubt.senses
         evidence = self._without_labels(case) if case.by_names else np.zeros(len(senses))
         if case.labelled:
             contexts = [case.labelled.get(sense.concept_index) for sense in senses]
-            centre = mean_of([*case.labelled.values(), MeanContext(self._typical_context(), 1)])
+            centre = mean_of([*case.labelled.values(), MeanContext(self._embeddings.typical, 1)])
             learnt = case.over_windows(lambda window: self._learnt(window, contexts, centre))
             evidence += learnt * (1 if case.doubt.is_short_form else _FOR_ORDINARY_WORDS)
         elif not case.doubt.is_short_form:
@@ -187,8 +156,8 @@ class ContextEvidence:
 
     def _fit(self, doubt: Doubt, names: Embeddings, window: Window) -> Floats:
         """How well a window fits each sense's names, and what `adapt` learnt of the sense."""
-        centred = self._vectors[window.parts[0]] - self._typical_context()[0]
-        by_word = np.sort(names @ self._stack(window.words).T)[:, -_NEAREST_WORDS:]
+        centred = self._embeddings.of(window.parts)[0] - self._embeddings.typical[0]
+        by_word = np.sort(names @ self._embeddings.of(window.words).T)[:, -_NEAREST_WORDS:]
         evidence: Floats = _WINDOW_WEIGHT * names @ centred + _WORDS_WEIGHT * by_word.mean(axis=1)
         if self._model.manifest.adapted:
             indices = [sense.concept_index for sense in doubt.senses]
@@ -208,7 +177,7 @@ class ContextEvidence:
     ) -> Floats:
         """The covariance of the window with each mean context, as a share of the variance."""
         variances = (1 - np.square(centre).sum(axis=1)).clip(min=1e-3)  # of unit vectors
-        weights, centred = _LEARNT_WEIGHTS / variances, self._stack(window.parts) - centre
+        weights, centred = _LEARNT_WEIGHTS / variances, self._embeddings.of(window.parts) - centre
         evidence = np.zeros(len(contexts))
         for number, context in enumerate(contexts):
             if context:
@@ -220,17 +189,7 @@ class ContextEvidence:
         """The mean for each sense. It is zero for a sense that has no long form."""
         zero = np.zeros(self._dimensions, np.float32)
         names = (sense.names[:_EMBEDDED_NAMES] for sense in senses)
-        return normalized(np.array([sum(map(self._vectors.__getitem__, n), zero) for n in names]))
-
-    def _typical_context(self) -> Embeddings:
-        if self._typical is None:
-            sentences = self._embed(_TYPICAL_SENTENCES).mean(axis=0)
-            words = self._embed(" ".join(_TYPICAL_SENTENCES).split()).mean(axis=0)
-            self._typical = np.stack([sentences, words, words])
-        return self._typical
-
-    def _stack(self, texts: Sequence[str]) -> Embeddings:
-        return np.array([self._vectors[text] for text in texts])
+        return normalized(np.array([sum(self._embeddings.of(n), zero) for n in names]))
 
 
 def _favouring(is_condition: NDArray[np.bool_], evidence: Floats) -> Floats:

@@ -26,6 +26,7 @@ from mcn_uima.text.windows import Context
 _VOTES_WITHOUT_LABEL = 0.1
 """Is added to each sense's number of labelled documents."""
 _UNLIKELY = -8.0
+"""In log-odds."""
 _SMALL_MARGIN = 0.02
 """A candidate whose score is this near to the best is a sense, even if the text is not its name."""
 

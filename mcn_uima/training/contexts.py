@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from mcn_uima.corpora.gold import Gold, label_of
-from mcn_uima.linking.context_evidence import Embed
+from mcn_uima.linking.context_embeddings import Embed
 from mcn_uima.linking.site_tables import SiteTables
 from mcn_uima.model.contexts import PARTS, LabelContexts, MeanContext
 from mcn_uima.model.embeddings import Embeddings
