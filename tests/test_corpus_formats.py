@@ -200,6 +200,17 @@ def test_usagi_gives_each_approved_term_its_concepts(corpus, caplog, content):
     assert "Usagi rows that are not APPROVED: 2 rows" in caplog.text
 
 
+def test_a_usagi_term_is_labelled_only_with_a_concept_that_means_the_same(corpus):
+    table = (
+        "sourceName,mappingStatus,equivalence,conceptId,mappingType\n"
+        "hx of stroke,APPROVED,EQUAL,1340204,MAPS_TO\n"
+        "hx of stroke,APPROVED,EQUAL,381316,MAPS_TO_VALUE\n"
+        "no fever,APPROVED,UNMATCHED,437663,MAPS_TO\n"
+        "parking,APPROVED,UNMATCHED,0,MAPS_TO\n"
+    )
+    assert labels(corpus({"map.csv": table})) == [("parking", ("CUI-less",))]
+
+
 def test_an_approved_usagi_row_needs_a_concept_id(corpus):
     with pytest.raises(McnError, match="line 5: is APPROVED, but its conceptId"):
         corpus({"map.csv": USAGI.replace("APPROVED,0,", "APPROVED,,")})

@@ -35,6 +35,8 @@ FORMATS = {
     "hp.json": ('\ufeff{\n  "graphs" : [ {"nodes": []} ]}', "OBO Graphs", ".obo"),
     "codes.json": ('{"id": "a", "resourceType": "CodeSystem"}', "FHIR CodeSystem", "`display`"),
     "codes.xml": (f'{XML}<CodeSystem xmlns="http://hl7.org/fhir"/>', "FHIR CodeSystem", "CSV"),
+    "set.json": ('{"resourceType": "ValueSet", "expansion": {}}', "FHIR ValueSet", "`display`"),
+    "set.xml": (f'{XML}<ValueSet xmlns="http://hl7.org/fhir"/>', "FHIR ValueSet", "CSV"),
     "cdr.xml": (f'{XML}<!DOCTYPE collection SYSTEM "BioC.dtd"><collection/>', "BioC", "PubTator"),
     "bare.xml": ("<collection>\n<source/></collection>", "BioC", "PubTator"),
     "cdr.json": ('{"source": "", "documents": [{"id": "1", "passages": []}]}', "BioC", "brat"),
@@ -119,3 +121,36 @@ def test_only_the_approved_rows_of_usagi_become_concepts(vocabulary, text):
 def test_a_usagi_export_with_nothing_approved_says_so(vocabulary):
     with pytest.raises(McnError, match=r"holds no concepts.*not APPROVED \(8\)"):
         vocabulary({"usagi.csv": USAGI.replace("APPROVED", "FLAGGED")})
+
+
+def test_a_usagi_term_names_only_a_concept_that_means_the_same(vocabulary):
+    kinds = ["EQUAL", "EQUIVALENT", "UNREVIEWED", "WIDER", "NARROWER", "INEXACT", "UNMATCHED"]
+    table = (
+        "sourceName,mappingStatus,equivalence,conceptId,conceptName,mappingType\n"
+        "hx of stroke,APPROVED,EQUAL,1340204,History of event,MAPS_TO\n"
+        ",APPROVED,EQUAL,254761,Cough,MAPS_TO\n"
+        "hx of stroke,APPROVED,EQUAL,381316,Stroke,MAPS_TO_VALUE\n"
+    ) + "".join(f"{kind} term,APPROVED,{kind},437663,Fever,MAPS_TO\n" for kind in kinds)
+    read = vocabulary({"usagi.csv": table})
+    assert [concept.names for concept in read.concepts] == [
+        ("Fever", "EQUAL term", "EQUIVALENT term", "UNREVIEWED term")
+    ]
+    for count in ("10 rows read", "EQUIVALENT (4)", "an operator (2)", "no sourceName (1)"):
+        assert count in read.report[0]
+
+
+@pytest.mark.parametrize(
+    ("column", "other"), [("sourceName", "label"), ("mappingStatus", "matchScore")]
+)
+def test_a_usagi_file_that_lost_a_column_is_no_plain_table(vocabulary, column, other):
+    with pytest.raises(McnError, match=f"Usagi's file, but has no column `{column}`"):
+        vocabulary({"usagi.csv": USAGI.replace(column, other)})
+
+
+def test_a_source_to_concept_map_has_a_way_out_that_works(vocabulary):
+    table = "source_code,source_code_description,target_concept_id\nA1,high temp,437663\n"
+    with pytest.raises(McnError, match=r"source_to_concept_map\. .* rename"):
+        vocabulary({"map.csv": table})
+    table = table.replace("target_concept_id", "id").replace("source_code_description", "synonyms")
+    [concept] = vocabulary({"map.csv": table}).concepts
+    assert (concept.id, concept.name) == ("437663", "high temp")

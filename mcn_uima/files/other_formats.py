@@ -47,6 +47,10 @@ _BY_CONTENT = {
         "is a FHIR CodeSystem. `build` reads a table: write each concept's `code` and `display` "
         "to a CSV file under those headings, with its designations under `synonyms`."
     ),
+    rf'{_XML}<(\w+:)?ValueSet\b[^>]*hl7\.org/fhir|{_JSON}"resourceType"\s*:\s*"ValueSet"': (
+        "is a FHIR ValueSet. `build` reads a table: write the `code` and `display` of each "
+        "concept in its expansion to a CSV file under those headings."
+    ),
     rf"({_XML}|{_TURTLE})(<|[\"'])http://www\.w3\.org/2002/07/owl#": (
         f"is an OWL ontology. {_TO_OBO}"
     ),

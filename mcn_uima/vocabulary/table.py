@@ -36,6 +36,7 @@ _FALLBACK_NAME_HEADINGS = (
     "str",
     "description",
 )
+_SOURCE_TO_CONCEPT_MAP = {"sourcecodedescription", "targetconceptid"}
 # The first row of a table without a header. The digit tells an id from a name or a column name.
 _ID_AND_NAME = re.compile(
     r" *[^\s,;]*[0-9][^\s,;]*(?<!code)(?<!id) *([\t,;|])"
@@ -72,6 +73,12 @@ def _find_header(head: list[str]) -> Header | None:
 def read_name_table(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
     header = _find_header(file.head())
     if header is None:
+        if find_header(file.head(), _SOURCE_TO_CONCEPT_MAP.issubset):
+            raise McnError(
+                "is OMOP's source_to_concept_map. Pass the file that Usagi saves. Or delete the "
+                "rows whose `target_concept_id` is 0, and rename that column `id` and "
+                "`source_code_description` `synonyms`."
+            )
         raise McnError(
             "has no header with the columns `id` and `name`, and its first row is not clearly an "
             "id and a name. Add that header, in place of any other. If it is not a table, pass "

@@ -1,6 +1,6 @@
 """Reads the CSV that OHDSI's Usagi saves: a site's source terms, mapped to OMOP concept ids."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -15,8 +15,14 @@ UNMAPPED = "0"
 """The concept id of a term that has no concept."""
 
 _CONCEPT_HEADINGS = ("conceptid", "targetconceptid")  # the second is of "Export for review"
-_TERM_MAPPINGS = ("", "mapsto", "event")
-"""Other mapping types give the term's value, unit, operator or type, not its own concept."""
+_TERM_MAPPINGS = {"", "mapsto", "event"}
+"""Other mapping types give a value or an operator, so no one concept means the term."""
+_DETAIL_MAPPINGS = {"mapstounit", "unit", "mapstotype", "type"}
+"""These add a detail, and leave the meaning of the term's own concept as it is."""
+_SAME_MEANING = {"", "equal", "equivalent", "unreviewed"}
+"""The equivalences that are used. A term is UNREVIEWED until someone chooses another."""
+
+_Row = dict[str, str]
 
 
 class ApprovedTerm(NamedTuple):
@@ -29,9 +35,12 @@ class ApprovedTerm(NamedTuple):
 
 
 def usagi_header(head: list[str]) -> Header | None:
+    """It also finds one that has lost a column, since that must not pass for a plain table."""
+
     def accepts(headings: list[str]) -> bool:
         has_concept = any(name in headings for name in _CONCEPT_HEADINGS)
-        return has_concept and {"sourcename", "mappingstatus"} <= set(headings)
+        has_usagis = "mappingstatus" in headings or {"sourcename", "matchscore"} <= set(headings)
+        return has_concept and has_usagis
 
     return find_header(head, accepts)
 
@@ -40,26 +49,46 @@ def approved_terms(lines: Iterable[str], header: Header) -> tuple[list[ApprovedT
     """The approved terms, and how many rows were left out for each reason."""
     headings = list(map(heading, header.cells))
     id_heading = next(name for name in _CONCEPT_HEADINGS if name in headings)
+    for name in ("sourceName", "mappingStatus"):
+        if heading(name) not in headings:
+            raise McnError(
+                f"looks like Usagi's file, but has no column `{name}`. Save it from Usagi again. "
+                "If it is another table, delete its columns `mappingStatus` and `matchScore`."
+            )
     for name in ("sourcename", "mappingstatus", id_heading):
         if headings.count(name) > 1:
             raise McnError(f"line {header.line}: several columns are `{name}`. Rename one.")
-    terms: dict[tuple[str, str], ApprovedTerm] = {}
+    rows_by_term: dict[tuple[str, str], dict[int, _Row]] = defaultdict(dict)
     left_out: Counter[str] = Counter()
     for number, cells in read_rows(lines, header):
         row = dict(zip(headings, cells + [""] * len(headings), strict=False))
         if heading(row["mappingstatus"]) != "approved":
             left_out["that are not APPROVED"] += 1
-        elif heading(row.get("mappingtype", "")) not in _TERM_MAPPINGS:
-            left_out["whose mappingType is not MAPS_TO"] += 1
-        elif not (name := row["sourcename"]):
-            raise McnError(f"line {number}: has no sourceName.")
+        elif heading(row.get("mappingtype", "")) in _DETAIL_MAPPINGS:
+            left_out["that map to a unit or a type"] += 1
+        elif not visible(row["sourcename"]):
+            left_out["with no sourceName"] += 1
         else:
-            term = terms.setdefault(
-                (row.get("sourcecode", ""), name), ApprovedTerm(name, number, {})
-            )
-            concept_name = row.get(id_heading.removesuffix("id") + "name", "")
-            term.concepts[_concept_id(row[id_heading], number)] = concept_name
-    return list(terms.values()), left_out
+            rows_by_term[row.get("sourcecode", ""), row["sourcename"]][number] = row
+
+    terms, name_heading = [], id_heading.removesuffix("id") + "name"
+    for (_, name), rows in rows_by_term.items():
+        if not _values("mappingtype", rows.values()) <= _TERM_MAPPINGS:
+            left_out["of terms that also map to a value or an operator"] += len(rows)
+            continue
+        concepts = {
+            _concept_id(row[id_heading], number): row.get(name_heading, "")
+            for number, row in rows.items()
+        }
+        if _values("equivalence", rows.values()) <= _SAME_MEANING or set(concepts) == {UNMAPPED}:
+            terms.append(ApprovedTerm(name, min(rows), concepts))
+        else:
+            left_out["whose equivalence is not EQUAL or EQUIVALENT"] += len(rows)
+    return terms, left_out
+
+
+def _values(column: str, rows: Iterable[_Row]) -> set[str]:
+    return {heading(row.get(column, "")) for row in rows}
 
 
 def read_usagi_names(
