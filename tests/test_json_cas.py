@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from pathlib import Path
 
 import cassis
@@ -24,6 +25,7 @@ from helpers import (
 
 from mcn_uima import DocumentError, Normalizer
 from mcn_uima.tables.read import read_table
+from mcn_uima.uima.xmi import Xmi
 
 ENTITY = "webanno.custom.Entity"
 LAYER = "--mention-type Entity --concept-feature identifier"
@@ -183,3 +185,36 @@ def test_a_document_from_inception(plain_model, shared):
     ]
     assert ids == [result.link.concept.id for result in done.results]
     assert (len(ids), written) == (17, json.loads(source))
+
+
+def test_the_other_commands_read_a_text_with_control_characters(annotate, cli):
+    text = "\f\0\x85fever\x0b\r\n\u2028\ufdd0\uffff dry\fcough"
+    put({"in/a.json": encoded(inception((3, 8), (15, 24), text=text))})
+    annotate(f"in -o out {LAYER} --table t.csv --with-text")
+    compared = json.loads(cli("compare", "in", "out", "--json", *LAYER.split()).stdout)
+    assert compared["concepts"]["added"] >= 1
+    assert "2 mentions in 1" in cli("report", "t.csv", "--documents", "out", "-o", "r.html").stdout
+    read = Xmi(Path("out/a.json").read_bytes()).sofa("51").text
+    assert read == re.sub("[\0\ufdd0\uffff]", "\ufffd", text)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is empty"),
+        (b'{\n  "%HEA', "is JSON CAS that is cut off"),
+        (json.dumps(inception()).encode("utf-16"), "is JSON CAS in UTF-16. Save it as UTF-8"),
+        (json.dumps(inception()).encode("utf-16-be"), "is JSON CAS in UTF-16-BE."),
+    ],
+    ids=["empty", "cut", "utf-16", "utf-16-be"],
+)
+def test_a_damaged_file_in_a_folder_fails_by_name(annotate, content, cause):
+    put({"in/a.json": encoded(inception((3, 8))), "in/b.json": content})
+    assert f"b.json: {cause}" in annotate(f"in -o out {LAYER}", status=3).stderr
+
+
+def test_a_minimal_ctakes_type_system_has_a_way_out(model):
+    base = "org.apache.ctakes.typesystem.type.textsem.IdentifiedAnnotation"
+    minimal = json.dumps(inception((3, 8))).replace(ENTITY, base).encode()
+    with pytest.raises(DocumentError, match="export it with the full type system"):
+        Normalizer(model).annotate_xmi(minimal)

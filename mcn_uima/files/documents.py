@@ -102,7 +102,8 @@ def is_document(path: Path) -> bool:
     try:
         with open_document(path) as file:
             if suffix == ".json":
-                return is_json_cas(file.read(4096))
+                head = file.read(4096)
+                return is_json_cas(head) or not head.strip()  # an empty file must fail by name
             return not is_descriptor(xml.root_tag(iter(lambda: file.read(4096), b"")))
     except DocumentError:
         return True  # the error is reported when the file is read

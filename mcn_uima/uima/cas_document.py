@@ -236,7 +236,10 @@ def _mention_supertypes(recognizer: MentionRecognizer, types: TypeDeclarations) 
     if with_string_feature:
         return with_string_feature
     if recognizer.reads_ctakes:
-        raise NoMentionTypes(f"is not a cTAKES CAS or CLAMP's: its type system lacks {lacking[0]}.")
+        raise NoMentionTypes(
+            f"is not a cTAKES CAS or CLAMP's: its type system lacks {lacking[0]}. If it comes from "
+            "cTAKES, export it with the full type system, and not a minimal one."
+        )
     raise NoMentionTypes("has none of the mention types in its type system.")
 
 

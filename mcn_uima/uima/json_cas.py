@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from mcn_uima.errors import DocumentError, OutOfMemory
-from mcn_uima.uima import standoff
+from mcn_uima.uima import standoff, xml
 
 if TYPE_CHECKING:
     from cassis import Cas
@@ -24,7 +24,8 @@ SOFA_TYPE = "uima.cas.Sofa"
 _TYPES, _STRUCTURES, _VIEWS = "%TYPES", "%FEATURE_STRUCTURES", "%VIEWS"
 _MEMBERS, _ELEMENTS = "%MEMBERS", "%ELEMENTS"
 _FS_ARRAY = "uima.cas.FSArray"
-_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"%(?:HEADER|TYPES|FEATURE_STRUCTURES|VIEWS)"')
+_START = re.compile(r'\s*\{\s*(?:"%(?:HEADER|TYPES|FEATURE_STRUCTURES|VIEWS)"|(?:"%?[A-Z_]*)?\Z)')
+"""It also matches a file that is cut off before the end of its first key."""
 _INDENT = re.compile(rb"[^{]*\{\r?\n([ \t]+)")
 
 Structure = dict[str, Any]
@@ -32,7 +33,23 @@ Structure = dict[str, Any]
 
 
 def is_json_cas(head: bytes) -> bool:
-    return _START.match(head) is not None
+    """Whether a file starts like JSON CAS, even in an encoding that `JsonCas` refuses."""
+    return _START.match(head[:4096].decode(json.detect_encoding(head), "replace")) is not None
+
+
+def json_cas_as_xmi(data: bytes) -> bytes:
+    """The same document with the same ids and offsets, for the commands that only read."""
+    with _explained():
+        cas = JsonCas(json.dumps(_with_placeholders(_parse(data))).encode()).cas
+        return xml.as_version_1_1(cas.to_xmi())
+
+
+def _with_placeholders(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_placeholders(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_placeholders, value))
+    return xml.with_placeholders(value) if isinstance(value, str) else value
 
 
 class JsonCas:
@@ -67,11 +84,6 @@ class JsonCas:
         # cassis numbers new structures from the highest id, but overlooks those of the sofas.
         last = {ID: max(self.structures, default=0) + 1, TYPE: _FS_ARRAY, _ELEMENTS: []}
         return {_VIEWS: {}} | self._json | {_STRUCTURES: [*structures, last]}
-
-    def to_xmi(self) -> bytes:
-        """The same document with the same ids, for the commands that only read."""
-        with _explained():
-            return str(self.cas.to_xmi()).encode()
 
     def start_editing(self) -> None:
         """Call this before each edit."""
@@ -124,6 +136,8 @@ class JsonCas:
 
 
 def _parse(data: bytes) -> Structure:
+    if not (encoding := json.detect_encoding(data)).startswith("utf-8"):
+        raise DocumentError(f"is JSON CAS in {encoding.upper()}. Save it as UTF-8.")
     try:
         parsed: Structure = json.loads(data)
     except json.JSONDecodeError as error:

@@ -19,7 +19,7 @@ from mcn_uima.records import Mention
 from mcn_uima.uima import xml
 from mcn_uima.uima.descriptors import is_descriptor
 from mcn_uima.uima.document import MentionFault, SofaText
-from mcn_uima.uima.json_cas import JsonCas, is_json_cas
+from mcn_uima.uima.json_cas import is_json_cas, json_cas_as_xmi
 from mcn_uima.uima.xmi_ids import JAVA_INT_LIMIT, IdIndex
 
 Element = etree._Element
@@ -42,7 +42,7 @@ class Xmi:
 
     def __init__(self, data: bytes) -> None:
         if is_json_cas(data):
-            data = JsonCas(data).to_xmi()
+            data = json_cas_as_xmi(data)
         self.root = xml.parse(data)
         _check_root(str(self.root.tag))
         sofas_and_views = list(self.root.iterchildren(_SOFA, _VIEW))

@@ -27,6 +27,8 @@ _NEEDS_REFERENCE = re.compile(f"{_VERBATIM}|([\x7f-\x9f\u2028\ufdd0-\ufdef])", r
 _PLACEHOLDER = 0xFDD0
 _RAW_PLACEHOLDER = re.compile(rb"\xef\xb7[\x90-\xaf]")
 _CONTROLS = {_PLACEHOLDER + code: code for code in range(32)}
+_AS_PLACEHOLDERS = {code: mark for mark, code in _CONTROLS.items() if chr(code) not in "\t\n\r"}
+_NOT_IN_XML_1_1 = re.compile(r"[\0\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]")
 _NONCHARACTER = "is XML 1.1 with a noncharacter from U+FDD0 to U+FDEF, which is not supported."
 
 _ESCAPED_DIGIT = re.compile(rb"&#(?:0*(?:4[89]|5[0-7])|x0*3[0-9]);")
@@ -132,6 +134,17 @@ def is_version_1_1(element: etree._Element) -> bool:
 def restore_controls(text: str, element: etree._Element) -> str:
     """Turn the placeholders in a string from the element's tree back into control characters."""
     return text.translate(_CONTROLS) if is_version_1_1(element) else text
+
+
+def with_placeholders(text: str) -> str:
+    """A string that lxml accepts. What not even XML 1.1 can hold here becomes U+FFFD."""
+    return _NOT_IN_XML_1_1.sub("\ufffd", text).translate(_AS_PLACEHOLDERS)
+
+
+def as_version_1_1(document: str) -> bytes:
+    """Turn XML 1.0 that has placeholders into XML 1.1 that has their control characters."""
+    body = _NEEDS_REFERENCE.sub(_as_reference, re.sub(r"\A<\?xml[^>]*>", "", document))
+    return f'<?xml version="1.1" encoding="UTF-8"?>{body}'.encode()
 
 
 def _as_xml_1_0(data: bytes) -> bytes:
