@@ -105,6 +105,45 @@ def test_parquet_keeps_its_types(link):
     )
 
 
+def test_int96_timestamps_keep_the_first_and_the_last_day(link):
+    days = [datetime.datetime(9999, 12, 31, 23, 59, 59, 999_999), datetime.datetime(1, 1, 1)]
+    table = pa.table({"problem": ["fever", "cough"], "until": days, "all": [days, []]})
+    pq.write_table(table, "in.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    link("--input in.parquet --column problem -o out.parquet")
+    assert pq.read_table("out.parquet").select(range(3)).to_pylist() == table.to_pylist()
+    link("--input in.parquet --column problem -o out.csv")
+    assert [cell[:10] for cell in column("out.csv", "until")] == ["9999-12-31", "0001-01-01"]
+
+
+@pytest.mark.parametrize(
+    ("table", "hint"),
+    [
+        ("mrn,dx\n1,aspirin\n2,Problem\n3,fever\n", "It has: dx, mrn. If line 3"),
+        ("Export\nmrn;dx\n2;Problem\n", "It has: dx, mrn. If line 3"),
+        ("dx\nproblem\nfever\n", "It has: dx. If line 2"),
+        ("1,Secret\n2,Problem\n", "Its first row must name the columns."),
+    ],
+)
+def test_a_row_of_data_is_not_taken_for_the_header(link, table, hint):
+    put({"in.csv": table})
+    refusal = link("--input in.csv --column problem -o out.csv", status=1).stderr
+    assert f"has no column `problem`. {hint}" in refusal
+    assert "Secret" not in refusal
+
+
+def test_a_title_that_a_spreadsheet_padded_is_passed_over(link):
+    put({"in.csv": "Problem list,\n,\nid,problem\n1,fever\n"})
+    link("--input in.csv --column problem -o out.csv")
+    assert column("out.csv", "cui") == [FEVER]
+
+
+def test_parquet_that_cannot_be_linked_has_a_way_out(link):
+    Path("parts").mkdir()
+    pq.write_table(pa.table({"problem": [b"fever"]}), "parts/0.parquet")
+    for name, way_out in (("parts", "each of its part files"), ("parts/0.parquet", "cast it")):
+        assert way_out in link(f"--input {name} --column problem -o o.csv", status=1).stderr
+
+
 def test_a_single_column_keeps_its_commas_and_blank_lines(link):
     put({"in.csv": "name\nfever\n\ncough, dry\n"})
     done = link("--input in.csv --column name -o out.csv")

@@ -30,7 +30,13 @@ _HEADER = re.compile(r'[\w" ]*([,;\t|])(?! )[\w" ,;\t|.-]*')
 @click.command()
 @click.argument("texts", metavar="[TEXT]...", nargs=-1)
 @options.model
-@click.option("--input", "table", type=options.FILE, help="A CSV, TSV or Parquet table to link.")
+@click.option(
+    "--input",
+    "table",
+    metavar="FILE",
+    type=click.Path(exists=True, path_type=Path),  # `SiteTable` says what to do with a folder
+    help="A CSV, TSV or Parquet table to link.",
+)
 @click.option("--column", metavar="NAME", help="The table's column of texts.")
 @click.option("--class-column", metavar="NAME", help="Its column of mention classes.")
 @click.option(

@@ -4,6 +4,7 @@ Delimited text is read as strings, so no cell is taken for a number or a date.
 """
 
 import codecs
+import csv
 import json
 import logging
 import re
@@ -21,6 +22,7 @@ from mcn_uima.errors import McnError
 from mcn_uima.files import atomic
 from mcn_uima.files.cells import is_placeholder, visible
 from mcn_uima.files.delimited import (
+    Header,
     decode_cell,
     encode_cell,
     find_header,
@@ -46,6 +48,11 @@ class SiteTable:
     """A Parquet file, or delimited text whose header has the column `main_column`."""
 
     def __init__(self, path: Path, main_column: str) -> None:
+        if path.is_dir():
+            raise McnError(
+                f"{path}: is a folder. Pass each of its part files in turn, or write the table as "
+                "one file, as Spark does after `coalesce(1)`."
+            )
         self._path, self._file = path, TextFile((path,))
         with path.open("rb") as stream:
             start = stream.read(4)
@@ -53,13 +60,14 @@ class SiteTable:
         self._header, self.schema = None, pa.schema([])
         with self._reading():
             if start == b"PAR1" or path.suffix.lower() == ".parquet":
-                with path.open("rb") as stream:
-                    self.schema = pq.read_schema(stream)
+                with _open_parquet(path) as table:
+                    self.schema = table.schema_arrow
                 return
             head = self._file.head()
             self._header = find_header(head, lambda headings: heading(main_column) in headings)
             if self._header is None:
                 raise McnError(_no_header(head, main_column))
+            _check_titles(head, self._header, main_column)
             names = next(read_raw_rows(self._file, self._header))
         self.schema = pa.schema([(name, pa.string()) for name in names])
         if above := sum(bool(line.strip()) for line in head[: self._header.line - 1]):
@@ -77,7 +85,10 @@ class SiteTable:
         type_ = self.schema.types[indices[0]]
         type_ = type_.value_type if pa.types.is_dictionary(type_) else type_
         if str(type_) not in _TEXT_TYPES:
-            raise McnError(f"{self._path}: its column `{name}` holds {type_}, not text.")
+            raise McnError(
+                f"{self._path}: its column `{name}` holds {type_}, not text. If it is the right "
+                "column, cast it to a string and write the table again."
+            )
         return indices[0]
 
     def texts(self, batch: pa.RecordBatch, column: int | None) -> list[str]:
@@ -95,7 +106,7 @@ class SiteTable:
     def batches(self) -> Iterator[pa.RecordBatch]:
         with self._reading():
             if self._header is None:
-                with self._path.open("rb") as stream, pq.ParquetFile(stream) as table:
+                with _open_parquet(self._path) as table:
                     yield from table.iter_batches(_BATCH_ROWS)
                 return
             rows = islice(read_raw_rows(self._file, self._header), 1, None)
@@ -145,6 +156,33 @@ class SiteTable:
                 yield
             except pa.ArrowException:
                 raise McnError("is cut off, or is not Parquet.") from None
+
+
+@contextmanager
+def _open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
+    """In nanoseconds, the default, an INT96 timestamp overflows outside the years 1677 to 2262."""
+    with (
+        path.open("rb") as stream,
+        pq.ParquetFile(stream, coerce_int96_timestamp_unit="us") as table,
+    ):
+        yield table
+
+
+def _check_titles(head: list[str], header: Header, column: str) -> None:
+    """Refuse a header that has rows of the table above it, since it is then a row of data."""
+    width = len(header.cells)
+    for cells in csv.reader(head[: header.line - 1], delimiter=header.separator):
+        cells = list(map(squeeze, cells))
+        # A spreadsheet pads a title with empty cells.
+        if len(cells) >= width and any(cells[1:] if width > 1 else cells):
+            is_data = any(cell[:1].isdigit() for cell in cells)  # which must not be quoted
+            hint = (
+                "Its first row must name the columns." if is_data else f"It has: {listed(cells)}."
+            )
+            raise McnError(
+                f"has no column `{column}`. {hint} If line {header.line} is the header, delete "
+                "the lines above it."
+            )
 
 
 def _next_batch(rows: Iterator[list[str]]) -> Iterator[list[str]]:
