@@ -304,6 +304,14 @@ def test_a_split_is_seeded_and_never_cuts_a_document(corpus, caplog):
     assert "held out one by one" in caplog.text
 
 
+@pytest.mark.parametrize("share", [0.2, 0.8])
+def test_each_side_of_a_split_has_a_concept(corpus, share):
+    rows = f"hot,{FEVER}\nill,{FEVER}\n" + "car,CUI-less\n" * 4
+    golds = corpus({"g.csv": f"mention,id\n{rows}"}).golds
+    for seed in range(20):
+        assert all(any(g.concept_indices for g in side) for side in hold_out(golds, share, seed))
+
+
 def test_one_large_document_does_not_swallow_the_split(corpus):
     rows = "".join(f"note{min(n, 5)},text {n},{FEVER}\n" for n in range(95))
     golds = corpus({"g.csv": f"document,mention,id\n{rows}"}).golds

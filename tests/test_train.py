@@ -91,7 +91,7 @@ def test_a_threshold_chosen_without_cuiless_mentions_stays_in_doubt(train, cli, 
     for dev, doubted in ((tmp_path / "dev.csv", True), (gold / "dev", False)):
         train("--dev", dev, "--epochs", 1, "--force")
         messages = cli("link", "hot", "--model", tmp_path / "new").stderr
-        assert ("without any CUI-less mention" in messages) == doubted
+        assert ("dev mentions with no CUI-less one" in messages) == doubted
 
 
 def test_without_dev_the_last_epoch_is_kept_with_the_papers_settings(cli, gold, model, tmp_path):
@@ -245,3 +245,24 @@ def test_no_model_is_overwritten_unasked_and_the_start_never(train, gold, model)
 )
 def test_impossible_settings_are_wrong_usage(train, options):
     assert "Error:" in train(*options, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("rows", "has_dev"),
+    [
+        (["a,fever,CUI-less", f",burning,{FEVER}", f"b,hacking,{COUGH}", ",car,CUI-less"], True),
+        (["a,fever,CUI-less", f"a,burning,{FEVER}", f"a,hacking,{COUGH}"], False),
+        ([",fever,CUI-less", f",burning,{FEVER}"], False),
+        ([",fever,CUI-less"], False),
+    ],
+)
+def test_a_few_corrections_are_enough_to_fit(cli, model, tmp_path, rows, has_dev):
+    write(tmp_path, {"few.csv": "\n".join(["document,text,id", *rows, ""])})
+    done = cli("train", tmp_path / "few.csv", "--model", model, "-o", tmp_path / "m", "--fit-only")
+    _, texts, ids = zip(*(row.split(",") for row in rows), strict=True)
+    links = Normalizer(tmp_path / "m").link(list(texts))
+    assert [link.concept.id if link.concept else "CUI-less" for link in links] == list(ids)
+    assert ("Fill in their `document` cells" in done.stderr) == has_dev
+    manifest = Manifest.read(tmp_path / "m")
+    assert bool(manifest.dev) == has_dev
+    assert has_dev or manifest.threshold == Manifest.read(model).threshold

@@ -1,20 +1,25 @@
 """`mcn-uima train`: trains a model on labelled mentions."""
 
+import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from mcn_uima.cli import corpus_options, options
 from mcn_uima.cli.info import describe
 from mcn_uima.corpora import read_corpus
-from mcn_uima.corpora.split import apart_from, hold_out
+from mcn_uima.corpora.split import apart_from, can_hold_out, hold_out
 from mcn_uima.files.permissions import permissions_of_all
 from mcn_uima.loading import read_site
 from mcn_uima.model.manifest import MANIFEST, Manifest, check_temperature, check_threshold
 from mcn_uima.training.copying import check_new_model
 from mcn_uima.training.settings import Settings
 from mcn_uima.training.starter import model_folder
+
+log = logging.getLogger(__name__)
 
 _DEV_SHARE = 0.2
 _FIT_ONLY_SETTINGS = ("threshold", "seed")
@@ -139,12 +144,22 @@ def train(
     if fit_only and (unused := [name for name in changed if name not in _FIT_ONLY_SETTINGS]):
         flags = ", ".join(f"--{name.replace('_', '-')}" for name in unused)
         raise click.UsageError(f"--fit-only has no use for {flags}.")
-    if fit_only and not (dev or dev_share):
-        dev_share, add_dev = _DEV_SHARE, True
     check_new_model(output, start, force)
     site = read_site(start, abbreviations)
     golds = read_corpus(corpora, start, reading).golds
     dev_golds = read_corpus(dev, start, reading).golds if dev else []
+    if fit_only and not (dev or dev_share):
+        add_dev = can_hold_out(golds) or bool(precision)
+        if add_dev:
+            dev_share = _DEV_SHARE
+        else:
+            log.warning(
+                "Fewer than two documents have a concept, so none is held out for dev. The "
+                "mentions are added to the model, but nothing is fitted."
+            )
+            source = click.get_current_context().get_parameter_source("threshold")
+            if source == ParameterSource.DEFAULT:
+                settings = replace(settings, threshold=Manifest.read(start).threshold)
     if dev_share:
         golds, dev_golds = hold_out(golds, dev_share, settings.seed)
     else:

@@ -5,7 +5,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 
-from mcn_uima.corpora.gold import Gold
+from mcn_uima.corpora.gold import Gold, GoldKind
 from mcn_uima.corpora.labelled import LabelledMention
 from mcn_uima.errors import McnError
 from mcn_uima.text import counted
@@ -15,11 +15,13 @@ log = logging.getLogger(__name__)
 
 def hold_out(golds: Sequence[Gold], share: float, seed: int) -> tuple[list[Gold], list[Gold]]:
     """The mentions to train on, and those of enough documents to be this share of all."""
-    origins = [gold.labelled.origin or index for index, gold in enumerate(golds)]
-    if not all(gold.labelled.origin for gold in golds):
+    origins = _origins(golds)
+    if unnamed := [gold.labelled for gold in golds if not gold.labelled.origin]:
+        lacks_column = any(labelled.digest for labelled in unnamed)
         log.warning(
             "Rows that name no document are held out one by one, which flatters the model if a "
-            "note has several. Add a `document` column."
+            "note has several. %s",
+            "Add a `document` column." if lacks_column else "Fill in their `document` cells.",
         )
     sizes = Counter(origins)
     if len(sizes) < 2:
@@ -32,10 +34,35 @@ def hold_out(golds: Sequence[Gold], share: float, seed: int) -> tuple[list[Gold]
             held.add(origin)
             remaining -= sizes[origin]
     held = held or {min(sizes, key=sizes.__getitem__)}
+    if len(with_concept := _origins_with_concept(golds)) > 1:  # each side needs one
+        smallest = min(with_concept, key=sizes.__getitem__)
+        if held.isdisjoint(with_concept):
+            held.add(smallest)
+        elif held.issuperset(with_concept):
+            held.remove(smallest)
     dev = [gold for gold, origin in zip(golds, origins, strict=True) if origin in held]
     documents = f"{len(held):,} of {counted(len(sizes), 'document')}"
     log.info("Held out for dev: %s, with %s.", documents, counted(len(dev), "mention"))
     return [gold for gold, origin in zip(golds, origins, strict=True) if origin not in held], dev
+
+
+def can_hold_out(golds: Sequence[Gold]) -> bool:
+    """Whether training and dev can each have a mention of a concept."""
+    return len(_origins_with_concept(golds)) > 1
+
+
+def _origins(golds: Sequence[Gold]) -> list[str | int]:
+    """Each mention's document. A row that names none counts as one."""
+    return [gold.labelled.origin or index for index, gold in enumerate(golds)]
+
+
+def _origins_with_concept(golds: Sequence[Gold]) -> list[str | int]:
+    origins = (
+        origin
+        for gold, origin in zip(golds, _origins(golds), strict=True)
+        if gold.kind == GoldKind.CONCEPT and len(gold.concept_indices) == 1
+    )
+    return list(dict.fromkeys(origins))
 
 
 def apart_from(golds: Sequence[Gold], dev: Sequence[Gold]) -> list[Gold]:

@@ -187,7 +187,7 @@ class Manifest:
         if not self.threshold_fitted:
             doubt = "was not fitted on labelled data"
         elif self.dev and not self.dev.cuiless:
-            doubt = "was chosen without any CUI-less mention, so it may link what has no concept"
+            doubt = "was chosen on dev mentions with no CUI-less one, so it may be too low"
         else:
             return
         log.warning(

@@ -176,7 +176,8 @@ def _report(job: TrainingJob, concepts: int) -> None:
             "Not trained on: %s whose id names several concepts.", counted(shared, "mention")
         )
     labels = [label for gold in job.golds if (label := label_of(gold, concepts)) is not None]
-    if not (named := set(labels) - {concepts}):
+    named = set(labels) - {concepts}
+    if not (labels if job.fit_only else named):
         raise McnError("No mention has one concept of the model's vocabulary to train on.")
     log.info(
         "Training on %s, which name %s. CUI-less: %s.",
@@ -188,7 +189,10 @@ def _report(job: TrainingJob, concepts: int) -> None:
     if 0 < len(job.dev) < _ENOUGH_DEV:
         log.warning("Dev has under %s mentions, so what it chooses is rough.", _ENOUGH_DEV)
     if job.dev and not any(gold.kind == GoldKind.CONCEPT for gold in job.dev):
-        raise McnError("No dev mention has one concept of the model's vocabulary.")
+        raise McnError(
+            "No dev mention has one concept of the model's vocabulary. Label more documents, or "
+            "train without --dev, --dev-share and --precision."
+        )
 
 
 def _accuracy_before(job: TrainingJob) -> float:
