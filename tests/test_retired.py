@@ -173,3 +173,36 @@ def test_a_code_joins_only_where_its_meaning_is_sure(vocabulary, table, joined, 
     read = vocabulary(RELEASE | {"site.csv": table}, "META", "site.csv")
     assert [concept.id for concept in read.concepts if "hot" in concept.names] == [joined]
     assert remark in " ".join(read.report)
+
+
+def test_an_override_with_a_deleted_cui_says_so(annotate):
+    put({"in/1.xmi": note("hot"), "o.csv": f"text,id\nhot,{DELETED}\nill,{UNKNOWN}\n"})
+    refusal = annotate("in -o out --overrides o.csv", status=1).stderr
+    assert "o.csv: line 2: UMLS has deleted the CUI" in refusal
+    assert "line 3: the id is not in" in refusal
+
+
+@pytest.mark.parametrize("order", [("META", "site"), ("site", "META")])
+@pytest.mark.parametrize(
+    ("site", "ids"),
+    [
+        (f"id,synonyms\n{DELETED},off\n", []),
+        (f"{DELETED}|T184|off\n", []),
+        ("id,synonyms\nC0000009,off\n", []),
+        (f"id,cui,name\nL1,{DELETED},off\n", [("L1",)]),
+        (f"format-version: 1.2\n\n[Term]\nid: X:1\nname: off\nxref: UMLS:{DELETED}\n", [("X:1",)]),
+    ],
+)
+def test_no_file_brings_a_deleted_cui_back(vocabulary, caplog, site, ids, order):
+    retirements = f"{RELEASE['META/MRCUI.RRF']}C0000009|2010AA|SY|||{DELETED}|Y|\n"
+    read = vocabulary(RELEASE | {"META/MRCUI.RRF": retirements, "site": site}, *order)
+    assert [concept.ids for concept in read.concepts if "off" in concept.names] == ids
+    assert {DELETED, "C0000009"} <= set(read.deleted_cuis)
+    assert "site: UMLS has deleted 1 CUI that it names" in caplog.text
+
+
+def test_reuse_without_mrcui_says_what_it_forgets(cli, model, scratch):
+    put(RELEASE | {"bare/MRCONSO.RRF": RELEASE["META/MRCONSO.RRF"]})
+    assert "forgets" not in cli("build", "META", "--reuse", model, "-o", "whole").stderr
+    warning = cli("build", "bare", "--reuse", model, "-o", "new").stderr
+    assert "no MRCUI.RRF, so the new model forgets 2 merged CUIs and 2 deleted CUIs" in warning

@@ -270,3 +270,14 @@ def test_an_interrupted_rebuild_continues(run, monkeypatch):
         run("build new.csv --reuse old -o new", status=1)
     assert "Continuing an interrupted build" in run("build new.csv --reuse old -o new").stderr
     assert files(Path("new")) == files(Path("whole"))
+
+
+def test_a_new_name_that_loses_to_a_label_is_counted(run, links):
+    names = f"{RASH},Hacking\n{ACHE},see above\n{RASH},blotches\n{RASH},spots\n"
+    put({"site.csv": f"id,name\n{names}"})
+    run("build old.csv -o built")
+    run("train gold.csv --dev dev.csv --model built -o old --fit-only")
+    warning = run("build old.csv site.csv --reuse old -o new").stderr
+    assert f"another label for 2 new names, such as one of {ACHE}" in warning
+    assert [link["cui"] for link in links("new", "Hacking", "see above")] == [COUGH, None]
+    assert "another label" not in run("build old.csv site.csv --reuse new -o newer").stderr

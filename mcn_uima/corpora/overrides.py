@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +26,8 @@ KEYWORDS = (CUILESS.id, KEEP, UNDECIDED)
 
 _OCCURRENCE_KEY = re.compile(r"note-[0-9a-f]{16}:[0-9]+-[0-9]+")
 _LINES_NAMED = 20
+_UNKNOWN = "the id is not in the model's vocabulary, or belongs to several of its concepts"
+_DELETED = "UMLS has deleted the CUI, with no synonymous successor"
 
 
 class OverrideRow(NamedTuple):
@@ -74,7 +77,7 @@ def concepts_named(id_: str, concepts: ConceptTable) -> list[Concept]:
 def _read(file: TextFile, concepts: ConceptTable | None) -> Iterator[OverrideRow]:
     if not table_header(file.head()):
         raise McnError("needs a header with `text` and `id`, and `class` if it has classes.")
-    unknown, unchecked = list[int](), list[int]()
+    refused, unchecked = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
     for row in read_table_rows(file, none_known if concepts is None else concepts.with_id):
         ids, case = row.labelled.ids, _case(file, row)
         if len(set(map(bare_id, ids))) != 1:
@@ -86,13 +89,14 @@ def _read(file: TextFile, concepts: ConceptTable | None) -> Iterator[OverrideRow
         elif ids[0] in row.producer_ids:
             yield OverrideRow(row, case, ids[0], None)
         else:
-            (unchecked if row.cells.get("unchecked") else unknown).append(row.line)
-    cause = "the id is not in the model's vocabulary, or belongs to several of its concepts"
-    if unknown:
-        raise McnError(f"{_lines(unknown)}: {cause}. Correct the id, or delete the row.")
-    if unchecked:
+            cause = _DELETED if concepts.is_deleted(bare_id(ids[0])) else _UNKNOWN
+            (unchecked if row.cells.get("unchecked") else refused)[cause].append(row.line)
+    if refused:
+        faults = "; ".join(f"{_lines(lines)}: {cause}" for cause, lines in refused.items())
+        raise McnError(f"{faults}. Correct the id, or delete the row.")
+    for cause, lines in unchecked.items():
         # The review page could not check these ids, and one slip must not void a day's work.
-        log.warning("%s: %s: not used, since %s.", file, _lines(unchecked), cause)
+        log.warning("%s: %s: not used, since %s.", file, _lines(lines), cause)
 
 
 def _case(file: TextFile, row: TableRow) -> Case:

@@ -91,10 +91,16 @@ class ConceptTable:
                 return concept
         return None
 
+    def count_deleted(self) -> int:
+        return self._select("SELECT count(*) FROM deleted")[0] if self._lists_deleted() else 0
+
+    def _lists_deleted(self) -> bool:
+        return bool(self._select("SELECT 1 FROM sqlite_master WHERE name = 'deleted'"))
+
     def _is_deleted(self, identifier: str) -> bool:
         """Whether UMLS retired this CUI with no synonymous successor. Older models cannot tell."""
         return bool(
-            self._select("SELECT 1 FROM sqlite_master WHERE name = 'deleted'")
+            self._lists_deleted()
             and self._select("SELECT 1 FROM deleted WHERE id = ?", identifier)
             and not self.with_id(identifier)
         )

@@ -28,9 +28,13 @@ class ConceptMap:
         self.has_same_names, self._has_same_tuis = np.zeros((2, len(new)), np.bool_)
         """For each new concept, whether that old one has the same, in the same order."""
         self._merged: list[int] = []
+        self.lost_merged_cuis = 0
+        """How many retired CUIs led to an old concept, and do not lead to its new one."""
         for old_index, concept in enumerate(old):
             if (index := self._new_index(concept)) != NONE:
                 successor, self.new_indices[old_index] = new.at(index), index
+                lost_ids = set(concept.alternate_ids).difference(successor.ids)
+                self.lost_merged_cuis += sum(map(concept.supersedes, lost_ids))
                 if successor.id != concept.id:
                     self._merged.append(old_index)
                 if successor.id == concept.id or self.old_indices[index] == NONE:
@@ -72,22 +76,28 @@ class ConceptMap:
         yield "Added", _concepts(len(added), _first_ids(self._new, added))
         yield "Removed", _concepts(len(removed), _first_ids(self._old, removed))
         yield "Merged", _concepts(len(self._merged), merges)
-        gained, lost = self._name_changes()
+        gained = lost = 0
+        for _, before, after in self._changed_names():
+            gained, lost = gained + len(after - before), lost + len(before - after)
         yield "Names", f"{gained:,} added and {lost:,} removed, in the concepts that stay"
 
-    def _name_changes(self) -> tuple[int, int]:
-        """How many names the concepts gained and lost. One that came with a merge is not new."""
+    def new_names(self) -> Iterator[tuple[int, str]]:
+        """Each name that a concept did not have before, with that concept's new index."""
+        for index in np.flatnonzero(self.old_indices == NONE).tolist():
+            yield from ((index, name) for name in self._new.at(index).names)
+        for index, before, after in self._changed_names():
+            yield from ((index, name) for name in after - before)
+
+    def _changed_names(self) -> Iterator[tuple[int, set[str], set[str]]]:
+        """A changed concept's new index, its names before, merges included, and its names now."""
         merged_into: dict[int, list[int]] = defaultdict(list)
         for old_index in self._merged:
             merged_into[int(self.new_indices[old_index])].append(old_index)
         changed = np.flatnonzero((self.old_indices != NONE) & ~self.has_same_names).tolist()
-        gained = lost = 0
         for index in {*changed, *merged_into}:
             sources = (int(self.old_indices[index]), *merged_into.get(index, ()))
             before = {name for source in sources for name in self._old.at(source).names}
-            after = set(self._new.at(index).names)
-            gained, lost = gained + len(after - before), lost + len(before - after)
-        return gained, lost
+            yield index, before, set(self._new.at(index).names)
 
 
 def _first_ids(concepts: ConceptTable, indices: NDArray[np.intp]) -> list[str]:

@@ -19,6 +19,7 @@ from mcn_uima.errors import McnError
 from mcn_uima.files.permissions import permissions_of
 from mcn_uima.linking.model import Model
 from mcn_uima.model.concepts import ConceptTable, Unchanged, write_concepts
+from mcn_uima.model.labels import LabelledTexts
 from mcn_uima.model.manifest import ENCODER, LAYOUTS, MANIFEST, Layout, Manifest, MatrixSpec
 from mcn_uima.model.staging import COPY, open_staging
 from mcn_uima.text import counted
@@ -65,6 +66,8 @@ def rebuild_model(
         write_concepts(draft, concepts, vocabulary.deleted_cuis)
         concept_map = ConceptMap(old.concepts, ConceptTable(draft))
         _check_overlap(old, concept_map, folder)
+        if not vocabulary.has_mrcui:
+            _warn_of_lost_retirements(old, concept_map)
 
         dimensions = old.manifest.matrices[config.layout].dimensions
         reused = {
@@ -78,6 +81,8 @@ def rebuild_model(
         }
         manifest = build.new_manifest(vocabulary, config, spec, matrices, len(name_counts))
         manifest = carry_over(old, concept_map, draft, manifest)
+        if manifest.labels:
+            _warn_of_outvoted_names(draft, manifest, concept_map)
         has_indexes = old.manifest.weights and old.manifest.format_version >= 4
         unchanged = Unchanged(old.folder, concept_map.unchanged) if has_indexes else None
         manifest = build.write_indexes(draft, manifest, concepts, unchanged)
@@ -115,6 +120,31 @@ def _check_overlap(old: Model, concept_map: ConceptMap, folder: Path) -> None:
         if folder.exists() and folder.samefile(old.folder):
             raise McnError(f"{doubt} If that loss is meant, write to another folder.")
         log.warning("%s", doubt)
+
+
+def _warn_of_lost_retirements(old: Model, concept_map: ConceptMap) -> None:
+    merged, deleted = concept_map.lost_merged_cuis, old.concepts.count_deleted()
+    if merged or deleted:
+        log.warning(
+            "The vocabularies have no MRCUI.RRF, so the new model forgets %s and %s that %s knows. "
+            "Put MRCUI.RRF beside MRCONSO.RRF, or name it too, and build again.",
+            *(counted(merged, "merged CUI"), counted(deleted, "deleted CUI"), old.folder),
+        )
+
+
+def _warn_of_outvoted_names(draft: Path, manifest: Manifest, concept_map: ConceptMap) -> None:
+    """A text's commonest label beats a concept that only has the text as a name."""
+    labels, outvoted = LabelledTexts(draft, manifest), []
+    for index, name in concept_map.new_names():
+        votes = labels.votes(name)
+        if votes[index] < max(votes.values(), default=0):
+            outvoted.append(index)
+    if outvoted:
+        log.warning(
+            "The model has learnt another label for %s, such as one of %s, and the label wins. "
+            "Override each, or correct its label and train again.",
+            *(counted(len(outvoted), "new name"), ConceptTable(draft).at(min(outvoted)).id),
+        )
 
 
 def _describe_reuse(

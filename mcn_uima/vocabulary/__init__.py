@@ -1,5 +1,6 @@
 """Reads vocabulary files and merges them into concepts. See docs/reference/vocabularies.md."""
 
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from mcn_uima.vocabulary.omop import omop_header, read_omop
 from mcn_uima.vocabulary.rrf import read_rrf, rrf_table
 from mcn_uima.vocabulary.table import read_name_table
 from mcn_uima.vocabulary.usagi import read_usagi_names, usagi_header
+
+log = logging.getLogger(__name__)
 
 AUTO = "auto"
 """The format name that asks for the format to be detected."""
@@ -50,6 +53,8 @@ class Vocabulary:
     """Lines that say what was kept and dropped."""
     deleted_cuis: Iterable[str] = ()
     """The CUIs that UMLS retired with no synonymous successor."""
+    has_mrcui: bool = False
+    """Whether the files include MRCUI.RRF, which lists the retired CUIs."""
 
 
 def read_vocabulary(
@@ -67,6 +72,13 @@ def read_vocabulary(
 
     concept_filter = RowFilter(filters)
     merger.merge(concept_filter)
+    for index, file in enumerate(files):
+        if cuis := merger.deleted_by_file.get(index):
+            log.warning(
+                "%s: UMLS has deleted %s that it names, such as %s. Its rows for them are dropped, "
+                "or keep only their own id if they have one. Give them a current CUI.",
+                *(file, counted(len(cuis), "CUI"), min(cuis)),
+            )
     with_names = [(i, file) for i, file in enumerate(files) if row_filters[file].named_entries]
     if not with_names:
         raise McnError(
@@ -84,7 +96,10 @@ def read_vocabulary(
         hint = " UMLS has them in MRSTY.RRF." if merger.without_tui == merger.concepts else ""
         report.append(f"Kept with no TUI: {counted(merger.without_tui, 'concept')}.{hint}")
     sources = tuple(source for file in files for source in file.sources())
-    return Vocabulary(merger, sources, filters.options(), tuple(report), merger.deleted_cuis)
+    has_mrcui = any(rrf_table(f.name, f.head()) == "MRCUI" for f in files if files[f] == "rrf")
+    return Vocabulary(
+        merger, sources, filters.options(), tuple(report), merger.deleted_cuis, has_mrcui
+    )
 
 
 def _find_files(paths: Sequence[Path], formats: Sequence[str]) -> dict[TextFile, str]:

@@ -7,7 +7,7 @@ vocabulary.
 import marshal
 import sqlite3
 import weakref
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -15,7 +15,7 @@ from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
-from mcn_uima.records import Concept
+from mcn_uima.records import Concept, is_cui
 from mcn_uima.text import counted, squeeze
 from mcn_uima.vocabulary.code_joins import Code, CodeJoins
 from mcn_uima.vocabulary.filters import RowFilter
@@ -44,6 +44,8 @@ _DELETED = """
 SELECT id FROM deleted
 EXCEPT SELECT alias FROM aliases EXCEPT SELECT id FROM entries WHERE current
 """
+_ALIASES_OF_DELETED_CUI = f"SELECT rowid, alias FROM aliases WHERE id IN ({_DELETED})"
+_WITH_DELETED_CUI = f"SELECT rowid, id, file, entry FROM entries WHERE id IN ({_DELETED})"
 _MAX_ALIAS_CHAIN = 8
 """A retired id's successor may itself be retired. The limit stops a cycle of aliases."""
 
@@ -90,6 +92,8 @@ class ConceptMerger:
         self._has_codes = self._has_code_keys = False
         self.code_joins = CodeJoins()
         self.deleted_cuis = _Column(self._database, _DELETED)
+        self.deleted_by_file: dict[int, set[str]] = defaultdict(set)
+        """The deleted CUIs that each file gives names to."""
         # By file: how many concepts it is the first to name, and how many it adds names to.
         self._new, self._extended = Counter[int](), Counter[int]()
         self._first_new_id: dict[int, str] = {}
@@ -117,6 +121,7 @@ class ConceptMerger:
         """Move the entries of aliases to their concepts, then make one concept of each id."""
         execute = self._database.execute
         with _explain_disk_errors():
+            self._drop_deleted_cuis()
             if execute(_PLAN_MOVES).rowcount + self._plan_code_joins():
                 for _ in range(_MAX_ALIAS_CHAIN):
                     if not execute(_MOVE).rowcount:
@@ -128,6 +133,30 @@ class ConceptMerger:
                 if fields := self._concept_fields(joined, row_filter):
                     self._count_for_files(id_, {file for file, entry in entries if entry.names})
                     execute("INSERT INTO concepts VALUES (?, ?)", (id_, marshal.dumps(fields)))
+
+    def _drop_deleted_cuis(self) -> None:
+        """Let no file bring back a deleted CUI. An entry that has an id of its own keeps that."""
+        execute = self._database.execute
+        while aliases := execute(_ALIASES_OF_DELETED_CUI).fetchall():
+            for row, alias in aliases:
+                execute("DELETE FROM aliases WHERE rowid = ?", (row,))
+                if is_cui(alias):  # it was merged into a CUI that was deleted in its turn
+                    execute("INSERT OR IGNORE INTO deleted VALUES (?)", (alias,))
+        for row, cui, file, stored in execute(_WITH_DELETED_CUI).fetchall():
+            if not (entry := Entry._make(marshal.loads(stored))).names:
+                continue
+            self.deleted_by_file[file].add(cui)
+            if not entry.aliases:
+                execute("DELETE FROM entries WHERE rowid = ?", (row,))
+                continue
+            own_id = entry.aliases[0]
+            alternates = tuple(id_ for id_ in entry.alternate_ids if id_ not in (own_id, cui))
+            codes = tuple(code for code in entry.codes if code[1] != cui)
+            entry = entry._replace(
+                id=own_id, aliases=entry.aliases[1:], alternate_ids=alternates, codes=codes
+            )
+            changes = (own_id, marshal.dumps(entry[:]), row)
+            execute("UPDATE entries SET id = ?, entry = ? WHERE rowid = ?", changes)
 
     def _plan_code_joins(self) -> int:
         """Move the entries whose id is another concept's source code. Returns how many ids move."""
