@@ -1,8 +1,10 @@
 """The device that a model runs on, and its cores. Choosing a CPU does not import torch."""
 
 import ctypes
+import logging
 import os
 import re
+import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -10,6 +12,8 @@ from mcn_uima.errors import McnError
 
 if TYPE_CHECKING:
     import torch
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -45,12 +49,34 @@ def choose_device(name: str) -> Device:
         raise McnError(f"The device is auto, cpu, cuda or cuda:N, not {name!r}.")
     import torch
 
-    if name == "auto" and not torch.cuda.is_available():
-        return Device("cpu")
-    index, present = int(match[1] or 0), torch.cuda.device_count()
-    if index >= present:
-        raise McnError(f"There is no device {name}: torch sees {present} GPUs. Use --device cpu.")
-    return Device(f"cuda:{index}", half=True)
+    # torch warns over many lines of an old card or driver, and the error that follows says enough.
+    with warnings.catch_warnings(action="ignore"):
+        if name == "auto" and not torch.cuda.is_available():
+            return Device("cpu")
+        index, present = int(match[1] or 0), torch.cuda.device_count()
+        if index >= present:
+            raise McnError(
+                f"There is no device {name}: torch sees {present} GPUs. Use --device cpu."
+            )
+        gpu = Device(f"cuda:{index}", half=True)
+        if not (fault := _fault_of(gpu)):
+            return gpu
+    cause = f"The GPU {gpu.name} does not work with torch {torch.__version__}: {fault}."
+    if name != "auto":
+        raise McnError(f"{cause} Install a build of torch for this GPU, or use --device cpu.")
+    log.warning("%s Using the CPU.", cause)
+    return Device("cpu")
+
+
+def _fault_of(gpu: Device) -> str | None:
+    """Try one small product. torch calls a GPU available even if it has no code for that card."""
+    import torch
+
+    try:
+        ones = torch.ones(8, 8, dtype=gpu.dtype, device=gpu.torch_device)
+        return None if (ones @ ones).sum().item() == 8**3 else "a small product came out wrong"
+    except Exception as error:  # its type depends on the cause and on torch's version
+        return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
 
 
 def _has_gpu_driver() -> bool:
