@@ -7,7 +7,7 @@ import sys
 import pytest
 from helpers import files
 
-from mcn_uima.encoders.torch_encoder import TorchEncoder
+from mcn_uima.encoders.onnx_bert import OnnxBert
 from mcn_uima.model.staging import open_staging
 from mcn_uima.training import build
 
@@ -18,7 +18,7 @@ BLOCK = 8  # concepts, of two names each
 def run(cli, encoder, tmp_path, monkeypatch):
     """Build a table of five blocks, and return the messages and how many names were encoded."""
     monkeypatch.setattr(build, "_CONCEPTS_AT_ONCE", BLOCK)
-    encode = TorchEncoder.encode
+    encode = OnnxBert.encode_names
 
     def run(output, *options, stop_after=None, word="name", encoder=encoder):
         encoded = []
@@ -29,7 +29,7 @@ def run(cli, encoder, tmp_path, monkeypatch):
             encoded.extend(texts)
             return encode(self, texts)
 
-        monkeypatch.setattr(TorchEncoder, "encode", counting)
+        monkeypatch.setattr(OnnxBert, "encode_names", counting)
         table = tmp_path / "terms.tsv"
         table.write_text("".join(f"{n}\t{word} {n}\n{n}\t{n} too\n" for n in range(5 * BLOCK)))
         command = ["build", table, "-o", tmp_path / output, "--encoder", encoder, *options]

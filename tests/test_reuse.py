@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from helpers import ROOT, atom, files, put, random_concepts, same_rows, words
 
-from mcn_uima.encoders.torch_encoder import TorchEncoder
+from mcn_uima.encoders.onnx_bert import OnnxBert
 from mcn_uima.linking.model import Model
 from mcn_uima.model.embeddings import EmbeddingWriter, open_embeddings
 from mcn_uima.model.labels import LabelledTexts, read_label_counts
@@ -44,9 +44,9 @@ def run(cli, encoder, scratch):
 @pytest.fixture
 def encoded(monkeypatch):
     """The texts that a build's encoder is given."""
-    texts, encode = [], TorchEncoder.encode
+    texts, encode = [], OnnxBert.encode_names
     monkeypatch.setattr(
-        TorchEncoder, "encode", lambda self, batch: texts.extend(batch) or encode(self, batch)
+        OnnxBert, "encode_names", lambda self, batch: texts.extend(batch) or encode(self, batch)
     )
     return texts
 

@@ -17,7 +17,8 @@ onnxruntime.disable_telemetry_events()  # should the program around us have star
 
 def session(graph: str, weights: Mapping[str, NDArray[Any]] | None = None) -> Any:
     """The session has no thread pool, because a forked process would wait for it for ever."""
-    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 20]> {graph}')
+    header = '<ir_version: 9, opset_import: ["" : 20, "com.microsoft" : 1]>'
+    model = onnx.parser.parse_model(f"{header} {graph}")
     options, values = onnxruntime.SessionOptions(), {}
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     for name, array in (weights or {}).items():

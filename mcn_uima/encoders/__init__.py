@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 from mcn_uima.compute.arrays import Array
 from mcn_uima.compute.device import Device
 from mcn_uima.encoders.packing import packable_config
+from mcn_uima.model.embeddings import Embeddings
 from mcn_uima.model.manifest import ENCODER, EncoderSpec, reading
 
 
@@ -21,6 +22,22 @@ class EncodedTexts(NamedTuple):
     """For each text, whether it was cut at the token limit."""
 
 
+class NameVectors(NamedTuple):
+    """The pooled vectors of some names, on the host and not normalized."""
+
+    vectors: Embeddings
+    truncated: int
+    """How many names were cut at the token limit."""
+
+
+class NameEncoder(Protocol):
+    """An encoder as `build` uses it."""
+
+    dimensions: int
+
+    def encode_names(self, names: Sequence[str]) -> NameVectors: ...
+
+
 class TextEncoder(Protocol):
     """An encoder as the linker uses it."""
 
@@ -28,6 +45,19 @@ class TextEncoder(Protocol):
         self, texts: Sequence[str], max_tokens: int | None = None
     ) -> EncodedTexts:
         """`max_tokens` replaces the model's limit, as far as the network allows."""
+
+
+def load_name_encoder(model: Path, spec: EncoderSpec, device: Device) -> NameEncoder:
+    """The fastest encoder that is not quantized."""
+    with reading(model):
+        if not device.half and (bert_config := packable_config(model / ENCODER)):
+            from mcn_uima.encoders.onnx_bert import OnnxBert
+
+            return OnnxBert(model / ENCODER, bert_config, spec)
+    from mcn_uima.encoders.checkpoint import model_checkpoint
+    from mcn_uima.encoders.torch_encoder import TorchEncoder
+
+    return TorchEncoder(model_checkpoint(model), spec, device)
 
 
 def load_encoder(model: Path, spec: EncoderSpec, device: Device, *, exact: bool) -> TextEncoder:

@@ -14,7 +14,7 @@ import transformers
 from transformers.utils import logging as hf_logging
 
 from mcn_uima.errors import EncoderUnavailable, McnError
-from mcn_uima.model.manifest import ENCODER, Pooling, reading
+from mcn_uima.model.manifest import ENCODER, EncoderSpec, Pooling, reading
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +27,19 @@ class Checkpoint:
 
     network: Any
     tokenizer: Any
+
+    @property
+    def most_tokens(self) -> int:
+        positions = getattr(self.network.config, "max_position_embeddings", 512)
+        return int(min(self.tokenizer.model_max_length, positions))
+
+    def check_token_limit(self, spec: EncoderSpec) -> None:
+        fewest = self.tokenizer.num_special_tokens_to_add() + 1
+        if not fewest <= spec.max_tokens <= self.most_tokens:
+            raise McnError(
+                f"{spec.name} reads from {fewest} to {self.most_tokens} tokens, not "
+                f"{spec.max_tokens}. Set --max-tokens."
+            )
 
     def save(self, folder: Path, pooling: Pooling) -> None:
         with _quietly():

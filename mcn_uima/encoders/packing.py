@@ -5,6 +5,7 @@ An attention mask keeps the texts of a row from seeing each other.
 
 import json
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -88,8 +89,29 @@ def pack_batches(
     """The number of batches is a multiple of `shares`, so that as many threads finish together."""
     lengths = list(map(len, tokens))
     width = max(*lengths, min(_WIDTH, sum(lengths)), 1)
-    rows = _rows(lengths, width)
-    # Of equal size, since a small pass reads all the weights for little.
+    return _split(_rows(lengths, width), tokens, width, most_tokens, shares)
+
+
+def unpacked_batches(
+    tokens: Sequence[Sequence[int]], most_tokens: int, shares: int = 1
+) -> Iterator[PackedBatch]:
+    """Batches of equally long texts, one to a row. No text then depends on the others at all."""
+    by_length: dict[int, list[list[int]]] = defaultdict(list)
+    for text, ids in enumerate(tokens):
+        by_length[len(ids)].append([text])
+    most_tokens = min(most_tokens, math.ceil(sum(map(len, tokens)) / shares))
+    for length in filter(None, by_length):
+        yield from _split(by_length[length], tokens, length, most_tokens, 1)
+
+
+def _split(
+    rows: list[list[int]],
+    tokens: Sequence[Sequence[int]],
+    width: int,
+    most_tokens: int,
+    shares: int,
+) -> Iterator[PackedBatch]:
+    """Batches of equal size, since a small pass reads all the weights for little."""
     count = shares * math.ceil(len(rows) * width / most_tokens / shares)
     for part in range(count):
         if some_rows := rows[len(rows) * part // count : len(rows) * (part + 1) // count]:

@@ -9,7 +9,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from mcn_uima.compute.device import Device
 from mcn_uima.compute.gpu_memory import AdaptiveBatchSize, must_fit
-from mcn_uima.encoders import EncodedTexts
+from mcn_uima.encoders import EncodedTexts, NameVectors
 from mcn_uima.encoders.checkpoint import Checkpoint
 from mcn_uima.errors import McnError
 from mcn_uima.model.manifest import EncoderSpec
@@ -34,20 +34,12 @@ class TorchEncoder:
     def __init__(self, checkpoint: Checkpoint, spec: EncoderSpec, device: Device) -> None:
         network, self._tokenizer = checkpoint.network, checkpoint.tokenizer
         config = network.config
-        fewest = self._tokenizer.num_special_tokens_to_add() + 1
-        most = min(
-            self._tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512)
-        )
-        if not fewest <= spec.max_tokens <= most:
-            raise McnError(
-                f"{spec.name} reads from {fewest} to {most} tokens, not {spec.max_tokens}. "
-                "Set --max-tokens."
-            )
+        checkpoint.check_token_limit(spec)
         if config.is_encoder_decoder:
             network = network.get_encoder()
         with must_fit():
             self.network = network.to(device.torch_device, device.dtype)
-        self._spec, self._device, self._positions = spec, device, most
+        self._spec, self._device, self._positions = spec, device, checkpoint.most_tokens
         self._batch_size = AdaptiveBatchSize(_BATCH_TOKENS[device.torch_device.type])
         self.dimensions: int = config.hidden_size
 
@@ -78,6 +70,10 @@ class TorchEncoder:
         encoded = self.encode(texts, max_tokens)
         embeddings = torch.nn.functional.normalize(encoded.vectors)
         return EncodedTexts(embeddings, list(range(len(texts))), encoded.truncated)
+
+    def encode_names(self, names: Sequence[str]) -> NameVectors:
+        encoded = self.encode(names)
+        return NameVectors(encoded.vectors.cpu().numpy(), sum(encoded.truncated))
 
     def check_finite(self, vectors: torch.Tensor) -> None:
         if not vectors.isfinite().all():

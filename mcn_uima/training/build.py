@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcn_uima.compute.device import Device
+from mcn_uima.encoders import NameEncoder, load_name_encoder
 from mcn_uima.encoders.checkpoint import default_pooling, fetch_checkpoint, revision_of
-from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.model.concepts import Unchanged, write_concepts
 from mcn_uima.model.embeddings import Embeddings, EmbeddingWriter, normalized, write_name_concepts
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
@@ -68,18 +68,19 @@ def build_model(
             pooling=config.pooling or default_pooling(config.encoder),
             max_tokens=config.max_tokens,
         )
-        # Saved first, because a GPU's encoder turns the weights to half precision.
+        checkpoint.check_token_limit(spec)
         checkpoint.save(saved := staging.scratch(ENCODER), spec.pooling)
-        encoder = TorchEncoder(checkpoint, spec, device)
+        del checkpoint  # its memory is needed for the encoder that runs
         for line in vocabulary.report:
             log.info("%s", line)
 
         settings = (spec.max_tokens, layout, device.dtype, _CONCEPTS_AT_ONCE)
         fingerprint, name_counts = fingerprint_inputs(concepts, saved, settings)
-        if layout == "names" and (names := int(name_counts.sum())) > MOST_NAME_ROWS:
-            _warn_of_size(names, len(name_counts), encoder.dimensions)
         draft = staging.draft(fingerprint)
         saved.rename(draft / ENCODER)
+        encoder = load_name_encoder(draft, spec, device)
+        if layout == "names" and (names := int(name_counts.sum())) > MOST_NAME_ROWS:
+            _warn_of_size(names, len(name_counts), encoder.dimensions)
         write_concepts(draft, concepts, vocabulary.deleted_cuis)
         matrix = write_embeddings(draft, concepts, name_counts, encoder, layout)
         manifest = new_manifest(vocabulary, config, spec, {layout: matrix}, len(name_counts))
@@ -187,7 +188,7 @@ def write_embeddings(
     draft: Path,
     concepts: Iterable[Concept],
     name_counts: NameCounts,
-    encoder: TorchEncoder,
+    encoder: NameEncoder,
     layout: Layout,
 ) -> MatrixSpec:
     def embed(block: Sequence[Concept], _: int) -> EmbeddedBlock:
@@ -203,13 +204,12 @@ def name_groups(concepts: Iterable[Concept], layout: Layout) -> list[tuple[str, 
     return [(name,) for concept in concepts for name in concept.names]
 
 
-def encode_groups(encoder: TorchEncoder, groups: Sequence[tuple[str, ...]]) -> EmbeddedBlock:
-    encoded = encoder.encode([name for names in groups for name in names])
-    vectors = encoded.vectors.cpu().numpy()
+def encode_groups(encoder: NameEncoder, groups: Sequence[tuple[str, ...]]) -> EmbeddedBlock:
+    vectors, truncated = encoder.encode_names([name for names in groups for name in names])
     if len(vectors) > len(groups):
         # The paper's mean of raw vectors. Once normalized, their sum is the same.
         vectors = np.add.reduceat(vectors, np.cumsum([0, *map(len, groups[:-1])]))
-    return EmbeddedBlock(normalized(vectors), sum(encoded.truncated))
+    return EmbeddedBlock(normalized(vectors), truncated)
 
 
 def write_matrix(

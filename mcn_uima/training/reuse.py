@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mcn_uima.compute.device import Device
-from mcn_uima.encoders.checkpoint import model_checkpoint
-from mcn_uima.encoders.torch_encoder import TorchEncoder
+from mcn_uima.encoders import load_name_encoder
 from mcn_uima.errors import McnError
 from mcn_uima.files.permissions import permissions_of
 from mcn_uima.linking.model import Model
@@ -52,7 +51,7 @@ def rebuild_model(
 ) -> Rebuilt:
     """`config` must have the old model's encoder and layout, as `settings_of` gives them."""
     concepts, spec = vocabulary.concepts, old.manifest.encoder
-    get_encoder = cache(lambda: TorchEncoder(model_checkpoint(old.folder), spec, device))
+    get_encoder = cache(lambda: load_name_encoder(old.folder, spec, device))
     with open_staging(folder, force) as staging:
         for line in vocabulary.report:
             log.info("%s", line)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from mcn_uima.encoders.torch_encoder import TorchEncoder
+from mcn_uima.encoders import NameEncoder
 from mcn_uima.linking.model import Model
 from mcn_uima.model.embeddings import open_embeddings
 from mcn_uima.model.manifest import Layout
@@ -24,7 +24,7 @@ class ReusedRows:
         old: Model,
         concept_map: ConceptMap,
         layout: Layout,
-        get_encoder: Callable[[], TorchEncoder],
+        get_encoder: Callable[[], NameEncoder],
     ) -> None:
         self._old, self._map, self._get_encoder = old, concept_map, get_encoder
         self._layout: Layout = layout
