@@ -9,7 +9,7 @@ import click
 from mcn_uima.cli import options
 from mcn_uima.linking.model import Model
 from mcn_uima.model import checksums
-from mcn_uima.model.manifest import MANIFEST, Manifest, model_id, reading
+from mcn_uima.model.manifest import INDEX, MANIFEST, Manifest, model_id, reading
 from mcn_uima.text import counted, listed
 from mcn_uima.training.starter import model_folder
 
@@ -55,6 +55,7 @@ def describe(folder: Path, manifest: Manifest) -> str:
     encoder, matrix = manifest.encoder, manifest.matrices[manifest.layout]
     fitted = "fitted" if manifest.threshold_fitted else "not fitted"
     weights = ", ".join(f"{name} {weight:g}" for name, weight in manifest.weights.items() if weight)
+    search = "indexed" if INDEX in manifest.matrices else "exhaustive"
     lines = [
         ("Model", f"{folder} (format {manifest.format_version})"),
         ("Id", model_id(folder)),
@@ -62,6 +63,7 @@ def describe(folder: Path, manifest: Manifest) -> str:
         ("Pooling", f"{encoder.pooling}, over at most {encoder.max_tokens} tokens"),
         ("Concepts", f"{manifest.concepts:,}"),
         ("Rows", f"{manifest.layout}, {matrix.rows:,} x {matrix.dimensions} {matrix.dtype}"),
+        ("On a CPU", f"{'int8' if encoder.int8 else 'float32'} encoder, {search} search"),
         ("Threshold", f"{manifest.threshold}, {fitted} on labelled data"),
         ("Temperature", manifest.calibrated_temperature or manifest.temperature),
         ("Calibrated", _calibration(manifest)),

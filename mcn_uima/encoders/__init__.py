@@ -68,9 +68,11 @@ def load_encoder(model: Path, spec: EncoderSpec, device: Device, *, exact: bool)
     with reading(model):
         bert_config = None if exact else packable_config(model / ENCODER)
         if bert_config and not device.half:
+            from mcn_uima.encoders.bert_graph import can_quantize
             from mcn_uima.encoders.onnx_bert import OnnxBert
 
-            return OnnxBert(model / ENCODER, bert_config, spec)
+            int8 = spec.int8 and can_quantize(bert_config)
+            return OnnxBert(model / ENCODER, bert_config, spec, int8=int8)
     from mcn_uima.encoders.checkpoint import model_checkpoint
     from mcn_uima.encoders.torch_bert import TorchBert
     from mcn_uima.encoders.torch_encoder import TorchEncoder

@@ -105,11 +105,13 @@ def bert_session(config: dict[str, Any], weights: Weights, *, int8: bool) -> Any
 
 
 def can_quantize(config: dict[str, Any]) -> bool:
-    return not (config["hidden_size"] % _BLOCK or config["intermediate_size"] % _BLOCK)
+    """Whether this network can run in int8 on this processor."""
+    has_whole_blocks = not (config["hidden_size"] % _BLOCK or config["intermediate_size"] % _BLOCK)
+    return has_whole_blocks and _has_int8_products()
 
 
 @cache
-def has_int8_products() -> bool:
+def _has_int8_products() -> bool:
     """Whether the processor multiplies bytes without overflow. An x86 without VNNI does not."""
     graph = "g (uint8[4, 64] a) => (int32[4, 64] c) { c = MatMulInteger(a, b) }"
     product = session(graph, {"b": np.full((64, 64), _STEPS, np.int8)})

@@ -5,13 +5,14 @@ It encodes a batch of texts, finds each one's candidate concepts, and computes t
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mcn_uima.compute.arrays import HOST, Array, Arrays, Indices, TorchArrays
-from mcn_uima.compute.device import Device
+from mcn_uima.compute.device import Device, threads
+from mcn_uima.compute.prefetch import prefetched
 from mcn_uima.encoders import EncodedTexts, load_encoder
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.text_features import TEXT_FEATURES, TextFeatures
@@ -21,9 +22,9 @@ from mcn_uima.model.labels import LabelledTexts, read_priors
 from mcn_uima.model.lexicon import Lexicon
 from mcn_uima.model.manifest import LAYOUTS, reading
 from mcn_uima.model.name_table import open_names
-from mcn_uima.model.quantized_index import open_quantized_index
 from mcn_uima.search import Neighbours, Search
 from mcn_uima.search.cpu_search import CpuSearch
+from mcn_uima.search.indexed_search import host_search
 from mcn_uima.text.windows import WINDOW_TOKENS
 
 NEIGHBOURS = 64
@@ -33,6 +34,8 @@ CANDIDATES = 16
 COLUMNS = (*TEXT_FEATURES, *WORD_FEATURES)
 """Of `TextCandidates.features`, in a model with a reranker."""
 
+_TEXTS_AT_ONCE = {False: 512, True: 4_096}
+"""On a CPU, and on a GPU."""
 _SAME_NAME = 1e-3
 """Two embeddings of one name give cosines this close, even if a GPU computed them."""
 
@@ -80,9 +83,29 @@ class CandidateGenerator:
     def generate(
         self, texts: Sequence[str], required: Sequence[Sequence[int]]
     ) -> list[TextCandidates]:
-        """`required` has, for each text, any concepts that must be among its candidates."""
-        encoded = self._encode(texts)
-        nearest = self._nearest(encoded, NEIGHBOURS)
+        """`required` has, for each text, any concepts that must be among its candidates.
+
+        The texts go in batches through three steps, which overlap: while one batch gets its
+        features, the next is searched, and the one after it is tokenized and encoded.
+        """
+        size = _TEXTS_AT_ONCE[self._device.half]
+        batches = [slice(start, start + size) for start in range(0, len(texts), size)]
+        overlaps = len(batches) > 1 and (self._device.half or threads() > 1)
+        apply: Any = prefetched if overlaps else map
+        encoded = apply(self._encode, (texts[batch] for batch in batches))
+        searched = apply(lambda each: (each, self._nearest(each, NEIGHBOURS)), encoded)
+        candidates = []
+        for batch, results in zip(batches, searched, strict=True):
+            candidates += self._with_features(texts[batch], required[batch], *results)
+        return candidates
+
+    def _with_features(
+        self,
+        texts: Sequence[str],
+        required: Sequence[Sequence[int]],
+        encoded: EncodedTexts,
+        nearest: Neighbours,
+    ) -> list[TextCandidates]:
         neighbours = _copied_rows(nearest.concept_indices.astype(np.int32))
         cosines = _copied_rows(nearest.cosines.astype(np.float32))
         pairs = np.array(
@@ -190,8 +213,7 @@ class CandidateGenerator:
 
             return TorchSearch(matrix, self._device)
         folder, manifest = self._model.folder, self._model.manifest
-        index = open_quantized_index(folder, manifest) if layout == manifest.layout else None
-        return CpuSearch(matrix, index)
+        return host_search(folder, manifest) if layout == manifest.layout else CpuSearch(matrix)
 
 
 def _pairs(text_indices: Array, concept_indices: Array) -> Array:

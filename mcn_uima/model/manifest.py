@@ -19,14 +19,15 @@ from mcn_uima.model.checksums import checksum_of_json, checksums_of, is_crc, sam
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 5
-"""Format 4 lacks learnt contexts, 3 also the name table, 2 also checksums and the quantized index,
-and 1 the reranker."""
+"""Format 4 lacks learnt contexts and the search index, 3 also the name table, 2 also checksums, and
+1 the reranker."""
 
 MANIFEST = "manifest.json"
 ENCODER = "encoder"
 CONCEPTS = "concepts.sqlite"
 ROWS = "rows"
-QUANTIZED = "sketch"
+INDEX, OLD_INDEX = "index", "sketch"
+"""Keys of `Manifest.matrices`. The second is the index of formats 3 and 4, which is not read."""
 
 Pooling = Literal["mean", "cls"]
 Layout = Literal["names", "concepts"]
@@ -57,6 +58,8 @@ class EncoderSpec:
     revision: str | None
     pooling: Pooling
     max_tokens: int
+    int8: bool = False
+    """Whether `build` found that the encoder keeps its embeddings in int8."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -74,9 +74,9 @@ def sort_scores(scores: NDArray[Any], concept_indices: Indices) -> tuple[Floats,
     return scores[rows, first_of_tie], by_score[rows, by_concept]
 
 
-def check_scores(scores: NDArray[Any], largest: float = _LARGEST_COSINE) -> None:
+def check_scores(scores: NDArray[Any]) -> None:
     """Refuse a score that is NaN or too large for unit vectors. Its concept would always win."""
-    if not (scores <= largest).all():
+    if not (scores <= _LARGEST_COSINE).all():
         raise McnError(
             "The model is damaged: its embeddings give impossible scores. Copy or build it again."
         )

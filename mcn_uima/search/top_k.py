@@ -11,8 +11,6 @@ Scores = NDArray[np.float32]
 MOST_TEXTS = 512
 """A sort key has 9 bits for the text, 23 for the score and 31 for the concept."""
 _SCORE_STEPS = 2**21
-_LARGEST_ESTIMATE = 3
-"""A score from the quantized index is a cosine less an offset, so it can exceed 1."""
 
 
 class TopK:
@@ -28,7 +26,7 @@ class TopK:
     def add(self, scores: Scores, concept_indices: Indices) -> None:
         """`scores` is concepts by texts."""
         np.maximum(self.best_score, scores.max(axis=0), out=self.best_score)
-        check_scores(self.best_score, _LARGEST_ESTIMATE)
+        check_scores(self.best_score)
         if not self._entries and len(scores) > self._k:
             self._cutoff = np.partition(scores, -self._k, axis=0)[-self._k] - TIE_MARGIN
         cells = np.flatnonzero(scores >= self._cutoff)
@@ -38,10 +36,6 @@ class TopK:
         if self._pending > 2 * self._k * len(self.best_score):
             _, kept_scores = self.result()
             self._cutoff = kept_scores.min(axis=1) - TIE_MARGIN
-
-    def merge(self, other: "TopK") -> None:
-        np.maximum(self.best_score, other.best_score, out=self.best_score)
-        self._entries += other._entries
 
     def result(self) -> tuple[Indices, Scores]:
         """Texts by ranks. If more than k concepts tie for first place, the earliest are kept."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -14,13 +15,14 @@ from numpy.typing import NDArray
 from mcn_uima.compute.device import Device
 from mcn_uima.encoders import NameEncoder, load_name_encoder
 from mcn_uima.encoders.checkpoint import default_pooling, fetch_checkpoint, revision_of
+from mcn_uima.encoders.int8 import checked_for_int8
 from mcn_uima.model.concepts import Unchanged, write_concepts
 from mcn_uima.model.embeddings import Embeddings, EmbeddingWriter, normalized, write_name_concepts
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
 from mcn_uima.model.lexicon import write_lexicon
 from mcn_uima.model.manifest import ENCODER, EncoderSpec, Layout, Manifest, MatrixSpec
 from mcn_uima.model.name_table import write_name_table
-from mcn_uima.model.quantized_index import add_quantized_index
+from mcn_uima.model.search_index import add_search_index
 from mcn_uima.model.staging import COPY, open_staging
 from mcn_uima.progress import progress
 from mcn_uima.records import Concept
@@ -39,6 +41,7 @@ log = logging.getLogger(__name__)
 
 MOST_NAME_ROWS = 5_000_000
 _CONCEPTS_AT_ONCE = 1_024
+_NAMES_CHECKED_IN_INT8 = 256
 
 NameCounts = NDArray[np.int32]
 """How many names each concept has."""
@@ -120,10 +123,22 @@ def write_indexes(
 ) -> Manifest:
     """Write all that follows from the draft's concepts, embeddings and labelled texts."""
     if manifest.weights:
-        write_fuzzy_index(draft, concepts, unchanged)
+        old = unchanged and Manifest.read(unchanged.folder)
+        indexed = unchanged if old and old.weights and old.format_version >= 4 else None
+        write_fuzzy_index(draft, concepts, indexed)
         write_lexicon(draft, concepts, manifest.concepts)
-        write_name_table(draft, manifest, unchanged)
-    return add_quantized_index(draft, manifest)
+        write_name_table(draft, manifest, indexed)
+    return add_fast_paths(draft, manifest, concepts, unchanged)
+
+
+def add_fast_paths(
+    draft: Path, manifest: Manifest, concepts: Iterable[Concept], unchanged: Unchanged | None = None
+) -> Manifest:
+    """Write the search index, and check whether the encoder may run in int8."""
+    step = math.ceil(manifest.concepts / _NAMES_CHECKED_IN_INT8)
+    names = (concept.name for concept in islice(concepts, 0, None, step))
+    manifest = replace(manifest, encoder=checked_for_int8(draft, manifest.encoder, names))
+    return add_search_index(draft, manifest, unchanged)
 
 
 def calibrated(
@@ -157,11 +172,10 @@ def with_given_values(manifest: Manifest, config: BuildConfig) -> Manifest:
 
 def _warn_of_size(names: int, concepts: int, dimensions: int) -> None:
     log.warning(
-        "%s names are too many for an embedding each: the model would take %.0f GB, and every "
-        "mention is compared with all of them. Stop, and pass --rows concepts for %s embeddings, "
-        "or choose fewer names with --source or --tui.",
+        "%s names are too many for an embedding each: the model would take %.0f GB. Stop, "
+        "and pass --rows concepts for %s embeddings, or choose fewer names with --source or --tui.",
         f"{names:,}",
-        names * dimensions * 4.5 / 1e9,
+        names * dimensions * 4 / 1e9,
         f"{concepts:,}",
     )
 

@@ -27,9 +27,8 @@ from mcn_uima.model.fuzzy_index import write_fuzzy_index
 from mcn_uima.model.lexicon import copy_lexicon
 from mcn_uima.model.manifest import ENCODER, Manifest
 from mcn_uima.model.name_table import write_name_table
-from mcn_uima.model.quantized_index import open_quantized_index
 from mcn_uima.records import Concept, Mention
-from mcn_uima.search.cpu_search import CpuSearch
+from mcn_uima.search.indexed_search import host_search
 from mcn_uima.text.terms import terms_of
 
 _MOST_CONCEPTS, _MOST_SYNONYMS = 1_000, 400
@@ -107,7 +106,7 @@ def _write_copy(
     concepts, layout = ConceptTable(folder), manifest.layout
     matrix, by_names = open_embeddings(folder, manifest, layout), layout == "names"
     rows = [matrix.starts[each.concept_index] + each.name_number * by_names for each in held_out]
-    search = CpuSearch(matrix, open_quantized_index(folder, manifest))
+    search = host_search(folder, manifest)
     nearest = search.nearest(matrix.take(np.array(rows)), _NEIGHBOURS, None).concept_indices
     synonyms = {each.concept_index: each.name_number for each in held_out if each.is_synonym}
     absent = {each.concept_index for each in held_out if not each.is_synonym}

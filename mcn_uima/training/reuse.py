@@ -82,8 +82,7 @@ def rebuild_model(
         manifest = carry_over(old, concept_map, draft, manifest)
         if manifest.labels:
             _warn_of_outvoted_names(draft, manifest, concept_map)
-        has_indexes = old.manifest.weights and old.manifest.format_version >= 4
-        unchanged = Unchanged(old.folder, concept_map.unchanged) if has_indexes else None
+        unchanged = Unchanged(old.folder, concept_map.unchanged)
         manifest = build.write_indexes(draft, manifest, concepts, unchanged)
         if is_trained(old.manifest):
             manifest = build.with_given_values(manifest, config)

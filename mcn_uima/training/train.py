@@ -20,11 +20,10 @@ from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
 from mcn_uima.model.lexicon import write_lexicon
 from mcn_uima.model.manifest import CONCEPTS, ENCODER, FORMAT_VERSION, DevResult, Manifest
-from mcn_uima.model.quantized_index import add_quantized_index
 from mcn_uima.model.staging import StagingDirectory, open_staging
 from mcn_uima.records import Mention
 from mcn_uima.text import counted
-from mcn_uima.training.build import fingerprint_inputs, write_embeddings
+from mcn_uima.training.build import add_fast_paths, fingerprint_inputs, write_embeddings
 from mcn_uima.training.copying import copy_weights, restrict_model
 from mcn_uima.training.examples import TrainingExamples
 from mcn_uima.training.fit import fit_reranker, starting_weights
@@ -132,7 +131,7 @@ def _trained(
     if "names" in manifest.matrices:
         names = write_embeddings(draft, concepts, sizes, _encoder(job, trained, draft), "names")
         trained = replace(trained, matrices=trained.matrices | {"names": names})
-    return draft, add_quantized_index(draft, trained)
+    return draft, add_fast_paths(draft, trained, concepts)
 
 
 def _encoder(job: TrainingJob, manifest: Manifest, draft: Path) -> TorchEncoder:
