@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from helpers import COUGH, FEVER, ROOT, UNKNOWN, cuis_of, files, mention, note, put, read, sofa, xmi
 
+from mcn_uima import loading
+from mcn_uima.compute.device import Device
 from mcn_uima.linking.linker import Linker
 from mcn_uima.pipeline import batch
 
@@ -178,6 +180,26 @@ def test_mentions_are_batched_across_a_bounded_number_of_documents(
     put({f"in/{number}.xmi": note(f"feve{number}") for number in range(7)})
     annotate("in -o out --workers 1")
     assert calls == [(3, 0), (3, 3), (1, 6)]
+
+
+def test_on_a_gpu_half_of_the_workers_share_a_batch(annotate, monkeypatch):
+    calls, rank = [], Linker.rank
+
+    def watched(self, queries, top_k):
+        calls.append(len(queries))
+        return rank(self, queries, top_k)
+
+    monkeypatch.setattr(Linker, "rank", watched)
+    monkeypatch.setattr(loading, "choose_device", lambda _: Device("cpu", half=True))
+    monkeypatch.setattr(batch, "BATCH_DOCUMENTS", 1)
+    texts = ["fever", "cough", "parking", "parking", "Cough", "Fever", "garage"]
+    put({f"in/{number}.xmi": note(text) for number, text in enumerate(texts)})
+    annotate("in -o shared --workers 3")
+    assert list(filter(None, calls)) == [2, 1, 2, 1]
+    annotate("in -o alone --workers 1")
+    shared, alone = (files(Path(name)) for name in ("shared", "alone"))
+    assert {n: cuis_of(x) for n, x in shared.items()} == {n: cuis_of(x) for n, x in alone.items()}
+    assert cuis_of(shared["5.xmi"]) == [FEVER]
 
 
 def test_a_run_without_mentions_says_what_it_saw(annotate):

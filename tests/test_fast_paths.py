@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from dataclasses import replace
+import threading
 
 import numpy as np
 import pytest
@@ -14,12 +14,15 @@ from hypothesis import strategies as st
 
 from mcn_uima import McnError, Mention, Normalizer
 from mcn_uima.compute.device import Device
-from mcn_uima.encoders import load_encoder
-from mcn_uima.encoders.packing import pack_batches
+from mcn_uima.compute.prefetch import prefetched
+from mcn_uima.encoders import int8, load_encoder
+from mcn_uima.encoders.packing import pack_batches, unpacked_batches
+from mcn_uima.encoders.tokenizer import Tokens
 from mcn_uima.encoders.torch_bert import TorchBert
+from mcn_uima.linking import candidates
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
-from mcn_uima.model import embeddings, quantized_index
+from mcn_uima.model import embeddings
 from mcn_uima.model.embeddings import EmbeddingMatrix, normalized
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.search import cpu_search, torch_search
@@ -32,10 +35,11 @@ TEXTS = [*words(150, seed=5000), "a", "x" * 90, "[SEP] \xe9 \U0001f600", "Fever"
 @given(
     st.lists(st.integers(0, 40), min_size=1, max_size=60), st.integers(1, 300), st.integers(1, 3)
 )
-def test_packs_hold_each_text_once_and_whole(lengths, size, shares):
+@pytest.mark.parametrize("batches", [pack_batches, unpacked_batches])
+def test_packs_hold_each_text_once_and_whole(batches, lengths, size, shares):
     tokens = [[100 * text + step for step in range(n)] for text, n in enumerate(lengths)]
     found = {}
-    for pack in pack_batches(tokens, size, shares):
+    for pack in batches(Tokens.of(tokens), size, shares):
         assert (pack.segments < len(pack.texts)).sum() == pack.lengths.sum()
         for place, (text, start, length) in enumerate(
             zip(pack.texts, pack.starts, pack.lengths, strict=True)
@@ -50,7 +54,8 @@ def test_packs_hold_each_text_once_and_whole(lengths, size, shares):
 
 def test_next_to_nothing_is_padding():
     lengths = np.random.default_rng(0).geometric(0.25, 2_000).clip(max=30) + 2
-    slots = sum(pack.ids.size for pack in pack_batches([[1] * n for n in lengths], 1_024))
+    tokens = Tokens.of([[1] * n for n in lengths])
+    slots = sum(pack.ids.size for pack in pack_batches(tokens, 1_024))
     assert slots < 1.03 * lengths.sum()
 
 
@@ -104,60 +109,71 @@ def test_a_large_matrix_is_read_from_its_file_with_the_same_result(encoder, tmp_
 
 
 @pytest.fixture
-def quantized(encoder, tmp_path, monkeypatch):
+def int8_model(encoder, tmp_path, monkeypatch):
     pytest.importorskip("onnxruntime")
-    monkeypatch.setattr(quantized_index, "FEWEST_ROWS", 100)
-    monkeypatch.setattr(cpu_search, "_ROWS_AT_ONCE", 128)
-    concepts = random_concepts(900)
-    for position in range(7, 900, 9):
-        concepts[position] = replace(concepts[position], synonyms=("cold",))
-    return lambda **recipe: build(concepts, tmp_path / "m", encoder, threshold=0.9, **recipe)
+    from mcn_uima.encoders import bert_graph
+
+    if not bert_graph._has_int8_products():
+        # Such a processor is exact only with weights of seven bits.
+        monkeypatch.setattr(bert_graph, "_STEPS", 63)
+        monkeypatch.setattr(bert_graph, "_has_int8_products", lambda: True)
+    monkeypatch.setattr(int8, "FEWEST_DIMENSIONS", 32)
+    return lambda: build(random_concepts(60), tmp_path / "m", encoder, weights={})
 
 
-@pytest.mark.parametrize("recipe", [{}, {"weights": {}}, {"weights": {}, "layout": "concepts"}])
-def test_a_quantized_index_finds_the_references_concept_and_scores_it_exactly(quantized, recipe):
-    model = quantized(**recipe)
-    assert Manifest.read(model).matrices["sketch"].dimensions == 32
-    fast, exact = (
-        Normalizer(model, device="cpu", exact=e).link([*TEXTS, "cold"]) for e in (False, True)
-    )
-    for one, other in zip(fast, exact, strict=True):
-        assert one.candidates[0].concept == other.candidates[0].concept
-        assert one.similarity == pytest.approx(other.similarity, abs=5e-6)
-        assert one.probability == pytest.approx(other.probability, abs=0.02)
-
-
-def test_neither_batch_nor_threads_nor_top_k_change_a_quantized_search(quantized, monkeypatch):
-    model = quantized(weights={})
+def test_int8_is_near_the_reference_and_the_same_in_any_batch(int8_model, monkeypatch):
+    model = int8_model()
+    spec = Manifest.read(model).encoder
+    assert spec.int8
+    fast, exact = (load_encoder(model, spec, CPU, exact=each) for each in (False, True))
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
-    together = Normalizer(model, device="cpu").link(TEXTS)
+    together = fast.encode_for_search(TEXTS)
+    vectors = together.embeddings[together.rows]
+    assert 1e-5 < abs(vectors - exact.encode_for_search(TEXTS).embeddings.numpy()).max() < 0.02
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    alone = Normalizer(model, device="cpu")
-    for text, link in zip(TEXTS, together, strict=True):
-        [single] = alone.link([text], top_k=9)
-        assert [c.concept for c in single.candidates[:5]] == [c.concept for c in link.candidates]
-        assert single.probability == pytest.approx(link.probability, abs=1e-3)
+    for text, vector in zip(TEXTS, vectors, strict=True):
+        assert (fast.encode_for_search([text]).embeddings[0] == vector).all()
 
 
-def test_training_writes_the_quantized_index_of_its_new_embeddings(quantized, cli, tmp_path):
-    (tmp_path / "gold.csv").write_text("text,id\nchilly,C0000007\nwarm,C0000001\n")
-    cli(
-        "train",
-        tmp_path / "gold.csv",
-        "--model",
-        quantized(),
-        "-o",
-        tmp_path / "new",
-        "--epochs",
-        "1",
-    )
-    assert Manifest.read(tmp_path / "new").matrices["sketch"].rows == 900
-    fast, exact = (
-        Normalizer(tmp_path / "new", device="cpu", exact=e).link(TEXTS[:20]) for e in (False, True)
-    )
-    assert [link.candidates[0].concept for link in fast] == [
-        link.candidates[0].concept for link in exact
-    ]
+def test_an_encoder_that_int8_would_change_stays_in_float32(int8_model, monkeypatch):
+    from mcn_uima.encoders import bert_graph
+
+    def coarsely(weights, name, quantize=bert_graph._quantize):
+        quantize(weights, name)
+        weights[f"{name}_scale"] *= 30
+
+    monkeypatch.setattr(bert_graph, "_quantize", coarsely)
+    model = int8_model()
+    assert not Manifest.read(model).encoder.int8
+    fast, exact = (Normalizer(model, device="cpu", exact=e).link(TEXTS) for e in (False, True))
+    assert [a.similarity for a in fast] == pytest.approx([b.similarity for b in exact], abs=5e-6)
+
+
+@pytest.mark.parametrize("half", [False, True])
+def test_overlapping_steps_give_the_links_of_one_batch(model, monkeypatch, half):
+    mentions, device = list(map(Mention, TEXTS)), Device("cpu", half=half)
+    expected = Linker(Model(model), device).link(mentions, 1)
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setitem(candidates._TEXTS_AT_ONCE, half, 16)
+    for link, other in zip(Linker(Model(model), device).link(mentions, 1), expected, strict=True):
+        assert (link.concept, link.truncated) == (other.concept, other.truncated)
+        assert link.similarity == pytest.approx(other.similarity, abs=2e-3 if half else 1e-5)
+
+
+def test_a_prefetched_step_runs_while_the_last_result_is_used():
+    started = [threading.Event() for _ in range(3)]
+
+    def step(number):
+        started[number].set()
+        return 6 // (2 - number)
+
+    results = prefetched(step, range(3))
+    assert next(results) == 3
+    assert started[1].wait(60)
+    assert not started[2].is_set()
+    assert next(results) == 6
+    with pytest.raises(ZeroDivisionError):
+        next(results)
 
 
 def test_batches_are_halved_until_they_fit(model, monkeypatch):

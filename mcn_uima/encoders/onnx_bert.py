@@ -11,7 +11,8 @@ import safetensors
 from mcn_uima.compute.device import threads
 from mcn_uima.encoders import EncodedTexts, NameVectors
 from mcn_uima.encoders.bert_graph import bert_session
-from mcn_uima.encoders.packing import PackedBatch, Tokenizer, pack_batches, unpacked_batches
+from mcn_uima.encoders.packing import PackedBatch, pack_batches, unpacked_batches
+from mcn_uima.encoders.tokenizer import Tokenizer, Tokens
 from mcn_uima.errors import McnError
 from mcn_uima.model.embeddings import Embeddings, normalized
 from mcn_uima.model.manifest import EncoderSpec
@@ -44,8 +45,8 @@ class OnnxBert:
         sequences, rows, truncated = self._tokenizer(names)
         return NameVectors(self._encode(sequences)[rows], sum(truncated))
 
-    def _encode(self, sequences: Sequence[Sequence[int]]) -> Embeddings:
-        vectors = np.zeros((len(sequences), self.dimensions), np.float32)
+    def _encode(self, sequences: Tokens) -> Embeddings:
+        vectors = np.zeros((len(sequences.lengths), self.dimensions), np.float32)
         batches = list(self._batches(sequences, _TOKENS_AT_ONCE, shares=threads()))
         with ThreadPoolExecutor(threads()) as pool:
             for batch, pooled in zip(batches, pool.map(self._embed, batches), strict=True):

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import torch
 
+from mcn_uima.compute.arrays import Indices
 from mcn_uima.compute.device import Device
 from mcn_uima.compute.gpu_memory import AdaptiveBatchSize
 from mcn_uima.encoders import EncodedTexts
 from mcn_uima.encoders.checkpoint import model_checkpoint
-from mcn_uima.encoders.packing import PackedBatch, Tokenizer, pack_batches
+from mcn_uima.encoders.packing import PackedBatch, pack_batches
+from mcn_uima.encoders.tokenizer import Tokenizer
 from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.model.manifest import ENCODER, EncoderSpec, reading
 
@@ -31,23 +33,28 @@ class TorchBert:
         self, texts: Sequence[str], max_tokens: int | None = None
     ) -> EncodedTexts:
         sequences, rows, truncated = self._tokenizer(texts, max_tokens)
-        shape = (len(sequences), self._encoder.dimensions)
+        shape = (len(sequences.lengths), self._encoder.dimensions)
         vectors = torch.zeros(shape, device=self._device.torch_device)
 
         def fill(size: int) -> None:
             for batch in pack_batches(sequences, size):
-                vectors[torch.tensor(batch.texts)] = self._embed(batch)
+                vectors[self._to_device(batch.texts)] = self._embed(batch)
 
         self._batch_size.run(fill)
         self._encoder.check_finite(vectors)
         return EncodedTexts(torch.nn.functional.normalize(vectors), rows, truncated)
 
-    def _embed(self, batch: PackedBatch) -> torch.Tensor:
-        device, dtype = self._device.torch_device, self._device.dtype
-        arrays = (batch.ids, batch.positions, batch.segments, batch.starts, batch.lengths)
-        ids, positions, segments, starts, lengths = (
-            torch.from_numpy(array).to(device, non_blocking=True) for array in arrays
+    def _to_device(self, array: Indices) -> torch.Tensor:
+        """From pinned memory, a copy to a GPU does not wait for the passes before it."""
+        tensor, device = torch.from_numpy(array), self._device.torch_device
+        return (tensor.pin_memory() if device.type == "cuda" else tensor).to(
+            device, non_blocking=True
         )
+
+    def _embed(self, batch: PackedBatch) -> torch.Tensor:
+        dtype = self._device.dtype
+        arrays = (batch.ids, batch.positions, batch.segments, batch.starts, batch.lengths)
+        ids, positions, segments, starts, lengths = map(self._to_device, arrays)
         masked = segments[:, None, :, None] != segments[:, None, None, :]
         states = self._encoder.hidden_states(
             input_ids=ids,

@@ -6,6 +6,7 @@ name's that the mention lacks. docs/method.md has an example of each kind.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from mcn_uima.model.lexicon import Lexicon, Relation
@@ -20,6 +21,7 @@ CONFLICTS = (
 
 Terms = Sequence[str]
 
+_CACHED_TERMS = 65_536
 _GROUP_OF = {
     term_of(word): (kind, group[0])
     for kind, groups in english.CONTRASTS.items()
@@ -41,6 +43,7 @@ def conflict_name(code: int) -> str | None:
     return CONFLICTS[code - 1] if code else None
 
 
+@lru_cache(_CACHED_TERMS)
 def is_qualifier(term: str) -> bool:
     """Whether the term is a side, a number, a grade, a direction or the like."""
     return (
@@ -154,6 +157,7 @@ def _lists_numbers(terms: Terms) -> bool:
     return any(is_number(first) and is_number(second) for first, second in pairwise(joined))
 
 
+@lru_cache(_CACHED_TERMS)
 def _is_numbering(term: str) -> bool:
     """A number, or a letter as in "hepatitis B"."""
     return is_number(term) or (len(term) == 1 and term.isascii() and term.isalpha())
@@ -161,8 +165,14 @@ def _is_numbering(term: str) -> bool:
 
 def _direction(terms: Terms) -> int:
     """1 for more of something, -1 for less, and 0 for neither or both."""
-    upward = any(term in _UPWARD or term.startswith("hyper") for term in terms)
-    return upward - any(term in _DOWNWARD or term.startswith("hypo") for term in terms)
+    directions = set(map(_direction_of, terms))
+    return (1 in directions) - (-1 in directions)
+
+
+@lru_cache(_CACHED_TERMS)
+def _direction_of(term: str) -> int:
+    is_upward = term in _UPWARD or term.startswith("hyper")
+    return is_upward - (term in _DOWNWARD or term.startswith("hypo"))
 
 
 def _denies(terms: Terms, others: Terms) -> bool:

@@ -1,6 +1,7 @@
 """One run of `annotate`: it plans, takes locks, drives the workers and writes the reports."""
 
 import logging
+import math
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -167,7 +168,8 @@ def _annotate_documents(
 ) -> Generator[DocumentResult, None, None]:
     """Yield each document's result in order, including the results of those that fail.
 
-    The workers take turns, so batches are ranked in order and their number changes no output.
+    The workers take turns, so batches are ranked in order. On a GPU, half of the workers share a
+    turn: their queries are ranked as one large batch, while the other half read and write.
     """
     batches = in_batches(tasks, lambda task: xml_size(task.source))
     stats = InputStats(config.annotation)
@@ -180,18 +182,26 @@ def _annotate_documents(
         for worker, batch in zip(workers, first_batches, strict=True):
             worker.send(WorkerRequest({}, 0, batch))
         linker = load_linker()  # while the workers read
+        turn_size = math.ceil(len(workers) / 2) if linker.device.half else 1
         turns = deque((worker, True) for worker in workers)
         while turns:
-            worker, has_open_batch = turns.popleft()
-            response = worker.receive()
-            stats.merge(response.stats)
-            unfinished.difference_update(result.task for result in response.results)
-            yield from response.results
-            if has_open_batch:
-                rankings = linker.rank(response.next_queries, config.annotation.candidates)
+            waiting = []
+            for worker, has_open_batch in [
+                turns.popleft() for _ in range(min(turn_size, len(turns)))
+            ]:
+                response = worker.receive()
+                stats.merge(response.stats)
+                unfinished.difference_update(result.task for result in response.results)
+                yield from response.results
+                if has_open_batch:
+                    waiting.append((worker, response.next_queries))
+            merged = dict.fromkeys(query for _, queries in waiting for query in queries)
+            rankings = linker.rank(list(merged), config.annotation.candidates)
+            for worker, queries in waiting:
                 next_batch = next(batches, [])
                 unfinished.update(next_batch)
-                worker.send(WorkerRequest(rankings, linker.device.tolerance, next_batch))
+                own = {query: rankings[query] for query in queries}
+                worker.send(WorkerRequest(own, linker.device.tolerance, next_batch))
                 turns.append((worker, bool(next_batch)))
     finally:
         for worker in workers:
