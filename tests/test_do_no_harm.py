@@ -37,6 +37,8 @@ TERMS = {
     "mass": named("Mass"),
     "recurrent": named("Recurrent lung infections", "lung infections"),
     "lump": named("Lump", "mass", "nodule"),
+    "acute": named("Acute kidney injury", "renal failure", "acute renal failure"),
+    "renal": named("Renal insufficiency", "renal failure"),
 }
 CUI = {key: f"C{number:07}" for number, key in enumerate(TERMS, 1)}
 KEY = {cui: key for key, cui in CUI.items()}
@@ -113,6 +115,11 @@ def test_only_an_exact_name_overrules_an_unrelated_concept(linker):
 def test_a_preferred_name_settles_a_tie_unless_the_other_concept_has_more_names(linker):
     links = linker.link(["tumor", "tumors", "mass", "masses"])
     assert list(map(answer, links)) == [["tumor"], ["tumor"], ["mass", "lump"], ["mass", "lump"]]
+
+
+def test_a_concept_that_also_has_the_text_with_a_qualifier_loses_the_tie(linker):
+    links = linker.link(["renal failure", "acute renal failure"])
+    assert list(map(answer, links)) == [["renal"], ["acute"]]
 
 
 @pytest.mark.parametrize(
