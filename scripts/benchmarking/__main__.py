@@ -6,10 +6,18 @@ from pathlib import Path
 
 import click
 
+from benchmarking import comparisons, parts
 from benchmarking.bench import Bench, in_subprocess, save_encoders
-from benchmarking.parts import PARTS
 from mcn_uima.cli import options
 from mcn_uima.compute.device import choose_device, cores
+
+PARTS = {
+    part.__name__: part
+    for part in (
+        *(comparisons.mentions, comparisons.million, parts.agreement, parts.models, parts.profile),
+        *(parts.host, parts.ctakes, parts.commands, parts.documents, parts.growth),
+    )
+}
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -51,7 +59,7 @@ def main(
     chosen = choose_device(device).name
     bench = Bench(work, None if offline else data, encoder, str(small), chosen, peers, scale)
     processor = re.search(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())
-    gpu = bench.ours("machine").figures["gpu"]
+    gpu = bench.ours("gpu_name").figures
     click.echo(f"{cores()} cores of {processor and processor[1]}, {gpu or 'no GPU'}. {encoder}")
     for name in only or PARTS:
         for line in PARTS[name](bench):

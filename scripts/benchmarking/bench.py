@@ -49,6 +49,10 @@ class Bench:
     scale: float
     """Of the rows, mentions and documents."""
 
+    @property
+    def mention_count(self) -> int:
+        return 2_000 if self.device == "cpu" else 200_000
+
     def scaled(self, count: int) -> int:
         return max(round(count * self.scale), 2)
 
@@ -78,8 +82,9 @@ class Bench:
             sys.executable, "-m", "mcn_uima", *arguments, "--device", self.device, cores=cores
         )
 
-    def ours(self, job: str, *arguments: object) -> ProcessResult:
-        return run(sys.executable, "-m", "benchmarking.ours", job, self.device, *arguments)
+    def ours(self, job: str, *arguments: object, cores: int | None = None) -> ProcessResult:
+        module = (sys.executable, "-m", "benchmarking.ours")
+        return run(*module, job, self.device, *arguments, cores=cores)
 
     def peer(self, job: str, *arguments: object, cores: int | None = None) -> ProcessResult:
         script = Path(__file__).with_name("peers.py")

@@ -14,8 +14,7 @@ from mcn_uima.model.embeddings import EmbeddingWriter, write_name_concepts
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
 from mcn_uima.model.manifest import CONCEPTS, Layout
 from mcn_uima.model.name_table import write_name_table
-from mcn_uima.model.quantized_index import add_quantized_index
-from mcn_uima.training.build import build_model
+from mcn_uima.training.build import add_fast_paths, build_model
 from mcn_uima.training.settings import BuildConfig
 from mcn_uima.vocabulary import Vocabulary
 
@@ -56,4 +55,4 @@ def write_model(
     whole = replace(small, concepts=count, matrices={layout: matrix}, weights=weights)
     if evidence:
         write_name_table(folder, whole)
-    add_quantized_index(folder, whole).write(folder)
+    add_fast_paths(folder, whole, concepts()).write(folder)

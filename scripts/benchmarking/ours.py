@@ -1,98 +1,125 @@
 """mcn-uima's side of the measurements that need its Python API. Each job prints JSON."""
 
-import cProfile
 import json
-import pstats
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
-from mcn_uima import Mention, Normalizer
-from mcn_uima.corpora import read_corpus
-from mcn_uima.corpora.reading import CorpusConfig
-from mcn_uima.encoders.packing import Tokenizer
-from mcn_uima.evaluation.answers import answer_all
-from mcn_uima.loading import load_linker
+from mcn_uima import Link, Mention, Normalizer
+from mcn_uima.compute.device import Device
+from mcn_uima.encoders.tokenizer import Tokenizer
+from mcn_uima.linking.linker import Linker
+from mcn_uima.linking.model import Model
 from mcn_uima.model.manifest import ENCODER
 
-# By the module and the function whose time each is.
-_STAGES = {
-    "encoder": {
-        (name, "encode_for_search") for name in ("onnx_bert", "torch_bert", "torch_encoder")
-    },
-    "search": {("candidates", "_nearest")},
-    "reranker": {
-        ("candidates", "_candidates"),
-        ("mention_features", "__call__"),
-        ("reranker", "rank"),
-    },
-}
+_LOW_THRESHOLD = 0.5
+_ONE_AT_A_TIME = 300
 
 
-def rate(device: str, model: str, mentions: str, mode: str = "") -> dict[str, Any]:
-    texts = json.loads(Path(mentions).read_bytes())
-    each = [Mention(text, "SignSymptomMention") for text in texts]
-    normalizer = Normalizer(model, device=device, exact=mode == "exact")
-    normalizer.link([f"warm up {number}" for number in range(32)])
-    if mode == "profile":
-        return _profile(lambda: normalizer.link(each), Path(model), texts)
+def rate(device: str, model: str, mentions: str) -> dict[str, float]:
+    each, normalizer = _mentions(mentions), _warm(model, device)
     return {
         "distinct": len(each) / _seconds(lambda: normalizer.link(each)),
         "repeated": len(each[-2_000:]) * 20 / _seconds(lambda: normalizer.link(each[-2_000:] * 20)),
     }
 
 
-def _profile(work: Callable[[], object], model: Path, texts: list[str]) -> dict[str, Any]:
-    with cProfile.Profile() as profile:
-        total = _seconds(work)
-    seconds = dict.fromkeys(_STAGES, 0.0)
-    for (file, _, function), (*_, taken, _) in pstats.Stats(profile).stats.items():  # type: ignore[attr-defined]
-        for stage, functions in _STAGES.items():
-            seconds[stage] += taken * ((Path(file).stem, function) in functions)
-    config = json.loads((model / ENCODER / "config.json").read_bytes())
-    width, tokens = config["hidden_size"], Tokenizer(model / ENCODER, 32)(texts).sequences
-    weights = config["num_hidden_layers"] * width * (4 * width + 2 * config["intermediate_size"])
+def nearest(device: str, model: str, mentions: str, mode: str = "") -> dict[str, Any]:
+    """The rate, and each mention's best concept with any that tie, by their indices."""
+    each, links = _mentions(mentions), list[Link]()
+    normalizer = _warm(model, device, threshold=-1, exact=mode == "exact")
+    seconds = _seconds(lambda: links.extend(normalizer.link(each)))
+    named = Model(Path(model)).concepts.named
+    return {
+        "rate": len(each) / seconds,
+        "nearest": [[named(c.id)[0] for c in (link.concept, *link.tied) if c] for link in links],
+        "cosine": [link.similarity for link in links],
+    }
+
+
+def profile(device: str, model: str, mentions: str) -> dict[str, Any]:
+    """Each step's seconds. Run it with one thread, so that the steps do not overlap."""
+    each, normalizer = _mentions(mentions), _warm(model, device)
+    steps = {"encoder": "_encode", "search": "_nearest", "features": "_with_features"}
+    seconds = dict.fromkeys(steps, 0.0)
+    generator = normalizer._linker._generator
+    for step, method in steps.items():
+        setattr(generator, method, _timed(getattr(generator, method), seconds, step))
+    total = _seconds(lambda: normalizer.link(each))
+    tokens = Tokenizer(Path(model, ENCODER), 32)([mention.text for mention in each]).tokens
     return {
         "seconds": seconds | {"rest": total - sum(seconds.values())},
-        "encoder_flop": 2 * weights * sum(map(len, tokens)),
-        "mentions": len(texts),
-        "encoded": len(tokens),
-        "tokens": sum(map(len, tokens)),
+        "mentions": len(each),
+        "encoded": len(tokens.lengths),
+        "tokens": len(tokens.ids),
     }
 
 
-def machine(device: str) -> dict[str, Any]:
-    """The best rate of a large matrix product, in the number type that the device links in."""
-    import numpy as np
+def host(device: str, model: str, mentions: str) -> float:
+    """The seconds for a mention on the GPU's code path, less those inside torch's operations."""
     import torch
 
-    size, gpu = (2_048, False) if device == "cpu" else (8_192, True)
-    matrix: Any = torch.rand(size, size, device=device).half() if gpu else np.ones((size,) * 2, "f")
-    seconds = min(_seconds(lambda: float((matrix @ matrix)[0, 0])) for _ in range(10))
-    return {"flops": 2 * size**3 / seconds, "gpu": gpu and torch.cuda.get_device_name(device)}
+    from mcn_uima.linking import candidates
+
+    torch.set_num_threads(1)
+    candidates.prefetched = map  # type: ignore[assignment,attr-defined]
+    each, linker = _mentions(mentions), Linker(Model(Path(model)), Device(device, half=True))
+    linker.link([Mention("warm up")], 5)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
+        seconds = _seconds(lambda: linker.link(each, 5))
+    in_torch: float = sum(event.self_cpu_time_total for event in profiler.key_averages()) / 1e6
+    return (seconds - in_torch) / len(each)
 
 
-def agreement(device: str, model: str, corpus: str, threshold: str) -> dict[str, Any]:
-    golds = read_corpus([Path(corpus)], Path(model), CorpusConfig()).golds
-    mentions, links, accuracies = [gold.labelled.mention for gold in golds], [], []
-    for exact in (False, True):
-        linker = load_linker(model, device, float(threshold), exact=exact)
-        links.append(linker.link(mentions, 5))
-        right = (answer.is_right(linker.threshold) for answer in answer_all(golds, linker))
-        accuracies.append(sum(right) / len(golds))
-    pairs = list(zip(*links, strict=True))
-    linker = load_linker(model, device, float(threshold))
-    alone = [(linker.link([m], 5)[0], link) for m, link in zip(mentions, links[0], strict=True)]
+def gpu_name(device: str) -> str | None:
+    import torch
+
+    return None if device == "cpu" else torch.cuda.get_device_name(device)
+
+
+def agreement(device: str, model: str, mentions: str) -> dict[str, Any]:
+    each, (fast, exact) = _mentions(mentions), (list[Link](), list[Link]())
+    rates = []
+    for links in (fast, exact):
+        link = _warm(model, device, exact=links is exact).link
+        rates.append(len(each) / _seconds(lambda: links.extend(link(each))))  # noqa: B023
+    normalizer, pairs = _warm(model, device), list(zip(fast, exact, strict=True))
+    alone = [normalizer.link([mention])[0] for mention in each[:_ONE_AT_A_TIME]]
+
+    def at_low_threshold(link: Link) -> object:
+        return link.similarity > _LOW_THRESHOLD and link.candidates[0].concept
+
+    same = [(a, b) for a, b in pairs if (a.concept, a.tied) == (b.concept, b.tied)]
     return {
-        "mentions": len(pairs),
-        "same": sum(a.concept == b.concept for a, b in pairs) / len(pairs),
-        "accuracies": accuracies,
-        "probability": max(abs(a.probability - b.probability) for a, b in pairs),
-        "same_alone": sum(a.concept == b.concept for a, b in alone) / len(alone),
-        "probability_alone": max(abs(a.probability - b.probability) for a, b in alone),
+        "linked": mean(bool(link.concept) for link in exact),
+        "same": len(same) / len(pairs),
+        "same_low": mean(at_low_threshold(a) == at_low_threshold(b) for a, b in pairs),
+        "score": max(abs(a.similarity - b.similarity) for a, b in same if a.concept),
+        "same_alone": mean(a.concept == b.concept for a, b in zip(alone, fast, strict=False)),
+        "rates": rates,
     }
+
+
+def _mentions(path: str) -> list[Mention]:
+    return [Mention(text, "SignSymptomMention") for text in json.loads(Path(path).read_bytes())]
+
+
+def _warm(model: str, device: str, **options: Any) -> Normalizer:
+    normalizer = Normalizer(model, device=device, **options)
+    normalizer.link([f"warm up {number}" for number in range(32)])
+    return normalizer
+
+
+def _timed(work: Callable[..., Any], seconds: dict[str, float], step: str) -> Callable[..., Any]:
+    def timed(*arguments: object) -> Any:
+        start, result = time.perf_counter(), work(*arguments)
+        seconds[step] += time.perf_counter() - start
+        return result
+
+    return timed
 
 
 def _seconds(work: Callable[[], object]) -> float:
@@ -102,5 +129,5 @@ def _seconds(work: Callable[[], object]) -> float:
 
 
 if __name__ == "__main__":
-    jobs: dict[str, Callable[..., Any]] = {job.__name__: job for job in (rate, machine, agreement)}
-    print(json.dumps(jobs[sys.argv[1]](*sys.argv[2:])))
+    jobs: list[Callable[..., Any]] = [rate, nearest, profile, host, gpu_name, agreement]
+    print(json.dumps({job.__name__: job for job in jobs}[sys.argv[1]](*sys.argv[2:])))

@@ -1,73 +1,22 @@
-"""The measurements. Each yields the lines of Markdown tables."""
+"""The measurements of mcn-uima alone. Each yields the lines of Markdown tables."""
 
 import json
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
-from benchmarking import material
+from benchmarking import material, real
 from benchmarking.bench import ALL_OF_UMLS, CONCEPTS, NAMES, Bench, MissingLibrary
+from benchmarking.tables import Lines, header, row
 
-Lines = Iterator[str]
-
-_BACKENDS = ("torch", "onnx", "openvino", "onnx-int8")
 _REWRITE_ALL = ("--existing", "replace", "--threshold", "-1")
 _ROOT = Path(__file__).parents[2]
 
 
-def row(*cells: object) -> str:
-    return f"| {' | '.join(map(str, cells))} |"
-
-
-def header(*cells: str) -> str:
-    return f"\n{row(*cells)}\n{'|---' * len(cells)}|"
-
-
-def _count(bench: Bench) -> int:
-    return 2_000 if bench.device == "cpu" else 200_000
-
-
-def mentions(bench: Bench) -> Lines:
-    """Ours runs before, among and after the peers, since a machine's speed drifts."""
-    model, count = bench.model(CONCEPTS), _count(bench)
-    runs, rates = [], dict[str, float | MissingLibrary]()
-    for turn, backend in enumerate((*_BACKENDS[: None if bench.device == "cpu" else 1], None)):
-        if turn % 2 == 0:
-            runs.append(bench.ours("rate", model, bench.mentions(count)).figures)
-        name = f"The tuned peer, {backend}" if backend else "The usual script"
-        given = (bench.mentions(count), backend) if backend else (bench.mentions(count // 4),)
-        try:
-            rates[name] = bench.peer("rate", model, *given).figures
-        except MissingLibrary as error:
-            rates[name] = error
-    texts = bench.mentions(count)
-    rates["mcn-uima `--exact`"] = bench.ours("rate", model, texts, "exact").figures["distinct"]
-    each = sorted(run["distinct"] for run in runs)
-    ours = statistics.median(each)
-    yield header("Linking", "Distinct mentions a second", "mcn-uima is faster by")
-    yield row("mcn-uima", f"{ours:,.1f} ({each[0]:,.1f} to {each[-1]:,.1f})", "")
-    for name, rate in rates.items():
-        yield row(
-            name,
-            *(
-                (f"not run: {rate}", "")
-                if isinstance(rate, MissingLibrary)
-                else (f"{rate:,.1f}", f"{ours / rate:.2f}")
-            ),
-        )
-    distinct = json.loads(texts.read_bytes())
-    notes = material.write_mentions(bench.fresh("notes"), distinct, 100)
-    seconds, _ = _annotate(bench, notes, model=model, cores=None)
-    yield (
-        f"\nRepeated mentions a second: {statistics.median(run['repeated'] for run in runs):,.0f}. "
-        f"Distinct ones through `annotate`, from files to files: {len(distinct) / seconds:,.1f}."
-    )
-
-
 def models(bench: Bench) -> Lines:
-    texts = bench.mentions(_count(bench))
+    texts = bench.mentions(bench.mention_count)
     yield header("Embeddings", "Reranker", "Distinct mentions a second", "Peak memory")
-    kinds = [(CONCEPTS, 0, False), (CONCEPTS, NAMES, False), (CONCEPTS, NAMES, True)]
+    kinds = [(CONCEPTS, 0, False), (CONCEPTS, NAMES, True)]
     for concepts, names, evidence in [*kinds, (ALL_OF_UMLS, 0, False)]:
         result = bench.ours("rate", bench.model(concepts, names, evidence), texts)
         rows = f"{bench.scaled(names or concepts):,} {'names' if names else 'concepts'}"
@@ -76,19 +25,18 @@ def models(bench: Bench) -> Lines:
 
 
 def profile(bench: Bench) -> Lines:
-    texts, rate = bench.mentions(_count(bench)), bench.ours("machine").figures["flops"]
-    stages = ("Encoder", "Search", "Features and reranker", "The rest")
-    yield header("ms a distinct mention", *stages, "Encoder's share of the matrix rate")
-    for name, names in (("Concept rows", 0), ("`build`'s default", NAMES)):
-        figures = bench.ours(
-            "rate", bench.model(CONCEPTS, names, bool(names)), texts, "profile"
-        ).figures
-        seconds, encoder = figures["seconds"], figures["encoder_flop"]
-        times = (f"{1_000 * taken / figures['mentions']:.3g}" for taken in seconds.values())
-        yield row(name, *times, f"{encoder / seconds['encoder'] / rate:.0%}")
+    if bench.device != "cpu":
+        return  # a GPU's steps always overlap
+    texts = bench.mentions(bench.mention_count)
+    yield header("ms a distinct mention, on one core", "Encoder", "Search", "Features", "The rest")
+    for name, names in (("No reranker", 0), ("`build`'s default", NAMES)):
+        model = bench.model(CONCEPTS, names, bool(names))
+        figures = bench.ours("profile", model, texts, cores=1).figures
+        times = (1_000 * taken / figures["mentions"] for taken in figures["seconds"].values())
+        yield row(name, *(f"{each:.2f}" for each in times))
     yield (
-        f"\nThe matrix rate is {rate / 1e9:,.0f} GFLOP/s. The {figures['mentions']:,} mentions are "
-        f"{figures['encoded']:,} to BERT, of {figures['tokens'] / figures['encoded']:.1f} tokens."
+        f"\nThe {figures['mentions']:,} mentions are {figures['encoded']:,} to BERT, of "
+        f"{figures['tokens'] / figures['encoded']:.1f} tokens."
     )
 
 
@@ -124,7 +72,7 @@ def commands(bench: Bench) -> Lines:
     )
 
 
-def _annotate(
+def annotate(
     bench: Bench, notes: Path, *options: object, model: Path | None = None, cores: int | None = 1
 ) -> tuple[float, float]:
     """Seconds without the start, and peak memory. The default model takes next to no time."""
@@ -141,7 +89,7 @@ def documents(bench: Bench) -> Lines:
     rounds = [
         [
             bench.peer("bare", notes, bench.fresh("out"), cores=1).figures,
-            *(_annotate(bench, notes, cores=cores)[0] for cores in counts),
+            *(annotate(bench, notes, cores=cores)[0] for cores in counts),
         ]
         for _ in range(3)
     ]
@@ -158,30 +106,59 @@ def growth(bench: Bench) -> Lines:
     small, large = bench.scaled(10_000), bench.scaled(100_000)
     for count, each in ((1, small), (1, large), (small, 5), (large, 5)):
         notes = material.write_mentions(bench.fresh("notes"), material.invented(count * each), each)
-        seconds, peak = _annotate(bench, notes, "--table", bench.work / "table.parquet")
+        seconds, peak = annotate(bench, notes, "--table", bench.work / "table.parquet")
         name = f"{count:,} document{'s' * (count > 1)} of {each:,} mentions"
         yield row(name, f"{seconds:.1f} s", f"{peak:,.0f} MB")
 
 
-def agreement(bench: Bench) -> Lines:
+def host(bench: Bench) -> Lines:
+    """The GPU's code path. It runs on CPU tensors where there is no GPU."""
+    texts = bench.mentions(10_000)
+    yield header("Model", "The host's µs for a distinct mention")
+    for name, names in (("No reranker", 0), ("`build`'s default", 3_000)):
+        model = bench.model(1_000, names, bool(names), small=True)
+        yield row(name, f"{bench.ours('host', model, texts).figures * 1e6:,.0f}")
+
+
+def ctakes(bench: Bench) -> Lines:
+    """Whole commands at their defaults, on real cTAKES output."""
     if bench.data is None:
         return
-    yield header(
-        *("MEDIC", "Mentions", "Same concept", "Accuracy", "With `--exact`"),
-        *("Largest change in probability", "One at a time: same concept, and largest change"),
-    )
-    for name, option in (("`build`'s default", "--evidence"), ("No reranker", "--no-evidence")):
-        if not (model := bench.work / f"medic{option}").exists():
-            encoder = ("--encoder", "sentence-transformers/all-MiniLM-L6-v2")
-            vocabulary = bench.data / "vocabularies/medic-2012.tsv"
-            bench.command("build", vocabulary, "-o", model, option, *encoder)
-        figures = bench.ours("agreement", model, bench.data / "corpora/ncbi-disease", 0.6).figures
+    documents, summary = real.ctakes_output(bench), bench.work / "summary.json"
+    yield header("Encoder", "Notes", "Whole run", "With `--no-context`", "Ratio", "Peak memory")
+    models = {real.MINILM: real.clinical(bench), bench.encoder: real.clinical_part(bench)}
+    for encoder, model in models.items():
+        command = ("annotate", documents, "--model", model, "--summary", summary, "-o")
+        rounds = [
+            [bench.command(*command, bench.fresh("out"), *more) for more in ((), ["--no-context"])]
+            for _ in range(3)
+        ]
+        full, plain = (
+            statistics.median(r.seconds for r in runs) for runs in zip(*rounds, strict=True)
+        )
         yield row(
-            *(name, f"{figures['mentions']:,}", f"{figures['same']:.2%}"),
-            *(f"{accuracy:.2%}" for accuracy in figures["accuracies"]),
-            f"{figures['probability']:.1g}",
-            f"{figures['same_alone']:.2%}, {figures['probability_alone']:.1g}",
+            *(Path(encoder).name, len(list(documents.glob("*.xmi")))),
+            *(f"{full:.1f} s", f"{plain:.1f} s", f"{full / plain:.2f}"),
+            f"{rounds[0][0].peak_mb:,.0f} MB",
         )
 
 
-PARTS = {p.__name__: p for p in (mentions, models, profile, commands, documents, growth, agreement)}
+def agreement(bench: Bench) -> Lines:
+    """`build`'s default models of real names, on the fast path and with `--exact`."""
+    if bench.data is None:
+        return
+    texts = bench.mentions(4_000)
+    yield header(
+        *("Model", "Linked", "Same answer", "... at a threshold of 0.5"),
+        *("Largest change in score, if the same", "Same answer one at a time"),
+        *("Distinct mentions a second", "With `--exact`"),
+    )
+    models = {"A million names": real.million(bench), "Large encoder": real.clinical_part(bench)}
+    for name, model in models.items():
+        figures = bench.ours("agreement", model, texts).figures
+        yield row(
+            name,
+            *(f"{figures[key]:.2%}" for key in ("linked", "same", "same_low")),
+            *(f"{figures['score']:.1g}", f"{figures['same_alone']:.2%}"),
+            *(f"{rate:,.0f}" for rate in figures["rates"]),
+        )

@@ -13,6 +13,8 @@ from typing import Any
 
 Link = Callable[[list[str]], Any]
 
+_SCANNED_ROWS = 150_000
+"""As many as mcn-uima reads."""
 _TYPES = "org.apache.ctakes.typesystem.type."
 _CLASSES = ("AnatomicalSite", "DiseaseDisorder", "Lab", "Medication", "Procedure", "SignSymptom")
 
@@ -37,44 +39,90 @@ def usual(device: str, model: str) -> Link:
     return lambda texts: [n for at in range(0, len(texts), 128) for n in best(texts[at : at + 128])]
 
 
-def tuned(device: str, model: str, backend: str) -> Link:
-    """Distinct mentions through sentence-transformers, and a flat FAISS index."""
+def tuned(device: str, mentions: str, backend: str, *models: str) -> dict[str, list[Any]]:
+    """sentence-transformers and FAISS. By kind of search, each model's rate and nearest concepts.
+
+    The models share an encoder, so the texts are encoded once.
+    """
     import numpy as np
+
+    encode, texts = _encoder(device, models[0], backend), json.loads(Path(mentions).read_bytes())
+    encode(warm_up := [f"warm up {number}" for number in range(32)])
+    encoding, vectors = _timed(encode, texts)
+    results: dict[str, list[Any]] = {}
+    for model in models:
+        owners = Path(model, "rows/name-owners.npy")
+        for kind, search in _searches(device, Path(model, "rows")).items():
+            search(vectors[: len(warm_up)])
+            seconds, rows = _timed(search, vectors)
+            nearest = np.load(owners)[rows] if owners.exists() else rows
+            result = {"rate": len(texts) / (encoding + seconds), "nearest": nearest.tolist()}
+            results.setdefault(kind, []).append(result)
+    return results
+
+
+def _encoder(device: str, model: str, backend: str) -> Link:
     import sentence_transformers as st
-    import torch
 
     options = {"device": device, "backend": backend.removesuffix("-int8")}
     encoder = st.SentenceTransformer(f"{model}/encoder", **options)
     if backend.endswith("-int8"):
+        has_vnni = "avx512_vnni" in Path("/proc/cpuinfo").read_text()
         with tempfile.TemporaryDirectory() as folder:
             encoder.save(folder)
-            st.export_dynamic_quantized_onnx_model(encoder, "avx2", folder, file_suffix="int8")
+            st.export_dynamic_quantized_onnx_model(
+                encoder, "avx512_vnni" if has_vnni else "avx2", folder, file_suffix="int8"
+            )
             file = {"file_name": "onnx/model_int8.onnx"}
             encoder = st.SentenceTransformer(folder, model_kwargs=file, **options)
-    encoder.max_seq_length = 32
-    rows = np.load(f"{model}/rows/concepts.npy")
+    encoder.max_seq_length, size = 32, 32
+    if device != "cpu":
+        encoder, size = encoder.half(), 1_024
+    return lambda texts: encoder.encode(texts, batch_size=size, normalize_embeddings=True)
+
+
+def _searches(device: str, folder: Path) -> dict[str, Callable[[Any], Any]]:
+    """Each gives the five nearest rows."""
+    import numpy as np
+
+    rows = np.load(next(p for p in (folder / "names.npy", folder / "concepts.npy") if p.exists()))
     if device != "cpu":  # where the same flat search is a product, and half precision is usual
-        matrix, encoder = torch.from_numpy(rows).to(device).half(), encoder.half()
+        import torch
 
-        def on_gpu(texts: list[str]) -> Any:
-            vectors = encoder.encode(list(set(texts)), batch_size=1_024, convert_to_tensor=True)
-            return [(part @ matrix.T).topk(5).indices.tolist() for part in vectors.split(2_048)]
+        matrix = torch.from_numpy(rows).to(device).half()
 
-        return on_gpu
+        def on_gpu(vectors: Any) -> Any:
+            parts = torch.as_tensor(vectors).to(matrix).split(2_048)
+            return torch.cat([(part @ matrix.T).topk(5).indices for part in parts]).cpu().numpy()
+
+        return {"flat": on_gpu}
     import faiss
 
-    index = faiss.IndexFlatIP(rows.shape[1])
-    index.add(rows)
-    return lambda texts: index.search(encoder.encode(list(set(texts)), batch_size=32), 5)
+    flat = faiss.IndexFlatIP(rows.shape[1])
+    approximate: Any = flat
+    flat.add(rows)
+    if (folder / "index.faiss").exists():  # the model's own IVF-PQ, rescored in float32
+        index, exact = faiss.read_index(str(folder / "index.faiss")), faiss.IndexFlatL2(flat.d)
+        lists = faiss.extract_index_ivf(index)
+        lists.nprobe = min(lists.nlist * _SCANNED_ROWS // len(rows), lists.nlist)
+        exact.add(rows)
+        approximate = faiss.IndexRefine(index, exact)
+        approximate.k_factor = 16
+    return {
+        "flat": lambda vectors: flat.search(vectors, 5)[1],
+        "IVF-PQ": lambda vectors: approximate.search(vectors, 5)[1],
+    }
 
 
-def rate(device: str, model: str, mentions: str, backend: str | None = None) -> float:
-    link = tuned(device, model, backend) if backend else usual(device, model)
-    texts = json.loads(Path(mentions).read_bytes())
+def rate(device: str, model: str, mentions: str) -> float:
+    link, texts = usual(device, model), json.loads(Path(mentions).read_bytes())
     link([f"warm up {number}" for number in range(32)])
-    start = time.perf_counter()
-    link(texts)
-    return len(texts) / (time.perf_counter() - start)
+    return len(texts) / _timed(link, texts)[0]
+
+
+def _timed(work: Callable[[Any], Any], argument: object) -> tuple[float, Any]:
+    start, result = time.perf_counter(), work(argument)
+    return time.perf_counter() - start, result
 
 
 def first(device: str, model: str) -> Any:
@@ -110,5 +158,5 @@ def bare(_: str, source: str, target: str) -> float:
 
 
 if __name__ == "__main__":
-    jobs: dict[str, Callable[..., Any]] = {j.__name__: j for j in (rate, first, annotate, bare)}
-    print(json.dumps(jobs[sys.argv[1]](*sys.argv[2:])))
+    jobs: list[Callable[..., Any]] = [tuned, rate, first, annotate, bare]
+    print(json.dumps({job.__name__: job for job in jobs}[sys.argv[1]](*sys.argv[2:])))
