@@ -69,7 +69,10 @@ def test_accept_records_what_was_picked_or_typed(review):
     search(page, "no such thing")
     accept(page).click()
     expect(page.get_by_role("status")).to_contain_text("Nothing was decided")
-    press(page, "Escape Enter")
+    expect(page.get_by_role("status")).to_contain_text("The search found nothing")
+    press(page, "Escape 1")
+    expect(page.get_by_role("status")).to_be_empty()
+    press(page, "Enter")
     assert decided(page) == [("cough", FEVER), ("fever", "SITE:7"), ("pyrexia", FEVER)]
 
 
@@ -336,3 +339,18 @@ def test_a_narrow_window_keeps_the_candidates_and_buttons_in_view(review, height
     for section in ("Overview", "Queue", "Notes", "Decisions", "Help"):
         go(page, section)
         assert page.evaluate("document.documentElement.scrollWidth") == 640
+
+
+def test_one_mentions_decision_is_not_offered_for_the_next_or_counted_for_all(review):
+    page = review({"a.xmi": marked_words("fever and fever and fever", "fever")})
+    chosen = shown(page, ".choice:has(:checked)")
+    go(page, "Queue", "All texts")
+    press(page, "0 Shift+Enter ArrowLeft")
+    expect(chosen).to_contain_text("No concept")
+    press(page, "ArrowRight")
+    expect(chosen).to_contain_text("Fever")
+    press(page, "= ArrowRight")
+    expect(chosen).to_contain_text("Keep what the producer said")
+    expect(shown(page, ".effect")).to_contain_text("2 of 3 mentions. Accepting for all skips 1")
+    press(page, "Enter")
+    expect(page.get_by_role("status")).to_contain_text("for 2 mentions")

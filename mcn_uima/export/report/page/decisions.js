@@ -80,12 +80,14 @@ function announceChange(isFromStorage = false) {
   for (const listener of changeListeners) listener(isFromStorage);
 }
 
-function coveredMentions(entry) {
-  if (decisionForText(entry)) return entry.mentions;
-  if (!entry.cases.some((key) => textsWithSingleDecisions.has(key))) return 0;
-  return mentionsOf(entry).filter(({ occurrence }) => decisionForOccurrence(occurrence, entry))
-    .length;
+// The entry's mentions that have a decision of their own, which wins over the text's.
+function singlyDecided(entry) {
+  if (!entry.cases.some((key) => textsWithSingleDecisions.has(key))) return [];
+  return mentionsOf(entry).filter(({ occurrence }) => decisionForOccurrence(occurrence, entry));
 }
+
+const coveredMentions = (entry) =>
+  decisionForText(entry) ? entry.mentions : singlyDecided(entry).length;
 
 const isDecided = (entry) => coveredMentions(entry) === entry.mentions;
 

@@ -10,6 +10,10 @@ function showError(...content) {
   fill(byId("notice"), content).className = "error";
 }
 
+function clearError() {
+  if (byId("notice").className === "error") showNotice();
+}
+
 function showProgress() {
   const covered = sum(entries.map(coveredMentions)),
     unsaved = countUnsaved();

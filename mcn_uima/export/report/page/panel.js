@@ -49,15 +49,25 @@ class Panel {
   // Typing drops the earlier choice, so that Accept can never record it in place of what was typed.
   onSearch() {
     this.choices = choicesFor(this.entry, this.mention.answer, this.query, this.decision?.id);
-    this.choose(
-      this.query
-        ? this.choices.find((choice) => choice.isTyped)?.id
-        : (this.decision?.id ?? initialChoice(this.entry)),
-    );
+    this.picked = undefined;
+    this.drawChoices();
+  }
+
+  // The reviewer's pick, or else a typed id, the mention's decision, or the run's answer.
+  get chosen() {
+    if (this.picked) return this.picked;
+    if (this.query) return this.choices.find((choice) => choice.isTyped)?.id;
+    return this.decision?.id ?? initialChoice(this.entry);
   }
 
   choose(id) {
-    this.chosen = id;
+    this.picked = id;
+    clearError();
+    this.drawChoices();
+  }
+
+  drawChoices() {
+    const id = this.chosen;
     const { choices, special } = this.parts;
     const item = (choice) =>
       choiceItem(choice, choice.id === id, () => {
@@ -103,11 +113,11 @@ class Panel {
 
   // A choice that the reviewer made stays, since picking the mention is often the second step.
   selectMention(mention) {
-    const chosen = this.chosen;
+    const { picked } = this;
     this.mention = mention ?? this.mention;
     this.drawEvidence();
     this.onSearch();
-    if ([...this.choices, ...specialChoices()].some(({ id }) => id === chosen)) this.choose(chosen);
+    if ([...this.choices, ...specialChoices()].some(({ id }) => id === picked)) this.choose(picked);
     this.showMention();
     this.onMention();
   }
@@ -175,22 +185,24 @@ class Panel {
 
   effect() {
     const { entry, chosen } = this;
-    const changing = sum(
-      entry.answers.map((each) => (changesOutput(chosen, each) ? each.mentions : 0)),
-    );
+    const exempt = singlyDecided(entry);
+    const changing =
+      sum(entry.answers.map((each) => (changesOutput(chosen, each) ? each.mentions : 0))) -
+      exempt.filter(({ answer }) => changesOutput(chosen, answer)).length;
     const isProducersOnly = !SPECIAL_ANSWERS.has(chosen) && conceptOf(chosen).in_model === false;
     return [
       make("strong", {}, nameOf(chosen)),
-      changing
+      changing || exempt.length
         ? ` changes ${number(changing)} of ${counted(entry.mentions, "mention")}.`
         : " leaves this output as it is.",
+      exempt.length && ` Accepting for all skips ${number(exempt.length)} decided one by one.`,
       isProducersOnly && " It applies only where the producer gave it.",
     ];
   }
 
   whyNothingIsChosen() {
     if (this.query)
-      return this.choices.length ? "Choose one of the results." : "No concept is chosen.";
+      return this.choices.length ? "Choose one of the results." : "The search found nothing. Esc clears it.";
     return distinct(this.entry.answers.map(agreeingChoice)).length > 1
       ? "These mentions have different answers. Choose one for all, or for the selected mention."
       : "Several concepts tie. Choose one, or keep what the producer said.";
@@ -205,7 +217,7 @@ class Panel {
     const decision = newDecision(entry, chosen, isForOneMention && mention);
     const reach = isForOneMention
       ? `one mention in ${mention.document}`
-      : counted(entry.mentions, "mention");
+      : counted(entry.mentions - singlyDecided(entry).length, "mention");
     const description = `“${entry.text}” → ${nameOf(chosen)}, for ${reach}`;
     changeDecisions([[caseOf(decision), decision]], description);
     showNotice(`Decided: ${description}.`);
