@@ -175,7 +175,7 @@ def test_kept_concepts_and_ties_are_not_drawn_as_removals(review, encoder, tmp_p
     press(page, "Enter")
     expect(page.get_by_role("status")).to_contain_text("Nothing was decided. Several concepts tie")
     go(page, "Queue", "CUI-less")
-    expect(shown(page, ".row")).not_to_contain_text("→")
+    expect(shown(page, ".row .aside")).to_have_text("Still holds cold")
     expect(output).to_have_text(f"The producer said, and the output holdscold {FEVER}")
     expect(shown(page, ".effect")).to_contain_text("leaves this output as it is")
     press(page, "Enter")
@@ -354,3 +354,18 @@ def test_one_mentions_decision_is_not_offered_for_the_next_or_counted_for_all(re
     expect(shown(page, ".effect")).to_contain_text("2 of 3 mentions. Accepting for all skips 1")
     press(page, "Enter")
     expect(page.get_by_role("status")).to_contain_text("for 2 mentions")
+
+
+def test_a_row_sums_up_its_mentions_in_the_list(review):
+    documents = {"a.xmi": note("fever", COUGH), "b.xmi": note("fever", FEVER)}
+    page = review(documents | {"c.xmi": note("xq", COUGH), "d.xmi": note("xq", FEVER)})
+    summaries = shown(page, ".row > :nth-child(3)")
+    go(page, "Queue")
+    expect(shown(page, ".row .count")).to_have_text(["\u00d7 1 of 2", "\u00d7 2"])
+    expect(summaries).to_have_text(["Cough → Fever", "2 answers: Cough; Fever"])
+    press(page, "Enter")
+    expect(shown(page, "blockquote").first).to_contain_text("CUI-less, still holds Cough")
+    press(page, "0 Shift+Enter")
+    expect(summaries).to_have_text(["✓ Fever", "1 of 2 decided one by one"])
+    press(page, "0 Enter")
+    expect(summaries).to_have_text(["✓ Fever", "✎ No concept"])

@@ -5,9 +5,12 @@ const SHOWN_CONTEXT = 100;
 
 const isUnchanged = (answer) => String(answer.before) === String(answer.after);
 const isFalseHit = (answer) => answer.reasons.includes("false_hit");
+const isStillHeld = (answer) => answer.outcome === "cuiless" && answer.after.length > 0;
+
+const outcomeLabel = (answer) =>
+  `${OUTCOMES[answer.outcome][0]}${isStillHeld(answer) ? ", still holds" : ":"} ${namesOf(answer.after)}`;
 
 function explanation(answer) {
-  const isStillHeld = answer.outcome === "cuiless" && answer.after.length;
   return [
     isFalseHit(answer) ? "Likely a false hit." : OUTCOMES[answer.outcome][1],
     CONFLICTS[answer.conflict],
@@ -15,7 +18,7 @@ function explanation(answer) {
     answer.reasons.includes("tie") &&
       answer.after.length > 1 &&
       "Usually only one of these is right.",
-    isStillHeld && "The output still holds what the producer said, until you decide.",
+    isStillHeld(answer) && "The output still holds what the producer said, until you decide.",
   ]
     .filter(Boolean)
     .join(" ");
@@ -60,7 +63,7 @@ function exampleItem(mention, isSelected, select) {
       "cite",
       {},
       address ? link(address, mention.document) : mention.document,
-      entry.answers.length > 1 && tag(`${OUTCOMES[answer.outcome][0]}: ${namesOf(answer.after)}`),
+      entry.answers.length > 1 && tag(outcomeLabel(answer)),
       decision && tag(`This one: ${nameOf(decision.id)}`, "decided"),
     ),
   );

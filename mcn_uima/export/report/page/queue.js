@@ -25,21 +25,37 @@ function matchesFilter(entry, words) {
   return words.every((word) => entry.filterText.includes(word));
 }
 
+// What the run did with the mentions that have these answers.
+function runSummary(answers) {
+  const results = distinct(answers.map(({ after }) => namesOf(after)));
+  if (results.length > 1) return `${results.length} answers: ${results.join("; ")}`;
+  const [answer] = answers;
+  if (isStillHeld(answer)) return `Still holds ${results[0]}`;
+  const isReplaced = answer.before.length && !isUnchanged(answer);
+  return (isReplaced ? `${namesOf(answer.before)} → ` : "") + results[0];
+}
+
+function decisionSummary(entry) {
+  const decision = decisionForText(entry);
+  if (!decision)
+    return `${number(coveredMentions(entry))} of ${number(entry.mentions)} decided one by one`;
+  const isCorrection = entry.answers.some((answer) => changesOutput(decision.id, answer));
+  return `${isCorrection ? "✎" : "✓"} ${nameOf(decision.id)}`;
+}
+
 function rowContent(entry, list) {
-  const answer = entry.answers.find(({ reasons }) => reasons.includes(list)) ?? entry.answers[0];
-  const change = isUnchanged(answer) || !answer.before.length ? "" : `${namesOf(answer.before)} → `;
-  const decision = decisionForText(entry),
-    covered = coveredMentions(entry),
-    [reason] = answer.reasons;
-  const decided = decision
-    ? nameOf(decision.id)
-    : `${number(covered)} of ${number(entry.mentions)}, one by one`;
+  const isByReason = list in REASONS;
+  const answers = entry.answers.filter(({ reasons }) => !isByReason || reasons.includes(list));
+  const reason = isByReason ? list : answers[0].reasons[0];
+  const count = distinct([mentionsIn(list, entry), entry.mentions])
+    .map(number)
+    .join(" of ");
   return [
     make("span.text", {}, entry.text, make("small", {}, classLabel(entry.class))),
-    make("span.count", { title: "Mentions" }, `× ${number(entry.mentions)}`),
-    covered
-      ? make("span.decided", {}, `✓ ${decided}`)
-      : make("span.aside", {}, change + namesOf(answer.after)),
+    make("span.count", { title: "Mentions in this list" }, `× ${count}`),
+    coveredMentions(entry)
+      ? make(isDecided(entry) ? "span.decided" : "span.aside", {}, decisionSummary(entry))
+      : make("span.aside", {}, runSummary(answers.length ? answers : entry.answers)),
     make("span.reason", {}, reason && tag(REASONS[reason], reason)),
   ];
 }
