@@ -369,3 +369,25 @@ def test_a_row_sums_up_its_mentions_in_the_list(review):
     expect(summaries).to_have_text(["✓ Fever", "1 of 2 decided one by one"])
     press(page, "0 Enter")
     expect(summaries).to_have_text(["✓ Fever", "✎ No concept"])
+
+
+def test_a_reopened_page_starts_at_the_first_undecided_text(review):
+    page = review(OVERRULED)
+    go(page, "Queue")
+    press(page, "Enter Enter")
+    expect(page.locator("#saved")).to_contain_text("kept in this browser")
+    reopened = page.context.new_page()
+    reopened.goto(page.url.partition("#")[0])
+    go(reopened, "Queue")
+    expect(title(reopened)).to_have_text("pyrexia")
+
+
+def test_a_download_warns_of_a_numbered_name_and_can_be_confirmed_in_a_narrow_window(review):
+    page = review(OVERRULED, viewport={"width": 640, "height": 480})
+    go(page, "Queue")
+    press(page, "Enter")
+    download(page)
+    expect(page.get_by_role("status")).to_contain_text("has a number if that name was taken")
+    assert page.get_by_role("status").evaluate("e => e.scrollHeight <= e.clientHeight")
+    page.get_by_role("button", name="Yes, it is saved").click()
+    expect(page.locator("#saved")).to_be_visible()

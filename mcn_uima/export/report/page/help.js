@@ -3,7 +3,7 @@
 const STEPS = [
   "Work through the queue from the top. Choose an answer, then accept it for every mention of the text, or for the selected mention only.",
   "This browser keeps your decisions across a reload, encrypted with a key that only this page has. It may be set to forget them when it closes.",
-  "Download the overrides before you stop. The file holds all decisions, also those that you loaded. It contains patient text.",
+  "Download the overrides before you stop. The file holds all decisions, also those that you loaded. It contains patient text. A later download may be named overrides (1).csv, so use the newest.",
   "Annotate the producer's documents again, with --overrides and that file. Only then does the output change.",
   "To go on with a new page, load the file there, or give it to `mcn-uima report` as --overrides.",
 ];

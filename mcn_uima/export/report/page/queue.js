@@ -113,12 +113,18 @@ class Queue {
       !(this.undecidedOnly.checked && isDecided(each)) &&
       (!words.length || matchesFilter(each, words));
     this.listed = all.filter((each) => each === wanted || isListed(each));
-    this.index = Math.max(this.listed.indexOf(wanted ?? this.selected[this.list]), 0);
+    this.index = this.listed.indexOf(wanted ?? this.selected[this.list]);
+    if (this.index < 0) this.index = this.firstUndecided();
     const current = (this.selected[this.list] = this.listed[this.index]);
     this.drawList(all);
     const isSameEntry = !wanted && current && current === this.panel?.entry;
     this.drawPanel(current, isSameEntry ? this.parameters().mention : mention);
     return this.parameters();
+  }
+
+  firstUndecided() {
+    const index = this.listed.findIndex((entry) => !isDecided(entry));
+    return Math.max(index, 0);
   }
 
   parameters() {

@@ -11,10 +11,10 @@ function download() {
     markExported(rows, { surelySaved: true });
     announceChange();
     redraw();
-    showNotice("Now annotate again, with --overrides and that file.");
+    showNotice("Now annotate again, with --overrides and the newest file.");
   };
   showNotice(
-    "The browser was asked to save overrides.csv. Is it among your downloads?",
+    "Did the browser save a new file? It is overrides.csv, or has a number if that name was taken.",
     make("button.small", { onclick: confirm }, "Yes, it is saved"),
   );
 }
