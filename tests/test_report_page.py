@@ -358,7 +358,7 @@ def test_one_mentions_decision_is_not_offered_for_the_next_or_counted_for_all(re
 
 def test_a_row_sums_up_its_mentions_in_the_list(review):
     documents = {"a.xmi": note("fever", COUGH), "b.xmi": note("fever", FEVER)}
-    page = review(documents | {"c.xmi": note("xq", COUGH), "d.xmi": note("xq", FEVER)})
+    page = review(documents | {"c.xmi": note("xq", COUGH), "d.xmi": note("xq.", FEVER)})
     summaries = shown(page, ".row > :nth-child(3)")
     go(page, "Queue")
     expect(shown(page, ".row .count")).to_have_text(["\u00d7 1 of 2", "\u00d7 2"])
