@@ -15,6 +15,7 @@ from helpers import (
     INFARCT,
     UNKNOWN,
     build,
+    concept,
     mention,
     note,
     random_concepts,
@@ -391,3 +392,11 @@ def test_a_download_warns_of_a_numbered_name_and_can_be_confirmed_in_a_narrow_wi
     assert page.get_by_role("status").evaluate("e => e.scrollHeight <= e.clientHeight")
     page.get_by_role("button", name="Yes, it is saved").click()
     expect(page.locator("#saved")).to_be_visible()
+
+
+def test_a_concept_without_a_name_shows_the_producers_codes(review):
+    held = [concept(20 + i, UNKNOWN, codingScheme="SNOMED", code=f"{i}001") for i in (2, 1)]
+    page = review({"a.xmi": xmi(mention(10, 0, 2, "21 22"), *held, sofa("xq"), view("10"))})
+    go(page, "Queue")
+    expect(shown(page, ".answer")).to_contain_text("no name for an id here")
+    expect(shown(page, ".choice").first).to_contain_text("SNOMED 1001, SNOMED 2001")

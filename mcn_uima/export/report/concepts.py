@@ -18,6 +18,7 @@ run's concepts, or, without a model, only the names that the page shows."""
 _VOCABULARY_BYTES = 2_600_000
 _MOST_CONCEPTS_THAT_FIT = 300_000
 _SYNONYMS_SHOWN = 4
+_CODES_SHOWN = 3
 _CLASS_OF_TUI = {tui: name for name in MENTION_CLASSES for tui in likely_tuis(name)}
 
 
@@ -30,10 +31,12 @@ class PageConcepts:
     def describe(self, id_: str) -> dict[str, Any]:
         """`in_model` is None if only the model could tell."""
         name = self._stats.model_names.get(id_)
-        description = {
+        description: dict[str, Any] = {
             "name": name or self._stats.producer_names.get(id_),
             "in_model": True if name else None,
         }
+        if codes := self._stats.producer_codes.get(id_):
+            description["codes"] = sorted(codes)[:_CODES_SHOWN]
         if self._table is None:
             return description
         if len(named := concepts_named(id_, self._table)) != 1:

@@ -1,6 +1,6 @@
 """Reads the text of a document, and finds the mention table's rows in it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +31,8 @@ class DocumentText(NamedTuple):
 
     views: list[View]
     concept_names: dict[str, str]
+    concept_codes: dict[str, set[str]]
+    """For each CUI that has no name, its source codes, such as "SNOMED 39937001"."""
 
 
 def read_document(folder: Path, name: str, locations: Sequence[Location]) -> DocumentText:
@@ -47,7 +49,7 @@ def read_document(folder: Path, name: str, locations: Sequence[Location]) -> Doc
             raise DocumentError(
                 f"mention {location[1]} {fault} Is the table from another run?"
             ) from None
-    return DocumentText(list(views.values()), dict(_concept_names(xmi)))
+    return DocumentText(list(views.values()), *_names_and_codes(xmi))
 
 
 def _locate(xmi: Xmi, location: Location, views: dict[str, View]) -> None:
@@ -76,8 +78,13 @@ def _sofa_of(xmi: Xmi, mention_id: str, view_name: str, begin: int, end: int) ->
     raise MentionFault("is not where the table has it.")
 
 
-def _concept_names(xmi: Xmi) -> Iterator[tuple[str, str]]:
-    """The ids and names of the document's cTAKES concepts, for those that have a name."""
+def _names_and_codes(xmi: Xmi) -> tuple[dict[str, str], dict[str, set[str]]]:
+    """The names of the document's cTAKES concepts, and the codes of those that have none."""
+    names, codes = dict[str, str](), dict[str, set[str]]()
     for element in xmi.select([UMLS_CONCEPT]):
+        cui, code = get_feature(element, "cui"), get_feature(element, "code")
         if name := get_feature(element, "preferredText"):
-            yield get_feature(element, "cui") or get_feature(element, "code"), name
+            names[cui or code] = name
+        elif cui and code:
+            codes.setdefault(cui, set()).add(f"{get_feature(element, 'codingScheme')} {code}".strip())
+    return names, codes

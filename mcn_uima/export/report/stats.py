@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 from pathlib import Path
@@ -56,6 +56,7 @@ class RunStats:
         self.model_names: dict[str, str | None] = {}
         """The names of the table's answers and runners-up. Only the model's concepts have one."""
         self.producer_names: dict[str, str] = {}
+        self.producer_codes: dict[str, set[str]] = defaultdict(set)
         self.entries: dict[Case, Entry] = {}
         self.sample = NoteSample()
         self.notes_hash = hashlib.sha256()
@@ -132,6 +133,8 @@ def collect_stats(tables: Sequence[Path], folder: Path) -> RunStats:
             stats.failed_mentions += len(rows)
         else:
             stats.producer_names.update(reading.concept_names)
+            for cui, codes in reading.concept_codes.items():
+                stats.producer_codes[cui] |= codes
             for view in reading.views:
                 stats.add_view(document, view, rows)
         if len(stats.failed) == stats.documents == _FAILURES_BEFORE_GIVING_UP:

@@ -60,9 +60,9 @@ function choicesFor(entry, answer, query, decidedId) {
 const specialChoices = () => [...SHORTCUTS].map(([id, shortcut]) => ({ id, shortcut }));
 
 function conceptDetails({ id, text, isSynonym, isProducers }) {
-  const { in_model, synonyms = [], classes = [] } = conceptOf(id);
+  const { in_model, synonyms = [], classes = [], codes = [] } = conceptOf(id);
   const otherNames = isSynonym ? [text] : synonyms.slice(0, SYNONYMS_SHOWN);
-  const details = [classes.map(classLabel).join(", "), otherNames.join("; ")]
+  const details = [classes.map(classLabel).join(", "), otherNames.join("; "), codes.join(", ")]
     .filter(Boolean)
     .join(" · ");
   return [
