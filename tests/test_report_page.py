@@ -400,3 +400,14 @@ def test_a_concept_without_a_name_shows_the_producers_codes(review):
     go(page, "Queue")
     expect(shown(page, ".answer")).to_contain_text("no name for an id here")
     expect(shown(page, ".choice").first).to_contain_text("SNOMED 1001, SNOMED 2001")
+
+
+def test_an_ontology_term_is_listed_once_under_the_producers_cui(review, encoder, tmp_path):
+    term = Concept(id="HP:1", name="cough", codes=(("UMLS", COUGH), ("UMLS", UNKNOWN)))
+    model = build([term, Concept(id=FEVER, name="fever")], tmp_path / "model", encoder, threshold=0.99)
+    page = review({"a.xmi": note("fever", COUGH, FEVER)}, model=model)
+    go(page, "Queue")
+    choices = shown(page, ".choices .choice")
+    expect(choices).to_contain_text([FEVER, COUGH])
+    expect(choices).to_have_count(2)
+    expect(choices.last.locator(".figure")).to_have_count(2)

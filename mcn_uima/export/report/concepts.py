@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from mcn_uima.corpora.gold import look_up
 from mcn_uima.corpora.overrides import concepts_named
 from mcn_uima.export.report.packing import PackedLines
 from mcn_uima.export.report.stats import RunStats
@@ -29,7 +30,10 @@ class PageConcepts:
         self._stats, self._table = stats, table
 
     def describe(self, id_: str) -> dict[str, Any]:
-        """`in_model` is None if only the model could tell."""
+        """`in_model` is None if only the model could tell.
+
+        `term` is the id of the ontology term that has `id_` as one of its possible CUIs.
+        """
         name = self._stats.model_names.get(id_)
         description: dict[str, Any] = {
             "name": name or self._stats.producer_names.get(id_),
@@ -41,7 +45,11 @@ class PageConcepts:
             return description
         if len(named := concepts_named(id_, self._table)) != 1:
             return description | {"in_model": False}
-        return _description(named[0], named[0].synonyms[:_SYNONYMS_SHOWN]) | {"in_model": True}
+        description = _description(named[0], named[0].synonyms[:_SYNONYMS_SHOWN])
+        term = self._table.at(look_up(id_, self._table)[0])
+        if id_ in term.possible_cuis:
+            description["term"] = term.id
+        return description | {"in_model": True}
 
     def vocabulary(self) -> tuple[SearchScope, PackedLines]:
         """As much of the model's vocabulary as fits, with a line for each concept."""

@@ -9,12 +9,16 @@ const SYNONYMS_SHOWN = 4;
 // Each concept once, with the scores of `answer` where it has them. What the output holds is first.
 function candidatesOf(entry, answer) {
   const candidates = new Map();
+  // The producer's CUI stands for the ontology term that has it, which is not listed again.
+  const held = entry.answers.flatMap(({ after, concept }) => [...after, concept]);
+  const terms = producerIdsOf(entry.answers).map((id) => conceptOf(id).term);
+  const isRepeat = (id) => terms.includes(id) && !held.includes(id);
   for (const each of [answer, ...entry.answers]) {
     const scored = [[each.concept, each.similarity, each.probability], ...each.runners_up];
     for (const id of [...each.after, ...each.before, ...scored.map(([id]) => id)].filter(Boolean)) {
-      const [, similarity, probability] =
-        (each === answer && scored.find(([other]) => other === id)) || [];
-      if (!candidates.has(id)) candidates.set(id, { id, similarity, probability });
+      const isSame = ([other]) => other === id || other === conceptOf(id).term;
+      const [, similarity, probability] = (each === answer && scored.find(isSame)) || [];
+      if (!candidates.has(id) && !isRepeat(id)) candidates.set(id, { id, similarity, probability });
     }
   }
   return [...candidates.values()];
