@@ -411,3 +411,11 @@ def test_an_ontology_term_is_listed_once_under_the_producers_cui(review, encoder
     expect(choices).to_contain_text([FEVER, COUGH])
     expect(choices).to_have_count(2)
     expect(choices.last.locator(".figure")).to_have_count(2)
+
+
+def test_the_overview_warns_of_a_model_fitted_on_a_few_decisions(review, cli, model, tmp_path):
+    rows = [f"{text},{FEVER}" for text in ("hot", "warm", "febrile", "burning", "feverish")]
+    (tmp_path / "few.csv").write_text("\n".join(["text,id", *rows, f"hack,{COUGH}", ""]))
+    cli("train", "few.csv", "--model", model, "-o", "fitted", "--fit-only")
+    page = review(OVERRULED, model=tmp_path / "fitted")
+    expect(page.locator(".warnings")).to_contain_text("The model was tuned on only")

@@ -78,5 +78,6 @@ def _describe_model(ids: set[str], model: Model | None) -> dict[str, Any]:
     return description | {
         "concepts": manifest.concepts,
         "calibration": calibration if manifest.calibrated_temperature else "none",
+        "dev_mentions": manifest.dev.mentions if manifest.dev else None,
         "is_threshold_fitted": manifest.threshold_fitted,
     }

@@ -1,5 +1,7 @@
 // The overview: the run in figures, and what to know before trusting them.
 
+const ENOUGH_DEV_MENTIONS = 200;
+
 const outcomesIn = (counts) => Object.keys(OUTCOMES).filter((outcome) => counts[outcome]);
 
 function warnings({ model, outcomes }) {
@@ -13,6 +15,9 @@ function warnings({ model, outcomes }) {
     model.is_starter &&
       "This run used the starter model, which is only for trying mcn-uima out. It knows only some findings and disorders, so many mentions are CUI-less or left alone.",
     calibration[model.calibration],
+    model.dev_mentions &&
+      model.dev_mentions < ENOUGH_DEV_MENTIONS &&
+      `The model was tuned on only ${counted(model.dev_mentions, "labelled mention")}, so its probabilities and its threshold for CUI-less are rough.`,
     model.is_threshold_fitted === false &&
       "Its threshold for CUI-less was not fitted on labelled notes.",
     !model.is_given &&
