@@ -419,3 +419,20 @@ def test_the_overview_warns_of_a_model_fitted_on_a_few_decisions(review, cli, mo
     cli("train", "few.csv", "--model", model, "-o", "fitted", "--fit-only")
     page = review(OVERRULED, model=tmp_path / "fitted")
     expect(page.locator(".warnings")).to_contain_text("The model was tuned on only")
+
+
+def test_each_kind_of_false_hit_is_queued_with_its_own_explanation(review):
+    def mark_false_hits():
+        rows = map(json.loads, Path("run.jsonl").read_text().splitlines())
+        rows = [row | {"conflict": row["document"].removesuffix(".xmi")} for row in rows]
+        Path("run.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+
+    documents = {f"{kind}.xmi": note(f"xq{i}", FEVER) for i, kind in enumerate(false_hits.KINDS)}
+    page, explanations = review(documents, edit=mark_false_hits), {}
+    go(page, "Queue", "Likely false hits")
+    for _ in documents:
+        text = shown(page, ".answer .aside").text_content()
+        [explanations[shown(page, "cite").text_content()]] = re.findall("hit. (.+) The output", text)
+        press(page, "ArrowDown")
+    assert len(set(explanations.values())) == len(false_hits.KINDS)
+    assert "piece of a longer word" in explanations["fragment.xmi"]

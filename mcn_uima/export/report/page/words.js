@@ -88,10 +88,12 @@ const GLOSSARY = {
   "CUI-less":
     "With no concept. Unless the run was told to clear them, the output still has the producer's concepts where the model found none.",
   Tie: "Several concepts for one mention, with nothing to choose between them.",
-  "False hit": "A mention that is no medical term, such as “today” marked as a drug.",
+  "False hit":
+    "A mention that is no medical term where it stands: a unit, a title, a piece of a longer word, an everyday word, or an abbreviation in another sense.",
+  Overruled: "The model replaced the producer's concepts. The run calls this outcome “changed”.",
   Score:
     "How well a concept matches the text, up to 1. For a group of mentions, the page shows the least certain one.",
   Probability:
-    "The concept's share among the candidates. It is a chance of being right only if the model is calibrated.",
+    "The concept's share among the candidates. It also weighs the words around the mention, so it can be high where the score is low. It is a chance of being right only if the model is calibrated.",
   Override: "A decision in a file, which wins over the model when you annotate with that file.",
 };
