@@ -398,13 +398,15 @@ def test_a_concept_without_a_name_shows_the_producers_codes(review):
     held = [concept(20 + i, UNKNOWN, codingScheme="SNOMED", code=f"{i}001") for i in (2, 1)]
     page = review({"a.xmi": xmi(mention(10, 0, 2, "21 22"), *held, sofa("xq"), view("10"))})
     go(page, "Queue")
-    expect(shown(page, ".answer")).to_contain_text("no name for an id here")
+    expect(shown(page, ".answer")).to_contain_text("A concept here has no name")
     expect(shown(page, ".choice").first).to_contain_text("SNOMED 1001, SNOMED 2001")
 
 
 def test_an_ontology_term_is_listed_once_under_the_producers_cui(review, encoder, tmp_path):
     term = Concept(id="HP:1", name="cough", codes=(("UMLS", COUGH), ("UMLS", UNKNOWN)))
-    model = build([term, Concept(id=FEVER, name="fever")], tmp_path / "model", encoder, threshold=0.99)
+    model = build(
+        [term, Concept(id=FEVER, name="fever")], tmp_path / "model", encoder, threshold=0.99
+    )
     page = review({"a.xmi": note("fever", COUGH, FEVER)}, model=model)
     go(page, "Queue")
     choices = shown(page, ".choices .choice")
@@ -432,7 +434,9 @@ def test_each_kind_of_false_hit_is_queued_with_its_own_explanation(review):
     go(page, "Queue", "Likely false hits")
     for _ in documents:
         text = shown(page, ".answer .aside").text_content()
-        [explanations[shown(page, "cite").text_content()]] = re.findall("hit. (.+) The output", text)
+        [explanations[shown(page, "cite").text_content()]] = re.findall(
+            "hit. (.+) The output", text
+        )
         press(page, "ArrowDown")
     assert len(set(explanations.values())) == len(false_hits.KINDS)
     assert "piece of a longer word" in explanations["fragment.xmi"]

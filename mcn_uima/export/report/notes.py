@@ -86,5 +86,7 @@ def _names_and_codes(xmi: Xmi) -> tuple[dict[str, str], dict[str, set[str]]]:
         if name := get_feature(element, "preferredText"):
             names[cui or code] = name
         elif cui and code:
-            codes.setdefault(cui, set()).add(f"{get_feature(element, 'codingScheme')} {code}".strip())
+            codes.setdefault(cui, set()).add(
+                f"{get_feature(element, 'codingScheme')} {code}".strip()
+            )
     return names, codes

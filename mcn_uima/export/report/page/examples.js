@@ -19,7 +19,7 @@ function explanation(answer) {
       answer.after.length > 1 &&
       "Usually only one of these is right.",
     answer.after.some((id) => !conceptOf(id).name) &&
-      "This page has no name for an id here. Look it up, or pass over this text.",
+      "A concept here has no name. Look up its id, or skip this text.",
     isStillHeld(answer) && "The output still holds what the producer said, until you decide.",
   ]
     .filter(Boolean)
