@@ -331,6 +331,7 @@ def test_a_narrow_window_keeps_the_candidates_and_buttons_in_view(review, height
             accept(page).click()
             press(page, "ArrowDown")
     go(page, "Queue")
+    expect(shown(page, ".choices .choice").nth(1)).to_be_in_viewport(ratio=0.95)
     page.get_by_role("button", name="☰").click()
     expect(shown(page, ".row").last).to_be_visible()
     before = page.locator("#coverage").text_content()
