@@ -15,6 +15,7 @@ from helpers import (
     INFARCT,
     UNKNOWN,
     build,
+    concept,
     mention,
     note,
     random_concepts,
@@ -69,7 +70,10 @@ def test_accept_records_what_was_picked_or_typed(review):
     search(page, "no such thing")
     accept(page).click()
     expect(page.get_by_role("status")).to_contain_text("Nothing was decided")
-    press(page, "Escape Enter")
+    expect(page.get_by_role("status")).to_contain_text("The search found nothing")
+    press(page, "Escape 1")
+    expect(page.get_by_role("status")).to_be_empty()
+    press(page, "Enter")
     assert decided(page) == [("cough", FEVER), ("fever", "SITE:7"), ("pyrexia", FEVER)]
 
 
@@ -172,7 +176,7 @@ def test_kept_concepts_and_ties_are_not_drawn_as_removals(review, encoder, tmp_p
     press(page, "Enter")
     expect(page.get_by_role("status")).to_contain_text("Nothing was decided. Several concepts tie")
     go(page, "Queue", "CUI-less")
-    expect(shown(page, ".row")).not_to_contain_text("→")
+    expect(shown(page, ".row .aside")).to_have_text("Still holds cold")
     expect(output).to_have_text(f"The producer said, and the output holdscold {FEVER}")
     expect(shown(page, ".effect")).to_contain_text("leaves this output as it is")
     press(page, "Enter")
@@ -327,6 +331,7 @@ def test_a_narrow_window_keeps_the_candidates_and_buttons_in_view(review, height
             accept(page).click()
             press(page, "ArrowDown")
     go(page, "Queue")
+    expect(shown(page, ".choices .choice").nth(1)).to_be_in_viewport(ratio=0.95)
     page.get_by_role("button", name="☰").click()
     expect(shown(page, ".row").last).to_be_visible()
     before = page.locator("#coverage").text_content()
@@ -336,3 +341,103 @@ def test_a_narrow_window_keeps_the_candidates_and_buttons_in_view(review, height
     for section in ("Overview", "Queue", "Notes", "Decisions", "Help"):
         go(page, section)
         assert page.evaluate("document.documentElement.scrollWidth") == 640
+
+
+def test_one_mentions_decision_is_not_offered_for_the_next_or_counted_for_all(review):
+    page = review({"a.xmi": marked_words("fever and fever and fever", "fever")})
+    chosen = shown(page, ".choice:has(:checked)")
+    go(page, "Queue", "All texts")
+    press(page, "0 Shift+Enter ArrowLeft")
+    expect(chosen).to_contain_text("No concept")
+    press(page, "ArrowRight")
+    expect(chosen).to_contain_text("Fever")
+    press(page, "= ArrowRight")
+    expect(chosen).to_contain_text("Keep what the producer said")
+    expect(shown(page, ".effect")).to_contain_text("2 of 3 mentions. Accepting for all skips 1")
+    press(page, "Enter")
+    expect(page.get_by_role("status")).to_contain_text("for 2 mentions")
+
+
+def test_a_row_sums_up_its_mentions_in_the_list(review):
+    documents = {"a.xmi": note("fever", COUGH), "b.xmi": note("fever", FEVER)}
+    page = review(documents | {"c.xmi": note("xq", COUGH), "d.xmi": note("xq.", FEVER)})
+    summaries = shown(page, ".row > :nth-child(3)")
+    go(page, "Queue")
+    expect(shown(page, ".row .count")).to_have_text(["\u00d7 1 of 2", "\u00d7 2"])
+    expect(summaries).to_have_text(["Cough → Fever", "2 answers: Cough; Fever"])
+    press(page, "Enter")
+    expect(shown(page, "blockquote").first).to_contain_text("CUI-less, still holds Cough")
+    press(page, "0 Shift+Enter")
+    expect(summaries).to_have_text(["✓ Fever", "1 of 2 decided one by one"])
+    press(page, "0 Enter")
+    expect(summaries).to_have_text(["✓ Fever", "✎ No concept"])
+
+
+def test_a_reopened_page_starts_at_the_first_undecided_text(review):
+    page = review(OVERRULED)
+    go(page, "Queue")
+    press(page, "Enter Enter")
+    expect(page.locator("#saved")).to_contain_text("kept in this browser")
+    reopened = page.context.new_page()
+    reopened.goto(page.url.partition("#")[0])
+    go(reopened, "Queue")
+    expect(title(reopened)).to_have_text("pyrexia")
+
+
+def test_a_download_warns_of_a_numbered_name_and_can_be_confirmed_in_a_narrow_window(review):
+    page = review(OVERRULED, viewport={"width": 640, "height": 480})
+    go(page, "Queue")
+    press(page, "Enter")
+    download(page)
+    expect(page.get_by_role("status")).to_contain_text("has a number if that name was taken")
+    assert page.get_by_role("status").evaluate("e => e.scrollHeight <= e.clientHeight")
+    page.get_by_role("button", name="Yes, it is saved").click()
+    expect(page.locator("#saved")).to_be_visible()
+
+
+def test_a_concept_without_a_name_shows_the_producers_codes(review):
+    held = [concept(20 + i, UNKNOWN, codingScheme="SNOMED", code=f"{i}001") for i in (2, 1)]
+    page = review({"a.xmi": xmi(mention(10, 0, 2, "21 22"), *held, sofa("xq"), view("10"))})
+    go(page, "Queue")
+    expect(shown(page, ".answer")).to_contain_text("A concept here has no name")
+    expect(shown(page, ".choice").first).to_contain_text("SNOMED 1001, SNOMED 2001")
+
+
+def test_an_ontology_term_is_listed_once_under_the_producers_cui(review, encoder, tmp_path):
+    term = Concept(id="HP:1", name="cough", codes=(("UMLS", COUGH), ("UMLS", UNKNOWN)))
+    model = build(
+        [term, Concept(id=FEVER, name="fever")], tmp_path / "model", encoder, threshold=0.99
+    )
+    page = review({"a.xmi": note("fever", COUGH, FEVER)}, model=model)
+    go(page, "Queue")
+    choices = shown(page, ".choices .choice")
+    expect(choices).to_contain_text([FEVER, COUGH])
+    expect(choices).to_have_count(2)
+    expect(choices.last.locator(".figure")).to_have_count(2)
+
+
+def test_the_overview_warns_of_a_model_fitted_on_a_few_decisions(review, cli, model, tmp_path):
+    rows = [f"{text},{FEVER}" for text in ("hot", "warm", "febrile", "burning", "feverish")]
+    (tmp_path / "few.csv").write_text("\n".join(["text,id", *rows, f"hack,{COUGH}", ""]))
+    cli("train", "few.csv", "--model", model, "-o", "fitted", "--fit-only")
+    page = review(OVERRULED, model=tmp_path / "fitted")
+    expect(page.locator(".warnings")).to_contain_text("The model was tuned on only")
+
+
+def test_each_kind_of_false_hit_is_queued_with_its_own_explanation(review):
+    def mark_false_hits():
+        rows = map(json.loads, Path("run.jsonl").read_text().splitlines())
+        rows = [row | {"conflict": row["document"].removesuffix(".xmi")} for row in rows]
+        Path("run.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+
+    documents = {f"{kind}.xmi": note(f"xq{i}", FEVER) for i, kind in enumerate(false_hits.KINDS)}
+    page, explanations = review(documents, edit=mark_false_hits), {}
+    go(page, "Queue", "Likely false hits")
+    for _ in documents:
+        text = shown(page, ".answer .aside").text_content()
+        [explanations[shown(page, "cite").text_content()]] = re.findall(
+            "hit. (.+) The output", text
+        )
+        press(page, "ArrowDown")
+    assert len(set(explanations.values())) == len(false_hits.KINDS)
+    assert "piece of a longer word" in explanations["fragment.xmi"]

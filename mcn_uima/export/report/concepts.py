@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from mcn_uima.corpora.gold import look_up
 from mcn_uima.corpora.overrides import concepts_named
 from mcn_uima.export.report.packing import PackedLines
 from mcn_uima.export.report.stats import RunStats
@@ -18,6 +19,7 @@ run's concepts, or, without a model, only the names that the page shows."""
 _VOCABULARY_BYTES = 2_600_000
 _MOST_CONCEPTS_THAT_FIT = 300_000
 _SYNONYMS_SHOWN = 4
+_CODES_SHOWN = 3
 _CLASS_OF_TUI = {tui: name for name in MENTION_CLASSES for tui in likely_tuis(name)}
 
 
@@ -28,17 +30,26 @@ class PageConcepts:
         self._stats, self._table = stats, table
 
     def describe(self, id_: str) -> dict[str, Any]:
-        """`in_model` is None if only the model could tell."""
+        """`in_model` is None if only the model could tell.
+
+        `term` is the id of the ontology term that has `id_` as one of its possible CUIs.
+        """
         name = self._stats.model_names.get(id_)
-        description = {
+        description: dict[str, Any] = {
             "name": name or self._stats.producer_names.get(id_),
             "in_model": True if name else None,
         }
+        if codes := self._stats.producer_codes.get(id_):
+            description["codes"] = sorted(codes)[:_CODES_SHOWN]
         if self._table is None:
             return description
         if len(named := concepts_named(id_, self._table)) != 1:
             return description | {"in_model": False}
-        return _description(named[0], named[0].synonyms[:_SYNONYMS_SHOWN]) | {"in_model": True}
+        description = _description(named[0], named[0].synonyms[:_SYNONYMS_SHOWN])
+        term = self._table.at(look_up(id_, self._table)[0])
+        if id_ in term.possible_cuis:
+            description["term"] = term.id
+        return description | {"in_model": True}
 
     def vocabulary(self) -> tuple[SearchScope, PackedLines]:
         """As much of the model's vocabulary as fits, with a line for each concept."""
