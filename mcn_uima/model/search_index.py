@@ -24,8 +24,8 @@ FEWEST_ROWS = 100_000
 """Below this, scoring every row in float32 takes a fraction of the encoder's time."""
 
 _FILE = f"{INDEX}.faiss"
-_SCANNED_ROWS = 150_000
-"""About how many codes a search reads, whatever the size of the model."""
+_SCANNED_ROWS, _OF_ROWS = 150_000, 1_000_000
+"""About how many codes a search reads. In a larger model, that grows with the square root."""
 _MOST_SUBVECTORS = 192
 """Each takes four bits of a code."""
 _SAMPLES_PER_LIST, _ITERATIONS = 48, 8
@@ -43,8 +43,9 @@ class SearchIndex:
         import faiss
 
         self._index, lists = index, _inverted_file(index)
-        lists.nprobe = min(math.ceil(lists.nlist * _SCANNED_ROWS / index.ntotal), lists.nlist)
-        lists.implem = _QUERY_GROUPS  # by default it depends on the count
+        scanned = _SCANNED_ROWS * math.sqrt(max(index.ntotal / _OF_ROWS, 1))
+        lists.nprobe = min(math.ceil(lists.nlist * scanned / index.ntotal), lists.nlist)
+        lists.implem = _QUERY_GROUPS  # by default, FAISS chooses by the size of the search
         self._use_one_thread = lambda: faiss.omp_set_num_threads(1)
 
     def search(self, embeddings: Embeddings, count: int) -> Indices:
