@@ -138,7 +138,7 @@ def test_local_synonyms_extend_the_release(names):
     site = f"cui,synonym\n{FEVER},temp up\nC0000004,febrile\nC0000002,unwell\n{MESH_ONLY},alb\n"
     by_id = names({"site.csv": site}, "site.csv", **PAPER)
     assert by_id[FEVER] == (*SPACE[0].names, "temp up", "febrile")
-    assert by_id["C0000002"] == ("unwell",)
+    assert "C0000002" not in by_id  # it was retired with no synonymous successor
     assert by_id[MESH_ONLY] == ("Albumin", "alb")
 
 

@@ -196,7 +196,7 @@ def _annotate_documents(
                 if has_open_batch:
                     waiting.append((worker, response.next_queries))
             merged = dict.fromkeys(query for _, queries in waiting for query in queries)
-            rankings = linker.rank(list(merged), config.annotation.candidates)
+            rankings = linker.rank(list(merged), config.annotation.candidates) if merged else {}
             for worker, queries in waiting:
                 next_batch = next(batches, [])
                 unfinished.update(next_batch)

@@ -88,7 +88,7 @@ class CasDocument:
                     kind, each.begin or 0, each.end or 0, _get_feature(each, HEADING_FEATURE)
                 )
                 for each in self._cas.get_view(name).select("uima.tcas.Annotation")
-                if (kind := each.type.short_name) in (SENTENCE, SEGMENT)
+                if (kind := each.type.name.rpartition(".")[2]) in (SENTENCE, SEGMENT)
             )
         return self._passages[name]
 
