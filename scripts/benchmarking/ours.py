@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from statistics import mean
+from statistics import mean, quantiles
 from typing import Any
 
 from mcn_uima import Link, Mention, Normalizer
@@ -97,7 +97,7 @@ def agreement(device: str, model: str, mentions: str) -> dict[str, Any]:
         "linked": mean(bool(link.concept) for link in exact),
         "same": len(same) / len(pairs),
         "same_low": mean(at_low_threshold(a) == at_low_threshold(b) for a, b in pairs),
-        "score": max(abs(a.similarity - b.similarity) for a, b in same if a.concept),
+        "probability": quantiles([abs(a.probability - b.probability) for a, b in same], n=100)[-1],
         "same_alone": mean(a.concept == b.concept for a, b in zip(alone, fast, strict=False)),
         "rates": rates,
     }

@@ -150,7 +150,7 @@ def agreement(bench: Bench) -> Lines:
     texts = bench.mentions(4_000)
     yield header(
         *("Model", "Linked", "Same answer", "... at a threshold of 0.5"),
-        *("Largest change in score, if the same", "Same answer one at a time"),
+        *("Change in probability, 99th percentile", "Same answer one at a time"),
         *("Distinct mentions a second", "With `--exact`"),
     )
     models = {"A million names": real.million(bench), "Large encoder": real.clinical_part(bench)}
@@ -159,6 +159,6 @@ def agreement(bench: Bench) -> Lines:
         yield row(
             name,
             *(f"{figures[key]:.2%}" for key in ("linked", "same", "same_low")),
-            *(f"{figures['score']:.1g}", f"{figures['same_alone']:.2%}"),
+            *(f"{figures['probability']:.3f}", f"{figures['same_alone']:.2%}"),
             *(f"{rate:,.0f}" for rate in figures["rates"]),
         )
