@@ -1,9 +1,9 @@
 """`mcn-uima train`: trains a model on labelled mentions."""
 
 import logging
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 from click.core import ParameterSource
@@ -14,9 +14,16 @@ from mcn_uima.corpora import read_corpus
 from mcn_uima.corpora.split import apart_from, can_hold_out, hold_out
 from mcn_uima.files.permissions import permissions_of_all
 from mcn_uima.loading import read_site
-from mcn_uima.model.manifest import MANIFEST, Manifest, check_temperature, check_threshold
+from mcn_uima.model.manifest import (
+    LAYOUTS,
+    MANIFEST,
+    Layout,
+    Manifest,
+    check_temperature,
+    check_threshold,
+)
 from mcn_uima.training.copying import check_new_model
-from mcn_uima.training.settings import Settings
+from mcn_uima.training.settings import Objective, Settings
 from mcn_uima.training.starter import model_folder
 
 log = logging.getLogger(__name__)
@@ -61,6 +68,19 @@ _FIT_ONLY_SETTINGS = ("threshold", "seed")
 )
 @options.abbreviations
 @click.option(
+    "--objective",
+    type=click.Choice(get_args(Objective)),
+    default=Settings.objective,
+    help="The paper's loss, or SapBERT's multi-similarity loss over pairs of a concept's texts.",
+)
+@click.option(
+    "--rows",
+    "layout",
+    type=click.Choice(LAYOUTS),
+    help="Search name embeddings, or the trained concept embeddings as in the paper.  "
+    "[default: names with a reranker, if --model has them]",
+)
+@click.option(
     "--epochs", type=click.IntRange(min=1), default=Settings.epochs, help="Passes over the data."
 )
 @click.option(
@@ -79,7 +99,7 @@ _FIT_ONLY_SETTINGS = ("threshold", "seed")
     "--threshold",
     default=Settings.threshold,
     callback=options.checked(check_threshold),
-    help="The CUI-less score during training (s_0). Without dev, the model keeps it.",
+    help="The CUI-less score during training (s_0). If given without dev, the model keeps it.",
 )
 @click.option(
     "--temperature",
@@ -97,6 +117,16 @@ _FIT_ONLY_SETTINGS = ("threshold", "seed")
     type=options.Range(0, 0.95),
     default=Settings.mention_share,
     help="Repeat the mentions until they are this share of an epoch. The rest are names.",
+)
+@click.option(
+    "--max-names",
+    type=click.IntRange(min=1),
+    help="Train each epoch on a random sample of this many names.  [default: all]",
+)
+@click.option(
+    "--bfloat16",
+    is_flag=True,
+    help="Compute the steps in bfloat16, which is faster on a processor that supports it.",
 )
 @click.option(
     "--freeze-rows", is_flag=True, help="Train only the encoder, not the concept embeddings."
@@ -121,6 +151,7 @@ def train(
     precision: float | None,
     evidence: bool | None,
     abbreviations: Path | None,
+    layout: Layout | None,
     device: str,
     force: bool,
     **choices: Any,
@@ -140,14 +171,13 @@ def train(
         raise click.UsageError("--fit-only and --add-dev need --evidence.")
     if (precision or add_dev) and not (dev or dev_share or fit_only):
         raise click.UsageError("--precision and --add-dev need --dev or --dev-share.")
-    changed = [name for name, value in choices.items() if value != getattr(Settings, name)]
-    if fit_only and (unused := [name for name in changed if name not in _FIT_ONLY_SETTINGS]):
-        flags = ", ".join(f"--{name.replace('_', '-')}" for name in unused)
-        raise click.UsageError(f"--fit-only has no use for {flags}.")
+    _check_settings(settings, layout, fit_only=fit_only)
     check_new_model(output, start, force)
     site = read_site(start, abbreviations)
     golds = read_corpus(corpora, start, reading).golds
     dev_golds = read_corpus(dev, start, reading).golds if dev else []
+    source = click.get_current_context().get_parameter_source("threshold")
+    keeps_threshold = source != ParameterSource.DEFAULT
     if fit_only and not (dev or dev_share):
         add_dev = can_hold_out(golds) or bool(precision)
         if add_dev:
@@ -157,9 +187,9 @@ def train(
                 "Fewer than two documents have a concept, so none is held out for dev. The "
                 "mentions are added to the model, but nothing is fitted."
             )
-            source = click.get_current_context().get_parameter_source("threshold")
-            if source == ParameterSource.DEFAULT:
+            if not keeps_threshold:
                 settings = replace(settings, threshold=Manifest.read(start).threshold)
+                keeps_threshold = True
     if dev_share:
         golds, dev_golds = hold_out(golds, dev_share, settings.seed)
     else:
@@ -170,6 +200,21 @@ def train(
 
     files = {gold.labelled.file for gold in (*golds, *dev_golds)}
     permissions = permissions_of_all([*files, start / MANIFEST])
-    modes = (evidence, fit_only, add_dev, precision, site, permissions)
+    modes = (evidence, fit_only, add_dev, precision, site, permissions, layout, keeps_threshold)
     job = TrainingJob(start, golds, dev_golds, settings, choose_device(device), *modes)
     click.echo(describe(output, train_model(job, output, force=force)))
+
+
+def _check_settings(settings: Settings, layout: Layout | None, *, fit_only: bool) -> None:
+    """Refuse the options that this way of training would ignore."""
+    changed = [name for name, value in asdict(settings).items() if value != getattr(Settings, name)]
+    way, unused = "", []
+    if fit_only:
+        way, unused = "--fit-only", [name for name in changed if name not in _FIT_ONLY_SETTINGS]
+        unused += ["rows"] if layout else []
+    elif settings.objective == "sapbert":
+        way, unused = "--objective sapbert", [name for name in changed if name == "freeze_rows"]
+        unused += ["rows concepts"] if layout == "concepts" else []
+    if unused:
+        flags = ", ".join(f"--{name.replace('_', '-')}" for name in unused)
+        raise click.UsageError(f"{way} has no use for {flags}.")

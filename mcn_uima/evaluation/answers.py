@@ -1,6 +1,5 @@
 """A model's answers to labelled mentions, and the choice of a threshold from them."""
 
-import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,8 +12,6 @@ from mcn_uima.errors import McnError
 from mcn_uima.linking import false_hits
 from mcn_uima.linking.linker import Linker
 from mcn_uima.progress import progress
-
-log = logging.getLogger(__name__)
 
 CANDIDATES = 5
 THRESHOLDS = tuple(hundredths / 100 for hundredths in range(-100, 101))
@@ -121,35 +118,28 @@ def sweep(
     return list(map(point, thresholds))
 
 
-def best_threshold(
-    answers: Sequence[Answer], near: float, allowed: Sequence[float] = THRESHOLDS
-) -> OperatingPoint:
+def best_threshold(answers: Sequence[Answer], near: float) -> OperatingPoint:
     """The most accurate. Of equals it is the nearest, so that it moves only on evidence."""
-    return max(sweep(answers, allowed), key=lambda p: (p.accuracy, -abs(p.threshold - near)))
+    return max(sweep(answers), key=lambda p: (p.accuracy, -abs(p.threshold - near)))
 
 
 def precise_threshold(
-    answers: Sequence[Answer], precision: float, near: float
+    answers: Sequence[Answer], precision: float, near: float, allowed: Sequence[float] = THRESHOLDS
 ) -> OperatingPoint | None:
     """The one that links most with this share of its links right. Of equals, the nearest."""
-    precise = [point for point in sweep(answers) if (point.precision or 0) >= precision]
+    precise = [point for point in sweep(answers, allowed) if (point.precision or 0) >= precision]
     return max(precise, key=lambda p: (p.coverage, -abs(p.threshold - near)), default=None)
 
 
-def choose_threshold(
-    answers: Sequence[Answer],
-    near: float,
-    precision: float | None,
-    allowed: Sequence[float] = THRESHOLDS,
-) -> OperatingPoint:
-    if precision is None:
-        return best_threshold(answers, near, allowed)
-    if point := precise_threshold(answers, precision, near):
-        if point.threshold not in allowed:
-            log.warning("At that precision, only concepts that were labelled can be linked.")
-        return point
-    highest = math.floor(max(point.precision or 0 for point in sweep(answers)) * 1000) / 1000
+def threshold_for_precision(
+    answers: Sequence[Answer], precision: float, near: float, lowest: float = -1
+) -> float:
+    """As `precise_threshold`, but it is an error if there is none."""
+    allowed = [threshold for threshold in THRESHOLDS if threshold >= lowest]
+    if point := precise_threshold(answers, precision, near, allowed):
+        return point.threshold
+    highest = max(point.precision or 0 for point in sweep(answers, allowed))
     raise McnError(
-        f"No threshold gives a precision of {precision} on dev. The most is {highest}. Asking for "
-        "less repeats no training."
+        f"No threshold gives a precision of {precision} on dev. The most is "
+        f"{math.floor(highest * 1000) / 1000}. Asking for less repeats no training."
     )

@@ -31,6 +31,7 @@ from mcn_uima.model.quantized_index import open_quantized_index
 from mcn_uima.records import Concept, Mention
 from mcn_uima.search.cpu_search import CpuSearch
 from mcn_uima.text.terms import terms_of
+from mcn_uima.training.absent import rows_of
 
 _MOST_CONCEPTS, _MOST_SYNONYMS = 1_000, 400
 """How many are held out, up to a fifth of the vocabulary's concepts."""
@@ -53,8 +54,7 @@ class Examples(NamedTuple):
     features: FeatureBatch
 
     def where(self, chosen: NDArray[np.bool_]) -> "Examples":
-        features = FeatureBatch._make(array[chosen] for array in self.features)
-        return Examples(list(compress(self.golds, chosen)), features)
+        return Examples(list(compress(self.golds, chosen)), rows_of(self.features, chosen))
 
 
 def make_examples(

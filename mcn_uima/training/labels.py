@@ -11,6 +11,7 @@ from torch.nn.functional import normalize
 from mcn_uima.corpora.gold import Gold, label_of
 from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.linking.site_tables import SiteTables
+from mcn_uima.model.concepts import Unchanged
 from mcn_uima.model.contexts import write_label_contexts
 from mcn_uima.model.embeddings import Embeddings
 from mcn_uima.model.labels import LabelledText, write_label_counts, write_labels
@@ -29,33 +30,44 @@ def count_labels(draft: Path, golds: Sequence[Gold], concepts: int) -> None:
     write_label_counts(draft, counts.astype(np.int32))
 
 
-def add_labels(
-    draft: Path, manifest: Manifest, golds: Sequence[Gold], site: SiteTables, encoder: TorchEncoder
-) -> Manifest:
-    """Store each mention twice: as it was written, and with its abbreviations spelt out."""
-    distinct = {
-        (label, text, _class_of(gold), origin)
-        for label, gold, origin in _occurrences(golds, manifest.concepts)
-        for text in (
-            squeeze(gold.text),
-            site.expand_abbreviations(gold.labelled.mention, by_document=True),
+class LabelWriter:
+    """Stores labelled mentions in a draft. Storing more of them encodes only the new windows."""
+
+    def __init__(
+        self, draft: Path, site: SiteTables, encoder: TorchEncoder, unchanged: Unchanged | None
+    ) -> None:
+        self._draft, self._site, self._encoder, self._unchanged = draft, site, encoder, unchanged
+        self._windows: dict[str, Embeddings] = {}
+
+    def write(self, manifest: Manifest, golds: Sequence[Gold]) -> Manifest:
+        """Store each mention twice: as it was written, and with its abbreviations spelt out."""
+        draft, site = self._draft, self._site
+        distinct = {
+            (label, text, _class_of(gold), origin)
+            for label, gold, origin in _occurrences(golds, manifest.concepts)
+            for text in (
+                squeeze(gold.text),
+                site.expand_abbreviations(gold.labelled.mention, by_document=True),
+            )
+        }
+        documents = Counter(fields[:3] for fields in distinct)
+        labels = sorted(LabelledText(*fields, count) for fields, count in documents.items())
+        write_labels(draft, labels, self._embed([label.text for label in labels]))
+        count_labels(draft, golds, manifest.concepts)
+        contexts = learn_label_contexts(golds, manifest.concepts, site, self._embed_windows)
+        manifest = replace(
+            manifest, labels=len(documents), label_contexts=write_label_contexts(draft, contexts)
         )
-    }
-    documents = Counter(fields[:3] for fields in distinct)
-    labels = sorted(LabelledText(*fields, count) for fields, count in documents.items())
-    vectors = encoder.encode([label.text for label in labels]).vectors
-    write_labels(draft, labels, normalize(vectors).cpu().numpy())
-    count_labels(draft, golds, manifest.concepts)
+        write_name_table(draft, manifest, self._unchanged)
+        return manifest
 
-    def embed(texts: Sequence[str]) -> Embeddings:
-        return normalize(encoder.encode(texts, WINDOW_TOKENS).vectors).cpu().numpy()
+    def _embed(self, texts: Sequence[str], max_tokens: int | None = None) -> Embeddings:
+        return normalize(self._encoder.encode(texts, max_tokens).vectors).cpu().numpy()
 
-    contexts = learn_label_contexts(golds, manifest.concepts, site, embed)
-    manifest = replace(
-        manifest, labels=len(documents), label_contexts=write_label_contexts(draft, contexts)
-    )
-    write_name_table(draft, manifest)
-    return manifest
+    def _embed_windows(self, texts: Sequence[str]) -> Embeddings:
+        if new := [text for text in dict.fromkeys(texts) if text not in self._windows]:
+            self._windows.update(zip(new, self._embed(new, WINDOW_TOKENS), strict=True))
+        return np.array([self._windows[text] for text in texts])
 
 
 def _class_of(gold: Gold) -> str:

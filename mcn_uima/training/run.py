@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -44,6 +44,8 @@ class TrainingRun:
     manifest: Manifest
     settings: Settings
     device: Device
+    stored_names: EmbeddingMatrix | None = None
+    """The starting encoder's embeddings of the names, to spare encoding them."""
     epochs: list[Epoch] = field(default_factory=list)
 
     @property
@@ -73,9 +75,7 @@ class TrainingRun:
 
     def _trainer(self, encoder: TorchEncoder, folder: Path) -> Trainer:
         state = _load(folder / _LATEST) if (folder / _LATEST).exists() else None
-        shape = (self.examples.concepts, encoder.dimensions)
-        rows = torch.empty(shape) if state else self.examples.mean_rows(encoder)
-        layer = NtSoftmaxLayer(rows, self.manifest.temperature, self.settings.threshold)
+        layer = self._layer(encoder, is_restored=bool(state))
         trainer = Trainer(encoder, layer, self.examples, self.settings, self.device)
         if state:
             trainer.restore(state)
@@ -83,6 +83,19 @@ class TrainingRun:
             step = f"{len(trainer.losses):,}"
             log.info("Continuing an interrupted training after step %s.", step)
         return trainer
+
+    def _layer(self, encoder: TorchEncoder, *, is_restored: bool) -> torch.nn.Module:
+        if self.settings.objective == "sapbert":
+            from mcn_uima.training.similarity_loss import SimilarityLoss  # slow to import
+
+            return SimilarityLoss()
+        if is_restored:
+            rows = torch.empty(self.examples.concepts, encoder.dimensions)
+        elif self.stored_names:
+            rows = self.examples.mean_rows_from(self.stored_names, encoder)
+        else:
+            rows = self.examples.mean_rows(encoder)
+        return NtSoftmaxLayer(rows, self.manifest.temperature, self.settings.threshold)
 
     def _score(self, number: int, trainer: Trainer) -> Epoch:
         loss = fmean(trainer.losses[-trainer.steps_per_epoch :]) if number else None
@@ -128,34 +141,33 @@ def _load(path: Path) -> dict[str, Any]:
         raise OSError(f"{path}: is damaged. Remove {path.parent} to start afresh.") from error
 
 
-def train_encoder(run: TrainingRun, start: Path, draft: Path, state: Path) -> Manifest:
-    """Write the encoder and the concept embeddings of the run's best epoch."""
+def train_encoder(
+    run: TrainingRun, start: Path, draft: Path, state: Path
+) -> tuple[TrainingRecord, list[torch.Tensor]]:
+    """Write the encoder of the run's best epoch. Returns its blocks of concept embeddings too."""
+    spec = run.manifest.encoder
     try:
-        weights = run.finish(trainable_encoder(start, run.manifest.encoder, run.device), state)
+        weights = run.finish(trainable_encoder(start, spec, run.device), state)
     except torch.OutOfMemoryError:
         raise McnError(
             "The GPU's memory is full. Try a smaller --batch-size, or --freeze-rows."
         ) from None
-    training = TrainingRecord(
+    checkpoint = model_checkpoint(start)
+    TorchEncoder(checkpoint, spec, choose_device("cpu")).network.load_state_dict(weights["encoder"])
+    checkpoint.save(draft / ENCODER, spec.pooling)
+    record = TrainingRecord(
         settings=asdict(run.settings),
         mentions=run.examples.mentions,
         epochs=tuple(run.epochs),
         kept=run.best.number,
     )
-    matrices = {"concepts": _write_weights(weights, start, draft, run.manifest)}
-    return replace(run.manifest, layout="concepts", matrices=matrices, training=training)
+    return record, list(weights["layer"].values())
 
 
-def _write_weights(
-    weights: dict[str, Any], start: Path, draft: Path, manifest: Manifest
-) -> MatrixSpec:
-    checkpoint = model_checkpoint(start)
-    encoder = TorchEncoder(checkpoint, manifest.encoder, choose_device("cpu"))
-    encoder.network.load_state_dict(weights["encoder"])
-    checkpoint.save(draft / ENCODER, manifest.encoder.pooling)
-    matrix = MatrixSpec(dtype="float32", rows=manifest.concepts, dimensions=encoder.dimensions)
+def write_concept_rows(draft: Path, blocks: Sequence[torch.Tensor]) -> MatrixSpec:
+    matrix = MatrixSpec(dtype="float32", rows=sum(map(len, blocks)), dimensions=blocks[0].shape[1])
     writer = EmbeddingWriter(draft, "concepts", matrix)
     writer.resume(np.empty(0, np.int32))
-    for block in weights["layer"].values():
+    for block in blocks:
         writer.append(block.numpy())
     return matrix

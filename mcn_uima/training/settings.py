@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from mcn_uima.model.manifest import Layout, Pooling, check_temperature, check_threshold
+
+Objective = Literal["nt-softmax", "sapbert"]
 
 VOCABULARY_WEIGHTS = {
     "abbreviations": 1.0,
@@ -62,3 +65,7 @@ class Settings:
     """Mentions are repeated until they are this share of an epoch's examples."""
     freeze_rows: bool = False
     seed: int = 42
+    objective: Objective = "nt-softmax"
+    max_names: int | None = None
+    """An epoch has a random sample of this many names. None is all of them."""
+    bfloat16: bool = False

@@ -6,20 +6,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from mcn_uima.compute.device import Device
 from mcn_uima.corpora.gold import Gold, GoldKind, label_of, unmatchable
 from mcn_uima.encoders.checkpoint import model_checkpoint
 from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.errors import McnError
-from mcn_uima.evaluation.answers import answer_all, best_threshold, choose_threshold, sweep
+from mcn_uima.evaluation.answers import answer_all, best_threshold, sweep, threshold_for_precision
 from mcn_uima.files.permissions import UNRESTRICTED, Permissions
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.site_tables import SiteTables
-from mcn_uima.model.concepts import ConceptTable
+from mcn_uima.model.concepts import ConceptTable, Unchanged
+from mcn_uima.model.embeddings import open_embeddings
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
 from mcn_uima.model.lexicon import write_lexicon
-from mcn_uima.model.manifest import CONCEPTS, ENCODER, FORMAT_VERSION, DevResult, Manifest
+from mcn_uima.model.manifest import CONCEPTS, ENCODER, FORMAT_VERSION, DevResult, Layout, Manifest
 from mcn_uima.model.quantized_index import add_quantized_index
 from mcn_uima.model.staging import StagingDirectory, open_staging
 from mcn_uima.records import Mention
@@ -27,9 +30,9 @@ from mcn_uima.text import counted
 from mcn_uima.training.build import fingerprint_inputs, write_embeddings
 from mcn_uima.training.copying import copy_weights, restrict_model
 from mcn_uima.training.examples import TrainingExamples
-from mcn_uima.training.fit import fit_reranker, starting_weights
-from mcn_uima.training.labels import add_labels, count_labels
-from mcn_uima.training.run import TrainingRun, train_encoder
+from mcn_uima.training.fit import fit_reranker, fit_without_dev, starting_weights
+from mcn_uima.training.labels import LabelWriter, count_labels
+from mcn_uima.training.run import TrainingRun, train_encoder, write_concept_rows
 from mcn_uima.training.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -53,6 +56,10 @@ class TrainingJob:
     site: SiteTables = field(default_factory=SiteTables)
     permissions: Permissions = UNRESTRICTED
     """The most access that the labelled mentions' files give."""
+    layout: Layout | None = None
+    """What the model searches after gradient training. None is names, where those suit."""
+    keeps_threshold: bool = False
+    """Whether a model without dev gets the threshold of `settings`, even with a reranker."""
 
 
 def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manifest:
@@ -82,17 +89,22 @@ def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manif
             draft, manifest = _trained(job, unfitted, staging)
         shutil.copyfile(job.start / CONCEPTS, draft / CONCEPTS)
         if job.evidence:
-            write_fuzzy_index(draft, ConceptTable(draft))
-            write_lexicon(draft, ConceptTable(draft), manifest.concepts)
+            if not (unchanged := _unchanged(job)):
+                write_fuzzy_index(draft, ConceptTable(draft))
+                write_lexicon(draft, ConceptTable(draft), manifest.concepts)
             manifest = replace(manifest, weights=starting_weights(manifest.layout))
-            manifest = _with_labels(job, job.golds, manifest, draft)
+            labels = LabelWriter(draft, job.site, _encoder(job, manifest, draft), unchanged)
+            manifest = labels.write(manifest, job.golds)
         else:
             count_labels(draft, job.golds, manifest.concepts)
         if job.dev:
             manifest.write(draft)
             manifest = _fitted_on_dev(job, draft, before)
-        if job.add_dev:
-            manifest = _with_labels(job, [*job.golds, *job.dev], manifest, draft)
+        elif job.evidence and not job.keeps_threshold:
+            manifest.write(draft)
+            manifest = fit_without_dev(Linker(Model(draft, site=job.site), job.device))
+        if job.add_dev and job.evidence:
+            manifest = labels.write(manifest, [*job.golds, *job.dev])
         manifest.write(draft)
         restrict_model(draft, job.permissions)
         staging.publish(draft)
@@ -111,27 +123,32 @@ def _trained(
 
     settings, concepts = job.settings, ConceptTable(job.start)
     spec = replace(manifest.encoder, max_tokens=settings.max_tokens or manifest.encoder.max_tokens)
-    manifest = replace(
-        manifest, encoder=spec, temperature=settings.temperature or manifest.temperature
-    )
+    has_rows, has_names = settings.objective == "nt-softmax", "names" in manifest.matrices
+    layout = job.layout or ("names" if (has_names and job.evidence) or not has_rows else "concepts")
+    stored_names = None
+    if layout == "names" and has_names and spec == manifest.encoder:
+        stored_names = open_embeddings(job.start, manifest, "names")
+    temperature = settings.temperature or manifest.temperature
+    manifest = replace(manifest, encoder=spec, temperature=temperature)
     golds, dev = list(map(expanded, job.golds)), list(map(expanded, job.dev))
     labels = [(gold.text, gold.kind.value, gold.concept_indices) for gold in (*golds, *dev)]
-    inputs = (
-        settings,
-        spec,
-        manifest.temperature,
-        job.device.dtype,
-        job.evidence,
-        len(dev),
-        labels,
-    )
+    inputs = (settings, spec, temperature, job.device.dtype, job.evidence, layout, len(dev), labels)
     fingerprint, sizes = fingerprint_inputs(concepts, job.start / ENCODER, inputs)
-    draft = staging.draft(fingerprint)
-    run = TrainingRun(TrainingExamples(concepts, golds), dev, manifest, settings, job.device)
-    trained = train_encoder(run, job.start, draft, staging.state(draft))
-    if "names" in manifest.matrices:
-        names = write_embeddings(draft, concepts, sizes, _encoder(job, trained, draft), "names")
-        trained = replace(trained, matrices=trained.matrices | {"names": names})
+    draft, examples = staging.draft(fingerprint), TrainingExamples(concepts, golds)
+    # An epoch is scored by its concept embeddings. Without those, the last one is kept.
+    run = TrainingRun(
+        examples, dev if has_rows else [], manifest, settings, job.device, stored_names
+    )
+    record, rows = train_encoder(run, job.start, draft, staging.state(draft))
+
+    encoder, matrices = _encoder(job, manifest, draft), {}
+    if has_names or layout == "names":
+        matrices["names"] = write_embeddings(draft, concepts, sizes, encoder, "names")
+    if not has_rows:
+        names = open_embeddings(draft, replace(manifest, layout=layout, matrices=matrices), "names")
+        rows = [examples.mean_rows_from(names, encoder)]
+    matrices = {"concepts": write_concept_rows(draft, rows), **matrices}
+    trained = replace(manifest, layout=layout, matrices=matrices, training=record)
     return draft, add_quantized_index(draft, trained)
 
 
@@ -139,10 +156,12 @@ def _encoder(job: TrainingJob, manifest: Manifest, draft: Path) -> TorchEncoder:
     return TorchEncoder(model_checkpoint(draft), manifest.encoder, job.device)
 
 
-def _with_labels(
-    job: TrainingJob, golds: Sequence[Gold], manifest: Manifest, draft: Path
-) -> Manifest:
-    return add_labels(draft, manifest, golds, job.site, _encoder(job, manifest, draft))
+def _unchanged(job: TrainingJob) -> Unchanged | None:
+    """The starting model, if its indexes of names hold for the new one and need only be copied."""
+    old = Manifest.read(job.start)
+    if job.fit_only and old.reranks and old.format_version == FORMAT_VERSION and not old.labels:
+        return Unchanged(job.start, np.arange(old.concepts))
+    return None
 
 
 def _fitted_on_dev(job: TrainingJob, draft: Path, before: float) -> Manifest:
@@ -151,7 +170,9 @@ def _fitted_on_dev(job: TrainingJob, draft: Path, before: float) -> Manifest:
         manifest, answers = fit_reranker(linker, job.dev, job.precision)
     else:
         answers = answer_all(job.dev, linker)
-        threshold = choose_threshold(answers, linker.threshold, job.precision).threshold
+        threshold = best_threshold(answers, linker.threshold).threshold
+        if job.precision:
+            threshold = threshold_for_precision(answers, job.precision, linker.threshold)
         manifest = replace(linker.manifest, threshold=threshold)
     if manifest.label_contexts:  # the fit does not read context
         manifest.write(draft)
@@ -196,8 +217,14 @@ def _report(job: TrainingJob, concepts: int) -> None:
 
 
 def _accuracy_before(job: TrainingJob) -> float:
-    """The starting model's accuracy on dev, at its best threshold, as the new one is scored."""
+    """The starting model's accuracy on dev, at its own threshold.
+
+    The paper's model gets the threshold that is best on dev, so it is compared with that.
+    """
     linker = Linker(Model(job.start, site=job.site), job.device)
-    point = best_threshold(answer_all(job.dev, linker), near=linker.threshold)
+    answers = answer_all(job.dev, linker)
+    [point] = sweep(answers, [linker.threshold])
+    if not job.evidence:
+        point = best_threshold(answers, near=linker.threshold)
     log.info("Before: dev accuracy %.1f%% at threshold %s.", point.accuracy * 100, point.threshold)
     return point.accuracy

@@ -11,11 +11,18 @@ from mcn_uima import McnError
 from mcn_uima.cli import options
 from mcn_uima.compute.device import choose_device
 from mcn_uima.files import atomic
-from reproduction import evidence, layers, ncbi
+from reproduction import curve, evidence, large, layers, ncbi, training
 from reproduction.bench import Bench
 
 ROOT = Path(__file__).resolve().parents[2]
-PARTS = {"ncbi": ncbi.report, "layers": layers.report, "evidence": evidence.report}
+PARTS = {
+    "ncbi": ncbi.report,
+    "layers": layers.report,
+    "evidence": evidence.report,
+    "training": training.report,
+    "large": large.report,
+    "curve": curve.report,
+}
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 

@@ -13,7 +13,7 @@ from mcn_uima.corpora.gold import Gold
 from mcn_uima.corpora.reading import CorpusConfig
 from mcn_uima.errors import McnError
 from mcn_uima.files import atomic
-from mcn_uima.model.manifest import CONCEPTS, ENCODER, ROWS, Manifest
+from mcn_uima.model.manifest import CONCEPTS, ENCODER, ROWS, Layout, Manifest
 from mcn_uima.training.build import build_model
 from mcn_uima.training.settings import BuildConfig
 from mcn_uima.vocabulary import Vocabulary, read_vocabulary
@@ -32,19 +32,26 @@ class Bench:
     encoder: str
     device: Device
 
-    def file(self, name: str) -> Path:
-        matches = sorted(self.data.rglob(name))
+    def files(self, pattern: str) -> list[Path]:
+        """One for each file name that matches."""
+        matches = {path.name: path for path in sorted(self.data.rglob(pattern), reverse=True)}
         if not matches:
-            raise McnError(f"{self.data}: has no {name}. docs/benchmarks.md says where it is from.")
-        return matches[0]
+            raise McnError(
+                f"{self.data}: has no {pattern}. docs/benchmarks.md says where it is from."
+            )
+        return sorted(matches.values())
+
+    def file(self, name: str) -> Path:
+        return self.files(name)[0]
 
     def golds(self, model: Path, *names: str, **reading: Any) -> list[Gold]:
         return read_corpus(list(map(self.file, names)), model, CorpusConfig(**reading)).golds
 
     def model(self, file: str, without: Collection[str] = ()) -> Path:
         """`build`'s default for this vocabulary, less some of its concepts."""
-        if not (folder := self.work / f"{Path(file).stem}{'-part' if without else ''}").exists():
-            kept = [c for c in read_vocabulary([self.file(file)]).concepts if c.id not in without]
+        name = file.partition(".")[0].rstrip("-*")
+        if not (folder := self.work / f"{name}{'-part' if without else ''}").exists():
+            kept = [c for c in read_vocabulary(self.files(file)).concepts if c.id not in without]
             build_model(
                 Vocabulary(kept, ()), folder, BuildConfig(encoder=self.encoder), self.device
             )
@@ -58,13 +65,16 @@ class Bench:
         return dict(json.loads(path.read_bytes()))
 
 
-def with_weights(model: Path, weights: dict[str, float]) -> Path:
-    """The model with other weights, until the next call."""
+def with_weights(model: Path, weights: dict[str, float], layout: Layout | None = None) -> Path:
+    """The model with other weights, and perhaps searching its other matrix, until the next call."""
     (folder := model.with_name(f"{model.name}, reweighed")).mkdir(exist_ok=True)
     for part in (ENCODER, CONCEPTS, ROWS):
         if not (folder / part).exists():
             (folder / part).symlink_to(Path("..", model.name, part))
-    replace(Manifest.read(model), weights=weights).write(folder)
+    manifest = replace(Manifest.read(model), weights=weights)
+    if layout and layout != manifest.layout:
+        manifest = replace(manifest, layout=layout, matrices={layout: manifest.matrices[layout]})
+    manifest.write(folder)
     return folder
 
 

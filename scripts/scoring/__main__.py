@@ -45,7 +45,7 @@ def main(
     """Score cTAKES, and mcn-uima after it, against the gold corpora under DATA.
 
     The models and cTAKES's output are kept in the work folder, so a second run repeats only
-    mcn-uima's part. After a change to `build`, delete its `models` folder.
+    mcn-uima's part. After a change to `build` or `train`, delete its `models` folder.
     """
     logging.basicConfig(format="%(message)s")
     logging.getLogger("mcn_uima.scoreboard").setLevel(logging.INFO)
@@ -58,8 +58,13 @@ def main(
             gold_set = prepare_set(name, data, work)
             mentions = gold_set.mentions()
             ctakes = systems.run_ctakes(gold_set, mentions)
-            result = systems.compare(gold_set, ctakes, systems.run_ours(gold_set, ctakes))
+            ours = systems.run_ours(systems.model(gold_set), ctakes, "ours")
+            result = systems.compare(gold_set, ctakes, ours)
             result["linking"] = systems.link_gold_spans(gold_set, mentions)
+            if gold_set.training:
+                model = systems.fitted_model(gold_set, gold_set.training)
+                ours = systems.run_ours(model, ctakes, "fitted")
+                result["fitted"] = systems.compare(gold_set, ctakes, ours)
             atomic.write_file(work / name / "result.json", json.dumps(result, indent=1).encode())
             results[gold_set.title] = result
         tables = make_tables(results)

@@ -33,6 +33,8 @@ class GoldSet:
     vocabulary: Path
     layer: tuple[str, str] | None = None
     """The mention type and the concept feature, for gold XMI that is not cTAKES's."""
+    training: Path | None = None
+    """Other labelled mentions, for a second run with a model that is fitted on them."""
 
     def mentions(self) -> list[LabelledMention]:
         config = AnnotationConfig()
@@ -57,15 +59,18 @@ def prepare_set(name: str, data: Path, work: Path) -> GoldSet:
     if name == "medmentions":
         if not vocabulary.exists():
             _write_strings(read_mentions([dev], CorpusConfig()), vocabulary)
-        return GoldSet(name, "MedMentions", dev.with_name("test.pubtator.gz"), vocabulary)
-    gold = folder / "gold.pubtator"
-    if not vocabulary.exists():
-        lines = (line for line in TextFile((dev,)).lines() if line.strip())
-        scored = (line for line in lines if _is_scored(line.replace("|", "\t").split("\t")[0]))
-        atomic.write_file(gold, "".join(scored).encode())
-        mentions = read_mentions([dev], CorpusConfig())
-        _write_strings((m for m in mentions if not _is_scored(m.document or "")), vocabulary)
-    return GoldSet(name, "MedMentions, dev", gold, vocabulary)
+        test = dev.with_name("test.pubtator.gz")
+        return GoldSet(name, "MedMentions", test, vocabulary, training=dev)
+    gold, training = folder / "gold.pubtator", folder / "training.pubtator"
+    if not (vocabulary.exists() and training.exists()):
+        parts: dict[Path, list[str]] = {gold: [], training: []}
+        for line in filter(str.strip, TextFile((dev,)).lines()):
+            pubmed_id = line.replace("|", "\t").split("\t")[0]
+            parts[gold if _is_scored(pubmed_id) else training].append(line)
+        for path, lines in parts.items():
+            atomic.write_file(path, "".join(lines).encode())
+        _write_strings(read_mentions([training], CorpusConfig()), vocabulary)
+    return GoldSet(name, "MedMentions, dev", gold, vocabulary, training=training)
 
 
 def _is_scored(pubmed_id: str) -> bool:

@@ -38,6 +38,12 @@ class Systems:
             _run(*_MCN_UIMA, "build", gold_set.vocabulary, "--encoder", self.encoder, "-o", folder)
         return folder
 
+    def fitted_model(self, gold_set: GoldSet, training: Path) -> Path:
+        built = self.model(gold_set)
+        if not (folder := built.with_name(f"{built.name}-fitted")).exists():
+            _run(*_MCN_UIMA, "train", training, "--fit-only", "--model", built, "-o", folder)
+        return folder
+
     def run_ctakes(self, gold_set: GoldSet, mentions: Sequence[LabelledMention]) -> Path:
         texts, partial, output = (
             self.work / gold_set.name / name for name in ("texts", "ctakes.partial", "ctakes")
@@ -53,10 +59,9 @@ class Systems:
             partial.rename(output)
         return output
 
-    def run_ours(self, gold_set: GoldSet, ctakes: Path) -> Path:
-        output = self.work / gold_set.name / "ours"
-        rmtree(output, ignore_errors=True)
-        _run(*_MCN_UIMA, "annotate", ctakes, "-o", output, "--model", self.model(gold_set))
+    def run_ours(self, model: Path, ctakes: Path, name: str) -> Path:
+        rmtree(output := ctakes.with_name(name), ignore_errors=True)
+        _run(*_MCN_UIMA, "annotate", ctakes, "-o", output, "--model", model)
         return output
 
     def compare(self, gold_set: GoldSet, before: Path, after: Path) -> dict[str, Any]:

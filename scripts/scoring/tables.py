@@ -6,7 +6,8 @@ from typing import Any
 from doc_tables import markdown_table
 
 Results = Mapping[str, dict[str, Any]]
-"""By each set's title: the JSON of `compare`, and `linking`, the counts on the gold's spans."""
+"""By each set's title: the JSON of `compare`, with `linking`, the counts on the gold's spans, and
+for some sets `fitted`, the JSON of `compare` for a fitted model."""
 
 
 def make_tables(results: Results) -> dict[str, str]:
@@ -21,8 +22,15 @@ def make_tables(results: Results) -> dict[str, str]:
     }
 
 
-def _scoreboard_rows(results: Results) -> Iterator[list[str]]:
+def _runs(results: Results) -> Iterator[tuple[str, dict[str, Any]]]:
     for title, result in results.items():
+        yield title, result
+        if "fitted" in result:
+            yield f"{title}, fitted", result["fitted"]
+
+
+def _scoreboard_rows(results: Results) -> Iterator[list[str]]:
+    for title, result in _runs(results):
         for key, label in (("gold_spans", "gold"), ("all_spans", "all")):
             scores = result["gold"][key]
             sides = (
