@@ -7,6 +7,7 @@ import pytest
 from helpers import build, concept, cuis_of, mention, note, random_concepts, sofa, view, xmi
 
 from mcn_uima import Concept, Mention, Normalizer
+from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.training.settings import VOCABULARY_WEIGHTS
 from mcn_uima.training.starter import STARTER_CONFIG
@@ -188,7 +189,17 @@ def test_the_threshold_rises_with_a_vocabularys_near_misses(encoder, tmp_path):
     assert low < high
 
 
-def test_the_hard_cases(cli, shared, starter, tmp_path):
+def fit_on_names(cli, model):
+    """On eight notes' mentions, none of which is CUI-less."""
+    concepts = list(ConceptTable(model))[::3]
+    rows = (f"{n % 8}\thistory of {c.name}\t{c.id}\n" for n, c in enumerate(concepts))
+    (labels := model.with_suffix(".tsv")).write_text("document\tmention\tid\n" + "".join(rows))
+    cli("train", labels, "--fit-only", "--model", model, "-o", model.with_suffix(".fitted"))
+    return model.with_suffix(".fitted")
+
+
+@pytest.mark.parametrize("fitted", [False, True], ids=["built", "fitted"])
+def test_the_hard_cases(cli, shared, starter, tmp_path, fitted):
     """Less the short forms that only their context could settle."""
     cases = shared / "corpora/hard-cases"
     linkers = {}
@@ -201,7 +212,9 @@ def test_the_hard_cases(cli, shared, starter, tmp_path):
             "--encoder",
             STARTER_CONFIG.encoder,
         )
-        linkers[name] = Normalizer(tmp_path / name)
+        linkers[name] = Normalizer(
+            fit_on_names(cli, tmp_path / name) if fitted else tmp_path / name
+        )
     errors = []
     for row in csv.DictReader((cases / "cases.tsv").read_text().splitlines(), delimiter="\t"):
         [link] = linkers[row["vocabulary"]].link([Mention(row["mention"], None, row["document"])])

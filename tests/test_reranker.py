@@ -209,7 +209,9 @@ def test_the_commoner_label_settles_a_name_that_was_never_labelled(cli, built, t
         assert best(tmp_path / name, "cold") == ["D2"]
 
 
-@pytest.mark.parametrize("options", [["--no-evidence"], ["--epochs", 2], ["--precision", 0]])
+@pytest.mark.parametrize(
+    "options", [["--no-evidence"], ["--epochs", 2], ["--rows", "names"], ["--precision", 0]]
+)
 def test_options_that_a_fit_would_ignore_are_wrong_usage(fit, options):
     assert "Error:" in fit(*options, status=2).stderr
 

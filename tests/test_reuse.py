@@ -125,7 +125,7 @@ def test_only_what_is_new_is_encoded_and_the_changes_are_printed(run, encoded, r
     )
 
 
-@pytest.mark.parametrize("training", [None, "--fit-only", "--epochs 1"])
+@pytest.mark.parametrize("training", [None, "--fit-only", "--epochs 1", "--objective sapbert"])
 def test_an_unchanged_vocabulary_gives_the_same_model(run, training):
     run(f"build old.csv -o {'built' if training else 'old'}")
     if training:

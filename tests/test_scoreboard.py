@@ -8,6 +8,9 @@ from helpers import COUGH, FEVER, INFARCT, ROOT, write
 from scoring.__main__ import main
 from scoring.sets import prepare_set
 
+from mcn_uima.corpora import read_mentions
+from mcn_uima.corpora.reading import CorpusConfig
+
 
 def abstract(pubmed_id, text, *labels):
     spans = ((text.index(words), words, cui) for words, cui in labels)
@@ -28,6 +31,7 @@ def test_the_dev_split_keeps_scored_strings_out_of_the_dictionary(tmp_path):
     gold_set = prepare_set("medmentions-dev", tmp_path, tmp_path / "work")
     scored = {labelled.mention.text for labelled in gold_set.mentions()}
     known = {row["name"] for row in csv.DictReader(gold_set.vocabulary.read_text().splitlines())}
+    assert {m.mention.text for m in read_mentions([gold_set.training], CorpusConfig())} == known
     assert 0 < len(scored) < len(known)
     assert sorted([*scored, *known]) == sorted(f"sign{n}" for n in range(40))
 
@@ -62,6 +66,7 @@ def test_the_scoreboard_runs_ctakes_once_and_rewrites_its_tables(missing, encode
     assert [row.split(" | ")[1:3] for row in table.splitlines()[2:]] == [
         ["2 gold", "100.0 / 50.0 / 66.7"],
         ["3 all", "50.0 / 50.0 / 50.0"],
-    ]
+    ] * 2
+    assert table.count("| MedMentions, fitted |") == 2
     result = json.loads((tmp_path / "work/medmentions/result.json").read_text())
     assert (result["linking"]["mentions"], result["linking"]["right"]) == (2, 1)

@@ -95,12 +95,39 @@ def test_a_threshold_chosen_without_cuiless_mentions_stays_in_doubt(train, cli, 
 
 
 def test_without_dev_the_last_epoch_is_kept_with_the_papers_settings(cli, gold, model, tmp_path):
-    cli("train", gold / "train", "--model", model, "-o", tmp_path / "new")
+    cli("train", gold / "train", "--model", model, "-o", tmp_path / "new", "--no-evidence")
     manifest = Manifest.read(tmp_path / "new")
     settings = manifest.training.settings
     assert (settings["learning_rate"], settings["batch_size"]) == (2e-5, 128)
     assert (manifest.threshold, manifest.threshold_fitted) == (0.65, False)
     assert (manifest.training.kept, manifest.temperature, manifest.layout) == (5, 0.03, "concepts")
+
+
+def test_with_a_reranker_names_are_searched_and_held_out_concepts_set_the_threshold(
+    train, tmp_path
+):
+    train("--epochs", 1)
+    train("--epochs", 1, "--rows", "concepts", "--threshold", 0.6, output="told")
+    new, told = (Manifest.read(tmp_path / name) for name in ("new", "told"))
+    assert (new.layout, told.layout) == ("names", "concepts")
+    assert new.matrices.keys() == told.matrices.keys() == {"names", "concepts"}
+    assert new.threshold > 0.7 > told.threshold == 0.6
+    assert new.held_out > told.held_out == 0
+    [link] = Normalizer(tmp_path / "new").link(["hacking away"], explain=True)
+    assert dict(link.candidates[0].evidence)["row"] != 0
+
+
+def test_sapberts_objective_moves_mentions_to_their_concepts_names(
+    train, evaluate, gold, model, tmp_path
+):
+    train("--objective", "sapbert", "--no-evidence", "--epochs", 10, "--dev", gold / "dev")
+    manifest = Manifest.read(tmp_path / "new")
+    assert (manifest.layout, manifest.labels, manifest.training.kept) == ("names", 0, 10)
+    before, after = (
+        evaluate(gold / "test", folder, "--threshold", 0)["lenient"]["accuracy"]
+        for folder in (model, tmp_path / "new")
+    )
+    assert before < 0.7 < 0.9 <= after
 
 
 def test_name_rows_are_those_of_the_new_encoder(train, cli, model, tmp_path):
@@ -163,8 +190,11 @@ def interrupt(monkeypatch):
     return arm
 
 
-def test_an_interrupted_training_continues_to_the_same_bytes(train, interrupt, gold, tmp_path):
-    options = ["--dev", gold / "dev", "--epochs", 2]
+@pytest.mark.parametrize("more", [[], ["--objective", "sapbert", "--max-names", 5, "--bfloat16"]])
+def test_an_interrupted_training_continues_to_the_same_bytes(
+    train, interrupt, gold, tmp_path, more
+):
+    options = ["--dev", gold / "dev", "--epochs", 2, *more]
     interrupt(None)
     train(*options, output="whole")
     for start, stop in ((0, 0), (0, 3), (3, 5), (5, 9)):
@@ -239,6 +269,8 @@ def test_no_model_is_overwritten_unasked_and_the_start_never(train, gold, model)
         ["--learning-rate", "nan"],
         ["--mention-share", 1],
         ["--threshold", 2],
+        ["--objective", "sapbert", "--freeze-rows"],
+        ["--objective", "sapbert", "--rows", "concepts"],
         ["--dev", ".", "--dev-share", 0.1],
         ["--concept-feature", "cui"],
     ],

@@ -8,6 +8,7 @@ import torch
 from helpers import CONCEPTS, golds
 
 from mcn_uima.compute.device import Device, choose_device
+from mcn_uima.model.embeddings import open_embeddings
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.training import layer as layer_module
 from mcn_uima.training.examples import TrainingExamples
@@ -54,6 +55,35 @@ def test_a_row_starts_as_the_mean_of_raw_vectors_of_distinct_names_and_mentions(
     assert len(rows) == len(CONCEPTS)
     assert torch.allclose(rows[1], vectors[:4].mean(dim=0), atol=1e-5)
     assert torch.allclose(rows[0], vectors[4], atol=1e-5)
+
+
+def test_stored_names_give_nearly_the_same_starting_rows(model):
+    encoder, names = encoder_of(model), open_embeddings(model, Manifest.read(model), "names")
+    rows, expected = EXAMPLES.mean_rows_from(names, encoder), EXAMPLES.mean_rows(encoder)
+    assert torch.cosine_similarity(rows, expected).min() > 0.99
+    assert rows.norm(dim=1).tolist() == pytest.approx(expected.norm(dim=1).tolist(), rel=0.3)
+
+
+def test_each_epoch_can_have_another_sample_of_the_names():
+    epochs = [EXAMPLES.shuffled(0.75, np.random.default_rng(seed), 3) for seed in range(20)]
+    for epoch in epochs:
+        assert len(epoch) == EXAMPLES.epoch_size(0.75, 3) == 12
+        assert len(set(epoch[epoch < EXAMPLES.names])) == 3
+    assert set(np.concatenate(epochs)) == set(range(12))
+
+
+def test_a_partner_is_any_other_example_with_the_same_label():
+    indices, labels = np.arange(12).repeat(60), EXAMPLES.labels
+    pairs = set(zip(indices, EXAMPLES.partners(indices, np.random.default_rng(0)), strict=True))
+    alike = {(i, j) for i in range(12) for j in range(12) if labels[i] == labels[j]}
+    assert pairs == {(i, j) for i, j in alike if i != j or (labels == labels[i]).sum() == 1}
+
+
+def test_bfloat16_learns_with_weights_in_float32(model):
+    trainer = trained(model, bfloat16=True)
+    assert {weights.dtype for weights in trainer.weights.parameters()} == {torch.float32}
+    assert trainer.losses != trained(model).losses
+    assert trainer.layer(trainer.encoder.encode(["hot"]).vectors).argmax() == 1
 
 
 def test_padding_changes_no_vector(model):

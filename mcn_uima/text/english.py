@@ -56,7 +56,8 @@ CONTRASTS = {
     "contrast": _groups(
         "open closed, dry wet, sensitive resistant, arterial venous, systolic diastolic,"
         "male female, congenital acquired, dominant recessive, accidental intentional,"
-        "alpha beta gamma, oral intravenous topical, immediate extended, daily weekly monthly"
+        "alpha beta gamma, oral intravenous topical, immediate extended, daily weekly monthly,"
+        "large small, long short, hot cold, fast slow"
     ),
 }
 """By kind, groups of words that exclude each other."""

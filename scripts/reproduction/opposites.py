@@ -13,10 +13,10 @@ from reproduction.bench import Bench, Result
 _WORDS = (
     "left right, upper lower, anterior posterior, proximal distal, acute chronic, mild severe, "
     "benign malignant, primary secondary, dominant recessive, increased decreased, high low, "
-    "with without, stable unstable, early late, "
+    "with without, stable unstable, early late, large small, long short, hot cold, fast slow, "
     # The product's lists of English have none of these.
-    "long short, large small, central peripheral, juvenile adult, focal diffuse, hot cold, "
-    "simple complex, superficial deep, fast slow, heavy light"
+    "central peripheral, juvenile adult, focal diffuse, superficial deep, heavy light, thick thin, "
+    "wide narrow, hard soft, weak strong, tight loose, dark pale, full empty, day night, good bad"
 )
 _PREFIXES = "hyper hypo, micro macro, tachy brady, intra extra, endo exo"
 _MOST_NAMES = 1_000
@@ -45,6 +45,7 @@ def count_opposites(bench: Bench, model: Path) -> Result:
         (text, concept.id)
         for concept in linker.model.concepts
         if _TURNED.search(concept.name.lower())
+        and "with or without" not in concept.name.lower()
         and (text := turned_round(concept.name)) not in map(str.lower, concept.names)
     ]
     cases = random.Random(0).sample(cases, min(len(cases), _MOST_NAMES))

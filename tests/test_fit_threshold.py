@@ -1,0 +1,116 @@
+"""A fit whose labels have no CUI-less mention must not make a model that links anything."""
+
+import numpy as np
+import pytest
+from helpers import build, golds, random_concepts, words, write
+
+from mcn_uima import Concept, Mention, Normalizer
+from mcn_uima.compute.device import choose_device
+from mcn_uima.evaluation.answers import Answer
+from mcn_uima.linking.linker import Linker
+from mcn_uima.linking.mention_features import Query
+from mcn_uima.linking.model import Model
+from mcn_uima.linking.reranker import LinearReranker
+from mcn_uima.model.manifest import Manifest
+from mcn_uima.training import train
+from mcn_uima.training.absent import absent_names, best_scores, without_concepts
+from mcn_uima.training.fit import starting_weights
+from mcn_uima.training.threshold import fit_threshold, threshold_without_dev
+
+CONCEPTS = [
+    *random_concepts(60),
+    Concept(id="M1", name="hypomagnesemia"),
+    Concept(id="M2", name="heart murmur", synonyms=("m",)),
+    Concept(id="M3", name="large breast"),
+]
+
+
+def linker_of(folder):
+    return Linker(Model(folder), choose_device("cpu"))
+
+
+@pytest.fixture(scope="module")
+def built(encoder, tmp_path_factory):
+    return build(CONCEPTS, tmp_path_factory.mktemp("threshold") / "m", encoder)
+
+
+@pytest.fixture
+def fit(cli, built, tmp_path):
+    """Dev's texts are like no name, so only a very low threshold gets any of them right."""
+
+    def run(*options, output="fit"):
+        labels = [*((c.name, c.id) for c in CONCEPTS[::2]), ("low magnesium", "M1"), ("m", "M2")]
+        dev = [(f"{c.name[:5]} {words(1, n)[0]}", c.id) for n, c in enumerate(CONCEPTS[:12])]
+        tables = {"train.csv": labels, "dev.csv": dev}
+        for name, rows in tables.items():
+            write(tmp_path, {name: "mention,id\n" + "".join(f"{t},{i}\n" for t, i in rows)})
+        options = ["--model", built, "-o", tmp_path / output, "--fit-only", *options]
+        cli("train", tmp_path / "train.csv", "--dev", tmp_path / "dev.csv", *options)
+        return tmp_path / output
+
+    return run
+
+
+@pytest.mark.parametrize("options", [[], ["--precision", 0.01]])
+def test_a_fit_without_cuiless_labels_leaves_other_texts_cuiless(fit, options):
+    folder = fit(*options)
+    manifest, normalizer = Manifest.read(folder), Normalizer(folder)
+    assert manifest.dev.cuiless == 0 < manifest.held_out
+    unknown = [word for word in words(100, seed=1_000) if len(word) > 5]
+    assert sum(bool(link.concept) for link in normalizer.link(unknown)) <= 0.1 * len(unknown)
+    fragment = Mention("m", None, "Seen at 2:30 p.m. today.", 15, 16)
+    links = normalizer.link(["hypermagnesemia", "high magnesium", "small breast", fragment])
+    assert [link.concept for link in links] == [None] * 4
+    assert all(link.concept for link in normalizer.link([each.name for each in CONCEPTS]))
+
+
+def test_taking_a_concept_out_scores_as_a_model_without_it_does(built, encoder, tmp_path):
+    whole, part = linker_of(built), linker_of(build(CONCEPTS[10:], tmp_path / "m", encoder))
+    queries = [Query(each.name) for each in CONCEPTS[:10]]
+    reranker = LinearReranker.of(whole.manifest, 0)
+    absent = without_concepts(whole.features(queries), [range(10)] * 10)
+    scores, expected = (best_scores(reranker, b)[0] for b in (absent, part.features(queries)))
+    assert scores == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_name_that_another_concept_has_too_is_no_example(encoder, tmp_path):
+    concepts = [Concept(id=f"D{n}", name=name) for n, name in enumerate(["cold", "cold", "rash"])]
+    assert len(absent_names(linker_of(build(concepts, tmp_path / "m", encoder))).cosines) == 1
+
+
+def test_only_many_dev_mentions_lower_the_threshold_and_few_raise_it(built):
+    reranker = LinearReranker(starting_weights("names"), 0.05, 0.5, len(CONCEPTS))
+    absent = absent_names(linker_of(built))
+    cautious = threshold_without_dev(reranker, absent)
+    [right, cuiless] = golds(("a", 1), ("b", None))
+
+    def threshold(*answers):
+        return fit_threshold(reranker, answers, absent)
+
+    low = Answer(right, [1], [cautious - 0.095])
+    assert threshold(*[low] * 3) == cautious
+    assert threshold(*[low] * 30) == pytest.approx(cautious - 0.1)
+    assert threshold(Answer(cuiless, [1], [cautious + 0.015])) == pytest.approx(cautious + 0.02)
+
+
+def test_false_links_outweigh_a_small_gain_on_a_large_dev_set(built):
+    reranker = LinearReranker({"spelling": 0.1}, 0.05, 0.5, len(CONCEPTS))
+    absent = absent_names(linker_of(built))
+    [gold] = golds(("a", 1))
+    answers = [Answer(gold, [1], [0.605])] * 30 + [Answer(gold, [1], [1.0])] * 1_000
+
+    def threshold(cosine):
+        cosines, differences = np.full_like(absent.cosines, cosine), absent.differences * 0
+        return fit_threshold(
+            reranker, answers, absent._replace(cosines=cosines, differences=differences)
+        )
+
+    assert (threshold(0.3), threshold(0.7)) == (0.6, 0.79)
+
+
+def test_a_fit_that_copies_the_indexes_links_as_one_that_writes_them(fit, monkeypatch):
+    copied = fit("--add-dev")
+    monkeypatch.setattr(train, "_unchanged", lambda job: None)
+    written = fit("--add-dev", output="written")
+    texts = [*words(30, seed=5), "low magnesium", "hypomagnesaemia"]
+    assert Normalizer(copied).link(texts) == Normalizer(written).link(texts)
