@@ -64,6 +64,13 @@ def test_a_fit_without_cuiless_labels_leaves_other_texts_cuiless(fit, options):
     assert all(link.concept for link in normalizer.link([each.name for each in CONCEPTS]))
 
 
+def test_only_new_wording_in_dev_moves_the_weights(fit, cli, built, tmp_path):
+    write(tmp_path, {"names.csv": "mention,id\n" + "".join(f"{c.name},{c.id}\n" for c in CONCEPTS)})
+    cli("train", tmp_path / "names.csv", "--model", built, "-o", tmp_path / "m", "--fit-only")
+    on_names, on_others = (Manifest.read(folder).weights for folder in (tmp_path / "m", fit()))
+    assert on_names == starting_weights("names") != on_others
+
+
 def test_taking_a_concept_out_scores_as_a_model_without_it_does(built, encoder, tmp_path):
     whole, part = linker_of(built), linker_of(build(CONCEPTS[10:], tmp_path / "m", encoder))
     queries = [Query(each.name) for each in CONCEPTS[:10]]

@@ -57,7 +57,7 @@ def test_reproduce_rewrites_every_table_and_plot_and_keeps_the_prose(
         "labels.png",
     }
     assert "| Nearest name | " in new
-    assert "| CUI-less share | 0.0 | 0.0 | 50.0 | 50.0 |" in new
+    assert "| CUI-less share | 0.0 | 0.0 | 50.0 |" in new
     [run] = tmp_path.glob(f"work/*/layer-trained-{layers.RATES[0]}.json")
     assert json.loads(run.read_text())["test"]["cuiless"]["mentions"] == 6
 

@@ -41,6 +41,9 @@ _REGULARIZATION = 2.0
 """Holds the weights near their starting values, so that a few mentions cannot move them far."""
 _USUAL_TEMPERATURE = 0.045
 """What the dev sets of three public corpora gave."""
+_LEAST_NEW_WORDING = 0.05
+"""Dev mentions that are nearly all exact names, as a dictionary's are, would give most of the
+weight to spelling, which misleads for any other text."""
 _PADDING_SCORE = -1e3
 _TEMPERATURES = np.geomspace(0.015, 0.12, 22).round(4).tolist()
 
@@ -61,7 +64,9 @@ def fit_reranker(
     queries = (make_query(linker.model, gold.labelled.mention) for gold in dev)
     batch = linker.features([query if isinstance(query, Query) else Query("") for query in queries])
     reranker = LinearReranker.of(manifest, manifest.threshold)
-    weights = fit_weights(reranker, *_with_absent_concepts(reranker, dev, batch))
+    weights = dict(reranker.weights)
+    if _new_wording_share(dev, batch, manifest.concepts) >= _LEAST_NEW_WORDING:
+        weights = fit_weights(reranker, *_with_absent_concepts(reranker, dev, batch))
     reranker, absent = replace(reranker, weights=weights), absent_names(linker)
     answers = _answers(reranker, dev, batch)
     threshold = fit_threshold(reranker, answers, absent)
@@ -93,6 +98,12 @@ def fit_without_dev(linker: Linker) -> Manifest:
         calibrated_temperature=RERANKER_TEMPERATURE,
         held_out=len(absent.cosines),
     )
+
+
+def _new_wording_share(dev: Sequence[Gold], batch: FeatureBatch, cuiless: int) -> float:
+    """The share of dev whose gold is a candidate without the text as a name or a label."""
+    is_gold = _gold_answers(dev, batch, cuiless)[:, :-1]
+    return float((is_gold & ~batch.is_exact & (batch.label_votes == 0)).any(axis=1).mean())
 
 
 def _with_absent_concepts(

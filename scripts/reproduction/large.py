@@ -34,10 +34,10 @@ def _chemicals(bench: Bench) -> Result:
 
 
 def _medmentions(bench: Bench) -> Result:
-    """With the scoreboard's models. A test mention whose concept dev lacks is CUI-less."""
+    """With the scoreboard's fitted model. A test mention whose concept dev lacks is CUI-less."""
     gold_set = prepare_set("medmentions", bench.data, bench.work)
     assert gold_set.training
     systems = Systems(bench.work, bench.encoder)
-    built, fitted = systems.model(gold_set), systems.fitted_model(gold_set, gold_set.training)
-    test = read_corpus([gold_set.gold], built, CorpusConfig(unknown_is_cuiless=True)).golds
-    return {"no labels": scored(bench, built, test), "fitted": scored(bench, fitted, test)}
+    fitted = systems.fitted_model(gold_set, gold_set.training)
+    test = read_corpus([gold_set.gold], fitted, CorpusConfig(unknown_is_cuiless=True)).golds
+    return {"fitted": scored(bench, fitted, test)}

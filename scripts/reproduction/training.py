@@ -14,9 +14,18 @@ from mcn_uima.model.labels import seen_concepts
 from mcn_uima.model.manifest import Layout, Manifest
 from mcn_uima.training.settings import Settings
 from reproduction.bench import Bench, Result, percent, table, with_weights
-from reproduction.corpora import CORPORA, DISEASES, NCBI, Corpus, label_rows, scored, summary_rows
+from reproduction.corpora import (
+    ASKAPATIENT,
+    DISEASES,
+    NCBI,
+    Corpus,
+    label_rows,
+    scored,
+    summary_rows,
+)
 from reproduction.opposites import count_opposites, opposites_row
 
+_CORPORA = (NCBI, ASKAPATIENT)
 RECIPE = Settings(epochs=2, learning_rate=1e-4, max_names=5_000, mention_share=0.6, bfloat16=True)
 SAPBERT = replace(
     RECIPE, objective="sapbert", epochs=1, batch_size=64, max_names=3_000, mention_share=0
@@ -24,7 +33,7 @@ SAPBERT = replace(
 
 
 def report(bench: Bench, out: Path) -> dict[str, str]:
-    columns = [bench.result(f"trained-{c.name}", partial(measure, bench, c)) for c in CORPORA]
+    columns = [bench.result(f"trained-{c.name}", partial(measure, bench, c)) for c in _CORPORA]
     searches: dict[str, tuple[Path, Layout]] = {
         "Untrained, nearest name": (bench.model(NCBI.vocabulary), "names"),
         "NT-softmax, nearest concept embedding": (NCBI.model(bench, RECIPE), "concepts"),
@@ -38,7 +47,7 @@ def report(bench: Bench, out: Path) -> dict[str, str]:
     header = ["At threshold 0", "Strict", "Seen", "Unseen", "Unseen, as written", DISEASES.name]
     return {
         "trained": table(
-            ["After `train`", *(corpus.name for corpus in CORPORA)],
+            ["After `train`", *(corpus.name for corpus in _CORPORA)],
             [*summary_rows(columns), *label_rows(columns), opposites_row(columns)],
         ),
         "forgetting": table(header, rows),
