@@ -71,11 +71,13 @@ def test_only_new_wording_in_dev_moves_the_weights(fit, cli, built, tmp_path):
     assert on_names == starting_weights("names") != on_others
 
 
-def test_taking_a_concept_out_scores_as_a_model_without_it_does(built, encoder, tmp_path):
-    whole, part = linker_of(built), linker_of(build(CONCEPTS[10:], tmp_path / "m", encoder))
-    queries = [Query(each.name) for each in CONCEPTS[:10]]
+@pytest.mark.parametrize("index", range(4))
+def test_taking_a_concept_out_scores_as_a_model_without_it_does(built, encoder, tmp_path, index):
+    others = CONCEPTS[:index] + CONCEPTS[index + 1 :]
+    whole, part = linker_of(built), linker_of(build(others, tmp_path / "m", encoder))
+    queries = [Query(name) for name in CONCEPTS[index].names]
     reranker = LinearReranker.of(whole.manifest, 0)
-    absent = without_concepts(whole.features(queries), [range(10)] * 10)
+    absent = without_concepts(whole.features(queries), [[index]] * len(queries))
     scores, expected = (best_scores(reranker, b)[0] for b in (absent, part.features(queries)))
     assert scores == pytest.approx(expected, abs=1e-4)
 

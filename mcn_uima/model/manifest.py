@@ -151,7 +151,7 @@ class Manifest:
     cuiless_score: float | None = None
     """The score of CUI-less in the softmax, where that is below the threshold."""
     held_out: int = 0
-    """On how many held-out names `build` calibrated the model."""
+    """On how many held-out names `build` or `train` calibrated the model."""
     training: TrainingRecord | None = None
     dev: DevResult | None = None
     checksums: dict[str, str] = field(default_factory=dict)

@@ -80,6 +80,7 @@ def carry_over(old: Model, concept_map: ConceptMap, draft: Path, manifest: Manif
         temperature=learnt.temperature,
         calibrated_temperature=learnt.calibrated_temperature,
         cuiless_score=learnt.cuiless_score,
+        held_out=learnt.held_out,
         training=learnt.training,
         dev=learnt.dev,
     )
