@@ -66,7 +66,7 @@ def search_alone(bench: Bench, model: Path, layout: Layout) -> Result:
 
     def scores(golds: Sequence[Gold], abbreviations: float) -> Result:
         plain = with_weights(model, {"abbreviations": abbreviations}, layout)
-        return asdict(score(answer_all(golds, Linker(Model(plain), bench.device)), 0, seen))
+        return asdict(score(answer_all(golds, Linker(Model(plain, 0), bench.device)), 0, seen))
 
     (*_, test), (*_, other_test) = NCBI.parts(bench), DISEASES.parts(bench)
     expanded = scores(test, 1)
