@@ -118,7 +118,7 @@ def int8_model(encoder, tmp_path, monkeypatch):
         monkeypatch.setattr(bert_graph, "_STEPS", 63)
         monkeypatch.setattr(bert_graph, "_has_int8_products", lambda: True)
     monkeypatch.setattr(int8, "FEWEST_DIMENSIONS", 32)
-    return lambda: build(random_concepts(60), tmp_path / "m", encoder, weights={})
+    return lambda **recipe: build(random_concepts(60), tmp_path / "m", encoder, **recipe)
 
 
 def test_int8_is_near_the_reference_and_the_same_in_any_batch(int8_model, monkeypatch):
@@ -135,6 +135,14 @@ def test_int8_is_near_the_reference_and_the_same_in_any_batch(int8_model, monkey
         assert (fast.encode_for_search([text]).embeddings[0] == vector).all()
 
 
+@pytest.mark.parametrize(("recipe", "is_quantized"), [({}, True), ({"weights": {}}, False)])
+def test_only_a_model_with_a_reranker_links_in_int8(int8_model, recipe, is_quantized):
+    model = int8_model(**recipe)
+    fast, exact = (Normalizer(model, device="cpu", exact=e).link(TEXTS) for e in (False, True))
+    changes = [abs(a.similarity - b.similarity) for a, b in zip(fast, exact, strict=True)]
+    assert (max(changes) > 1e-5) == is_quantized
+
+
 def test_an_encoder_that_int8_would_change_stays_in_float32(int8_model, monkeypatch):
     from mcn_uima.encoders import bert_graph
 
@@ -143,7 +151,7 @@ def test_an_encoder_that_int8_would_change_stays_in_float32(int8_model, monkeypa
         weights[f"{name}_scale"] *= 30
 
     monkeypatch.setattr(bert_graph, "_quantize", coarsely)
-    model = int8_model()
+    model = int8_model(weights={"spelling": 0.1})
     assert not Manifest.read(model).encoder.int8
     fast, exact = (Normalizer(model, device="cpu", exact=e).link(TEXTS) for e in (False, True))
     assert [a.similarity for a in fast] == pytest.approx([b.similarity for b in exact], abs=5e-6)

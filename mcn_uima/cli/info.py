@@ -63,7 +63,7 @@ def describe(folder: Path, manifest: Manifest) -> str:
         ("Pooling", f"{encoder.pooling}, over at most {encoder.max_tokens} tokens"),
         ("Concepts", f"{manifest.concepts:,}"),
         ("Rows", f"{manifest.layout}, {matrix.rows:,} x {matrix.dimensions} {matrix.dtype}"),
-        ("On a CPU", f"{'int8' if encoder.int8 else 'float32'} encoder, {search} search"),
+        ("On a CPU", f"{'int8' if manifest.allows_int8 else 'float32'} encoder, {search} search"),
         ("Threshold", f"{manifest.threshold}, {fitted} on labelled data"),
         ("Temperature", manifest.calibrated_temperature or manifest.temperature),
         ("Calibrated", _calibration(manifest)),

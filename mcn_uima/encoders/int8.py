@@ -9,7 +9,7 @@ from mcn_uima.model.manifest import ENCODER, EncoderSpec
 
 FEWEST_DIMENSIONS = 512
 """A narrower encoder is fast already, and gains too little to be worth any change of an answer."""
-LEAST_MEAN_COSINE, LEAST_COSINE = 0.9985, 0.995
+_LEAST_MEAN_COSINE, _LEAST_COSINE = 0.9985, 0.995
 """Between a text's embeddings in int8 and in float32."""
 
 
@@ -29,5 +29,5 @@ def checked_for_int8(model: Path, spec: EncoderSpec, names: Iterable[str]) -> En
         for int8 in (False, True)
     )
     cosines = (exact * quantized).sum(axis=1)
-    keeps = cosines.mean() >= LEAST_MEAN_COSINE and cosines.min() >= LEAST_COSINE
+    keeps = cosines.mean() >= _LEAST_MEAN_COSINE and cosines.min() >= _LEAST_COSINE
     return replace(spec, int8=bool(keeps))

@@ -4,6 +4,7 @@ It encodes a batch of texts, finds each one's candidate concepts, and computes t
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -61,7 +62,8 @@ class CandidateGenerator:
         folder, manifest = model.folder, model.manifest
         self._model, self._device = model, device
         self._arrays: Arrays = TorchArrays(device) if exact or device.half else HOST
-        self._encoder = load_encoder(folder, manifest.encoder, device, exact=exact)
+        spec = replace(manifest.encoder, int8=manifest.allows_int8)
+        self._encoder = load_encoder(folder, spec, device, exact=exact)
         with reading(folder):
             layouts = [layout for layout in LAYOUTS if layout in manifest.matrices]
             searches: dict[str, Search] = {

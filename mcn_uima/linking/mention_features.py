@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcn_uima.compute.arrays import Indices
-from mcn_uima.encoders.int8 import LEAST_COSINE
 from mcn_uima.linking.candidates import COLUMNS, CandidateGenerator, TextCandidates
 from mcn_uima.linking.conflicts import conflict_code
 from mcn_uima.linking.model import Model
@@ -106,7 +105,7 @@ class MentionFeatures:
         if not self._manifest.reranks:
             cosines = text_features[..., 0]
             differences = np.broadcast_to(0.0, (*cosines.shape, len(FEATURES)))
-            is_name = cosines > (LEAST_COSINE if self._manifest.encoder.int8 else _SAME_TEXT)
+            is_name = cosines > _SAME_TEXT
             return FeatureBatch(
                 concept_indices,
                 is_candidate,

@@ -177,6 +177,11 @@ class Manifest:
         return any(self.weights.get(feature) for feature in FEATURES)
 
     @property
+    def allows_int8(self) -> bool:
+        """Only with a reranker. By cosines alone, close concepts change places too often."""
+        return self.encoder.int8 and self.reranks
+
+    @property
     def context_weight(self) -> float:
         """A model with a reranker reads context unless its weights say otherwise."""
         return self.weights.get("context", 1.0) if self.reranks else 0.0
