@@ -212,6 +212,15 @@ def test_batches_are_halved_until_they_fit(model, monkeypatch):
     assert search._batch_size.size == 8
 
 
+def test_a_model_is_built_without_onnx_runtime(encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr(int8, "FEWEST_DIMENSIONS", 32)
+    for name in ("onnxruntime", "mcn_uima.encoders.onnx_bert", "mcn_uima.encoders.bert_graph"):
+        monkeypatch.setitem(sys.modules, name, None)
+    model = build(concepts := random_concepts(9), tmp_path / "m", encoder)
+    [link] = Linker(Model(model), Device("cpu", half=True)).link([Mention(concepts[3].name)], 1)
+    assert link.concept == concepts[3]
+
+
 def test_a_forked_process_links_and_ends(model):
     pytest.importorskip("onnxruntime")
     code = """

@@ -6,6 +6,7 @@ import os
 import re
 import warnings
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from mcn_uima.errors import McnError
@@ -85,6 +86,11 @@ def _has_gpu_driver() -> bool:
     except OSError:
         return os.path.exists("/dev/kfd")  # AMD's, whose GPUs torch also calls cuda
     return True
+
+
+def has_onnx_runtime() -> bool:
+    """A GPU host may run the tests and the benchmark with torch alone."""
+    return all(map(find_spec, ("onnx", "onnxruntime")))
 
 
 def cores() -> int:

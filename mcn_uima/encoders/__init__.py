@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from mcn_uima.compute.arrays import Array
-from mcn_uima.compute.device import Device
+from mcn_uima.compute.device import Device, has_onnx_runtime
 from mcn_uima.encoders.packing import packable_config
 from mcn_uima.model.embeddings import Embeddings
 from mcn_uima.model.manifest import ENCODER, EncoderSpec, reading
@@ -50,7 +50,8 @@ class TextEncoder(Protocol):
 def load_name_encoder(model: Path, spec: EncoderSpec, device: Device) -> NameEncoder:
     """The fastest encoder that is not quantized."""
     with reading(model):
-        if not device.half and (bert_config := packable_config(model / ENCODER)):
+        bert_config = packable_config(model / ENCODER)
+        if bert_config and not device.half and has_onnx_runtime():
             from mcn_uima.encoders.onnx_bert import OnnxBert
 
             return OnnxBert(model / ENCODER, bert_config, spec)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from mcn_uima.compute.device import has_onnx_runtime
 from mcn_uima.encoders.packing import packable_config
 from mcn_uima.model.manifest import ENCODER, EncoderSpec
 
@@ -16,7 +17,7 @@ _LEAST_MEAN_COSINE, _LEAST_COSINE = 0.9985, 0.995
 def checked_for_int8(model: Path, spec: EncoderSpec, names: Iterable[str]) -> EncoderSpec:
     """The spec, with `int8` set if that keeps the embeddings of these names."""
     config = packable_config(model / ENCODER)
-    if not config or config["hidden_size"] < FEWEST_DIMENSIONS:
+    if not config or config["hidden_size"] < FEWEST_DIMENSIONS or not has_onnx_runtime():
         return replace(spec, int8=False)
     from mcn_uima.encoders.bert_graph import can_quantize
     from mcn_uima.encoders.onnx_bert import OnnxBert
