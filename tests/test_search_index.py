@@ -78,7 +78,7 @@ def test_neither_batch_nor_threads_nor_top_k_change_an_answer(encoder, tmp_path,
 def test_training_indexes_its_new_embeddings(encoder, cli, tmp_path):
     (gold := tmp_path / "gold.csv").write_text("text,id\nchilly,C0000007\nwarm,C0000001\n")
     model = build(CONCEPTS, tmp_path / "m", encoder)
-    cli("train", gold, "--model", model, "-o", tmp_path / "new", "--epochs", "1")
+    cli("train", gold, "--model", model, "-o", tmp_path / "new", "--epochs=1", "--rows=concepts")
     assert Manifest.read(tmp_path / "new").matrices["index"].rows == 900
     for one, other in both(tmp_path / "new", TEXTS[:20]):
         assert one.candidates[0].concept == other.candidates[0].concept
