@@ -89,7 +89,7 @@ def _has_gpu_driver() -> bool:
 
 
 def has_onnx_runtime() -> bool:
-    """A GPU host may run the tests and the benchmark with torch alone."""
+    """Whether it is installed. A GPU host may run the tests and the benchmark with torch alone."""
     return all(map(find_spec, ("onnx", "onnxruntime")))
 
 

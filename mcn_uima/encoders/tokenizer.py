@@ -38,7 +38,7 @@ class TokenizedTexts(NamedTuple):
 
 
 class Tokenizer:
-    """It is loaded without importing transformers."""
+    """An encoder's tokenizer, loaded without importing transformers."""
 
     def __init__(self, encoder: Path, max_tokens: int) -> None:
         self._tokenizer = tokenizers.Tokenizer.from_file(str(encoder / "tokenizer.json"))

@@ -36,7 +36,7 @@ COLUMNS = (*TEXT_FEATURES, *WORD_FEATURES)
 """Of `TextCandidates.features`, in a model with a reranker."""
 
 _TEXTS_AT_ONCE = {False: 512, True: 4_096}
-"""On a CPU, and on a GPU."""
+"""By `Device.half`, which is true on a GPU."""
 _SAME_NAME = 1e-3
 """Two embeddings of one name give cosines this close, even if a GPU computed them."""
 
@@ -215,7 +215,9 @@ class CandidateGenerator:
 
             return TorchSearch(matrix, self._device)
         folder, manifest = self._model.folder, self._model.manifest
-        return host_search(folder, manifest) if layout == manifest.layout else CpuSearch(matrix)
+        if layout == manifest.layout:
+            return host_search(matrix, folder, manifest)
+        return CpuSearch(matrix)
 
 
 def _pairs(text_indices: Array, concept_indices: Array) -> Array:

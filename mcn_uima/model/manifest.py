@@ -26,8 +26,8 @@ MANIFEST = "manifest.json"
 ENCODER = "encoder"
 CONCEPTS = "concepts.sqlite"
 ROWS = "rows"
-INDEX, OLD_INDEX = "index", "sketch"
-"""Keys of `Manifest.matrices`. The second is the index of formats 3 and 4, which is not read."""
+INDEX = "index"
+"""The search index's key in `Manifest.matrices`. The "sketch" of formats 3 and 4 is not read."""
 
 Pooling = Literal["mean", "cls"]
 Layout = Literal["names", "concepts"]
@@ -178,7 +178,10 @@ class Manifest:
 
     @property
     def allows_int8(self) -> bool:
-        """Only with a reranker. By cosines alone, close concepts change places too often."""
+        """Whether the encoder may run in int8.
+
+        That needs a reranker, since by cosines alone close concepts change places too often.
+        """
         return self.encoder.int8 and self.reranks
 
     @property

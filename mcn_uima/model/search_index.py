@@ -17,19 +17,22 @@ from mcn_uima.compute.arrays import Indices
 from mcn_uima.compute.device import threads
 from mcn_uima.model.concepts import Unchanged
 from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings, open_embeddings
-from mcn_uima.model.manifest import INDEX, OLD_INDEX, ROWS, Manifest, MatrixSpec
+from mcn_uima.model.manifest import INDEX, ROWS, Manifest, MatrixSpec
 from mcn_uima.progress import progress
 
 FEWEST_ROWS = 100_000
 """Below this, scoring every row in float32 takes a fraction of the encoder's time."""
 
 _FILE = f"{INDEX}.faiss"
-_SCANNED_ROWS, _OF_ROWS = 150_000, 1_000_000
-"""About how many codes a search reads. In a larger model, that grows with the square root."""
+_SCANNED_ROWS = 150_000
+"""About how many codes a search reads."""
+_LARGE_MODEL_ROWS = 1_000_000
+"""Above this, the number of codes read grows with the square root of the rows."""
 _MOST_SUBVECTORS = 192
 """Each takes four bits of a code."""
 _SAMPLES_PER_LIST, _ITERATIONS = 48, 8
 _LEAST_SHARE_UNCHANGED = 0.75
+"""Of the concepts, for an update to keep the earlier model's clusters."""
 _ROWS_AT_ONCE = 16_384
 _TEXTS_AT_ONCE = 1_024
 _QUERY_GROUPS = 12
@@ -43,7 +46,7 @@ class SearchIndex:
         import faiss
 
         self._index, lists = index, _inverted_file(index)
-        scanned = _SCANNED_ROWS * math.sqrt(max(index.ntotal / _OF_ROWS, 1))
+        scanned = _SCANNED_ROWS * math.sqrt(max(index.ntotal / _LARGE_MODEL_ROWS, 1))
         lists.nprobe = min(math.ceil(lists.nlist * scanned / index.ntotal), lists.nlist)
         lists.implem = _QUERY_GROUPS  # by default, FAISS chooses by the size of the search
         self._use_one_thread = lambda: faiss.omp_set_num_threads(1)
@@ -58,7 +61,7 @@ class SearchIndex:
 
 
 def has_faiss() -> bool:
-    """It is not installed on macOS, where its OpenMP library and torch's crash each other."""
+    """Whether FAISS is installed. On macOS it is not, since it can crash beside torch there."""
     return importlib.util.find_spec("faiss") is not None
 
 
@@ -72,9 +75,8 @@ def add_search_index(
 ) -> Manifest:
     """Write the index of the matrix that is searched, if that has enough rows to need one."""
     matrix = open_embeddings(folder, manifest, manifest.layout)
-    matrices = {k: spec for k, spec in manifest.matrices.items() if k not in (INDEX, OLD_INDEX)}
     if (count := len(matrix.vectors)) < FEWEST_ROWS or not has_faiss():
-        return replace(manifest, matrices=matrices)
+        return manifest
     import faiss
 
     index = (unchanged and _reused(unchanged, count)) or _trained(matrix)
@@ -85,7 +87,7 @@ def add_search_index(
     with (folder / ROWS / _FILE).open("wb") as file:  # so that a full disk is an OSError
         file.write(faiss.serialize_index(index).data)
     spec = MatrixSpec(dtype="uint4", rows=count, dimensions=_inverted_file(index).M)
-    return replace(manifest, matrices=matrices | {INDEX: spec})
+    return replace(manifest, matrices=manifest.matrices | {INDEX: spec})
 
 
 def _read(folder: Path, manifest: Manifest) -> Any:

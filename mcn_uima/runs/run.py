@@ -185,10 +185,9 @@ def _annotate_documents(
         turn_size = math.ceil(len(workers) / 2) if linker.device.half else 1
         turns = deque((worker, True) for worker in workers)
         while turns:
+            this_turn = [turns.popleft() for _ in range(min(turn_size, len(turns)))]
             waiting = []
-            for worker, has_open_batch in [
-                turns.popleft() for _ in range(min(turn_size, len(turns)))
-            ]:
+            for worker, has_open_batch in this_turn:
                 response = worker.receive()
                 stats.merge(response.stats)
                 unfinished.difference_update(result.task for result in response.results)

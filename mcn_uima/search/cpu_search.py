@@ -36,7 +36,7 @@ class _Block(NamedTuple):
 
 
 class CpuSearch(Search):
-    """It scores every row in float32, and does not import torch."""
+    """The exhaustive search on a CPU, in float32. It does not import torch."""
 
     def __init__(self, matrix: EmbeddingMatrix) -> None:
         super().__init__(matrix, HOST)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mcn_uima.compute.arrays import Indices
-from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings, open_embeddings
+from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.model.search_index import FEWEST_ROWS, SearchIndex, has_faiss, open_search_index
 from mcn_uima.search import Floats, Neighbours, check_scores, sorted_neighbours
@@ -22,9 +22,8 @@ _REPEATED = -2.0
 """Stands for the cosine of a concept's other rows, and sorts after any real one."""
 
 
-def host_search(folder: Path, manifest: Manifest) -> CpuSearch:
-    """The fastest search of a model's main matrix on a CPU."""
-    matrix = open_embeddings(folder, manifest, manifest.layout)
+def host_search(matrix: EmbeddingMatrix, folder: Path, manifest: Manifest) -> CpuSearch:
+    """The fastest search on a CPU, for the matrix that this model searches."""
     if index := open_search_index(folder, manifest):
         return IndexedSearch(matrix, index)
     if len(matrix.vectors) >= FEWEST_ROWS and has_faiss():
@@ -33,14 +32,14 @@ def host_search(folder: Path, manifest: Manifest) -> CpuSearch:
 
 
 class IndexedSearch(CpuSearch):
-    """It may miss a concept, but every cosine that it returns is exact."""
+    """A search through a `SearchIndex`. It may miss a concept, but its cosines are exact."""
 
     def __init__(self, matrix: EmbeddingMatrix, index: SearchIndex) -> None:
         super().__init__(matrix)
         self._index = index
 
     def nearest(self, embeddings: Embeddings, count: int, temperature: float | None) -> Neighbours:
-        """`log_rest` covers only the shortlist, since further concepts add next to nothing."""
+        """`log_rest` covers only the shortlist, so it is too low where many concepts are near."""
         layout = "concepts" if self._matrix.concept_indices is None else "names"
         return self._nearest(embeddings, count, temperature, count * _ROWS_PER_CONCEPT[layout])
 

@@ -106,7 +106,7 @@ def _write_copy(
     concepts, layout = ConceptTable(folder), manifest.layout
     matrix, by_names = open_embeddings(folder, manifest, layout), layout == "names"
     rows = [matrix.starts[each.concept_index] + each.name_number * by_names for each in held_out]
-    search = host_search(folder, manifest)
+    search = host_search(matrix, folder, manifest)
     nearest = search.nearest(matrix.take(np.array(rows)), _NEIGHBOURS, None).concept_indices
     synonyms = {each.concept_index: each.name_number for each in held_out if each.is_synonym}
     absent = {each.concept_index for each in held_out if not each.is_synonym}
