@@ -16,6 +16,7 @@ public class Broker {
     var settings = new ConfigurationImpl()
         .setJournalType(JournalType.NIO) // with no journal, STOMP loses messages over 100 KB
         .setJournalFileSize(1 << 20)
+        .setMaxDiskUsage(-1) // by default, it blocks senders for ever on a disk that is 90% full
         .setSecurityEnabled(false)
         .setJMXManagementEnabled(false)
         .addAcceptorConfiguration("loopback", "tcp://127.0.0.1:" + port);
