@@ -1,5 +1,6 @@
 """Comparing a mention with a name word by word. The pairs are model-written."""
 
+from collections import namedtuple
 from types import SimpleNamespace
 
 import pytest
@@ -7,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcn_uima import Concept
-from mcn_uima.linking.conflicts import CONFLICTS
+from mcn_uima.linking.conflicts import CONFLICTS, conflict_name
+from mcn_uima.linking.phrases import objects
 from mcn_uima.linking.word_match import match_words
 from mcn_uima.model.lexicon import Lexicon, Relation, write_lexicon
 from mcn_uima.text.terms import term_of, terms_of
@@ -30,9 +32,21 @@ def lexicon(tmp_path_factory):
     return Lexicon(folder, SimpleNamespace(format_version=4))
 
 
+Match = namedtuple("Match", "text_words name_words is_equivalent conflict")
+
+
+def match_all(pairs, lexicon):
+    matches = match_words(*map(objects, zip(*pairs, strict=True)), lexicon)
+    return [Match(*match[:3], conflict_name(match[3])) for match in matches.tolist()]
+
+
+def match_one(text, name, lexicon):
+    return match_all([(text, name)], lexicon)[0]
+
+
 def test_equivalents_and_contrasts_are_mined_from_minimal_pairs(lexicon):
     def relation(first, second):
-        return lexicon.relation(term_of(first), second and term_of(second))
+        return lexicon.relations(objects([term_of(first)]), objects([second and term_of(second)]))
 
     assert relation("renal", "kidney") == relation("mellitus", "") == Relation.EQUIVALENT
     assert relation("broad", "narrow") == relation("cyst", "stone") == Relation.CONTRAST
@@ -72,7 +86,7 @@ def test_equivalents_and_contrasts_are_mined_from_minimal_pairs(lexicon):
     ],
 )
 def test_equivalent_wordings(lexicon, text, name):
-    assert match_words(text, name, lexicon) == (1, 1, True, None)
+    assert match_one(text, name, lexicon) == (1, 1, True, None)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +132,7 @@ def test_equivalent_wordings(lexicon, text, name):
     ],
 )
 def test_conflicts(lexicon, text, name, conflict):
-    match = match_words(text, name, lexicon)
+    match = match_one(text, name, lexicon)
     assert (match.conflict, match.is_equivalent) == (conflict, False)
 
 
@@ -137,7 +151,7 @@ def test_conflicts(lexicon, text, name, conflict):
     ],
 )
 def test_a_broader_name_or_a_paraphrase_is_no_conflict(lexicon, text, name):
-    assert match_words(text, name, lexicon)[2:] == (False, None)
+    assert match_one(text, name, lexicon)[2:] == (False, None)
 
 
 WORDS = st.sampled_from(["left", "no", "non", "to", "and", "5", "mg", "a", "-", "+", "ulcer", "/"])
@@ -146,8 +160,13 @@ TEXTS = st.text(max_size=12) | st.lists(WORDS, max_size=7).map(" ".join)
 
 @given(TEXTS, TEXTS)
 def test_any_texts_can_be_compared(lexicon, text, name):
-    match = match_words(text, name, lexicon)
+    match = match_one(text, name, lexicon)
     assert -1e-9 <= match.text_words <= 1
     assert -1e-9 <= match.name_words <= 1
     assert match.conflict in (None, *CONFLICTS)
-    assert match_words(text, text, lexicon).is_equivalent == bool(terms_of(text))
+    assert match_one(text, text, lexicon).is_equivalent == bool(terms_of(text))
+
+
+@given(st.lists(st.tuples(TEXTS, TEXTS), min_size=2, max_size=6))
+def test_a_match_does_not_depend_on_the_other_pairs_of_its_batch(lexicon, pairs):
+    assert match_all(pairs, lexicon) == [match_one(*pair, lexicon) for pair in pairs]

@@ -54,7 +54,8 @@ class Arrays:
         return np.einsum("rd,rd->r", left, right)
 
     def log_softmax(self, logits: Array) -> Array:
-        return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+        shifted = logits - logits.max(axis=1, keepdims=True)
+        return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 
 
 class TorchArrays(Arrays):

@@ -16,8 +16,9 @@ from mcn_uima.compute.device import Device, threads
 from mcn_uima.compute.prefetch import prefetched
 from mcn_uima.encoders import EncodedTexts, load_encoder
 from mcn_uima.linking.model import Model
+from mcn_uima.linking.phrases import objects
 from mcn_uima.linking.text_features import TEXT_FEATURES, TextFeatures
-from mcn_uima.linking.word_features import WORD_FEATURES, WordFeatures
+from mcn_uima.linking.word_features import WORD_FEATURES, RankedCandidates, WordFeatures
 from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings, open_embeddings
 from mcn_uima.model.labels import LabelledTexts, read_priors
 from mcn_uima.model.lexicon import Lexicon
@@ -173,14 +174,10 @@ class CandidateGenerator:
         order = np.lexsort((-scores, text_indices))
         concept_indices, features = concept_indices[order], features[order]
         nearest_names = features[:, COLUMNS.index("nearest_name")].astype(int)
-        columns = (scores[order], concept_indices, nearest_names, is_required[order])
-        candidates = list(zip(*(column.tolist() for column in columns), strict=True))
-        word_features = [
-            row
-            for text, span in zip(texts, _spans(text_indices), strict=True)
-            for row in self._word_features(text, candidates[span])
-        ]
-        features = np.hstack([features, np.array(word_features, np.float32)])
+        ranked = RankedCandidates(
+            text_indices, concept_indices, scores[order], nearest_names, is_required[order]
+        )
+        features = np.hstack([features, self._word_features(objects(texts), ranked)])
         return _by_text(text_indices, concept_indices, features)
 
     def _first_scores(self, concept_indices: Indices, features: Array) -> Array:

@@ -5,7 +5,9 @@ texts ─► candidates and text features ─► mention features ─► reranke
 """
 
 import threading
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import compress, count, repeat
+from operator import attrgetter
 from typing import cast
 
 import numpy as np
@@ -25,6 +27,8 @@ from mcn_uima.records import Link, Mention
 
 _CACHED_TEXTS = 32_768
 _QUERIES_AT_ONCE = 8_192
+_RANKED_AT_ONCE = 512
+"""The features of this many queries stay in the processor's cache."""
 _NEAR_SHARE = 0.05
 """In a small vocabulary, only this share of the concepts count as near to a text."""
 
@@ -60,8 +64,8 @@ class Linker:
     ) -> dict[Query, Ranking]:
         """`top_k` says how many concepts to list. It changes no score."""
         plain = [query.without_context for query in queries]
-        with_context = {each for each, query in zip(plain, queries, strict=True) if query.context}
-        plain += (reading for query in queries for reading in query.reading_queries)
+        with_context = set(compress(plain, map(attrgetter("context"), queries)))
+        plain += (each for query in queries if query.readings for each in query.reading_queries)
         rankings, senses = self._rank_texts(
             list(dict.fromkeys(plain)), with_context, top_k, explain
         )
@@ -73,23 +77,18 @@ class Linker:
             return self._generator.embed(texts)
 
     def _rank_texts(
-        self, queries: Sequence[Query], with_context: Container[Query], top_k: int, explain: bool
+        self, queries: Sequence[Query], with_context: Collection[Query], top_k: int, explain: bool
     ) -> tuple[dict[Query, Ranking], dict[Query, list[Sense]]]:
         """The reranker's rankings, and the senses of the queries in `with_context`."""
         rankings: dict[Query, Ranking] = {}
         senses: dict[Query, list[Sense]] = {}
-        for start in range(0, len(queries), _QUERIES_AT_ONCE):
-            batch = queries[start : start + _QUERIES_AT_ONCE]
-            candidates = self._candidates([(query.text, ()) for query in batch])
+        for batch, candidates in self._in_batches(queries):
             features = self._mention_features(batch, candidates)
             ranked = self._reranker.rank(features, top_k, explain=explain)
-            neighbours = self._neighbours(batch, candidates, top_k)
-            for query, ranking, each, nearest in zip(
-                batch, ranked, candidates, neighbours, strict=True
-            ):
-                if len(ranking.scores) < top_k:
-                    ranking = self._reranker.lengthened(ranking, nearest, top_k)
-                rankings[query] = ranking._replace(truncated=True) if each.truncated else ranking
+            self._complete(ranked, batch, candidates, top_k)
+            rankings.update(zip(batch, ranked, strict=True))
+            if not (with_context or any(map(attrgetter("existing"), batch))):
+                continue
             scores = self._reranker.scores(features)
             for row, query in enumerate(batch):
                 if query in with_context:
@@ -110,6 +109,16 @@ class Linker:
                 features = self._mention_features(incomplete, candidates)
                 self._add_existing(incomplete, candidates, features, rankings)
         return rankings, senses
+
+    def _in_batches(
+        self, queries: Sequence[Query]
+    ) -> Iterator[tuple[Sequence[Query], list[TextCandidates]]]:
+        """Batches of queries with their candidates, which are generated for several batches."""
+        for start in range(0, len(queries), _QUERIES_AT_ONCE):
+            some = queries[start : start + _QUERIES_AT_ONCE]
+            candidates = self._candidates(list(zip(map(attrgetter("text"), some), repeat(()))))
+            for at in range(0, len(some), _RANKED_AT_ONCE):
+                yield some[at : at + _RANKED_AT_ONCE], candidates[at : at + _RANKED_AT_ONCE]
 
     def features(self, queries: Sequence[Query]) -> FeatureBatch:
         """What the reranker scores, for fitting its weights."""
@@ -166,15 +175,26 @@ class Linker:
             rankings[query] = ranking._replace(existing=existing)
         return incomplete
 
-    def _neighbours(
-        self, queries: Sequence[Query], candidates: Sequence[TextCandidates], top_k: int
-    ) -> Iterator[Iterable[tuple[int, float]]]:
-        """For each query, at least `top_k` of its nearest concepts, with their cosines."""
-        if min(top_k, self.manifest.concepts) <= NEIGHBOURS:
-            return (zip(c.neighbours, c.neighbour_cosines, strict=True) for c in candidates)
-        with self._lock:
-            nearest = self._generator.search([query.text for query in queries], top_k)
-        return map(zip, nearest.concept_indices, nearest.cosines)
+    def _complete(
+        self,
+        rankings: list[Ranking],
+        queries: Sequence[Query],
+        candidates: Sequence[TextCandidates],
+        top_k: int,
+    ) -> None:
+        """Mark the truncated texts, and fill short rankings to `top_k` with the next neighbours."""
+        for row in compress(count(), map(attrgetter("truncated"), candidates)):
+            rankings[row] = rankings[row]._replace(truncated=True)
+        lengths = np.fromiter(map(len, map(attrgetter("scores"), rankings)), np.int64)
+        short = np.flatnonzero(lengths < top_k).tolist()
+        neighbours = [(candidates[n].neighbours, candidates[n].neighbour_cosines) for n in short]
+        if short and min(top_k, self.manifest.concepts) > NEIGHBOURS:
+            with self._lock:
+                nearest = self._generator.search([queries[row].text for row in short], top_k)
+            neighbours = list(zip(nearest.concept_indices, nearest.cosines, strict=True))
+        for row, (indices, cosines) in zip(short, neighbours, strict=True):
+            further = zip(indices, cosines, strict=True)
+            rankings[row] = self._reranker.lengthened(rankings[row], further, top_k)
 
 
 def distinct_queries(queries: Iterable[Query | object]) -> list[Query]:

@@ -4,6 +4,7 @@ docs/method.md defines each feature. Arrays here are mentions by candidates, pad
 """
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -99,11 +100,11 @@ class MentionFeatures:
         is_candidate = np.arange(sizes.max()) < sizes[:, None]
         concept_indices = np.zeros(is_candidate.shape, np.int64)
         concept_indices[is_candidate] = np.concatenate([c.concept_indices for c in candidates])
-        text_features = np.zeros((*is_candidate.shape, candidates[0].features.shape[1]))
-        text_features[is_candidate] = np.concatenate([each.features for each in candidates])
+        text_features = np.zeros((candidates[0].features.shape[1], *is_candidate.shape))
+        text_features[:, is_candidate] = np.concatenate([each.features for each in candidates]).T
         log_rest = np.array([each.log_rest for each in candidates])
         if not self._manifest.reranks:
-            cosines = text_features[..., 0]
+            cosines = text_features[0]
             differences = np.broadcast_to(0.0, (*cosines.shape, len(FEATURES)))
             is_name = cosines > _SAME_TEXT
             return FeatureBatch(
@@ -119,18 +120,22 @@ class MentionFeatures:
                 conflicts=np.zeros_like(concept_indices),
                 log_rest=log_rest,
             )
-        columns = dict(zip(COLUMNS, np.moveaxis(text_features, 2, 0), strict=True))
+        columns = dict(zip(COLUMNS, text_features, strict=True))
         label_votes = self._label_votes(queries, concept_indices) * is_candidate
-        is_ruled_out = self._is_ruled_out_by_class(queries, concept_indices) & (label_votes == 0)
-        columns["conflict"] = np.where(is_ruled_out, conflict_code("class"), columns["conflict"])
-        cosines, features = self._features(
-            queries, concept_indices, is_candidate, columns, label_votes
-        )
+        tuis, likely = self._generator.names.tuis(concept_indices), [q.likely_tuis for q in queries]
+        has_tuis = _share_bits(tuis, ~tui_bits(()))
+        # A concept that is only a disorder cannot be a body part, a drug or the like.
+        is_disorder = has_tuis & ~_share_bits(tuis, ~tui_bits(DISORDERS))
+        excludes = np.fromiter(map(excludes_disorders, likely), bool)[:, None]
+        columns["conflict"][is_disorder & excludes & (label_votes == 0)] = conflict_code("class")
+        columns["has_tuis"] = has_tuis
+        columns["suits"] = _share_bits(tuis, np.array(list(map(tui_bits, likely)))[:, None])
+        cosines, features = self._features(concept_indices, is_candidate, columns, label_votes)
         return FeatureBatch(
             concept_indices,
             is_candidate,
             cosines,
-            differences=features - cosines[..., None],
+            differences=np.moveaxis(features - cosines, 0, 2),
             is_name=columns["is_equivalent"] > 0,
             is_exact=columns["is_name"] > 0,
             label_votes=label_votes,
@@ -142,7 +147,6 @@ class MentionFeatures:
 
     def _features(
         self,
-        queries: Sequence[Query],
         concept_indices: Indices,
         is_candidate: NDArray[np.bool_],
         columns: Mapping[str, Floats],
@@ -168,12 +172,10 @@ class MentionFeatures:
         is_narrower = is_best_match & (columns["is_narrower"] > 0)
         has_general = (is_best_match & ~is_narrower & is_candidate).any(axis=1, keepdims=True)
 
-        tuis = self._generator.names.tuis(concept_indices)
-        likely = np.array([tui_bits(query.likely_tuis) for query in queries])
-        suits = (tuis & likely[:, None]).any(axis=2) & is_candidate & is_possible
+        suits = (columns["suits"] > 0) & is_candidate & is_possible
         is_near = cosines > cosines.max(axis=1, keepdims=True) - _CLASS_MARGIN
         class_counts = (suits & is_near).any(axis=1, keepdims=True)
-        unsuited = class_counts & ~suits & tuis.any(axis=2) & (label_votes == 0)
+        unsuited = class_counts & ~suits & (columns["has_tuis"] > 0) & (label_votes == 0)
 
         features = {
             "row": row,
@@ -186,17 +188,7 @@ class MentionFeatures:
             "class": np.where(unsuited, cosines.clip(max=0), cosines),
             "prior": np.where(unsuited, 0, self._generator.priors[concept_indices]),
         }
-        return cosines, np.stack([features[name] for name in FEATURES], axis=2).clip(-1, 1)
-
-    def _is_ruled_out_by_class(
-        self, queries: Sequence[Query], concept_indices: Indices
-    ) -> NDArray[np.bool_]:
-        """Which candidates are only disorders, where the mention is a body part or the like."""
-        tuis, disorders = self._generator.names.tuis(concept_indices), tui_bits(DISORDERS)
-        is_disorder = tuis.any(axis=2) & ~(tuis & ~disorders).any(axis=2)
-        excludes = np.array([excludes_disorders(query.likely_tuis) for query in queries])
-        is_ruled_out: NDArray[np.bool_] = is_disorder & excludes[:, None]
-        return is_ruled_out
+        return cosines, np.stack([features[name] for name in FEATURES]).clip(-1, 1)
 
     def _label_votes(self, queries: Sequence[Query], concept_indices: Indices) -> Floats:
         """In how many training documents each mention's text has each candidate as its label."""
@@ -205,3 +197,9 @@ class MentionFeatures:
             for concept_index, documents in labels.votes(query.text, query.likely_tuis).items():
                 votes[number, concept_indices[number] == concept_index] = documents
         return votes
+
+
+def _share_bits(tuis: Indices, others: Indices) -> NDArray[np.bool_]:
+    """Whether two sets of `tui_bits` have a type in common."""
+    words = np.moveaxis(tuis & others, -1, 0)
+    return np.asarray(reduce(np.bitwise_or, words), np.bool_)

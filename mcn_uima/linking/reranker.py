@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import getitem
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -85,7 +86,7 @@ class LinearReranker:
 
     def rank(self, batch: FeatureBatch, top_k: int, *, explain: bool = False) -> list[Ranking]:
         sums = self._weighted_sums(batch)
-        scores = self.scores(batch)
+        scores = self._scores(batch, sums)
         is_cuiless = batch.is_candidate & (batch.concept_indices == self.cuiless_index)
         is_concept = batch.is_candidate & ~is_cuiless
         labelled_cuiless = np.where(is_cuiless, scores, -1).max(axis=1)
@@ -127,7 +128,10 @@ class LinearReranker:
 
     def scores(self, batch: FeatureBatch) -> Floats:
         """A candidate that conflicts with the text scores -1, which is above no threshold."""
-        scores = np.where(batch.conflicts > 0, -1, self._weighted_sums(batch))
+        return self._scores(batch, self._weighted_sums(batch))
+
+    def _scores(self, batch: FeatureBatch, sums: Floats) -> Floats:
+        scores = np.where(batch.conflicts > 0, -1, sums)
         is_compared_concept = batch.is_compared & (batch.concept_indices != self.cuiless_index)
         best_compared = np.where(is_compared_concept, scores, -1).max(axis=1, keepdims=True)
         highest = np.where(batch.is_compared, 1, best_compared - _BELOW_THE_COMPARED)
@@ -165,8 +169,8 @@ class LinearReranker:
 
     def _weighted_sums(self, batch: FeatureBatch) -> Floats:
         weights = np.array([self.weights.get(name, 0.0) for name in FEATURES])
-        sums: Floats = (batch.cosines + batch.differences @ weights).clip(-1, 1)
-        return sums
+        sums: Floats = batch.cosines + (batch.differences @ weights if weights.any() else 0)
+        return sums.clip(-1, 1)
 
     def parts(self, batch: FeatureBatch, row: int, column: int, score: float) -> ScoreParts:
         """The cosine of one candidate, and what each feature adds to it to make its score."""
@@ -181,4 +185,4 @@ class LinearReranker:
 
 def _row_starts(matrix: Floats | Indices, lengths: list[int]) -> list[list[float]]:
     rows = matrix[:, : max(lengths)].tolist()
-    return [row[:length] for row, length in zip(rows, lengths, strict=True)]
+    return list(map(getitem, rows, map(slice, lengths)))

@@ -1,13 +1,21 @@
 """The features that compare a text with a candidate word by word.
 
-They run in Python, so only the few candidates that could win are compared. A candidate that was
-not compared cannot win.
+They cost far more than the others, so only the few candidates that could win are compared. A
+candidate that was not compared cannot win.
 """
 
-from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
+from operator import getitem, itemgetter
+from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from mcn_uima.compute.arrays import HOST, Array, Indices
 from mcn_uima.linking.conflicts import adds_recurrence, conflict_code, is_narrower
-from mcn_uima.linking.word_match import WordMatch, contradicts, match_words
+from mcn_uima.linking.phrases import Mask, Strings, apply_where, objects
+from mcn_uima.linking.word_match import WORD_MATCH, WordMatches, contradictions, match_words
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.labels import LabelledTexts
 from mcn_uima.model.lexicon import Lexicon
@@ -15,18 +23,31 @@ from mcn_uima.text.abbreviations import is_acronym_among, is_common_word
 from mcn_uima.text.spelling import fold
 
 WORD_FEATURES = (
-    *("text_words", "name_words", "is_equivalent", "is_preferred", "conflict", "is_compared"),
-    "is_narrower",
+    *("text_words", "name_words", "is_equivalent", "conflict"),
+    *("is_preferred", "is_compared", "is_narrower"),
 )
-"""The columns that `WordFeatures` returns. `conflict` is a `conflict_code`."""
-
-Row = tuple[float, float, bool, bool, int, bool, bool]
+"""The columns that `WordFeatures` returns. The first four are a `WORD_MATCH`."""
 
 _COMPARED = 3
 """Candidates are compared, best first, until this many have no conflict."""
-_NOT_COMPARED: Row = (0, 0, False, False, 0, False, False)
-_EXACT = WordMatch(1, 1, is_equivalent=True)
-_ALSO_AGAINST_A_LABEL = ("negation", "direction", "coordination")
+_ROUNDS = (_COMPARED, 2 * _COMPARED, 2**31)
+"""Each round of comparisons has a fixed cost, so the later ones go further than they may need."""
+_EXACT, _ACRONYM = (1, 1, True, 0), (0, 0, False, conflict_code("acronym"))
+_ALSO_AGAINST_A_LABEL = list(map(conflict_code, ("negation", "direction", "coordination")))
+_CACHED_CONCEPTS = 16_384
+
+
+class RankedCandidates(NamedTuple):
+    """The candidates of a batch of texts, sorted by text and then with the best first."""
+
+    text_indices: Indices
+    concept_indices: Indices
+    scores: Array
+    """From the text features alone."""
+    nearest_names: Indices
+    """The number of the best spelt name. Labelled texts are numbered after a concept's names."""
+    is_required: Mask
+    """Whether it must be compared in any case."""
 
 
 class WordFeatures:
@@ -35,66 +56,135 @@ class WordFeatures:
     def __init__(self, concepts: ConceptTable, labels: LabelledTexts, lexicon: Lexicon) -> None:
         self._concepts, self._labels, self._lexicon = concepts, labels, lexicon
         self._cuiless_index = len(concepts)
+        self._names_of = lru_cache(_CACHED_CONCEPTS)(self._read_names)
 
-    def __call__(self, text: str, candidates: Sequence[tuple[float, int, int, bool]]) -> list[Row]:
-        """A row for each of a text's candidates, which come best first.
+    def __call__(self, texts: Strings, candidates: RankedCandidates) -> NDArray[np.float32]:
+        """A row for each candidate."""
+        owners, concept_indices, _, nearest, is_required = candidates
+        texts, is_concept = texts[owners], concept_indices != self._cuiless_index
+        matches, name_numbers = np.zeros(len(owners), WORD_MATCH), nearest.copy()
+        is_done = np.zeros(len(owners), bool)
 
-        Each is its score so far, its concept's index, the number of its nearest name, and whether
-        it must be compared in any case.
-        """
-        rows, wanted, last_score = [], _COMPARED, None
-        for score, concept_index, nearest, is_required in candidates:
-            if not (wanted > 0 or is_required or score == last_score):
-                rows.append(_NOT_COMPARED)
-                continue
-            match, name_number = self._compare(text, concept_index, nearest, is_required)
-            conflict = conflict_code(match.conflict)
-            rows.append((*match[:3], name_number == 0, conflict, True, False))
-            if wanted > 0:
-                wanted, last_score = (
-                    wanted - (not conflict and concept_index != self._cuiless_index),
-                    score,
-                )
-        named = [number for number, row in enumerate(rows) if row[2]]
-        for number in named if len(named) > 1 else ():
-            if (concept_index := candidates[number][1]) != self._cuiless_index:
-                names = self._concepts.at(concept_index).names
-                rows[number] = (*rows[number][:-1], is_narrower(text, names))
-        return rows
+        def to_compare(count: int) -> Mask:
+            """It assumes that a candidate which is not compared yet has no conflict."""
+            return _leading(candidates, is_concept & (matches["conflict"] == 0), count)
+
+        for count in _ROUNDS:
+            if not (is_open := np.isin(owners, owners[to_compare(_COMPARED) & ~is_done])).any():
+                break
+            is_due = is_open & to_compare(count) & ~is_done
+            sizes = map(len, map(self._names_of, concept_indices[is_due].tolist()))
+            label_numbers = np.full(len(owners), -1)
+            label_numbers[is_due] = nearest[is_due] - np.fromiter(sizes, np.int64)
+            at = np.flatnonzero(is_due & (label_numbers < 0))
+            matches[at], name_numbers[at] = self._compare(
+                texts[at], concept_indices[at], nearest[at], is_required[at]
+            )
+            at = np.flatnonzero(label_numbers >= 0)
+            matches[at] = self._compare_labelled(texts[at], concept_indices[at], label_numbers[at])
+            is_done |= is_due
+
+        is_compared = to_compare(_COMPARED)
+        is_named = is_compared & matches["is_equivalent"]
+        is_shared = is_named & is_concept & (np.bincount(owners, is_named)[owners] > 1)
+        narrower = apply_where(is_shared, self._is_narrower, texts, concept_indices)
+        columns = [matches[field] for field in WORD_MATCH.names or ()]
+        rows = np.column_stack([*columns, is_concept & (name_numbers == 0), is_compared, narrower])
+        return (rows * is_compared[:, None]).astype(np.float32)
 
     def _compare(
-        self, text: str, concept_index: int, nearest: int, try_all_names: bool
-    ) -> tuple[WordMatch, int]:
-        """The best match, and the number of its name. Labelled texts are numbered after names."""
-        is_concept = concept_index != self._cuiless_index
-        names = self._concepts.at(concept_index).names if is_concept else ()
-        if nearest >= len(names):
-            labelled = self._labels.texts_of(concept_index)[nearest - len(names)]
-            match = self._match(text, labelled)
-            if match.conflict and match.conflict not in _ALSO_AGAINST_A_LABEL and names:
-                # A labelled text is only an example, such as "gained 20 lbs". A name defines.
-                match = match._replace(conflict=self._match(text, names[0]).conflict)
-            return match, -1
-        if is_common_word(text) and is_acronym_among(names[nearest], names):
-            is_labelled = concept_index in self._labels.votes(text)
-            return (_EXACT if is_labelled else WordMatch(0, 0, conflict="acronym")), nearest
-        match = self._match(text, names[nearest])
-        if try_all_names and not match.is_equivalent:
-            for number, name in enumerate(names):
-                if (other := self._match(text, name)).is_equivalent:
-                    return other, number
-        if match.conflict and nearest:
-            # A concept may list its subtypes as synonyms, and still be the right general answer.
-            preferred = self._match(text, names[0])
-            if preferred.name_words == 1 and not preferred.conflict:
-                return preferred, 0
-        if match is not _EXACT and adds_recurrence(text, names[0]):
-            return match._replace(is_equivalent=False, conflict="recurrence"), nearest
-        if nearest and not (match.conflict or match.is_equivalent):
-            # A synonym may leave out what the preferred name states, such as "chronic".
-            match = match._replace(conflict=contradicts(text, names[0], self._lexicon))
-        return match, nearest
+        self, texts: Strings, concept_indices: Indices, nearest: Indices, is_required: Mask
+    ) -> tuple[WordMatches, Indices]:
+        """Each candidate's best match, and the number of the name that gave it."""
+        names = objects(map(self._names_of, concept_indices.tolist()))
+        nearest_names, numbers = objects(map(getitem, names, nearest.tolist())), nearest.copy()
+        matches = self._match(texts, nearest_names)
 
-    def _match(self, text: str, name: str) -> WordMatch:
-        is_exact = (fold(text) or text) == (fold(name) or name)
-        return _EXACT if is_exact else match_words(text, name, self._lexicon)
+        # "all" is not ALL, the leukemia, unless it was labelled so.
+        is_common = np.fromiter(map(is_common_word, texts), bool)
+        is_acronym = apply_where(is_common, is_acronym_among, nearest_names, names)
+        matches[is_acronym] = _ACRONYM
+        matches[apply_where(is_acronym, self._is_labelled, texts, concept_indices)] = _EXACT
+        is_open = ~is_acronym  # marks the candidates that no rule has settled yet
+
+        at = np.flatnonzero(is_open & is_required & ~matches["is_equivalent"])
+        found, equivalent, found_numbers = self._equivalent_names(texts[at], names[at])
+        at = at[found]
+        matches[at], numbers[at], is_open[at] = equivalent, found_numbers, False
+
+        # A concept may list its subtypes as synonyms, and still be the right general answer.
+        preferred_names, is_synonym = objects(map(itemgetter(0), names)), nearest > 0
+        at = np.flatnonzero(is_open & is_synonym & (matches["conflict"] > 0))
+        preferred = self._match(texts[at], preferred_names[at])
+        fits = (preferred["name_words"] == 1) & (preferred["conflict"] == 0)
+        matches[at[fits]], numbers[at[fits]], is_open[at[fits]] = preferred[fits], 0, False
+
+        is_open &= ~_are_exact(texts, nearest_names)
+        recurs = apply_where(is_open, adds_recurrence, texts, preferred_names)
+        matches["is_equivalent"][recurs] = False
+        matches["conflict"][recurs] = conflict_code("recurrence")
+
+        # A synonym may leave out what the preferred name states, such as "chronic".
+        is_open &= is_synonym & (matches["conflict"] == 0) & ~matches["is_equivalent"]
+        matches["conflict"][is_open] = contradictions(
+            texts[is_open], preferred_names[is_open], self._lexicon
+        )
+        return matches, numbers
+
+    def _compare_labelled(
+        self, texts: Strings, concept_indices: Indices, numbers: Indices
+    ) -> WordMatches:
+        """Each candidate's match with one of its labelled texts."""
+        labelled = map(getitem, map(self._labels.texts_of, concept_indices.tolist()), numbers)
+        matches = self._match(texts, objects(labelled))
+        # A labelled text is only an example, such as "gained 20 lbs". A name defines.
+        is_doubtful = ~np.isin(matches["conflict"], [0, *_ALSO_AGAINST_A_LABEL])
+        is_doubtful &= concept_indices != self._cuiless_index
+        names = map(self._names_of, concept_indices[is_doubtful].tolist())
+        preferred = self._match(texts[is_doubtful], objects(map(itemgetter(0), names)))
+        matches["conflict"][is_doubtful] = preferred["conflict"]
+        return matches
+
+    def _equivalent_names(
+        self, texts: Strings, names: Array
+    ) -> tuple[Indices, WordMatches, Indices]:
+        """The texts that are equivalent to one of their names, with its match and its number."""
+        sizes = np.fromiter(map(len, names), np.int64)
+        matches = self._match(texts.repeat(sizes), objects(chain.from_iterable(names)))
+        at = np.flatnonzero(matches["is_equivalent"])
+        found, firsts = np.unique(np.arange(len(texts)).repeat(sizes)[at], return_index=True)
+        return found, matches[at[firsts]], HOST.ranges(np.zeros_like(sizes), sizes)[at[firsts]]
+
+    def _match(self, texts: Strings, names: Strings) -> WordMatches:
+        matches, differ = (
+            np.full(len(texts), np.array(_EXACT, WORD_MATCH)),
+            ~_are_exact(texts, names),
+        )
+        matches[differ] = match_words(texts[differ], names[differ], self._lexicon)
+        return matches
+
+    def _read_names(self, concept_index: int) -> tuple[str, ...]:
+        is_concept = concept_index != self._cuiless_index
+        return self._concepts.at(concept_index).names if is_concept else ()
+
+    def _is_labelled(self, text: str, concept_index: int) -> bool:
+        return concept_index in self._labels.votes(text)
+
+    def _is_narrower(self, text: str, concept_index: int) -> bool:
+        return is_narrower(text, self._names_of(int(concept_index)))
+
+
+def _leading(candidates: RankedCandidates, counts: Mask, count: int) -> Mask:
+    """Each text's best candidates until `count` of them count, their ties, and the required."""
+    owners, scores = candidates.text_indices, candidates.scores
+    firsts, before = owners.searchsorted(owners), counts.cumsum() - counts
+    is_leading = before - before[firsts] < count
+    lasts = firsts + np.bincount(owners[is_leading])[owners] - 1
+    leading: Mask = is_leading | (scores == scores[lasts]) | candidates.is_required
+    return leading
+
+
+def _are_exact(texts: Strings, names: Strings) -> Mask:
+    folded, folded_names = (objects(map(fold, each)) for each in (texts, names))
+    are_exact: Mask = (folded == folded_names) & ((folded != "") | (texts == names))
+    return are_exact

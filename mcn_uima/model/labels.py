@@ -52,9 +52,11 @@ class LabelledTexts:
         """Its concept i is the model's concept `concept_indices[i]`."""
         self._by_key: dict[str, list[LabelledText]] = defaultdict(list)
         self._rows: dict[int, list[int]] = defaultdict(list)
+        self._texts: dict[int, list[str]] = defaultdict(list)
         for row, label in enumerate(self._labels):
             self._by_key[key(label.text)].append(label)
             self._rows[label.concept_index].append(row)
+            self._texts[label.concept_index].append(label.text)
 
     def __len__(self) -> int:
         return len(self._labels)
@@ -67,7 +69,7 @@ class LabelledTexts:
         return self.texts_of(concept_index), self.matrix.vectors[self._rows.get(concept_index, [])]
 
     def texts_of(self, concept_index: int) -> list[str]:
-        return [self._labels[row].text for row in self._rows.get(concept_index, ())]
+        return self._texts.get(concept_index, [])
 
     def votes(self, text: str, tuis: frozenset[str] = frozenset()) -> Counter[int]:
         """In how many documents this text has each label.

@@ -21,17 +21,20 @@ from itertools import combinations, pairwise
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
+from mcn_uima.compute.arrays import Indices
 from mcn_uima.model.embeddings import map_array
 from mcn_uima.model.manifest import ROWS, Manifest
 from mcn_uima.records import Concept
-from mcn_uima.text.spelling import text_hash
+from mcn_uima.text.spelling import text_digests, text_hash
 from mcn_uima.text.terms import is_number, terms_of
 
 NOTHING = ""
 """Stands for the missing term, in a minimal pair of which one name is shorter."""
 
 _FILE = "lexicon.npy"
+_CACHED_TERMS = 65_536
 _ALL_CONCEPTS, _RELATED_PAIRS = "*", "**"
 """The entries for the number of concepts, and of pairs of terms that keep a concept."""
 _ENOUGH_RELATED_PAIRS, _COMMON = 500, 3
@@ -62,21 +65,35 @@ class Lexicon:
         self._keys = self._values = np.empty(0, np.int64)
         if manifest.format_version >= 4:
             self._keys, self._values = map_array(folder / ROWS / _FILE)
-        self._look_up = lru_cache(maxsize=65_536)(self._read)
+        self._look_up = lru_cache(_CACHED_TERMS)(self._read)
         self._concepts = self._look_up(_ALL_CONCEPTS) or 1
-        self.weight = lru_cache(maxsize=65_536)(self._weight)
+        self._has_synonyms = self._look_up(_RELATED_PAIRS) >= _ENOUGH_RELATED_PAIRS
+        self.weight = lru_cache(_CACHED_TERMS)(self._weight)
+        self.is_optional = lru_cache(_CACHED_TERMS)(self._is_optional)
 
-    def knows(self, term: str) -> bool | None:
-        """Whether any name has this term. It is None for an empty lexicon, which cannot tell."""
-        return self._look_up(term) > 0 if len(self._keys) else None
+    def __len__(self) -> int:
+        return len(self._keys)
 
-    def relation(self, first: str, second: str) -> int:
-        return self._look_up(_pair(first, second))
+    def knows(self, term: str) -> bool:
+        """Whether any name has this term."""
+        return self._look_up(term) > 0
 
-    def would_relate(self, first: str, second: str) -> bool:
-        """Whether both terms are so common that a pair would show it if they meant the same."""
-        has_synonyms = self._look_up(_RELATED_PAIRS) >= _ENOUGH_RELATED_PAIRS
-        return has_synonyms and min(self._look_up(first), self._look_up(second)) >= _COMMON
+    def is_common(self, term: str) -> bool:
+        """Whether the term is so common that minimal pairs would show its common synonyms."""
+        return self._has_synonyms and self._look_up(term) >= _COMMON
+
+    def relations(self, firsts: NDArray[np.object_], seconds: NDArray[np.object_]) -> Indices:
+        """The `Relation` of each pair of terms."""
+        entries = np.minimum(firsts, seconds) + " " + np.maximum(firsts, seconds)
+        if not len(self):
+            return np.zeros(len(entries), np.int64)
+        keys = _hashes(entries)
+        at = self._keys.searchsorted(keys).clip(max=len(self) - 1)
+        return np.where(self._keys[at] == keys, self._values[at], 0)
+
+    def _is_optional(self, term: str) -> bool:
+        """Whether names mean the same without this term, as "diabetes" without "mellitus"."""
+        return self._read(_pair(term, NOTHING)) == Relation.EQUIVALENT
 
     def _weight(self, term: str) -> float:
         """The term's inverse document frequency, which is small for a common term."""
@@ -85,9 +102,7 @@ class Lexicon:
     def _read(self, entry: str) -> int:
         key = text_hash(entry)
         index = self._keys.searchsorted(key)
-        return (
-            int(self._values[index]) if index < len(self._keys) and self._keys[index] == key else 0
-        )
+        return int(self._values[index]) if index < len(self) and self._keys[index] == key else 0
 
 
 def write_lexicon(folder: Path, concepts: Iterable[Concept], count: int) -> None:
@@ -101,7 +116,7 @@ def write_lexicon(folder: Path, concepts: Iterable[Concept], count: int) -> None
     for pair, relation in pairs.relations():
         entries[pair] = relation
         entries[_RELATED_PAIRS] += relation != Relation.CONTRAST
-    table = np.array([list(map(text_hash, entries)), list(entries.values())], np.int64)
+    table = np.array([_hashes(entries), list(entries.values())], np.int64)
     np.save(folder / ROWS / _FILE, np.ascontiguousarray(table[:, table[0].argsort()]))
 
 
@@ -157,6 +172,10 @@ class _MinimalPairs:
                     concepts_by_term[self._terms[entry]].add(self._concepts[entry])
                 if len(concepts_by_term) <= _MOST_ALTERNATIVES:
                     yield concepts_by_term
+
+
+def _hashes(entries: Iterable[str]) -> Indices:
+    return np.frombuffer(text_digests(entries), ">i8").astype(np.int64)
 
 
 def _pair(first: str, second: str) -> str:

@@ -3,9 +3,10 @@
 import re
 import unicodedata
 import zlib
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import lru_cache, partial
 from hashlib import blake2b
-from operator import add
+from operator import add, methodcaller
 from typing import NamedTuple
 
 # Signs that change a meaning, as in "HER2-", "↓K", "MI?" and ".5 mg", are words.
@@ -14,13 +15,20 @@ _DASHES = dict.fromkeys([*range(0x2010, 0x2015), 0x2212], "-")
 _NUMERALS = "i ii iii iv v vi vii viii ix x xi xii xiii"
 _ROMAN = {numeral: str(value) for value, numeral in enumerate(_NUMERALS.split(), 1)}
 _VOWELS = re.compile(r"[aeiouy]+")
-_DOUBLED = re.compile(r"(.)\1+")
+_DOUBLED = re.compile(r"(.)(?=\1)")
 _LONGEST_ACRONYM = 4
 """A longer text in capitals is more likely from a note in capitals."""
 
+_to_bytes, _hasher = (
+    methodcaller("encode", "utf-8", "surrogatepass"),
+    partial(blake2b, digest_size=8),
+)
+
 
 def _words(text: str) -> str:
-    return " ".join(_WORD.findall(unicodedata.normalize("NFC", text).translate(_DASHES)))
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).translate(_DASHES)
+    return " ".join(_WORD.findall(text))
 
 
 @lru_cache(maxsize=16_384)
@@ -44,14 +52,14 @@ def skeleton(text: str) -> int:
     return zlib.crc32(" ".join(map(consonants, fold(text).split())).encode())
 
 
-@lru_cache(maxsize=16_384)
+@lru_cache(maxsize=65_536)
 def consonants(word: str) -> str:
     """A word's skeleton. The first vowels stay: they tell "macro" from "micro"."""
     if len(word) <= 3 or word in _ROMAN or not word.isalpha():
         return word
     word = word.replace("ae", "e").replace("oe", "e").removesuffix("s")
     start = first.end() if (first := _VOWELS.search(word)) else 0
-    return "".join(sorted(word[:start])) + _DOUBLED.sub(r"\1", _VOWELS.sub("", word[start:]))
+    return "".join(sorted(word[:start])) + _DOUBLED.sub("", _VOWELS.sub("", word[start:]))
 
 
 class Spelling(NamedTuple):
@@ -92,5 +100,9 @@ def common_prefix_length(first: str, second: str) -> int:
 
 def text_hash(text: str) -> int:
     """64 bits, as a signed number."""
-    digest = blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
-    return int.from_bytes(digest, signed=True)
+    return int.from_bytes(_hasher(_to_bytes(text)).digest(), signed=True)
+
+
+def text_digests(texts: Iterable[str]) -> bytes:
+    """The `text_hash` of each text, as 8 big-endian bytes. No Python code runs for each."""
+    return b"".join(map(blake2b.digest, map(_hasher, map(_to_bytes, texts))))

@@ -42,6 +42,9 @@ _MAY_NEED_REWRITING = re.compile(
     r"['\u2019/]|[A-Z]{2}s|\b[RL]\b|[IV][ABCabc]\b|[RL][UL]|free$|bsence "
 )
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_FINAL_AE, _BRITISH_OE = re.compile("ae$"), re.compile("oe(?=...)")
+_BRITISH_OUR = re.compile("our(?<=...our)(?=s?$)")
+_LATIN_PLURALS = {"us": "i", "um": "a"}
 _PLURAL = re.compile(r"(?<=...)(?:ies|(?<=[^aeiou])y|is|es|e|(?<![su])s)$")
 _SUFFIX = re.compile(
     r"(?<=...)(?:i?ness|(?:at)?ing|(?:at|i)?ed|ation|ish|ion|ity?|ical|ic|ial|al|ar|oi|ous|[ae]n[tc]i?|iv|ful|ism|ia|i|a)$"
@@ -86,11 +89,11 @@ def term_of(word: str) -> str:
     if word in english.NUMBER_WORDS:
         return english.NUMBER_WORDS[word]
     word = _SYNONYM.get(word) or _SYNONYM.get(word.removesuffix("s"), word)
-    word = re.sub(r"ae$", "a", word).replace("ae", "e")
-    word = re.sub(r"(?<=...)our(?=s?$)", "or", re.sub(r"oe(?=...)", "e", word))
+    word = _FINAL_AE.sub("a", word).replace("ae", "e")
+    word = _BRITISH_OUR.sub("or", _BRITISH_OE.sub("e", word))
     word = _PLURAL.sub(lambda ending: "i" if ending[0] in ("ies", "y") else "", word)
     # Latin plurals: embolus and emboli, diverticulum and diverticula.
-    return re.sub(r"(?<=...)um$", "a", re.sub(r"(?<=...)us$", "i", word))
+    return word[:-2] + _LATIN_PLURALS.get(word[-2:], word[-2:]) if len(word) > 4 else word
 
 
 @lru_cache(maxsize=65_536)

@@ -42,6 +42,7 @@ def is_condition(tuis: tuple[str, ...]) -> bool:
     return not _CONDITIONS.isdisjoint(tuis)
 
 
+@lru_cache(maxsize=256)
 def excludes_disorders(tuis: frozenset[str]) -> bool:
     """Whether these likely TUIs are those of a body part, a drug, a procedure or a lab test."""
     return bool(tuis) and tuis.isdisjoint(_CONDITIONS)
