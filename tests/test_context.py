@@ -125,6 +125,17 @@ def test_an_abbreviation_is_no_title_unless_it_stands_like_one(starter, tmp_path
     assert cuis_of(done.xmi) == [SCLEROSIS]
 
 
+def test_a_text_in_capitals_is_no_plural_of_a_shorter_form(starter, tmp_path):
+    senses = [
+        Concept(id="C0000001", name="central nervous system", synonyms=("CNS",)),
+        Concept(id="C0000002", name="cranial nerves", synonyms=("CNs",)),
+    ]
+    normalizer = Normalizer(build(senses, tmp_path / "m", STARTER_CONFIG.encoder))
+    note = "Risks are nerve injury, numbness of the face and {} side effects."
+    links = normalizer.link([at(short, note.format(short)) for short in ("CNS", "CNs")])
+    assert list(map(ids, links)) == [{"C0000001"}, {"C0000002"}]
+
+
 def test_the_example_note_shows_the_gain(starter):
     data = (ROOT / "examples/notes/cardiology-consult.txt.xmi").read_bytes()
     done = starter.annotate_xmi(data)

@@ -40,6 +40,10 @@ TERMS = {
     "lump": named("Lump", "mass", "nodule"),
     "acute": named("Acute kidney injury", "renal failure", "acute renal failure"),
     "renal": named("Renal insufficiency", "renal failure"),
+    "cancer": named("Skin cancer", "skin growth", "malignant skin growth", "malignant skin tumor"),
+    "growth": named("Skin neoplasm", "skin growth"),
+    "general": named("Glioblastoma", "grade 4 glioma", "primary grade 4 glioma", "GBM"),
+    "other": named("Ependymoma", "grade 4 glioma"),
 }
 CUI = {key: f"C{number:07}" for number, key in enumerate(TERMS, 1)}
 KEY = {cui: key for key, cui in CUI.items()}
@@ -119,8 +123,13 @@ def test_a_preferred_name_settles_a_tie_unless_the_other_concept_has_more_names(
 
 
 def test_a_concept_that_also_has_the_text_with_a_qualifier_loses_the_tie(linker):
-    links = linker.link(["renal failure", "acute renal failure"])
-    assert list(map(answer, links)) == [["renal"], ["acute"]]
+    links = linker.link(["renal failure", "acute renal failure", "skin growth"])
+    assert list(map(answer, links)) == [["renal"], ["acute"], ["growth"]]
+
+
+def test_a_concept_that_lists_a_subtype_among_its_synonyms_stays_in_the_tie(linker):
+    both = ["general", "other"]
+    assert annotated(linker, "grade 4 glioma", both) == ("ambiguous", both)
 
 
 @pytest.mark.parametrize(

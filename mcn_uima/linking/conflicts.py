@@ -221,23 +221,3 @@ def _first_letter(term: str) -> str:
 
 def _stem_ending(term: str) -> str:
     return stem_of(_affirmed(term))[-4:]
-
-
-_QUALIFIERS = frozenset(
-    term_of(word)
-    for kind in ("side", "grade", "contrast")
-    for group in (*english.CONTRASTS[kind], ["recurrent"])
-    for word in group
-)
-
-
-def is_narrower(text: str, names: Sequence[str]) -> bool:
-    """Whether a concept that has the text as a synonym also has it with a qualifier.
-
-    Cancer has the names "tumor" and "malignant tumor". It says more than the text "tumor" does.
-    """
-    terms = set(terms_of(text))
-    preferred, *synonyms = (set(terms_of(name)) for name in names)
-    return preferred != terms and any(
-        terms < name and name - terms <= _QUALIFIERS for name in (preferred, *synonyms)
-    )

@@ -89,6 +89,8 @@ def text_senses(
         if has_exact_name and not is_exact[column] and not _has_name(model, index, text):
             continue  # "LFTs" is not the plural of "lft"
         prior = (score - float(scores.max())) / reranker.temperature
+        if has_exact_name and not is_exact[column] and _has_as_plural(model, index, text):
+            prior += _UNLIKELY
         if votes.any():
             prior = math.log((votes[column] + _VOTES_WITHOUT_LABEL) / votes.max())
         if index == reranker.cuiless_index:
@@ -165,6 +167,12 @@ def _has_name(model: Model, concept_index: int, text: str) -> bool:
     """In any letter case."""
     is_concept = concept_index < model.manifest.concepts
     return is_concept and fold(text) in map(fold, model.concepts.at(concept_index).names)
+
+
+def _has_as_plural(model: Model, concept_index: int, text: str) -> bool:
+    """Whether a text in capitals, as "CNS", is only the concept's plural, as "CNs" for nerves."""
+    is_capitals = text.isupper() and text.endswith("S")
+    return is_capitals and f"{text[:-1]}s" in model.concepts.at(concept_index).names
 
 
 def _long_forms(model: Model, concept_index: int, text: str) -> tuple[str, ...]:

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcn_uima.compute.arrays import HOST, Array, Indices
-from mcn_uima.linking.conflicts import adds_recurrence, conflict_code, is_narrower
+from mcn_uima.linking.conflicts import adds_recurrence, conflict_code
+from mcn_uima.linking.narrower import is_narrower
 from mcn_uima.linking.phrases import Mask, Strings, apply_where, objects
 from mcn_uima.linking.word_match import WORD_MATCH, WordMatches, contradictions, match_words
 from mcn_uima.model.concepts import ConceptTable
