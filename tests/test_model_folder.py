@@ -15,6 +15,7 @@ from helpers import CONCEPTS, FEVER, build, files
 
 from mcn_uima import McnError, Normalizer
 from mcn_uima.encoders.checkpoint import default_pooling
+from mcn_uima.linking.model import Model
 from mcn_uima.loading import open_model, start_linker
 from mcn_uima.model import checksums
 from mcn_uima.model.manifest import model_id
@@ -37,7 +38,7 @@ def test_info_tells_what_build_was_given(cli, encoder, table, tmp_path):
     manifest = json.loads(cli("info", "--model", tmp_path / "m", "--json").stdout)
     assert manifest.pop("checksums").keys() == files(tmp_path / "m").keys()
     assert manifest == {
-        "format_version": 5,
+        "format_version": 6,
         "adapted": None,
         "label_contexts": 0,
         "encoder": {
@@ -233,6 +234,11 @@ def test_a_model_that_is_replaced_while_it_loads_is_refused(model, encoder, tmp_
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "manifest.json").write_text('{"format_version": 6}')
-    with pytest.raises(McnError, match=r"format 6.*format 5"):
+    (tmp_path / "manifest.json").write_text('{"format_version": 7}')
+    with pytest.raises(McnError, match=r"format 7.*format 6"):
         Normalizer(tmp_path)
+
+
+def test_a_model_path_that_is_not_utf_8_is_not_called_damaged(tmp_path):
+    with pytest.raises(McnError, match=r"caf\\xe9: a model's path must be UTF-8"):
+        Model(tmp_path / "caf\udce9")

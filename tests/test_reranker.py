@@ -290,4 +290,4 @@ def test_a_folder_of_format_1_opens_and_can_be_fitted(fit, encoder, tmp_path):
         del fields[added]
     (old / "manifest.json").write_text(json.dumps(fields | {"format_version": 1}))
     assert Normalizer(old, device="cpu").link(["cold", "colds"]) == new
-    assert "(format 5)" in fit(start=old).stdout
+    assert "(format 6)" in fit(start=old).stdout

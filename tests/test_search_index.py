@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from helpers import build, random_concepts, words
@@ -12,7 +13,7 @@ from mcn_uima.model.embeddings import open_embeddings
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.search import indexed_search
 
-pytest.importorskip("faiss")
+faiss = pytest.importorskip("faiss")
 
 TEXTS = words(100, seed=5000)
 CONCEPTS = random_concepts(900)
@@ -73,6 +74,28 @@ def test_neither_batch_nor_threads_nor_top_k_change_an_answer(encoder, tmp_path,
         [single] = alone.link([text], top_k=9)
         assert [c.concept for c in single.candidates[:5]] == [c.concept for c in link.candidates]
         assert single.probability == pytest.approx(link.probability, abs=1e-3)
+
+
+def test_the_lists_are_mapped_for_as_long_as_the_index_is_open(encoder, tmp_path):
+    model, maps = build(CONCEPTS, tmp_path / "m", encoder, weights={}), Path("/proc/self/maps")
+    lists = str(model / "rows/index-lists.bin")
+    index = search_index.open_search_index(model, Manifest.read(model))
+    assert lists in maps.read_text()
+    del index
+    assert lists not in maps.read_text()
+
+
+def test_format_5_has_its_lists_in_the_index_file_and_gives_the_same_rows(encoder, tmp_path):
+    model = build(CONCEPTS, tmp_path / "m", encoder, weights={})
+    manifest, path = Manifest.read(model), str(model / "rows/index.faiss")
+    vectors = open_embeddings(model, manifest, "names").vectors
+    mapped = search_index.open_search_index(model, manifest).search(vectors, 50)
+    index = faiss.read_index(path)
+    index.add(vectors)
+    faiss.write_index(index, path)
+    for file in (model / "rows").glob("index-*"):
+        file.unlink()
+    assert (search_index.open_search_index(model, manifest).search(vectors, 50) == mapped).all()
 
 
 def test_training_indexes_its_new_embeddings(encoder, cli, tmp_path):

@@ -12,7 +12,7 @@ from mcn_uima.model.contexts import labelled_keys
 from mcn_uima.model.fuzzy_index import FuzzyNameIndex
 from mcn_uima.model.manifest import Manifest, check_threshold, model_id, reading
 from mcn_uima.records import Mention
-from mcn_uima.text import squeeze
+from mcn_uima.text import printable, squeeze
 from mcn_uima.text.abbreviations import looks_like_abbreviation
 from mcn_uima.text.spelling import fold, key
 
@@ -31,6 +31,8 @@ class Model:
         context: bool = True,
     ) -> None:
         self.folder, self.site = folder, site or SiteTables()
+        if printable(str(folder)) != str(folder):  # the libraries that read a model need UTF-8
+            raise McnError(f"{printable(str(folder))}: a model's path must be UTF-8. Rename it.")
         self.manifest = manifest = Manifest.read(folder)
         self.threshold = manifest.threshold if threshold is None else check_threshold(threshold)
         self.context_weight = manifest.context_weight if context else 0.0

@@ -18,7 +18,7 @@ from mcn_uima.model.checksums import checksum_of_json, checksums_of, is_crc, sam
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 """Format 4 lacks learnt contexts and the search index, 3 also the name table, 2 also checksums, and
 1 the reranker."""
 

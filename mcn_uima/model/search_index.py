@@ -17,6 +17,7 @@ from mcn_uima.compute.arrays import Indices
 from mcn_uima.compute.device import threads
 from mcn_uima.model.concepts import Unchanged
 from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings, open_embeddings
+from mcn_uima.model.index_lists import map_lists, write_lists
 from mcn_uima.model.manifest import INDEX, ROWS, Manifest, MatrixSpec
 from mcn_uima.progress import progress
 
@@ -24,6 +25,7 @@ FEWEST_ROWS = 100_000
 """Below this, scoring every row in float32 takes a fraction of the encoder's time."""
 
 _FILE = f"{INDEX}.faiss"
+"""The index without any rows: its rotation, clusters and codebooks."""
 _SCANNED_ROWS = 150_000
 """About how many codes a search reads."""
 _LARGE_MODEL_ROWS = 1_000_000
@@ -66,8 +68,13 @@ def has_faiss() -> bool:
 
 
 def open_search_index(folder: Path, manifest: Manifest) -> SearchIndex | None:
-    index = _read(folder, manifest)
-    return SearchIndex(index) if index else None
+    if not (index := _read(folder, manifest)):
+        return None
+    if not index.ntotal:  # in format 5, the lists are in the index's own file
+        index.ntotal = map_lists(folder / ROWS, _inverted_file(index))
+    if index.ntotal != manifest.matrices[manifest.layout].rows:
+        raise ValueError(f"{_FILE} has {index.ntotal} rows")
+    return SearchIndex(index)
 
 
 def add_search_index(
@@ -80,12 +87,13 @@ def add_search_index(
     import faiss
 
     index = (unchanged and _reused(unchanged, count)) or _trained(matrix)
+    with (folder / ROWS / _FILE).open("wb") as file:  # so that a full disk is an OSError
+        file.write(faiss.serialize_index(index).data)
     with progress("Indexing", total=count, unit=" embeddings") as bar:
         for start in range(0, count, _ROWS_AT_ONCE):
             index.add(block := matrix.read(start, min(start + _ROWS_AT_ONCE, count)))
             bar.update(len(block))
-    with (folder / ROWS / _FILE).open("wb") as file:  # so that a full disk is an OSError
-        file.write(faiss.serialize_index(index).data)
+    write_lists(folder / ROWS, _inverted_file(index))
     spec = MatrixSpec(dtype="uint4", rows=count, dimensions=_inverted_file(index).M)
     return replace(manifest, matrices=manifest.matrices | {INDEX: spec})
 
@@ -95,10 +103,7 @@ def _read(folder: Path, manifest: Manifest) -> Any:
         return None
     import faiss
 
-    index = faiss.read_index(str(folder / ROWS / _FILE))
-    if index.ntotal != manifest.matrices[manifest.layout].rows:
-        raise ValueError(f"{_FILE} has {index.ntotal} rows")
-    return index
+    return faiss.read_index(str(folder / ROWS / _FILE))
 
 
 def _inverted_file(index: Any) -> Any:

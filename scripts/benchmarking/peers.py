@@ -105,6 +105,7 @@ def _searches(device: str, folder: Path) -> dict[str, Callable[[Any], Any]]:
         index, exact = faiss.read_index(str(folder / "index.faiss")), faiss.IndexFlatL2(flat.d)
         lists = faiss.extract_index_ivf(index)
         lists.nprobe = min(lists.nlist * _SCANNED_ROWS // len(rows), lists.nlist)
+        index.add(rows)
         exact.add(rows)
         approximate = faiss.IndexRefine(index, exact)
         approximate.k_factor = 16
