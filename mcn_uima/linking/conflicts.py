@@ -8,12 +8,13 @@ a `conflict_code` for each pair. docs/method.md has an example of each kind.
 
 from collections.abc import Sequence
 from functools import lru_cache, reduce
-from operator import itemgetter
+from itertools import repeat
+from operator import and_, contains, itemgetter
 
 import numpy as np
 
 from mcn_uima.compute.arrays import Indices
-from mcn_uima.linking.phrases import Mask, Phrases, TermPairs, apply_where
+from mcn_uima.linking.phrases import Mask, Phrases, Strings, TermPairs, apply_where
 from mcn_uima.model.lexicon import Lexicon, Relation
 from mcn_uima.text import english
 from mcn_uima.text.similar_words import look_alike, negates
@@ -63,12 +64,14 @@ def is_qualifier(term: str) -> bool:
     return bool(_added_kind(term)) or term in _UPWARD or term in _DOWNWARD
 
 
-def adds_recurrence(text: str, preferred_name: str) -> bool:
-    """Whether the concept is a recurrent one, and the text tells of a single time.
+def adds_recurrence(texts: Strings, preferred_names: Strings) -> Mask:
+    """Whether each concept is a recurrent one, and its text tells of a single time.
 
     Vocabularies list "lung infections" as a name of "recurrent lung infections".
     """
-    return _RECURRENT in terms_of(preferred_name) and _RECURRENCE.isdisjoint(terms_of(text))
+    is_recurrent = map(contains, map(terms_of, preferred_names), repeat(_RECURRENT))
+    is_single = map(_RECURRENCE.isdisjoint, map(terms_of, texts))
+    return np.fromiter(map(and_, is_recurrent, is_single), np.bool_)
 
 
 def contradiction(text_only: Phrases, name_only: Phrases) -> Indices:

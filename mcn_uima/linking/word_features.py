@@ -121,7 +121,7 @@ class WordFeatures:
         matches[at[fits]], numbers[at[fits]], is_open[at[fits]] = preferred[fits], 0, False
 
         is_open &= ~_are_exact(texts, nearest_names)
-        recurs = apply_where(is_open, adds_recurrence, texts, preferred_names)
+        recurs = is_open & adds_recurrence(texts, preferred_names)
         matches["is_equivalent"][recurs] = False
         matches["conflict"][recurs] = conflict_code("recurrence")
 

@@ -27,8 +27,8 @@ def write_lists(folder: Path, inverted_file: Any) -> None:
     with (folder / _LISTS).open("wb") as file:
         for number in np.flatnonzero(sizes).tolist():
             size, capacity = int(sizes[number]), int(capacities[number])
-            file.write(faiss.rev_swig_ptr(lists.get_codes(number), capacity * code_bytes))
-            file.write(faiss.rev_swig_ptr(lists.get_ids(number), size))
+            file.write(faiss.rev_swig_ptr(lists.get_codes(number), capacity * code_bytes).data)
+            file.write(faiss.rev_swig_ptr(lists.get_ids(number), size).data)
             file.write(bytes((capacity - size) * _ID_BYTES))
     np.save(folder / _SIZES, sizes)
 
@@ -42,7 +42,7 @@ def map_lists(folder: Path, inverted_file: Any) -> int:
     offsets = np.append(0, capacities.cumsum() * (code_bytes + _ID_BYTES)).tolist()
     if (folder / _LISTS).stat().st_size != offsets[-1]:
         raise ValueError(f"{_LISTS} does not have {offsets[-1]} bytes")
-    lists = faiss.OnDiskInvertedLists(inverted_file.nlist, code_bytes, str(folder / _LISTS))
+    lists: Any = faiss.OnDiskInvertedLists(inverted_file.nlist, code_bytes, str(folder / _LISTS))
     lists.lists.clear()
     for layout in zip(sizes.tolist(), capacities.tolist(), offsets, strict=False):
         entry = faiss.OnDiskOneList()

@@ -11,9 +11,11 @@ from typing import Any
 from mcn_uima import Link, Mention, Normalizer
 from mcn_uima.compute.device import Device
 from mcn_uima.encoders.tokenizer import Tokenizer
-from mcn_uima.linking.linker import Linker
+from mcn_uima.linking.decision import make_query
+from mcn_uima.linking.linker import Linker, distinct_queries
 from mcn_uima.linking.model import Model
 from mcn_uima.model.manifest import ENCODER
+from mcn_uima.runs.document_worker import rare_garbage_collection
 
 _LOW_THRESHOLD = 0.5
 _ONE_AT_A_TIME = 300
@@ -58,8 +60,11 @@ def profile(device: str, model: str, mentions: str) -> dict[str, Any]:
     }
 
 
-def host(device: str, model: str, mentions: str) -> float:
-    """The seconds for a mention on the GPU's code path, less those inside torch's operations."""
+def host(device: str, model: str, mentions: str, step: str) -> float:
+    """The seconds for a mention on the GPU's code path, less those inside torch's operations.
+
+    The step "rank" is what `annotate`'s main process does. "link" also makes queries and links.
+    """
     import torch
 
     from mcn_uima.linking import candidates
@@ -68,8 +73,13 @@ def host(device: str, model: str, mentions: str) -> float:
     candidates.prefetched = map  # type: ignore[assignment,attr-defined]
     each, linker = _mentions(mentions), Linker(Model(Path(model)), Device(device, half=True))
     linker.link([Mention("warm up")], 5)
+    queries = distinct_queries(make_query(linker.model, mention) for mention in each)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
-        seconds = _seconds(lambda: linker.link(each, 5))
+        if step == "link":
+            seconds = _seconds(lambda: linker.link(each, 5))
+        else:
+            with rare_garbage_collection():
+                seconds = _seconds(lambda: linker.rank(queries, 5))
     in_torch: float = sum(event.self_cpu_time_total for event in profiler.key_averages()) / 1e6
     return (seconds - in_torch) / len(each)
 

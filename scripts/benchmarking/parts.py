@@ -114,10 +114,14 @@ def growth(bench: Bench) -> Lines:
 def host(bench: Bench) -> Lines:
     """The GPU's code path. It runs on CPU tensors where there is no GPU."""
     texts = bench.mentions(10_000)
-    yield header("Model", "The host's µs for a distinct mention")
+    yield header("The host's µs for a distinct mention", "To its ranking", "To its `Link`")
     for name, names in (("No reranker", 0), ("`build`'s default", 3_000)):
         model = bench.model(1_000, names, bool(names), small=True)
-        yield row(name, f"{bench.ours('host', model, texts).figures * 1e6:,.0f}")
+        times = (
+            statistics.median(bench.ours("host", model, texts, step).figures for _ in range(3))
+            for step in ("rank", "link")
+        )
+        yield row(name, *(f"{seconds * 1e6:,.0f}" for seconds in times))
 
 
 def ctakes(bench: Bench) -> Lines:
