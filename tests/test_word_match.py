@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcn_uima import Concept
+from mcn_uima.linking import word_match
 from mcn_uima.linking.conflicts import CONFLICTS, conflict_name
 from mcn_uima.linking.phrases import objects
-from mcn_uima.linking.word_match import match_words
+from mcn_uima.linking.word_match import WordMatcher
 from mcn_uima.model.lexicon import Lexicon, Relation, write_lexicon
 from mcn_uima.text.terms import term_of, terms_of
 
@@ -36,7 +37,7 @@ Match = namedtuple("Match", "text_words name_words is_equivalent conflict")
 
 
 def match_all(pairs, lexicon):
-    matches = match_words(*map(objects, zip(*pairs, strict=True)), lexicon)
+    matches = WordMatcher(lexicon).match(*map(objects, zip(*pairs, strict=True)))
     return [Match(*match[:3], conflict_name(match[3])) for match in matches.tolist()]
 
 
@@ -170,3 +171,14 @@ def test_any_texts_can_be_compared(lexicon, text, name):
 @given(st.lists(st.tuples(TEXTS, TEXTS), min_size=2, max_size=6))
 def test_a_match_does_not_depend_on_the_other_pairs_of_its_batch(lexicon, pairs):
     assert match_all(pairs, lexicon) == [match_one(*pair, lexicon) for pair in pairs]
+
+
+def test_the_terms_of_earlier_batches_change_no_match_and_are_not_kept_for_ever(
+    lexicon, monkeypatch
+):
+    monkeypatch.setattr(word_match, "_MOST_TERMS", 20)
+    matcher = WordMatcher(lexicon)
+    for number in range(40):
+        pair = objects([f"renal cyst {number}"]), objects([f"kidney cyst {number // 2 * 2}"])
+        assert matcher.match(*pair) == WordMatcher(lexicon).match(*pair)
+    assert len(matcher._table) < 30

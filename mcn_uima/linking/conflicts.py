@@ -7,7 +7,7 @@ a `conflict_code` for each pair. docs/method.md has an example of each kind.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache, reduce
+from functools import reduce
 from itertools import repeat
 from operator import and_, contains, itemgetter
 
@@ -25,7 +25,6 @@ CONFLICTS = (
     *("contrast", "look-alike", "acronym", "coordination", "class", "recurrence"),
 )
 
-_CACHED_TERMS = 65_536
 _GROUP_OF = {
     term_of(word): (kind, group[0])
     for kind, groups in english.CONTRASTS.items()
@@ -58,7 +57,6 @@ def first_of(*codes: Indices) -> Indices:
     return reduce(lambda earlier, later: np.where(earlier, earlier, later), codes)
 
 
-@lru_cache(_CACHED_TERMS)
 def is_qualifier(term: str) -> bool:
     """Whether the term is a side, a number, a grade, a direction or the like."""
     return bool(_added_kind(term)) or term in _UPWARD or term in _DOWNWARD
@@ -188,13 +186,11 @@ def _direction(phrases: Phrases) -> Indices:
     return phrases.any(directions > 0).astype(np.int64) - phrases.any(directions < 0)
 
 
-@lru_cache(_CACHED_TERMS)
 def _direction_of(term: str) -> int:
     is_upward = term in _UPWARD or term.startswith("hyper")
     return is_upward - (term in _DOWNWARD or term.startswith("hypo"))
 
 
-@lru_cache(_CACHED_TERMS)
 def _added_kind(term: str) -> int:
     """The conflict of a name that has this term, with a mention that lacks it."""
     if is_number(term) or (len(term) == 1 and term.isascii() and term.isalpha()):

@@ -1,14 +1,13 @@
 """The terms of many texts as arrays, so that one operation applies a rule to a whole batch.
 
 A *phrase* is some or all of one text's terms. A function of a term runs once for each distinct
-term of the batch. A function of two terms is slower, so it runs only where a mask allows.
+term. A function of two terms is slower, so it runs only where a mask allows.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, count, repeat
+from itertools import chain, count, filterfalse, repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -35,23 +34,36 @@ def apply_where(
 
 
 class TermTable:
-    """Numbers the distinct terms of a batch."""
+    """Numbers terms as it meets them, and remembers what functions of a term returned."""
 
-    def __init__(self, terms: Iterable[str]) -> None:
-        self._ids: dict[str, int] = defaultdict(count().__next__)
-        self.given_ids = np.fromiter(map(self._ids.__getitem__, terms), np.int64)
-        """The number of each term that it was given."""
-        self.terms = objects(self._ids)
-        self._columns: dict[object, Array] = {}
+    def __init__(self) -> None:
+        self._terms: list[str] = []
+        self._ids: dict[str, int] = {}
+        self._columns: dict[object, tuple[Array, Mask]] = {}
+        """For each function: its value for each term, and whether that is computed yet."""
+
+    def __len__(self) -> int:
+        return len(self._terms)
+
+    def add(self, terms: Sequence[str]) -> Indices:
+        new = list(filterfalse(self._ids.__contains__, dict.fromkeys(terms)))
+        self._ids.update(zip(new, count(len(self))))
+        self._terms += new
+        return self.ids_of(terms)
 
     def ids_of(self, terms: Iterable[str]) -> Indices:
-        """-1 for a term that the batch lacks."""
+        """-1 for a term that was not added."""
         return np.fromiter(map(self._ids.get, terms, repeat(-1)), np.int64)
 
-    def column(self, function: Callable[[str], object], dtype: DTypeLike) -> Array:
-        if function not in self._columns:
-            self._columns[function] = np.fromiter(map(function, self._ids), dtype)
-        return self._columns[function]
+    def map(self, function: Callable[[str], object], ids: Indices, dtype: DTypeLike) -> Array:
+        values, is_known = self._columns.get(function) or (np.empty(0, dtype), np.empty(0, bool))
+        if len(values) < len(self):
+            values, is_known = (np.pad(each, (0, len(self))) for each in (values, is_known))
+            self._columns[function] = values, is_known
+        if missing := list(dict.fromkeys(ids[~is_known[ids]].tolist())):
+            terms = map(self._terms.__getitem__, missing)
+            values[missing], is_known[missing] = np.fromiter(map(function, terms), dtype), True
+        return values[ids]
 
 
 @dataclass(frozen=True)
@@ -65,13 +77,11 @@ class Phrases:
     ids: Indices
 
     @classmethod
-    def of(cls, texts: Iterable[str], names: Iterable[str]) -> tuple[Self, Self]:
-        """All terms of some texts, and of as many names, numbered by one table."""
-        phrases = list(map(terms_of, chain(texts, names)))
-        table, half = TermTable(chain.from_iterable(phrases)), len(phrases) // 2
-        owners = np.arange(len(phrases)).repeat(list(map(len, phrases)))
-        both, is_name = cls(table, half, owners % max(half, 1), table.given_ids), owners >= half
-        return both[~is_name], both[is_name]
+    def of(cls, texts: Iterable[str], table: TermTable) -> Self:
+        """All terms of these texts."""
+        phrases = list(map(terms_of, texts))
+        owners = np.arange(len(phrases)).repeat(np.fromiter(map(len, phrases), np.int64))
+        return cls(table, len(phrases), owners, table.add(list(chain.from_iterable(phrases))))
 
     def __getitem__(self, selection: Mask | Indices | slice) -> Self:
         """The same phrases, with only the selected terms."""
@@ -85,10 +95,10 @@ class Phrases:
 
     @property
     def terms(self) -> Strings:
-        return self.table.terms[self.ids]
+        return np.asarray(self.map(str, object))
 
     def map(self, function: Callable[[str], object], dtype: DTypeLike = bool) -> Array:
-        return self.table.column(function, dtype)[self.ids]
+        return self.table.map(function, self.ids, dtype)
 
     def is_among(self, *terms: str) -> Mask:
         is_among: Mask = (self.table.ids_of(terms)[:, None] == self.ids).any(axis=0)
@@ -137,7 +147,7 @@ class Phrases:
 
     def terms_of(self, owner: int) -> list[str]:
         start, stop = self.owners.searchsorted([owner, owner + 1])
-        return list(self.table.terms[self.ids[start:stop]])
+        return list(self[start:stop].terms)
 
 
 class TermPairs(NamedTuple):
@@ -158,8 +168,7 @@ class TermPairs(NamedTuple):
 
     def agree_in(self, function: Callable[[str], Any]) -> Mask:
         """Whether the function, such as a term's first letter, is the same for both terms."""
-        ids = TermTable(self.left.table.column(function, object)).given_ids
-        agree: Mask = ids[self.left.ids] == ids[self.right.ids]
+        agree: Mask = self.left.map(function, object) == self.right.map(function, object)
         return agree
 
     def test(self, mask: Mask, function: Callable[[str, str], bool]) -> Mask:

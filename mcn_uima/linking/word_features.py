@@ -16,7 +16,7 @@ from mcn_uima.compute.arrays import HOST, Array, Indices
 from mcn_uima.linking.conflicts import adds_recurrence, conflict_code
 from mcn_uima.linking.narrower import is_narrower
 from mcn_uima.linking.phrases import Mask, Strings, apply_where, objects
-from mcn_uima.linking.word_match import WORD_MATCH, WordMatches, contradictions, match_words
+from mcn_uima.linking.word_match import WORD_MATCH, WordMatcher, WordMatches
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.labels import LabelledTexts
 from mcn_uima.model.lexicon import Lexicon
@@ -55,7 +55,7 @@ class WordFeatures:
     """Computes the word features, from each candidate's nearest name."""
 
     def __init__(self, concepts: ConceptTable, labels: LabelledTexts, lexicon: Lexicon) -> None:
-        self._concepts, self._labels, self._lexicon = concepts, labels, lexicon
+        self._concepts, self._labels, self._matcher = concepts, labels, WordMatcher(lexicon)
         self._cuiless_index = len(concepts)
         self._names_of = lru_cache(_CACHED_CONCEPTS)(self._read_names)
 
@@ -127,8 +127,8 @@ class WordFeatures:
 
         # A synonym may leave out what the preferred name states, such as "chronic".
         is_open &= is_synonym & (matches["conflict"] == 0) & ~matches["is_equivalent"]
-        matches["conflict"][is_open] = contradictions(
-            texts[is_open], preferred_names[is_open], self._lexicon
+        matches["conflict"][is_open] = self._matcher.contradictions(
+            texts[is_open], preferred_names[is_open]
         )
         return matches, numbers
 
@@ -161,7 +161,7 @@ class WordFeatures:
             np.full(len(texts), np.array(_EXACT, WORD_MATCH)),
             ~_are_exact(texts, names),
         )
-        matches[differ] = match_words(texts[differ], names[differ], self._lexicon)
+        matches[differ] = self._matcher.match(texts[differ], names[differ])
         return matches
 
     def _read_names(self, concept_index: int) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mcn_uima.compute.arrays import Indices
 from mcn_uima.linking import conflicts
-from mcn_uima.linking.phrases import Mask, Phrases, Strings, TermPairs, apply_where
+from mcn_uima.linking.phrases import Mask, Phrases, Strings, TermPairs, TermTable, apply_where
 from mcn_uima.model.lexicon import NOTHING, Lexicon, Relation
 from mcn_uima.text.similar_words import could_be_typo, only_look_inflected, share_a_stem
 from mcn_uima.text.terms import AND, TO, is_number
@@ -32,46 +32,59 @@ WORD_MATCH = np.dtype(
 """How well a mention's terms and a name's agree."""
 WordMatches = NDArray[np.void]
 
+_MOST_TERMS = 65_536
 _FIRST_LETTER, _FIRST_LETTERS = itemgetter(0), itemgetter(slice(3))
 
 
-def match_words(texts: Strings, names: Strings, lexicon: Lexicon) -> WordMatches:
-    """A `WORD_MATCH` for each pair of a text and a name."""
-    matches = np.zeros(len(texts), WORD_MATCH)
-    if not len(matches):
+class WordMatcher:
+    """Compares texts with names, by one vocabulary's lexicon. Threads must not share one."""
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        self._lexicon, self._table = lexicon, TermTable()
+
+    def match(self, texts: Strings, names: Strings) -> WordMatches:
+        """A `WORD_MATCH` for each pair of a text and a name."""
+        matches = np.zeros(len(texts), WORD_MATCH)
+        if not len(matches):
+            return matches
+        (text, name), lexicon = self._phrases(texts, names), self._lexicon
+        text = _join_compounds(text, name)
+        name = _join_compounds(name, text)
+        text_only, name_only = _without(text, name), _without(name, text)
+        have_same_terms = text_only.sizes + name_only.sizes == 0
+        text_only, name_only, is_loose = _without_similar(text_only, name_only, name, lexicon)
+
+        conflict = conflicts.by_english(text, name, text_only, name_only)
+        text_only, name_only = (_without_optional(each, lexicon) for each in (text_only, name_only))
+        conflict = conflicts.first_of(
+            conflict, conflicts.by_swap(name, text_only, name_only, lexicon)
+        )
+        differs = is_loose | (text_only.sizes + name_only.sizes + conflict > 0)
+        matches["text_words"] = _share_matched(text, text_only, lexicon)
+        matches["name_words"] = _share_matched(name, name_only, lexicon)
+        matches["is_equivalent"] = (text.sizes > 0) & (name.sizes > 0) & ~differs
+        matches["conflict"] = conflict
+        is_chance = apply_where(have_same_terms, only_look_inflected, texts, names)
+        matches[is_chance] = 0, 0, False, conflicts.conflict_code("look-alike")
         return matches
-    text, name = Phrases.of(texts, names)
-    text = _join_compounds(text, name)
-    name = _join_compounds(name, text)
-    text_only, name_only = _without(text, name), _without(name, text)
-    have_same_terms = text_only.sizes + name_only.sizes == 0
-    text_only, name_only, is_loose = _without_similar(text_only, name_only, name, lexicon)
 
-    conflict = conflicts.by_english(text, name, text_only, name_only)
-    text_only, name_only = (_without_optional(each, lexicon) for each in (text_only, name_only))
-    conflict = conflicts.first_of(conflict, conflicts.by_swap(name, text_only, name_only, lexicon))
-    differs = is_loose | (text_only.sizes + name_only.sizes + conflict > 0)
-    matches["text_words"] = _share_matched(text, text_only, lexicon)
-    matches["name_words"] = _share_matched(name, name_only, lexicon)
-    matches["is_equivalent"] = (text.sizes > 0) & (name.sizes > 0) & ~differs
-    matches["conflict"] = conflict
-    is_chance = apply_where(have_same_terms, only_look_inflected, texts, names)
-    matches[is_chance] = 0, 0, False, conflicts.conflict_code("look-alike")
-    return matches
+    def contradictions(self, texts: Strings, names: Strings) -> Indices:
+        """The conflict of each name that states the opposite of something in its text."""
+        if not len(texts):
+            return np.zeros(0, np.int64)
+        text, name = self._phrases(texts, names)
+        text_only, name_only = _without(text, name), _without(name, text)
+        is_swap = (text_only.sizes == 1) & (name_only.sizes == 1) & (name.sizes > 1)
+        swaps = TermPairs.of(text_only[is_swap[text_only.owners]], name_only)
+        return conflicts.first_of(
+            conflicts.where(swaps.left.any(conflicts.contrast(swaps, self._lexicon)), "contrast"),
+            conflicts.contradiction(text_only, name_only),
+        )
 
-
-def contradictions(texts: Strings, names: Strings, lexicon: Lexicon) -> Indices:
-    """The conflict of each name that states the opposite of something in its text."""
-    if not len(texts):
-        return np.zeros(0, np.int64)
-    text, name = Phrases.of(texts, names)
-    text_only, name_only = _without(text, name), _without(name, text)
-    is_swap = (text_only.sizes == 1) & (name_only.sizes == 1) & (name.sizes > 1)
-    swaps = TermPairs.of(text_only[is_swap[text_only.owners]], name_only)
-    return conflicts.first_of(
-        conflicts.where(swaps.left.any(conflicts.contrast(swaps, lexicon)), "contrast"),
-        conflicts.contradiction(text_only, name_only),
-    )
+    def _phrases(self, texts: Strings, names: Strings) -> tuple[Phrases, Phrases]:
+        if len(self._table) > _MOST_TERMS:
+            self._table = TermTable()
+        return Phrases.of(texts, self._table), Phrases.of(names, self._table)
 
 
 def _join_compounds(phrases: Phrases, others: Phrases) -> Phrases:

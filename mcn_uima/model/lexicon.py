@@ -68,8 +68,6 @@ class Lexicon:
         self._look_up = lru_cache(_CACHED_TERMS)(self._read)
         self._concepts = self._look_up(_ALL_CONCEPTS) or 1
         self._has_synonyms = self._look_up(_RELATED_PAIRS) >= _ENOUGH_RELATED_PAIRS
-        self.weight = lru_cache(_CACHED_TERMS)(self._weight)
-        self.is_optional = lru_cache(_CACHED_TERMS)(self._is_optional)
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -91,11 +89,11 @@ class Lexicon:
         at = self._keys.searchsorted(keys).clip(max=len(self) - 1)
         return np.where(self._keys[at] == keys, self._values[at], 0)
 
-    def _is_optional(self, term: str) -> bool:
+    def is_optional(self, term: str) -> bool:
         """Whether names mean the same without this term, as "diabetes" without "mellitus"."""
         return self._read(_pair(term, NOTHING)) == Relation.EQUIVALENT
 
-    def _weight(self, term: str) -> float:
+    def weight(self, term: str) -> float:
         """The term's inverse document frequency, which is small for a common term."""
         return math.log(1 + self._concepts / (1 + self._look_up(term)))
 

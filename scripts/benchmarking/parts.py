@@ -115,8 +115,13 @@ def host(bench: Bench) -> Lines:
     """The GPU's code path. It runs on CPU tensors where there is no GPU."""
     texts = bench.mentions(10_000)
     yield header("The host's µs for a distinct mention", "To its ranking", "To its `Link`")
-    for name, names in (("No reranker", 0), ("`build`'s default", 3_000)):
-        model = bench.model(1_000, names, bool(names), small=True)
+    models = {
+        "1,000 concepts, no reranker": bench.model(1_000, small=True),
+        "1,000 concepts, `build`'s default": bench.model(1_000, 3_000, True, small=True),
+    }
+    if bench.data:
+        models["open-clinical, `build`'s default"] = real.clinical(bench)
+    for name, model in models.items():
         times = (
             statistics.median(bench.ours("host", model, texts, step).figures for _ in range(3))
             for step in ("rank", "link")
