@@ -12,10 +12,13 @@ from mcn_uima.text import squeeze
 from mcn_uima.text.english import COMMON_WORDS
 from mcn_uima.text.everyday_words import is_everyday_word
 
-# In the brackets, a short form may be followed by a reference such as "; MIM 208900", but not by
-# more short forms.
-_BRACKETED = re.compile(r"[(\[]([^()\[\];,]{2,90})(?:[)\]]|[;,][^()\[\];,0-9]{0,20}[0-9]{3})")
-_BOUNDARY = re.compile(r"[.;:]\s|[()\[\]]|\n *(?![ a-z])")
+_BRACKETED = re.compile(
+    r"[(\[]((?:[^()\[\];,:]|(?<=\d),(?=\d)){2,90})"  # a comma only as in "5,7-DHT"
+    # A remark may follow, such as "; n = 17" or ", 10 mg", but not more items of a list.
+    r"(?:[)\]]|;(?! ?[A-Z]{2,}[)\];,])|(?:, |:)[^()\[\];,0-9]{0,20}[0-9])"
+)
+# Brackets end a long form, unless they are inside a word, as in "N-(2-propylpentanoyl)urea".
+_BOUNDARY = re.compile(r"[.;:]\s|(?<!\S)[(\[](?:[^()\[\]]*[)\]])?|[)\]](?![\w-])|\n *(?![ a-z])")
 _WORD = re.compile(r"[^\W_]+(?:['\u2019]\w+)?")
 _STOP_WORDS = frozenset({"a", "and", "for", "in", "of", "the", "to", "with"})
 _LOOK_BACK = 200
@@ -105,13 +108,24 @@ def _has_initials(long: str, short: str) -> bool:
     return short.lower() in initials
 
 
+def _by_initials(short: str, before: str) -> str | None:
+    """The last words of `before`, if the short form or its singular is exactly their initials."""
+    letters, words = short.removesuffix("s").lower(), before.split()
+    last = words[-len(letters) :]
+    has_initials = len(last) > 1 and "".join(word[0] for word in last).lower() == letters
+    starts_a_term = has_initials and len(last[0]) > 3 and last[0].lower() not in _STOP_WORDS
+    return " ".join(last) if starts_a_term else None
+
+
 def _long_form(short: str, before: str) -> str | None:
     """The shortest suffix of `before` that holds the short form's letters in order.
 
-    The first letter must start a word.
+    The first letter must start a word. Initials come first, since "myeloma" alone holds "MM" too.
     """
     letters = [letter for letter in short.lower() if letter.isalnum()]
     text = " ".join(before.split()[-min(len(letters) + 5, 2 * len(letters) + 1) :])
+    if long := _by_initials(short, text):
+        return long
     position, matched_words = len(text), set()
     for remaining, letter in reversed(list(enumerate(letters))):
         starts = (i for i in range(position - 1, -1, -1) if text[i].lower() == letter)
