@@ -298,3 +298,11 @@ def test_a_few_corrections_are_enough_to_fit(cli, model, tmp_path, rows, has_dev
     manifest = Manifest.read(tmp_path / "m")
     assert bool(manifest.dev) == has_dev
     assert has_dev or manifest.threshold == Manifest.read(model).threshold
+
+
+def test_the_review_pages_rows_for_a_whole_text_need_no_document(cli, model, tmp_path):
+    rows = [f"burning,{FEVER},,", f"hacking,{COUGH},,", f"hot,{FEVER},a,note-{'0' * 16}:0-3"]
+    write(tmp_path, {"day.csv": "\n".join(["text,id,document,occurrence_key", *rows, ""])})
+    done = cli("train", tmp_path / "day.csv", "--model", model, "-o", tmp_path / "m", "--fit-only")
+    assert "Held out for dev" in done.stderr
+    assert "`document`" not in done.stderr

@@ -33,6 +33,8 @@ class LabelledMention:
     """See `MentionAnnotation.classes`."""
     table_span: tuple[int, int] | None = None
     """The offsets in a table's row, which has no document text for `mention` to point into."""
+    is_text_override: bool = False
+    """Whether it is the review page's row for every mention of a text, which has no document."""
 
     @property
     def span(self) -> tuple[int, int] | None:

@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 def hold_out(golds: Sequence[Gold], share: float, seed: int) -> tuple[list[Gold], list[Gold]]:
     """The mentions to train on, and those of enough documents to be this share of all."""
     origins = _origins(golds)
-    if unnamed := [gold.labelled for gold in golds if not gold.labelled.origin]:
+    mentions = (gold.labelled for gold in golds if not gold.labelled.is_text_override)
+    if unnamed := [labelled for labelled in mentions if not labelled.origin]:
         lacks_column = any(labelled.digest for labelled in unnamed)
         log.warning(
             "Rows that name no document are held out one by one, which flatters the model if a "

@@ -127,7 +127,14 @@ def read_table_rows(file: TextFile, is_known: IsKnown = none_known) -> Iterator[
         mention = mention_in(row.get("context"), row["mention"], row.get("class") or None, span)
         place = f"line {number}"
         labelled = LabelledMention(
-            mention, ids, str(file), place, document, digest, table_span=span
+            mention,
+            ids,
+            str(file),
+            place,
+            document,
+            digest,
+            table_span=span,
+            is_text_override=row.get("occurrence") == "",
         )
         yield TableRow(number, row, labelled)
 
