@@ -99,6 +99,8 @@ def test_only_many_dev_mentions_lower_the_threshold_and_few_raise_it(built):
     low = Answer(right, [1], [cautious - 0.095])
     assert threshold(*[low] * 3) == cautious
     assert threshold(*[low] * 30) == pytest.approx(cautious - 0.1)
+    wrong = Answer(right, [2], [cautious - 0.095])
+    assert threshold(*[low] * 10) < threshold(*[low] * 10, *[wrong] * 200) == cautious
     assert threshold(Answer(cuiless, [1], [cautious + 0.015])) == pytest.approx(cautious + 0.02)
 
 

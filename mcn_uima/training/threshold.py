@@ -14,6 +14,8 @@ ABSENT_SHARE = 0.1
 """For each dev mention, this many are assumed whose concept the vocabulary lacks."""
 _MENTIONS_FOR_A_STEP = 0.5
 """What each 0.01 below the cautious threshold must gain, so that a few mentions cannot move far."""
+_WRONG_LINK = 0.03
+"""The cost of a wrong link on dev, beyond that of no link. Accuracy alone rates the two alike."""
 
 
 def allowed_thresholds(reranker: LinearReranker) -> list[float]:
@@ -37,13 +39,18 @@ def fit_threshold(
     """The most accurate on dev, less a cost for going below the threshold that needs no dev."""
     cautious = threshold_without_dev(reranker, absent)
     _, false_scores = best_scores(reranker, absent)
+    wrong_scores = np.array([answer.strength for answer in answers if not answer.best_is_gold])
 
     def merit(point: OperatingPoint) -> tuple[float, float]:
         threshold = point.threshold
-        is_false_link = (threshold < false_scores) & (false_scores <= cautious)
-        false_links = ABSENT_SHARE * np.count_nonzero(is_false_link) / max(len(false_scores), 1)
+        false_links, wrong_links = (
+            np.count_nonzero((threshold < scores) & (scores <= cautious))
+            for scores in (false_scores, wrong_scores)
+        )
+        false_share = ABSENT_SHARE * false_links / max(len(false_scores), 1)
         steps = max(cautious - threshold, 0) * 100
-        gain = (point.accuracy - false_links) * len(answers) - _MENTIONS_FOR_A_STEP * steps
-        return round(gain, 6), -abs(threshold - cautious)
+        gain = (point.accuracy - false_share) * len(answers)
+        cost = _MENTIONS_FOR_A_STEP * steps + _WRONG_LINK * wrong_links
+        return round(gain - cost, 6), -abs(threshold - cautious)
 
     return max(sweep(answers, allowed_thresholds(reranker)), key=merit).threshold
