@@ -64,6 +64,24 @@ def test_a_fit_without_cuiless_labels_leaves_other_texts_cuiless(fit, options):
     assert all(link.concept for link in normalizer.link([each.name for each in CONCEPTS]))
 
 
+def test_a_labelled_text_does_not_hide_a_contradiction_with_the_name(cli, encoder, tmp_path):
+    concepts = [*CONCEPTS, Concept(id="H", name="hepatitis, chronic viral disease")]
+    write(tmp_path, {"labels.csv": "mention,id\nhepatitis,H\n"})
+    options = ["--model", build(concepts, tmp_path / "m", encoder), "-o", tmp_path / "fit"]
+    cli("train", tmp_path / "labels.csv", "--fit-only", *options)
+    links = Normalizer(tmp_path / "fit", threshold=0).link(["old hepatitis", "acute hepatitis"])
+    assert [bool(link.concept) and link.concept.id == "H" for link in links] == [True, False]
+
+
+def test_another_known_modifier_rules_out_a_labelled_concept(cli, encoder, tmp_path):
+    concepts = [*CONCEPTS, Concept(id="B", name="barking cough"), Concept(id="S", name="silent mi")]
+    write(tmp_path, {"labels.csv": "mention,id\ncroupy,B\n"})
+    options = ["--model", build(concepts, tmp_path / "m", encoder), "-o", tmp_path / "fit"]
+    cli("train", tmp_path / "labels.csv", "--fit-only", *options)
+    links = Normalizer(tmp_path / "fit", threshold=0).link(["seal cough", "silent cough"])
+    assert [bool(link.concept) and link.concept.id == "B" for link in links] == [True, False]
+
+
 def test_only_new_wording_in_dev_moves_the_weights(fit, cli, built, tmp_path):
     write(tmp_path, {"names.csv": "mention,id\n" + "".join(f"{c.name},{c.id}\n" for c in CONCEPTS)})
     cli("train", tmp_path / "names.csv", "--model", built, "-o", tmp_path / "m", "--fit-only")

@@ -15,6 +15,7 @@ from mcn_uima.model.labels import LabelledTexts
 from mcn_uima.model.lexicon import Lexicon
 from mcn_uima.text.abbreviations import is_acronym_among, is_common_word
 from mcn_uima.text.spelling import fold
+from mcn_uima.text.terms import terms_of
 
 _EXACT, _ACRONYM = (1, 1, True, 0), (0, 0, False, conflict_code("acronym"))
 _ALSO_AGAINST_A_LABEL = list(map(conflict_code, ("negation", "direction", "coordination")))
@@ -26,7 +27,7 @@ class ConceptMatcher:
 
     def __init__(self, concepts: ConceptTable, labels: LabelledTexts, lexicon: Lexicon) -> None:
         self._concepts, self._labels, self._matcher = concepts, labels, WordMatcher(lexicon)
-        self._cuiless_index = len(concepts)
+        self._lexicon, self._cuiless_index = lexicon, len(concepts)
         self._names_of = lru_cache(_CACHED_CONCEPTS)(self._read_names)
 
     def __call__(
@@ -76,10 +77,19 @@ class ConceptMatcher:
         matches["conflict"][recurs] = conflict_code("recurrence")
 
         # A synonym may leave out what the preferred name states, such as "chronic".
-        is_open &= is_synonym & (matches["conflict"] == 0) & ~matches["is_equivalent"]
-        matches["conflict"][is_open] = self._matcher.contradictions(
-            texts[is_open], preferred_names[is_open]
-        )
+        is_open &= _is_partial(matches)
+        at = is_open & is_synonym
+        matches["conflict"][at] = self._matcher.contradictions(texts[at], preferred_names[at])
+
+        # Without synonyms, a vocabulary shows few contrasts. And labels let a concept link from
+        # further away, through its prior and the fitted threshold.
+        if not self._lexicon.has_synonyms:
+            is_open &= (matches["conflict"] == 0) & np.isin(
+                concept_indices, self._labels.concept_indices
+            )
+            is_open &= (matches["text_words"] < 1) & (matches["name_words"] < 1)
+            is_other = apply_where(is_open, self._has_other_modifier, texts, nearest_names)
+            matches["conflict"][is_other] = conflict_code("contrast")
         return matches, numbers
 
     def _with_labelled(
@@ -87,12 +97,20 @@ class ConceptMatcher:
     ) -> WordMatches:
         labelled = map(getitem, map(self._labels.texts_of, concept_indices.tolist()), numbers)
         matches = self._match(texts, objects(labelled))
+        is_concept = concept_indices != self._cuiless_index
+        is_partial = is_concept & _is_partial(matches)
+        is_doubtful = is_concept & ~np.isin(matches["conflict"], [0, *_ALSO_AGAINST_A_LABEL])
+
+        def preferred_names(at: Mask) -> Strings:
+            return objects(map(itemgetter(0), map(self._names_of, concept_indices[at].tolist())))
+
         # A labelled text is only an example, such as "gained 20 lbs". A name defines.
-        is_doubtful = ~np.isin(matches["conflict"], [0, *_ALSO_AGAINST_A_LABEL])
-        is_doubtful &= concept_indices != self._cuiless_index
-        names = map(self._names_of, concept_indices[is_doubtful].tolist())
-        preferred = self._match(texts[is_doubtful], objects(map(itemgetter(0), names)))
+        preferred = self._match(texts[is_doubtful], preferred_names(is_doubtful))
         matches["conflict"][is_doubtful] = preferred["conflict"]
+        # Like a synonym, it may leave out what the preferred name states.
+        matches["conflict"][is_partial] = self._matcher.contradictions(
+            texts[is_partial], preferred_names(is_partial)
+        )
         return matches
 
     def _equivalent_names(
@@ -111,12 +129,22 @@ class ConceptMatcher:
         matches[differ] = self._matcher.match(texts[differ], names[differ])
         return matches
 
+    def _has_other_modifier(self, text: str, name: str) -> bool:
+        """Whether the name's noun follows another known word: "dry cough" and "barking cough"."""
+        terms = terms_of(text)
+        return len(terms) == 2 and terms[1:] == terms_of(name)[1:] and self._lexicon.knows(terms[0])
+
     def _read_names(self, concept_index: int) -> tuple[str, ...]:
         is_concept = concept_index != self._cuiless_index
         return self._concepts.at(concept_index).names if is_concept else ()
 
     def _is_labelled(self, text: str, concept_index: int) -> bool:
         return concept_index in self._labels.votes(text)
+
+
+def _is_partial(matches: WordMatches) -> Mask:
+    is_partial: Mask = (matches["conflict"] == 0) & ~matches["is_equivalent"]
+    return is_partial
 
 
 def _are_exact(texts: Strings, names: Strings) -> Mask:

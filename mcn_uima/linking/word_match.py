@@ -14,8 +14,9 @@ from mcn_uima.compute.arrays import Indices
 from mcn_uima.linking import conflicts
 from mcn_uima.linking.phrases import Mask, Phrases, Strings, TermPairs, TermTable, apply_where
 from mcn_uima.model.lexicon import NOTHING, Lexicon, Relation
+from mcn_uima.text import english
 from mcn_uima.text.similar_words import could_be_typo, only_look_inflected, share_a_stem
-from mcn_uima.text.terms import AND, TO, is_number
+from mcn_uima.text.terms import AND, TO, is_number, term_of
 
 WORD_MATCH = np.dtype(
     [
@@ -33,6 +34,7 @@ WORD_MATCH = np.dtype(
 WordMatches = NDArray[np.void]
 
 _MOST_TERMS = 65_536
+_FAULTS, _DISORDERS = ({*map(term_of, words)} for words in (english.FAULTS, english.DISORDERS))
 _FIRST_LETTER, _FIRST_LETTERS = itemgetter(0), itemgetter(slice(3))
 
 
@@ -147,7 +149,9 @@ def _similarity(pairs: TermPairs, in_context: Mask, lexicon: Lexicon) -> tuple[M
     if lexicon:  # an empty one cannot tell a typo from a rare word
         is_same |= is_typo
     is_related = is_form | (is_typo & is_word)
-    return is_same, np.where(relations, relations != Relation.CONTRAST, is_related)
+    # "Heart damage" is a heart disease, but not the reverse.
+    is_implied = pairs.left.map(_FAULTS.__contains__) & pairs.right.map(_DISORDERS.__contains__)
+    return is_same, is_implied | np.where(relations, relations != Relation.CONTRAST, is_related)
 
 
 def _without_optional(phrases: Phrases, lexicon: Lexicon) -> Phrases:

@@ -67,7 +67,8 @@ class Lexicon:
             self._keys, self._values = map_array(folder / ROWS / _FILE)
         self._look_up = lru_cache(_CACHED_TERMS)(self._read)
         self._concepts = self._look_up(_ALL_CONCEPTS) or 1
-        self._has_synonyms = self._look_up(_RELATED_PAIRS) >= _ENOUGH_RELATED_PAIRS
+        self.has_synonyms = self._look_up(_RELATED_PAIRS) >= _ENOUGH_RELATED_PAIRS
+        """Whether the vocabulary has enough of them to show which terms are alike."""
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -78,7 +79,7 @@ class Lexicon:
 
     def is_common(self, term: str) -> bool:
         """Whether the term is so common that minimal pairs would show its common synonyms."""
-        return self._has_synonyms and self._look_up(term) >= _COMMON
+        return self.has_synonyms and self._look_up(term) >= _COMMON
 
     def relations(self, firsts: NDArray[np.object_], seconds: NDArray[np.object_]) -> Indices:
         """The `Relation` of each pair of terms."""

@@ -66,6 +66,17 @@ RECURRENCE = words_of(
     "recurrent recurring frequent repeated multiple susceptibility chronic episodes"
 )
 """Words that say that something happens more than once."""
+DISORDERS = words_of("disease disorder condition dysfunction")
+"""Words that say only that something is wrong with the part of the body that they follow."""
+FAULTS = DISORDERS | words_of(
+    "abnormality anomaly damage defect deficit illness impairment injury involvement lesion "
+    "pathology toxicity"
+)
+"""Each implies a disorder. "Problem" does not: eating problems are no eating disorder."""
+DERIVATIONS = _groups(
+    "tic sis, tic sy, tic sia, genic genesis, atous a, mata ma, yzed ysis, atory ation"
+)
+"""An ending, and that of its noun, where the stem changes too: "cyanotic" and "cyanosis"."""
 OPERATIONS = ("otomy", "ostomy", "ectomy")
 """Endings that differ by a letter or two, and name different operations."""
 

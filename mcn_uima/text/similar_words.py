@@ -12,6 +12,7 @@ _SOUND_ALIKE = re.compile("|".join(_SOUNDS))
 _VOWELS = re.compile("[aeiouy]")
 _LONGEST_ABBREVIATION = 4
 _OPERATION = re.compile("|".join(term_of(ending) + "$" for ending in english.OPERATIONS))
+_DERIVATIONS = [[term_of(f"stem{end}")[4:] for end in pair] for pair in english.DERIVATIONS]
 _SHORTEST_TYPO = 5
 """In a shorter word, a change of one letter mostly gives another word."""
 
@@ -28,7 +29,7 @@ def could_be_typo(term: str, other: str) -> bool:
 def share_a_stem(term: str, other: str) -> bool:
     """Whether they are forms of one word, as "femur" and "femoral" are."""
     stem, other_stem = stem_of(term), stem_of(other)
-    if stem == other_stem:
+    if stem == other_stem or _is_derived(term, other):
         return True
     has_other_suffix = term[len(stem) :] != other[len(other_stem) :]
     same_consonants = _VOWELS.sub("", stem) == _VOWELS.sub("", other_stem)
@@ -65,6 +66,13 @@ def only_look_inflected(text: str, name: str) -> bool:
     # A short name is often an abbreviation, so only its regular plural is accepted.
     plural = other + ("es" if other.endswith(("s", "x", "ch", "sh")) else "s")
     return len(other) <= _LONGEST_ABBREVIATION and word[:1] == other[:1] and word != plural
+
+
+def _is_derived(term: str, noun: str) -> bool:
+    return any(
+        term.endswith(ending) and term.removesuffix(ending) + noun_ending == noun
+        for ending, noun_ending in _DERIVATIONS
+    )
 
 
 def _differ_by_one_slip(term: str, other: str) -> bool:
