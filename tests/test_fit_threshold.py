@@ -73,6 +73,26 @@ def test_a_labelled_text_does_not_hide_a_contradiction_with_the_name(cli, encode
     assert [bool(link.concept) and link.concept.id == "H" for link in links] == [True, False]
 
 
+@pytest.mark.parametrize(
+    ("label", "name", "opposite", "is_linked"),
+    [
+        ("fast heart rate", "tachycardia", "slow heart rate", False),
+        ("sleeping too little", "insomnia", "sleeping too much", False),
+        ("reduced ejection fraction", "systolic failure", "preserved ejection fraction", False),
+        ("RLL pneumonia", "basal pneumonia", "RUL pneumonia", False),
+        ("large renal cyst", "renal cyst", "small renal cyst", True),
+    ],
+)
+def test_the_opposite_of_a_labelled_text_links_only_if_it_holds_the_name(
+    cli, encoder, tmp_path, label, name, opposite, is_linked
+):
+    write(tmp_path, {"labels.csv": f"mention,id\n{label},X\n"})
+    model = build([*CONCEPTS, Concept(id="X", name=name)], tmp_path / "m", encoder)
+    cli("train", tmp_path / "labels.csv", "--fit-only", "--model", model, "-o", tmp_path / "fit")
+    [link] = Normalizer(tmp_path / "fit", threshold=0).link([opposite])
+    assert (bool(link.concept) and link.concept.id == "X") == is_linked
+
+
 def test_another_known_modifier_rules_out_a_labelled_concept(cli, encoder, tmp_path):
     concepts = [*CONCEPTS, Concept(id="B", name="barking cough"), Concept(id="S", name="silent mi")]
     write(tmp_path, {"labels.csv": "mention,id\ncroupy,B\n"})

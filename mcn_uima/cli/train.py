@@ -1,7 +1,7 @@
 """`mcn-uima train`: trains a model on labelled mentions."""
 
 import logging
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, get_args
 
@@ -185,11 +185,10 @@ def train(
         else:
             log.warning(
                 "Fewer than two documents have a concept, so none is held out for dev. The "
-                "mentions are added to the model, but nothing is fitted."
+                "mentions are added to the model, but nothing is fitted on them."
             )
-            if not keeps_threshold:
-                settings = replace(settings, threshold=Manifest.read(start).threshold)
-                keeps_threshold = True
+    if fit_only and keeps_threshold and (dev or dev_share):
+        log.warning("--threshold has no effect: the fit chooses one on dev. Pass it to `annotate`.")
     if dev_share:
         golds, dev_golds = hold_out(golds, dev_share, settings.seed)
     else:

@@ -95,8 +95,9 @@ class ConceptMatcher:
     def _with_labelled(
         self, texts: Strings, concept_indices: Indices, numbers: Indices
     ) -> WordMatches:
-        labelled = map(getitem, map(self._labels.texts_of, concept_indices.tolist()), numbers)
-        matches = self._match(texts, objects(labelled))
+        texts_of = map(self._labels.texts_of, concept_indices.tolist())
+        labelled = objects(map(getitem, texts_of, numbers.tolist()))
+        matches = self._match(texts, labelled)
         is_concept = concept_indices != self._cuiless_index
         is_partial = is_concept & _is_partial(matches)
         is_doubtful = is_concept & ~np.isin(matches["conflict"], [0, *_ALSO_AGAINST_A_LABEL])
@@ -106,7 +107,10 @@ class ConceptMatcher:
 
         # A labelled text is only an example, such as "gained 20 lbs". A name defines.
         preferred = self._match(texts[is_doubtful], preferred_names(is_doubtful))
-        matches["conflict"][is_doubtful] = preferred["conflict"]
+        opposites = self._matcher.contradictions(texts[is_doubtful], labelled[is_doubtful])
+        # But the opposite of an example needs the whole name: "slow heart rate" is no Tachycardia.
+        is_opposite = (opposites == conflict_code("contrast")) & (preferred["name_words"] < 1)
+        matches["conflict"][is_doubtful] = np.where(is_opposite, opposites, preferred["conflict"])
         # Like a synonym, it may leave out what the preferred name states.
         matches["conflict"][is_partial] = self._matcher.contradictions(
             texts[is_partial], preferred_names(is_partial)

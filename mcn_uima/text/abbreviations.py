@@ -14,8 +14,9 @@ from mcn_uima.text.everyday_words import is_everyday_word
 
 _BRACKETED = re.compile(
     r"[(\[]((?:[^()\[\];,:]|(?<=\d),(?=\d)){2,90})"  # a comma only as in "5,7-DHT"
-    # A remark may follow, such as "; n = 17" or ", 10 mg", but not more items of a list.
-    r"(?:[)\]]|;(?! ?[A-Z]{2,}[)\];,])|(?:, |:)[^()\[\];,0-9]{0,20}[0-9])"
+    # A remark may follow a semicolon, as "; n = 17", and a reference a comma, as ", MIM 208900".
+    # After any other comma it is mostly a lab value, a dose or a year: "anemia (Na, 130)".
+    r"(?:[)\]]|;(?! ?[A-Z]{2,}[)\];,])|, ?O?MIM\b)"
 )
 # Brackets end a long form, unless they are inside a word, as in "N-(2-propylpentanoyl)urea".
 _BOUNDARY = re.compile(r"[.;:]\s|(?<!\S)[(\[](?:[^()\[\]]*[)\]])?|[)\]](?![\w-])|\n *(?![ a-z])")

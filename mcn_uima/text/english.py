@@ -46,7 +46,8 @@ CONTRASTS = {
     "negation": _groups("positive negative, normal abnormal"),
     "direction": _groups(
         "upper lower middle, anterior posterior, superior inferior, proximal distal,"
-        "medial lateral, dorsal ventral, inner outer, internal external, < > ≤ ≥"
+        "medial lateral, dorsal ventral, inner outer, internal external, < > ≤ ≥,"
+        "ul ll, ue le, uq lq"  # what is left of "RUL" and the like, after the side
     ),
     "grade": _groups(
         "mild moderate severe, acute subacute chronic, benign malignant, primary secondary,"
@@ -57,7 +58,7 @@ CONTRASTS = {
         "open closed, dry wet, sensitive resistant, arterial venous, systolic diastolic,"
         "male female, congenital acquired, dominant recessive, accidental intentional,"
         "alpha beta gamma, oral intravenous topical, immediate extended, daily weekly monthly,"
-        "large small, long short, hot cold, fast slow"
+        "large small, long short, hot cold, fast slow, much little, many few, low preserved"
     ),
 }
 """By kind, groups of words that exclude each other."""
