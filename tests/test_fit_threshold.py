@@ -93,6 +93,18 @@ def test_the_opposite_of_a_labelled_text_links_only_if_it_holds_the_name(
     assert (bool(link.concept) and link.concept.id == "X") == is_linked
 
 
+def test_a_fit_without_dev_lowers_the_threshold_with_the_scores(cli, built, tmp_path):
+    write(tmp_path, {"one.csv": f"mention,id\nburning up,{CONCEPTS[0].id}\n"})
+    write(tmp_path, {"dev.csv": "mention,id\nlow magnesium,M1\n"})
+    command = ["train", tmp_path / "one.csv", "--fit-only", "--model", built, "-o"]
+    cli(*command, tmp_path / "fit")
+    assert Manifest.read(tmp_path / "fit").threshold < Manifest.read(built).threshold
+    cli(*command, tmp_path / "given", "--threshold", 0.9)
+    assert Manifest.read(tmp_path / "given").threshold == 0.9
+    with_dev = cli(*command, tmp_path / "dev", "--threshold", 0.9, "--dev", tmp_path / "dev.csv")
+    assert "--threshold has no effect" in with_dev.stderr
+
+
 def test_another_known_modifier_rules_out_a_labelled_concept(cli, encoder, tmp_path):
     concepts = [*CONCEPTS, Concept(id="B", name="barking cough"), Concept(id="S", name="silent mi")]
     write(tmp_path, {"labels.csv": "mention,id\ncroupy,B\n"})

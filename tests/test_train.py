@@ -69,6 +69,7 @@ def test_training_on_xmi_raises_accuracy_on_mentions_that_it_did_not_see(
     assert sorted(path.name for path in tmp_path.iterdir()) == ["new"]
     assert "whose text it may reveal" in result.stdout
     assert "Epoch 5: loss" in result.stderr
+    assert "the encoder is unchanged" not in result.stderr
     assert not any(word in result.output for word in WORDS)
     holds_text = any(b"stemi" in data for data in files(tmp_path / "new").values())
     assert holds_text == ("Holds:       the text of" in result.stdout) == evidence
@@ -84,6 +85,12 @@ def test_dev_chooses_the_epoch_and_the_threshold_that_are_stored(train, evaluate
     assert epochs[kept].accuracy == max(epoch.accuracy for epoch in epochs) > epochs[-1].accuracy
     assert (manifest.threshold, manifest.threshold_fitted) == (epochs[kept].threshold, True)
     assert evaluate(tmp_path / "dev.csv", tmp_path / "new")["accuracy"] == epochs[kept].accuracy
+
+
+def test_it_warns_if_no_epoch_is_better_than_the_start(train, gold):
+    result = train("--dev", gold / "dev", "--epochs", 1, "--learning-rate", 1e-12)
+    assert "the encoder is unchanged" in result.stderr
+    assert "on 20 labelled mentions" in result.stdout
 
 
 def test_a_threshold_chosen_without_cuiless_mentions_stays_in_doubt(train, cli, gold, tmp_path):

@@ -78,7 +78,7 @@ def describe(folder: Path, manifest: Manifest) -> str:
 
 def _calibration(manifest: Manifest) -> str:
     if manifest.calibrated_temperature and manifest.dev:
-        return "yes, on labelled mentions"
+        return f"yes, on {counted(manifest.dev.mentions, 'labelled mention')}"
     if manifest.calibrated_temperature and manifest.held_out:
         return f"on {manifest.held_out:,} held-out names, without labelled mentions"
     return "no"
@@ -99,7 +99,8 @@ def _training(manifest: Manifest) -> Iterator[tuple[str, str]]:
         chosen = ((name, value) for name, value in training.settings.items() if value is not None)
         yield "Settings", ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in chosen)
         kept = training.epochs[training.kept]
-        yield "Kept", f"epoch {kept.number} of {len(training.epochs) - 1}: {kept}"
+        alone = ", before the reranker" if manifest.reranks and manifest.dev else ""
+        yield "Kept", f"epoch {kept.number} of {len(training.epochs) - 1}: {kept}{alone}"
     if dev := manifest.dev:
         change = f"accuracy {dev.accuracy:.1%}, from {dev.accuracy_before:.1%} before"
         aim = f", at a threshold for precision {dev.precision}" if dev.precision else ""

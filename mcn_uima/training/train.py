@@ -139,6 +139,8 @@ def _trained(
         examples, dev if has_rows else [], manifest, settings, job.device, stored_names
     )
     record, rows = train_encoder(run, job.start, draft, staging.state(draft))
+    if not record.kept:
+        log.warning("No epoch was better on dev than the start, so the encoder is unchanged.")
 
     encoder, matrices = _encoder(job, manifest, draft), {}
     if has_names or layout == "names":
