@@ -87,8 +87,8 @@ def test_dev_chooses_the_epoch_and_the_threshold_that_are_stored(train, evaluate
     assert evaluate(tmp_path / "dev.csv", tmp_path / "new")["accuracy"] == epochs[kept].accuracy
 
 
-def test_it_warns_if_no_epoch_is_better_than_the_start(train, gold):
-    result = train("--dev", gold / "dev", "--epochs", 1, "--learning-rate", 1e-12)
+def test_it_warns_if_every_epoch_is_worse_than_the_start(train, gold):
+    result = train("--dev", gold / "dev", "--epochs", 1, "--learning-rate", 1)
     assert "the encoder is unchanged" in result.stderr
     assert "on 20 labelled mentions" in result.stdout
 
@@ -304,7 +304,7 @@ def test_a_few_corrections_are_enough_to_fit(cli, model, tmp_path, rows, has_dev
     assert ("Fill in their `document` cells" in done.stderr) == has_dev
     manifest = Manifest.read(tmp_path / "m")
     assert bool(manifest.dev) == has_dev
-    assert has_dev or manifest.threshold == Manifest.read(model).threshold
+    assert has_dev or (Manifest.read(model).threshold, manifest.threshold) == (0.99, 0.91)
 
 
 def test_the_review_pages_rows_for_a_whole_text_need_no_document(cli, model, tmp_path):

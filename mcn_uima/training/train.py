@@ -102,6 +102,8 @@ def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manif
         elif job.evidence and not job.keeps_threshold:
             manifest.write(draft)
             manifest = fit_without_dev(Linker(Model(draft, site=job.site), job.device))
+            if job.fit_only:
+                manifest = replace(manifest, threshold=_carried_threshold(old, manifest))
         if job.add_dev and job.evidence:
             manifest = labels.write(manifest, [*job.golds, *job.dev])
         manifest.write(draft)
@@ -140,7 +142,7 @@ def _trained(
     )
     record, rows = train_encoder(run, job.start, draft, staging.state(draft))
     if not record.kept:
-        log.warning("No epoch was better on dev than the start, so the encoder is unchanged.")
+        log.warning("Every epoch was worse on dev than the start, so the encoder is unchanged.")
 
     encoder, matrices = _encoder(job, manifest, draft), {}
     if has_names or layout == "names":
@@ -163,6 +165,12 @@ def _unchanged(job: TrainingJob) -> Unchanged | None:
     if job.fit_only and old.reranks and old.format_version >= 4 and not old.labels:
         return Unchanged(job.start, np.arange(old.concepts))
     return None
+
+
+def _carried_threshold(old: Manifest, new: Manifest) -> float:
+    """The old threshold, lowered as the prior lowers the score of a concept without labels."""
+    old_scale, new_scale = (1 - each.weights.get("prior", 0) for each in (old, new))
+    return round(old.threshold * min(new_scale / old_scale, 1), 2)
 
 
 def _fitted_on_dev(job: TrainingJob, draft: Path, before: float) -> Manifest:
