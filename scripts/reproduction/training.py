@@ -26,7 +26,7 @@ from reproduction.corpora import (
 from reproduction.opposites import count_opposites, opposites_row
 
 _CORPORA = (NCBI, ASKAPATIENT)
-RECIPE = Settings(epochs=2, learning_rate=1e-4, max_names=5_000, mention_share=0.6, bfloat16=True)
+RECIPE = Settings(epochs=2, learning_rate=1e-4, max_names=5_000, mention_share=0.6)
 SAPBERT = replace(
     RECIPE, objective="sapbert", epochs=1, batch_size=64, max_names=3_000, mention_share=0
 )
