@@ -197,7 +197,9 @@ def test_state_of_format_1_opens(redone, annotate):
 
 def test_the_settings_hash_stays_until_the_scoring_version_is_raised(model, monkeypatch):
     monkeypatch.setattr(Model, "id", "0123")
-    assert (
-        settings.settings_hash(Model(model), UpdatePolicy(), AnnotationConfig())
-        == "7051812e608c192b0ebd0d95f6aa6928"
-    )
+
+    def hash_at(version):
+        monkeypatch.setattr(settings, "SCORING_VERSION", version)
+        return settings.settings_hash(Model(model), UpdatePolicy(), AnnotationConfig())
+
+    assert hash_at(3) == "7051812e608c192b0ebd0d95f6aa6928" != hash_at(4)
