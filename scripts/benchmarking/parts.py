@@ -119,8 +119,6 @@ def host(bench: Bench) -> Lines:
         "1,000 concepts, no reranker": bench.model(1_000, small=True),
         "1,000 concepts, `build`'s default": bench.model(1_000, 3_000, True, small=True),
     }
-    if bench.data:
-        models["open-clinical, `build`'s default"] = real.clinical(bench)
     for name, model in models.items():
         times = (
             statistics.median(bench.ours("host", model, texts, step).figures for _ in range(3))
