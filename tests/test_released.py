@@ -3,14 +3,23 @@
 released/make.sh says which commit made each file.
 """
 
+import csv
 import json
 import shutil
 
 import pytest
-from helpers import ROOT, files, put, same_rows
+from helpers import ROOT, cuis_of, files, put, same_rows
+from report_browser import browser, download  # noqa: F401
+
+from mcn_uima.model.manifest import FORMAT_VERSION
 
 RELEASED = ROOT / "tests/released"
-MODELS = ["model-1", "model-2", "model-3-built", "model-3-fitted", "model-3-trained"]
+MODELS = sorted(path.stem for path in RELEASED.glob("model-*.jsonl"))
+RUNS = {
+    "3": (RELEASED, RELEASED / "state-1", RELEASED / "model-3-built"),
+    "6": (RELEASED / "run-6", RELEASED / "run-6/state", RELEASED / "model-6-built"),
+}
+"""By the model's format: the folder of a run's tables and summary, its output, and its model."""
 TABLES = ["table.parquet", "table.csv", "table.jsonl"]
 NAMES = {"fever", "cold", "potassium", "MI", "sjögren's syndrome"}
 ANSWER = ("id", "name", "similarity", "probability")
@@ -27,6 +36,11 @@ def without_candidates(links, texts):
         link[0][:3] if text in NAMES else link[0][:2]
         for link, text in zip(links, texts, strict=True)
     ]
+
+
+def test_every_format_of_a_model_is_stored():
+    manifests = (json.loads((RELEASED / name / "manifest.json").read_text()) for name in MODELS)
+    assert {each["format_version"] for each in manifests} == set(range(1, FORMAT_VERSION + 1))
 
 
 @pytest.mark.parametrize("options", [[], ["--exact"]])
@@ -47,36 +61,49 @@ def test_a_model_can_be_fitted(cli, name, tmp_path):
     assert "C0018965" in cli("link", "red pee", "--model", tmp_path / "new").stdout
 
 
-def test_a_model_keeps_its_id(cli):
-    model_id = json.loads((RELEASED / "summary.json").read_text())["model_id"]
-    assert model_id in cli("info", "--model", RELEASED / "model-3-built").stdout
+@pytest.mark.parametrize("name", MODELS[1:])  # format 1 has no reranker, so it reads no context
+def test_a_model_can_be_adapted(cli, name, tmp_path):
+    cli("adapt", RELEASED / "inputs/texts", "--model", RELEASED / name, "-o", tmp_path / "new")
+    assert "C0015967" in cli("link", "fever", "--model", tmp_path / "new").stdout
 
 
-def test_a_run_that_an_earlier_scoring_decided_is_redone_without_force(cli, scratch, tmp_path):
-    output = shutil.copytree(RELEASED / "state-1", tmp_path / "out")
+@pytest.mark.parametrize("run", RUNS)
+def test_a_model_keeps_its_id(cli, run):
+    folder, _, model = RUNS[run]
+    model_id = json.loads((folder / "summary.json").read_text())["model_id"]
+    assert model_id in cli("info", "--model", model).stdout
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_a_run_that_an_earlier_scoring_decided_is_redone_without_force(cli, scratch, tmp_path, run):
+    folder, state, model = RUNS[run]
+    output = shutil.copytree(state, tmp_path / "out")
     for name in ("table.jsonl", "summary.json"):
-        shutil.copy(RELEASED / name, name)
+        shutil.copy(folder / name, name)
     command = ["annotate", RELEASED / "inputs/notes", "-o", output]
-    command += ["--model", RELEASED / "model-3-built", "--table", "table.jsonl"]
+    command += ["--model", model, "--table", "table.jsonl"]
     printed = cli(*command, "--summary", "summary.json").stdout
     assert "Documents: 2 written, 0 failed\nMentions: 6" in printed
     assert "concepts_after" in (tmp_path / "table.jsonl").read_text()
     assert "Done earlier, and counted below: 2" in cli(*command).stdout
 
 
-def test_a_new_run_writes_the_same_documents(cli, tmp_path):
-    options = ["-o", tmp_path, "--model", RELEASED / "model-3-built"]
-    cli("annotate", RELEASED / "inputs/notes", *options)
+@pytest.mark.parametrize("run", RUNS)
+def test_a_new_run_writes_the_same_documents(cli, tmp_path, run):
+    _, state, model = RUNS[run]
+    cli("annotate", RELEASED / "inputs/notes", "-o", tmp_path, "--model", model)
     new, old = (
         {name: data.decode() for name, data in files(folder).items()}
-        for folder in (tmp_path, RELEASED / "state-1")
+        for folder in (tmp_path, state)
     )
     assert same_rows(sorted(new.items()), sorted(old.items()))
 
 
+@pytest.mark.parametrize("run", RUNS)
 @pytest.mark.parametrize("name", TABLES)
-def test_a_table_can_be_reported_and_exported(cli, scratch, tmp_path, name):
-    printed = cli("report", RELEASED / name, "--documents", RELEASED / "state-1", "-o", "r.html")
+def test_a_table_can_be_reported_and_exported(cli, scratch, tmp_path, name, run):
+    folder, state, _ = RUNS[run]
+    printed = cli("report", folder / name, "--documents", state, "-o", "r.html")
     assert "6 mentions in 2 documents" in printed.stdout
     put(
         {
@@ -84,6 +111,25 @@ def test_a_table_can_be_reported_and_exported(cli, scratch, tmp_path, name):
             "concept_name\n260427,SNOMED,82272006,S,Common cold\n"
         }
     )
-    options = ["--athena", "athena", "--summary", RELEASED / "summary.json", "-o", "rows.csv"]
-    assert "Mentions: 6" in cli("omop", RELEASED / name, *options).stdout
+    options = ["--athena", "athena", "--summary", folder / "summary.json", "-o", "rows.csv"]
+    assert "Mentions: 6" in cli("omop", folder / name, *options).stdout
     assert ",cold,260427,260427," in (tmp_path / "rows.csv").read_text()
+
+
+def test_downloaded_decisions_apply(cli, tmp_path):
+    folder, _, model = RUNS["6"]
+    options = ["--model", model, "--overrides", folder / "overrides.csv"]
+    cli("annotate", RELEASED / "inputs/notes", "-o", tmp_path, *options)
+    output = (tmp_path / "1.xmi").read_bytes()
+    assert [cuis_of(output, id_) for id_ in (10, 11, 13)] == [[], ["C0009443"], ["C0018965"]]
+
+
+def test_a_new_page_finds_the_decisions_in_a_browsers_storage(cli, browser, scratch, tmp_path):  # noqa: F811
+    folder, state, model = RUNS["6"]
+    cli("report", folder / "table.csv", "--documents", state, "--model", model, "-o", "r.html")
+    page = browser.new_page()
+    stored = (folder / "browser-storage.json").read_text()
+    page.add_init_script(f"Object.assign(localStorage, {stored})")
+    page.goto((tmp_path / "r.html").as_uri())
+    with (folder / "overrides.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert download(page) == list(csv.DictReader(file))
