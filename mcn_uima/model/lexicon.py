@@ -25,7 +25,7 @@ from numpy.typing import NDArray
 
 from mcn_uima.compute.arrays import Indices
 from mcn_uima.model.embeddings import map_array
-from mcn_uima.model.manifest import ROWS, Manifest
+from mcn_uima.model.manifest import LEXICON, ROWS, Manifest
 from mcn_uima.records import Concept
 from mcn_uima.text.spelling import text_digests, text_hash
 from mcn_uima.text.terms import is_number, terms_of
@@ -33,7 +33,6 @@ from mcn_uima.text.terms import is_number, terms_of
 NOTHING = ""
 """Stands for the missing term, in a minimal pair of which one name is shorter."""
 
-_FILE = "lexicon.npy"
 _CACHED_TERMS = 65_536
 _ALL_CONCEPTS, _RELATED_PAIRS = "*", "**"
 """The entries for the number of concepts, and of pairs of terms that keep a concept."""
@@ -59,12 +58,12 @@ class Relation(IntEnum):
 
 
 class Lexicon:
-    """A model's lexicon. A model of format 3 or older has an empty one."""
+    """A model's lexicon. An older model that lacks one has an empty one."""
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self._keys = self._values = np.empty(0, np.int64)
-        if manifest.format_version >= 4:
-            self._keys, self._values = map_array(folder / ROWS / _FILE)
+        if manifest.has_lexicon:
+            self._keys, self._values = map_array(folder / ROWS / LEXICON)
         self._look_up = lru_cache(_CACHED_TERMS)(self._read)
         self._concepts = self._look_up(_ALL_CONCEPTS) or 1
         self.has_synonyms = self._look_up(_RELATED_PAIRS) >= _ENOUGH_RELATED_PAIRS
@@ -116,11 +115,11 @@ def write_lexicon(folder: Path, concepts: Iterable[Concept], count: int) -> None
         entries[pair] = relation
         entries[_RELATED_PAIRS] += relation != Relation.CONTRAST
     table = np.array([_hashes(entries), list(entries.values())], np.int64)
-    np.save(folder / ROWS / _FILE, np.ascontiguousarray(table[:, table[0].argsort()]))
+    np.save(folder / ROWS / LEXICON, np.ascontiguousarray(table[:, table[0].argsort()]))
 
 
 def copy_lexicon(source: Path, folder: Path) -> None:
-    shutil.copyfile(source / ROWS / _FILE, folder / ROWS / _FILE)
+    shutil.copyfile(source / ROWS / LEXICON, folder / ROWS / LEXICON)
 
 
 class _MinimalPairs:

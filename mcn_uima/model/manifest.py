@@ -26,6 +26,7 @@ MANIFEST = "manifest.json"
 ENCODER = "encoder"
 CONCEPTS = "concepts.sqlite"
 ROWS = "rows"
+LEXICON = "lexicon.npy"
 INDEX = "index"
 """The search index's key in `Manifest.matrices`. The "sketch" of formats 3 and 4 is not read."""
 
@@ -175,6 +176,12 @@ class Manifest:
     def reranks(self) -> bool:
         """Whether any feature has a weight. If none has, a score is the cosine alone."""
         return any(self.weights.get(feature) for feature in FEATURES)
+
+    @property
+    def has_lexicon(self) -> bool:
+        """Whether it has a lexicon, and today's fuzzy index. Only some models of format 4 do."""
+        is_recent = self.format_version > 4 or f"{ROWS}/{LEXICON}" in self.checksums
+        return is_recent and self.reranks
 
     @property
     def allows_int8(self) -> bool:

@@ -75,7 +75,7 @@ def adapt_model(
         named = int(np.count_nonzero(counts))
         adapted = Adaptation(notes=note_count, concepts=named, contexts=len(contexts))
         manifest = replace(model.manifest, format_version=FORMAT_VERSION, adapted=adapted)
-        if model.manifest.format_version < 4:
+        if not model.manifest.has_lexicon:
             write_lexicon(draft, model.concepts, manifest.concepts)
             write_name_table(draft, manifest)
         manifest.write(draft)

@@ -124,7 +124,7 @@ def write_indexes(
     """Write all that follows from the draft's concepts, embeddings and labelled texts."""
     if manifest.weights:
         old = unchanged and Manifest.read(unchanged.folder)
-        indexed = unchanged if old and old.weights and old.format_version >= 4 else None
+        indexed = unchanged if old and old.has_lexicon else None
         write_fuzzy_index(draft, concepts, indexed)
         write_lexicon(draft, concepts, manifest.concepts)
         write_name_table(draft, manifest, indexed)

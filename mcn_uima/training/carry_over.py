@@ -44,7 +44,7 @@ def is_trained(manifest: Manifest) -> bool:
 
 def settings_of(old: Manifest) -> BuildConfig:
     """The options of `build` that give a model like this one."""
-    if old.format_version >= 4 and old.reranks:
+    if old.has_lexicon:
         has_threshold, has_temperature = old.threshold_given, not old.calibrated_temperature
     else:  # such a model was not calibrated, so any value but the default was the user's
         has_threshold = old.threshold != PAPER_THRESHOLD or old.threshold_given

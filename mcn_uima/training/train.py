@@ -162,7 +162,7 @@ def _encoder(job: TrainingJob, manifest: Manifest, draft: Path) -> TorchEncoder:
 def _unchanged(job: TrainingJob) -> Unchanged | None:
     """The starting model, if its indexes of names hold for the new one and need only be copied."""
     old = Manifest.read(job.start)
-    if job.fit_only and old.reranks and old.format_version >= 4 and not old.labels:
+    if job.fit_only and old.has_lexicon and not old.labels:
         return Unchanged(job.start, np.arange(old.concepts))
     return None
 
