@@ -16,6 +16,14 @@ class EncoderUnavailable(McnError):
     """An encoder is not in the cache, and cannot be downloaded."""
 
 
+class MissingLibrary(McnError):
+    """A library cannot be imported: the fault is the installation's, not the model's."""
+
+    def __str__(self) -> str:
+        cause = str(self.args[0]).strip().partition("\n")[0].rstrip(".")
+        return f"A library cannot be imported: {cause}. Install mcn-uima again."
+
+
 class DocumentError(McnError):
     """One document cannot be read. Other documents are not affected."""
 

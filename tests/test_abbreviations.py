@@ -117,3 +117,9 @@ def test_an_unclear_table_is_refused(tmp_path, content, cause):
     write(tmp_path, {"t": content})
     with pytest.raises(McnError, match=cause):
         read_abbreviations(tmp_path / "t")
+
+
+def test_the_documented_headings_win_over_others(tmp_path):
+    path = tmp_path / "short.csv"
+    path.write_text("description,acronym,abbreviation,expansion\nseen in triage,yes,SOB,dyspnea\n")
+    assert read_abbreviations(path) == {"SOB": (("dyspnea", 1.0),)}

@@ -44,3 +44,13 @@ def test_scripts_run_passes_its_arguments_on_from_any_folder(missing, model, tmp
     command = [ROOT / "scripts/run", "link", "--model", "my model"]
     printed = subprocess.check_output(command, cwd=tmp_path, input="high temperature\n", text=True)
     assert printed.startswith(f"high temperature\t{FEVER}\t")
+
+
+@pytest.mark.parametrize(("command", "extras"), [("serve", "serve"), ("link", "")])
+def test_scripts_run_installs_what_its_command_needs(tmp_path, command, extras):
+    (tmp_path / "scripts").mkdir()
+    shutil.copy(ROOT / "scripts/run", tmp_path / "scripts")
+    (tmp_path / "scripts/setup").write_text('#!/bin/sh\necho "$@"\nexit 9')
+    (tmp_path / "scripts/setup").chmod(0o755)
+    done = subprocess.run([tmp_path / "scripts/run", command], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.strip()) == (9, extras)

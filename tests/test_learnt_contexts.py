@@ -96,8 +96,7 @@ def test_an_adapted_model_is_no_more_open_than_its_notes(adapt):
 
 def test_a_released_model_can_be_adapted(cli, scratch):
     old = shutil.copytree(ROOT / "tests/released/model-3-fitted", "old")
-    texts = (ROOT / "tests/released/inputs/texts.txt").read_text("utf-8")
-    put({"notes/1.txt": texts, "notes/2.txt": texts})
+    shutil.copytree(ROOT / "tests/released/inputs/texts", "notes")
     cli("adapt", "notes", "--model", old, "-o", "new")
     before, after = (Normalizer(model).link(["fever", "cough"]) for model in (old, "new"))
     assert [link.concept for link in after] == [link.concept for link in before]
@@ -162,3 +161,11 @@ def test_contexts_follow_their_concepts_into_a_rebuilt_model(adapt, cli, fit):
     cli("build", "terms.csv", "--reuse", "fitted", "-o", "rebuilt")
     assert answers("rebuilt") == [AIR, ARTHRITIS]
     assert answers("rebuilt", "ambient") == [AIR, None]
+
+
+@pytest.mark.parametrize("paths", ["notes notes", "notes/n.txt notes", "notes marked"])
+def test_copies_of_a_note_count_once(cli, model, scratch, paths):
+    text = "She has a fever\r\nand a cough."
+    put({"notes/n.txt": f"\ufeff{text}", "marked/n.txt.xmi": xmi(sofa(f" {text}"))})
+    refusal = cli("adapt", *paths.split(), "--model", model, "-o", "new", status=1).stderr
+    assert "named in 2 notes or more" in refusal

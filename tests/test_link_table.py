@@ -4,6 +4,8 @@ import csv
 import datetime
 import gzip
 import json
+import subprocess
+import sys
 from decimal import Decimal
 from pathlib import Path
 
@@ -116,18 +118,18 @@ def test_int96_timestamps_keep_the_first_and_the_last_day(link):
 
 
 @pytest.mark.parametrize(
-    ("table", "hint"),
+    ("table", "line"),
     [
-        ("mrn,dx\n1,aspirin\n2,Problem\n3,fever\n", "It has: dx, mrn. If line 3"),
-        ("Export\nmrn;dx\n2;Problem\n", "It has: dx, mrn. If line 3"),
-        ("dx\nproblem\nfever\n", "It has: dx. If line 2"),
-        ("1,Secret\n2,Problem\n", "Its first row must name the columns."),
+        ("mrn,dx\n1,aspirin\n2,Problem\n3,fever\n", 3),
+        ("Export\nmrn;dx\n2;Problem\n", 3),
+        ("dx\nproblem\nfever\n", 2),
+        ("Secret,fever\nSmith,Problem\n", 2),
     ],
 )
-def test_a_row_of_data_is_not_taken_for_the_header(link, table, hint):
+def test_a_row_of_data_is_not_taken_for_the_header(link, table, line):
     put({"in.csv": table})
     refusal = link("--input in.csv --column problem -o out.csv", status=1).stderr
-    assert f"has no column `problem`. {hint}" in refusal
+    assert f"`problem`. Its first row must name the columns. If line {line} is" in refusal
     assert "Secret" not in refusal
 
 
@@ -185,8 +187,9 @@ def test_class_context_ties_and_overrides(cli, encoder, scratch):
         "cuiless",
         "overridden",
     ]
-    assert [id_[-1:] for id_ in column("out.csv", "cui")] == ["2", "1", "1", "3", "", "2"]
-    assert json.loads(column("out.csv", "tied")[2]) == [{"id": "C0000002", "name": "potassium"}]
+    assert [id_[-1:] for id_ in column("out.csv", "cui")] == ["2", "1", "", "3", "", "2"]
+    tied = json.loads(column("out.csv", "tied")[2])
+    assert [each["id"] for each in tied] == ["C0000001", "C0000002"]
     assert column("out.csv", "name")[3] == "'=wobbly gait"
     assert "The class of 1 row says nothing" in done.stderr
 
@@ -215,9 +218,9 @@ def test_the_output_is_as_private_as_the_input(link):
 @pytest.mark.parametrize(
     ("line", "status", "message"),
     [
-        ("--input in.csv --column problems -o o.csv", 1, "Do you mean `problem`?"),
+        ("--input in.csv --column problems -o o.csv", 1, "Do you mean column 3?"),
         ("--input bare.csv --column problem -o o.csv", 1, "first row must name the columns"),
-        ("--input in.csv --column problem --class-column c -o o.csv", 1, "It has: a, a, problem"),
+        ("--input in.csv --column problem --class-column c -o o.csv", 1, "has no column `c`"),
         ("--input in.csv --column a -o o.csv", 1, "several columns are named `a`"),
         ("--input in.csv --column problem -o o.parquet", 1, "two columns share a name"),
         ("--input cut.parquet --column problem -o o.csv", 1, "is cut off, or is not Parquet"),
@@ -252,3 +255,27 @@ def test_a_table_on_standard_input_is_pointed_out(link, lines, is_table):
 def test_python_names_a_missing_text(normalizer, missing, kind):
     with pytest.raises(TypeError, match=f"the text at index 1 is {kind}"):
         normalizer.link(["fever", missing])
+
+
+@pytest.mark.parametrize("options", ["--column secrets", "--column problem --class-column kind"])
+def test_a_first_row_that_may_be_data_is_never_quoted(link, options):
+    put({"in.csv": "Secret,problem\nSmith,fever\n"})
+    refusal = link(f"--input in.csv {options} -o o.csv", status=1).stderr
+    assert "has no column" in refusal
+    assert "secret" not in refusal.replace("`secrets`", "").lower()
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_a_last_row_that_is_cut_off_is_refused(link, separator):
+    put({"in.csv": "id,problem,ward\n1,fever,A\n2,heart".replace(",", separator)})
+    assert "line 3: is cut off" in link("--input in.csv --column problem -o o.csv", status=1).stderr
+
+
+def test_a_run_removes_the_draft_that_a_killed_one_left(link):
+    put({"in.csv": "id,problem\n1,fever\n"})
+    killed = "import os, pathlib, mcn_uima.files.atomic as atomic\n"
+    killed += "with atomic.new_file(pathlib.Path('o.csv')): os._exit(0)"
+    subprocess.run([sys.executable, "-c", killed], check=True)
+    assert len(list(Path().iterdir())) == 2
+    link("--input in.csv --column problem -o o.csv")
+    assert sorted(path.name for path in Path().iterdir()) == ["in.csv", "o.csv"]

@@ -22,7 +22,7 @@ from helpers import (
 )
 
 from mcn_uima import Concept, McnError, Mention, Normalizer, Outcome
-from mcn_uima.corpora import read_corpus
+from mcn_uima.corpora import read_corpus, read_mentions
 from mcn_uima.corpora.overrides import read_overrides
 from mcn_uima.corpora.reading import CorpusConfig
 from mcn_uima.linking.overrides import occurrence_key
@@ -242,3 +242,19 @@ def test_a_concept_that_only_the_producer_knows_is_kept_but_never_added(annotate
             ("overridden", [UNKNOWN]),
             ("kept", [COUGH]),
         ]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        f"text,id,term\nhot,{FEVER},cough\n",
+        f"text,cui,id\nhot,{COUGH},{FEVER}\n",
+        f"name,label,text,type,class,id\ncough,checked,hot,LabMention,,{FEVER}\n",
+    ],
+)
+def test_a_documented_heading_wins_over_an_extra_column(model, tmp_path, table):
+    (path := tmp_path / "overrides.csv").write_text(table)
+    [link] = Normalizer(model, overrides=path).link(["hot"])
+    assert (link.overridden, link.concept.id) == (True, FEVER)
+    [labelled] = read_mentions([path], CorpusConfig())
+    assert (labelled.mention.text, labelled.ids) == ("hot", (FEVER,))

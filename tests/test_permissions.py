@@ -116,3 +116,25 @@ def test_a_link_is_as_private_as_the_folders_that_it_leads_through(annotate, mod
     annotate(RUN)
     assert modes("out/3.xmi", "out/ward/3.xmi", *REPORTS) == [expected] * 4
     assert modes("out/2.xmi") == [0o644]
+
+
+def all_modes(folder):
+    return set(modes(folder, *Path(folder).rglob("*")))
+
+
+@pytest.mark.parametrize("private", ["gold", "gold/ward", "gold/ward/a/1.ann", "gold/ward/a/1.txt"])
+def test_a_trained_model_is_as_private_as_its_labels_and_their_notes(cli, model, private):
+    labels = f"T1\tSign 0 3\thot\nN1\tReference T1 UMLS:{FEVER}\thot\n"
+    put({"gold/ward/a/1.ann": labels, "gold/ward/a/1.txt": "hot"})
+    os.chmod(private, 0o700)
+    cli("train", "gold", "--fit-only", "--model", model, "-o", "new")
+    assert all_modes("new") == {0o600, 0o700}
+
+
+def test_an_adapted_model_and_its_drafts_are_as_private_as_the_notes(cli, model, monkeypatch):
+    put({"in/a.txt": "A fever since Monday.", "in/b.txt": "The fever broke."})
+    os.chmod("in/a.txt", 0o600)
+    staged = []
+    monkeypatch.setattr(os, "fsync", lambda _: staged.extend(modes(".new.unfinished")))
+    cli("adapt", "in", "--model", model, "-o", "new")
+    assert (all_modes("new"), set(staged)) == ({0o600, 0o700}, {0o700})

@@ -4,7 +4,7 @@ import pytest
 
 from mcn_uima import McnError
 from mcn_uima.corpora.abbreviations import read_abbreviations
-from mcn_uima.corpora.files import read_files
+from mcn_uima.corpora.files import CorpusFiles
 from mcn_uima.corpora.reading import CorpusConfig
 
 
@@ -18,7 +18,7 @@ def saved(tmp_path):
 
 
 def gold(path):
-    return [labelled.ids for labelled in read_files([path], CorpusConfig())]
+    return [labelled.ids for labelled in CorpusFiles([path], CorpusConfig())]
 
 
 def test_gold_ids_are_repaired(saved):

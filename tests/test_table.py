@@ -105,7 +105,7 @@ def test_columns_that_are_not_read_are_named(read, caplog):
         ("id,name\n3.38401e+15,Arthrotec\n", "line 2: a spreadsheet rounded"),
         ("sab,code,name\nICD10CM,V10.0,a\nICD9CM,V10.0,b\n", "line 3: V10.0 is a code of both"),
         ("id,name,tuis\n1,Fever,T184\n2,Myocardial inf", "line 3: is cut off"),
-        ("id\tcode\tname\n1\t2\tFever\n", "several columns could be `id`"),
+        ("concept id\tcode\tname\n1\t2\tFever\n", "several columns could be `id`"),
         ("id\tname\n3.38401E+15\tArthrotec\n", "line 2: a spreadsheet rounded"),
         ("cui\tname\n15967\tFever\n", "not a CUI"),
         ("id\tname\ttui\n1\tFever\tFinding\n", "not a TUI"),
@@ -236,3 +236,8 @@ def test_a_placeholder_number_does_not_merge_rows_silently(read, caplog, id_):
     assert not caplog.text
     read(f"id,name\n{id_},Cough\n{id_},Itch\n")
     assert f"line 3: the id '{id_}' may mean a missing id" in caplog.text
+
+
+def test_a_columns_main_heading_wins_over_its_others(read):
+    [concept] = read("code,id,term,name\n7,C0015967,ignored,Fever\n", "terms.csv")
+    assert (concept.ids, concept.names) == (("C0015967",), ("Fever",))

@@ -30,7 +30,7 @@ def lexicon(tmp_path_factory):
     (folder := tmp_path_factory.mktemp("lexicon")).joinpath("rows").mkdir()
     concepts = [Concept(id=name, name=name, synonyms=tuple(more)) for name, *more in VOCABULARY]
     write_lexicon(folder, concepts, len(concepts))
-    return Lexicon(folder, SimpleNamespace(format_version=4))
+    return Lexicon(folder, SimpleNamespace(has_lexicon=True))
 
 
 Match = namedtuple("Match", "text_words name_words is_equivalent conflict")

@@ -19,7 +19,7 @@ from mcn_uima.cli.report import report
 from mcn_uima.cli.serve import serve
 from mcn_uima.cli.train import train
 from mcn_uima.cli.typesystem import typesystem
-from mcn_uima.errors import McnError
+from mcn_uima.errors import McnError, MissingLibrary
 
 
 class _StderrHandler(logging.Handler):
@@ -41,6 +41,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click then exits quietly, as `| head` expects
+        except ImportError as error:
+            raise click.ClickException(str(MissingLibrary(error))) from error
         except (McnError, OSError) as error:
             raise click.ClickException(str(error)) from error
         finally:

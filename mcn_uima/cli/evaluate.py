@@ -99,7 +99,9 @@ def evaluate(
     click.echo(json.dumps(record, indent=2) if as_json else plain)
     if errors:
         with stoppable("The list of misses was not written."):
-            write_misses(errors, answers, linker.threshold, linker.model.concepts)
+            write_misses(
+                errors, answers, linker.threshold, linker.model.concepts, corpus.permissions
+            )
         log.info("%s holds the mentions' text. Keep it as confidential as the corpus.", errors)
     if plot:
         from mcn_uima.evaluation.plot import plot_coverage  # slow: it imports matplotlib

@@ -14,7 +14,7 @@ import click
 from mcn_uima.cli import options
 from mcn_uima.cli.exit_status import stoppable
 from mcn_uima.errors import McnError
-from mcn_uima.files.text_file import HAS_NUL, TextFile
+from mcn_uima.files.text_file import HAS_NUL, TextFile, bounded_lines
 from mcn_uima.loading import load_linker
 from mcn_uima.records import Mention, link_json
 from mcn_uima.text import squeeze
@@ -95,7 +95,7 @@ def link(
     _check_usage(click.get_current_context().params)
     document_text = None
     if document:
-        with (file := TextFile((document,))).named_in_errors():
+        with (file := TextFile((document,), is_streamed=False)).named_in_errors():
             document_text = "".join(file.lines())
     if mention_class and not likely_tuis(mention_class):
         log.warning("The class %s says nothing of semantic types.", mention_class)
@@ -172,9 +172,9 @@ def _looks_like_a_table(lines: list[str]) -> bool:
 def _stdin_batches() -> Iterator[list[str]]:
     with click.open_file("-", encoding="utf-8-sig") as stream:
         size = 1 if stream.isatty() else _BATCH_LINES
-        is_first = True
+        lines, is_first = bounded_lines(stream), True
         try:
-            while batch := [line.rstrip("\r\n") for line in islice(stream, size)]:
+            while batch := [line.rstrip("\r\n") for line in islice(lines, size)]:
                 if any("\0" in line for line in batch):
                     raise McnError(f"Standard input {HAS_NUL}")
                 if is_first and _looks_like_a_table(batch):

@@ -174,8 +174,12 @@ def train(
     _check_settings(settings, layout, fit_only=fit_only)
     check_new_model(output, start, force)
     site = read_site(start, abbreviations)
-    golds = read_corpus(corpora, start, reading).golds
-    dev_golds = read_corpus(dev, start, reading).golds if dev else []
+    corpus = read_corpus(corpora, start, reading)
+    golds, dev_golds = corpus.golds, []
+    permissions = corpus.permissions & permissions_of_all([start / MANIFEST])
+    if dev:
+        dev_corpus = read_corpus(dev, start, reading)
+        dev_golds, permissions = dev_corpus.golds, permissions & dev_corpus.permissions
     source = click.get_current_context().get_parameter_source("threshold")
     keeps_threshold = source != ParameterSource.DEFAULT
     if fit_only and not (dev or dev_share):
@@ -197,8 +201,6 @@ def train(
     from mcn_uima.compute.device import choose_device
     from mcn_uima.training.train import TrainingJob, train_model  # slow: it imports torch
 
-    files = {gold.labelled.file for gold in (*golds, *dev_golds)}
-    permissions = permissions_of_all([*files, start / MANIFEST])
     modes = (evidence, fit_only, add_dev, precision, site, permissions, layout, keeps_threshold)
     job = TrainingJob(start, golds, dev_golds, settings, choose_device(device), *modes)
     click.echo(describe(output, train_model(job, output, force=force)))

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mcn_uima.corpora.files import read_files
+from mcn_uima.corpora.files import CorpusFiles
 from mcn_uima.corpora.gold import Gold, GoldKind, resolve, unmatchable
 from mcn_uima.corpora.labelled import LabelledMention
 from mcn_uima.corpora.reading import CorpusConfig
 from mcn_uima.errors import McnError
 from mcn_uima.files.cells import IsKnown, none_known
+from mcn_uima.files.permissions import Permissions
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.text import counted, listed
@@ -30,14 +31,20 @@ class Corpus:
     unlabelled: int
     not_covered: int
     """Mentions of classes that the model does not cover."""
+    permissions: Permissions
+    """The most access that its files and notes all give."""
 
 
 def read_mentions(
     paths: Sequence[Path], reading: CorpusConfig, is_known: IsKnown = none_known
 ) -> list[LabelledMention]:
     """The mentions of the chosen entity types, with their ids as the files give them."""
-    name = ", ".join(map(str, paths))
-    mentions = _of_types(list(read_files(paths, reading, is_known)), reading.entity_types, name)
+    return _chosen_mentions(CorpusFiles(paths, reading, is_known))
+
+
+def _chosen_mentions(files: CorpusFiles) -> list[LabelledMention]:
+    name, reading = ", ".join(map(str, files.paths)), files.reading
+    mentions = _of_types(list(files), reading.entity_types, name)
     if reading.unlabelled_is_cuiless:
         return [
             labelled if labelled.ids else replace(labelled, ids=(CUILESS.id,))
@@ -67,12 +74,15 @@ def duplicates_warning(mentions: Sequence[LabelledMention]) -> str | None:
 def read_corpus(paths: Sequence[Path], model: Path, reading: CorpusConfig) -> Corpus:
     """The mentions that have a label, with what it means in this model's vocabulary."""
     manifest, concepts, name = Manifest.read(model), ConceptTable(model), ", ".join(map(str, paths))
-    mentions = read_mentions(paths, reading, concepts.with_id)
+    files = CorpusFiles(paths, reading, concepts.with_id)
+    mentions = _chosen_mentions(files)
     covered = [labelled for labelled in mentions if manifest.covers(labelled.classes)]
     golds = [resolve(labelled, concepts) for labelled in covered if labelled.ids]
     if reading.unknown_is_cuiless:
         golds = _unknown_as_cuiless(golds, name)
-    corpus = Corpus(golds, len(covered) - len(golds), len(mentions) - len(covered))
+    corpus = Corpus(
+        golds, len(covered) - len(golds), len(mentions) - len(covered), files.permissions
+    )
     for warning in _warnings(corpus, concepts):
         log.warning("%s: %s", name, warning)
     if not golds:

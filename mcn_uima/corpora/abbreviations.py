@@ -34,7 +34,7 @@ _LEAST_SHARE = 0.001
 
 def read_abbreviations(path: Path) -> dict[str, tuple[Expansion, ...]]:
     """Each abbreviation's senses. Several rows may give it several."""
-    file = TextFile((path,))
+    file = TextFile((path,), is_streamed=False)
     rows: dict[str, list[_Row]] = {}
     with file.named_in_errors():
         for row in _rows(file):
@@ -93,14 +93,15 @@ def _frequency(row: _Row) -> float:
 
 def _rows(file: TextFile) -> Iterator[_Row]:
     def columns(headings: list[str]) -> list[int]:
-        matches = ([i for i, h in enumerate(headings) if h in known] for known in (_SHORT, _LONG))
-        return [indices[0] for indices in matches if len(indices) == 1]
+        """Of several headings for one column, the earliest listed is read."""
+        matches = ([name for name in known if name in headings] for known in (_SHORT, _LONG))
+        return [headings.index(names[0]) for names in matches if names]
 
     head = file.head()
     if header := find_header(head, lambda headings: len(columns(headings)) == 2):
         headings = list(map(heading, header.cells))
         short, long = columns(headings)
-        if any(
+        if headings.count(headings[long]) > 1 or any(
             name != headings[long] and name.rstrip("0123456789") in _LONG and name[-1].isdigit()
             for name in headings
         ):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from mcn_uima.corpora.labelled import LabelledMention, gold_ids
 from mcn_uima.corpora.spans import SpanLabel, locate_labels
 from mcn_uima.errors import DocumentError, McnError
-from mcn_uima.files.documents import open_document, unzipped_name
+from mcn_uima.files.documents import open_document, read_unzipped, unzipped_name
 from mcn_uima.text import counted, listed
 from mcn_uima.uima import xml
 
@@ -114,8 +114,7 @@ class AnaforaReader:
 def _read_labels(path: Path) -> list[tuple[str, SpanLabel]]:
     """Each entity that has a place for a concept, with its id. The others are attributes."""
     try:
-        with open_document(path) as file:
-            root = xml.parse(file.read())
+        root = xml.parse(read_unzipped(path))
     except DocumentError as error:
         raise McnError(f"{path}: {error}") from None
     labels = []

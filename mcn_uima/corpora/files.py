@@ -18,6 +18,7 @@ from mcn_uima.errors import McnError
 from mcn_uima.files.cells import IsKnown, none_known
 from mcn_uima.files.documents import is_document, is_hidden, real_path, unzipped_name, walk
 from mcn_uima.files.other_formats import INCEPTION_PROJECT, first_of_other_format, other_format
+from mcn_uima.files.permissions import UNRESTRICTED, permissions_below
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.text import counted
 from mcn_uima.vocabulary.usagi import usagi_header
@@ -30,43 +31,54 @@ _LABEL_SUFFIXES = (*_PIPE_SUFFIXES, ".ann", ".csv", ".tsv", ".pubtator")
 _LINES_PER_UNREADABLE_LINE = 1_000
 
 
-def read_files(
-    paths: Sequence[Path], reading: CorpusConfig, is_known: IsKnown = none_known
-) -> Iterator[LabelledMention]:
-    notes = NoteFinder(reading.notes, reading.encoding)
-    xmi, anafora = XmiReader(reading.config), AnaforaReader(notes.read, reading.annotator)
-    already_read: set[Path] = set()
-    passed_over: list[Path] = []
-    for top in paths:
-        if (top / INCEPTION_PROJECT).exists():
-            raise McnError(
-                f"{top}: is a whole INCEpTION project, with several versions of each document. "
-                "Pass its folder `curation`, or one annotator's files from `annotation`."
-            )
-        for path in walk(top) if top.is_dir() else [top]:
-            # Published corpora have stray bytes, as AskAPatient does.
-            file = TextFile((path,), reading.encoding, errors="replace")
-            if path != top and (is_hidden(path.name) or not _holds_labels(file)):
-                passed_over.append(path)
-            elif real_path(path) not in already_read:
-                already_read.add(real_path(path))
-                if description := other_format(path):
-                    raise McnError(f"{path}: {description}")
-                if file.name.endswith(".json") and is_document(path):
-                    yield from xmi.read(path)
-                elif not file.name.endswith(_XML_SUFFIXES):
-                    yield from _read_text_file(file, notes, is_known)
-                elif is_anafora(path):
-                    anafora.add(path, named=path == top)
-                else:
-                    yield from xmi.read(path)
-    if not already_read and (description := first_of_other_format(passed_over)):
-        raise McnError(f"No file of labels can be read.{description}")
-    yield from anafora.read()
-    if unused := sum(real_path(path) not in notes.used for path in passed_over):
-        log.info("Passed over: %s of other kinds.", counted(unused, "file"))
-    for warning in (*xmi.warnings(), *anafora.warnings()):
-        log.warning("%s", warning)
+class CorpusFiles:
+    """The labelled mentions in some files and folders."""
+
+    def __init__(
+        self, paths: Sequence[Path], reading: CorpusConfig, is_known: IsKnown = none_known
+    ) -> None:
+        self.paths, self.reading, self._is_known = paths, reading, is_known
+        self.permissions = UNRESTRICTED
+        """Once they are read: the most access that the labels and their notes all give."""
+
+    def __iter__(self) -> Iterator[LabelledMention]:
+        reading = self.reading
+        notes = NoteFinder(reading.notes, reading.encoding)
+        xmi, anafora = XmiReader(reading.config), AnaforaReader(notes.read, reading.annotator)
+        already_read: set[Path] = set()
+        passed_over: list[Path] = []
+        for top in self.paths:
+            if (top / INCEPTION_PROJECT).exists():
+                raise McnError(
+                    f"{top}: is a whole INCEpTION project, with several versions of each document. "
+                    "Pass its folder `curation`, or one annotator's files from `annotation`."
+                )
+            for path in walk(top) if top.is_dir() else [top]:
+                # Published corpora have stray bytes, as AskAPatient does.
+                file = TextFile((path,), reading.encoding, errors="replace", is_streamed=False)
+                if path != top and (is_hidden(path.name) or not _holds_labels(file)):
+                    passed_over.append(path)
+                elif real_path(path) not in already_read:
+                    already_read.add(real_path(path))
+                    self.permissions &= permissions_below(top, path)
+                    if description := other_format(path):
+                        raise McnError(f"{path}: {description}")
+                    if file.name.endswith(".json") and is_document(path):
+                        yield from xmi.read(path)
+                    elif not file.name.endswith(_XML_SUFFIXES):
+                        yield from _read_text_file(file, notes, self._is_known)
+                    elif is_anafora(path):
+                        anafora.add(path, named=path == top)
+                    else:
+                        yield from xmi.read(path)
+        if not already_read and (description := first_of_other_format(passed_over)):
+            raise McnError(f"No file of labels can be read.{description}")
+        yield from anafora.read()
+        self.permissions &= notes.permissions
+        if unused := sum(real_path(path) not in notes.used for path in passed_over):
+            log.info("Passed over: %s of other kinds.", counted(unused, "file"))
+        for warning in (*xmi.warnings(), *anafora.warnings()):
+            log.warning("%s", warning)
 
 
 def _holds_labels(file: TextFile) -> bool:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from mcn_uima.corpora.pipes import is_pipes
 from mcn_uima.errors import McnError
-from mcn_uima.files.documents import open_document, real_path, unzipped_name, walk
+from mcn_uima.files.documents import read_unzipped, real_path, unzipped_name, walk
+from mcn_uima.files.permissions import UNRESTRICTED, permissions_below
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,8 @@ class NoteFinder:
         self._logged_folders: set[Path] = set()
         self.used: set[Path] = set()
         """The real paths of the notes that were read."""
+        self.permissions = UNRESTRICTED
+        """The most access that all of those give."""
 
     def read(self, name: str, labels: Path) -> str:
         for folders in [self._trees] if self._trees else _nearby_folders(labels.absolute().parent):
@@ -39,6 +42,8 @@ class NoteFinder:
                 raise McnError(f"its note could be {first} or {second}. Pass --notes FOLDER.")
             for text, path in texts.items():
                 self.used.add(real_path(path))
+                top = next(folder for folder in folders if path.is_relative_to(folder))
+                self.permissions &= permissions_below(top, path)
                 is_beside = path.parent == labels.absolute().parent
                 if not is_beside and path.parent not in self._logged_folders:
                     self._logged_folders.add(path.parent)
@@ -55,8 +60,7 @@ class NoteFinder:
 
     def _decode(self, note: Path) -> str:
         try:
-            with open_document(note) as file:
-                return file.read().decode(self._encoding)
+            return read_unzipped(note).decode(self._encoding)
         except UnicodeError:
             raise McnError(f"its note {note} is in another encoding. Pass --encoding.") from None
         except McnError as error:

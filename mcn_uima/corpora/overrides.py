@@ -58,7 +58,7 @@ def read_override_rows(
     """For each case, the row of the last file that has it. Only `concepts` can check the ids."""
     rows: dict[Case, OverrideRow] = {}
     for path in paths:
-        file = TextFile((path,))
+        file = TextFile((path,), is_streamed=False)
         with file.named_in_errors():
             rows |= _without_repeats(_read(file, concepts))
     return rows
@@ -78,7 +78,8 @@ def _read(file: TextFile, concepts: ConceptTable | None) -> Iterator[OverrideRow
     if not table_header(file.head()):
         raise McnError("needs a header with `text` and `id`, and `class` if it has classes.")
     refused, unchecked = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
-    for row in read_table_rows(file, none_known if concepts is None else concepts.with_id):
+    is_known = none_known if concepts is None else concepts.with_id
+    for row in read_table_rows(file, is_known, as_overrides=True):
         ids, case = row.labelled.ids, _case(file, row)
         if len(set(map(bare_id, ids))) != 1:
             raise McnError(f"line {row.line}: needs the id of one concept, or CUI-less.")

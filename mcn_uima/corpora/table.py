@@ -2,9 +2,10 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from mcn_uima.corpora.labelled import ID, LabelledMention, digest_of, gold_ids
@@ -13,6 +14,7 @@ from mcn_uima.files.cells import IdColumn, IsKnown, looks_like_header, none_know
 from mcn_uima.files.delimited import Header, find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.linking.overrides import KEEP
+from mcn_uima.records import is_cui
 from mcn_uima.text.occurrences import mention_in
 from mcn_uima.uima.ctakes import CUILESS
 
@@ -21,8 +23,8 @@ log = logging.getLogger(__name__)
 UNDECIDED = "undecided"
 """In place of an id: the row withdraws the override of an earlier file."""
 
-# Of several in a header, the earliest here is read: beside `cui`, `id` is the row's own.
-HEADINGS = {
+# Of several in a header, the earliest here is read: beside `cui`, `id` is mostly the row's own.
+_HEADINGS = {
     "mention": (
         "mention",
         "mentiontext",
@@ -58,7 +60,13 @@ HEADINGS = {
     "producer ids": ("producerids",),
     "unchecked": ("idunchecked",),
 }
+_OF_OVERRIDES = {"mention": ("text",), "id": ("id",), "class": ("class",)}
+OVERRIDE_HEADINGS = {
+    column: (*_OF_OVERRIDES.get(column, ()), *known) for column, known in _HEADINGS.items()
+}
+"""The same for a table of overrides, whose documented headings win over any other."""
 _KEYWORDS = {heading(word): word for word in (KEEP, UNDECIDED)}
+_SAMPLED_ROWS = 100
 # Without a header, by which columns hold ids.
 _LAYOUTS: dict[tuple[bool, ...], list[str]] = {
     (True, False, False): ["id", "name", "mention"],
@@ -69,7 +77,7 @@ _LAYOUTS: dict[tuple[bool, ...], list[str]] = {
 
 
 class TableRow(NamedTuple):
-    """A row of a table: its cells, by the keys of `HEADINGS`, and the mention that they give."""
+    """A row of a table: its cells, by the keys of `_HEADINGS`, and the mention that they give."""
 
     line: int
     cells: dict[str, str]
@@ -95,14 +103,19 @@ def read_table(file: TextFile, is_known: IsKnown = none_known) -> Iterator[Label
             yield row.labelled
 
 
-def read_table_rows(file: TextFile, is_known: IsKnown = none_known) -> Iterator[TableRow]:
+def read_table_rows(
+    file: TextFile, is_known: IsKnown = none_known, *, as_overrides: bool = False
+) -> Iterator[TableRow]:
     if not (header := table_header(file.head())):
         raise McnError(
             "is not XMI, PubTator, brat, Anafora, Usagi, n2c2 or ShARe, nor a table whose columns "
             "are clear. Give a table a header with `mention` and `id`."
         )
     headings = list(map(heading, header.cells))
-    columns = _columns(headings)
+    if as_overrides:
+        columns = _columns(headings, OVERRIDE_HEADINGS)
+    else:
+        columns = _corpus_columns(file, header, is_known)
     if twice := [headings[i] for i in columns.values() if headings.count(headings[i]) > 1]:
         raise McnError(f"line {header.line}: several columns are `{twice[0]}`. Rename one.")
     if len(headings) > len(columns) or not header.line:
@@ -145,8 +158,30 @@ def _offset(cell: str) -> int | None:
     return int(re.sub("[,. ]", "", match[1])) if match else None
 
 
-def _columns(headings: list[str]) -> dict[str, int]:
-    present = {name: [h for h in known if h in headings] for name, known in HEADINGS.items()}
+def _corpus_columns(file: TextFile, header: Header, is_known: IsKnown) -> dict[str, int]:
+    """A corpus's columns. If its `id` holds the concepts, it is read as overrides are."""
+    headings = list(map(heading, header.cells))
+    columns = _columns(headings)
+    if "id" not in headings:
+        return columns
+    index = headings.index("id")
+    if columns["id"] != index:
+        rows = islice(read_rows(file.lines(), header), _SAMPLED_ROWS)
+        ids = [id_ for _, cells in rows for id_ in gold_ids(*cells[index : index + 1])]
+        if (
+            sum(id_ == CUILESS.id or is_cui(id_) or bool(is_known(id_)) for id_ in ids)
+            <= len(ids) / 2
+        ):
+            return columns
+    if "mention" in headings:
+        return columns | {"id": index}
+    return _columns(headings, OVERRIDE_HEADINGS)
+
+
+def _columns(
+    headings: list[str], accepted: Mapping[str, Sequence[str]] = _HEADINGS
+) -> dict[str, int]:
+    present = {name: [h for h in known if h in headings] for name, known in accepted.items()}
     return {column: headings.index(names[0]) for column, names in present.items() if names}
 
 

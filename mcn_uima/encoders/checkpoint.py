@@ -13,7 +13,7 @@ import torch
 import transformers
 from transformers.utils import logging as hf_logging
 
-from mcn_uima.errors import EncoderUnavailable, McnError
+from mcn_uima.errors import EncoderUnavailable, McnError, MissingLibrary
 from mcn_uima.model.manifest import ENCODER, EncoderSpec, Pooling, reading
 
 log = logging.getLogger(__name__)
@@ -83,6 +83,8 @@ def fetch_checkpoint(name: str) -> Checkpoint:
         return load_checkpoint(name, local=True)
     try:
         return load_checkpoint(name, local=False)
+    except ImportError as error:
+        raise MissingLibrary(error) from error
     except Exception as error:  # the hub, the tokenizers and the weights each have their own
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise EncoderUnavailable(

@@ -7,7 +7,7 @@ from mcn_uima.corpora.gold import GoldKind
 from mcn_uima.evaluation.answers import CANDIDATES, Answer
 from mcn_uima.files import atomic
 from mcn_uima.files.delimited import csv_lines
-from mcn_uima.files.permissions import permissions_of_all
+from mcn_uima.files.permissions import Permissions
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.text import squeeze
 from mcn_uima.uima.ctakes import CUILESS
@@ -19,7 +19,11 @@ _HEADER = [
 
 
 def write_misses(
-    path: Path, answers: Sequence[Answer], threshold: float, concepts: ConceptTable
+    path: Path,
+    answers: Sequence[Answer],
+    threshold: float,
+    concepts: ConceptTable,
+    permissions: Permissions,
 ) -> None:
     rows: list[list[str | float]] = [[*_HEADER]]
     for answer in answers:
@@ -27,8 +31,7 @@ def write_misses(
             cells = _row(answer, threshold, concepts)
             rows.append(list(map(_on_one_line, cells + [""] * (len(_HEADER) - len(cells)))))
     table = csv_lines(rows, "\t" if path.suffix.lower() == ".tsv" else ",")
-    corpus_files = {answer.gold.labelled.file for answer in answers}
-    atomic.write_file(path, table, permissions_of_all(corpus_files))
+    atomic.write_file(path, table, permissions)
 
 
 def _row(answer: Answer, threshold: float, concepts: ConceptTable) -> list[str | float]:

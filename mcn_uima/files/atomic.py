@@ -29,13 +29,18 @@ def new_file(
     """Open a draft that replaces `path` if the block ends without an error.
 
     A `writer` name fixes the draft's name, so that a rerun reuses the draft of a killed process. No
-    two running processes may have the same name. `sync` makes the data survive a power cut.
+    two running processes may have the same name. Without one, any other draft of `path` is removed,
+    which makes a run that is still writing it fail. `sync` makes the data survive a power cut.
 
     The file gives no more access than `permissions`, the umask, and the file that it replaces.
     """
     permissions &= permissions_of(path)
-    draft = draft_of(path, writer or secrets.token_hex(8))
+    draft = draft_of(path, writer or "")
     path.parent.mkdir(parents=True, exist_ok=True)
+    if not writer:
+        for earlier in path.parent.glob(f"{draft.stem}-*.tmp"):
+            earlier.unlink(missing_ok=True)
+        draft = draft.with_stem(f"{draft.stem}-{secrets.token_hex(8)}")
     try:
         draft.unlink(missing_ok=True)
         with open(draft, "xb", opener=partial(os.open, mode=permissions.mode)) as file:
@@ -47,13 +52,17 @@ def new_file(
                 with suppress(OSError):  # on a full disk, its error would hide the first one
                     file.close()
                 raise
-            file.flush()
             if sync:
-                os.fsync(file.fileno())
+                flush_to_disk(file)
         draft.replace(path)
     except BaseException:
         draft.unlink(missing_ok=True)
         raise
+
+
+def flush_to_disk(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
 
 
 def draft_of(path: Path, writer: str) -> Path:

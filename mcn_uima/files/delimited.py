@@ -10,12 +10,11 @@ from itertools import chain, islice, product
 
 from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import TextFile
+from mcn_uima.limits import LONGEST_LINE
 from mcn_uima.text import as_cell, from_cell, squeeze
 
 _SEPARATORS = "\t,;|"
 _MAX_LINES_ABOVE_HEADER = 20
-_LONGEST_CELL = 2**26
-"""A cell of context may hold a whole note, which is more than `csv` allows by default."""
 _CELL = re.compile(r'(?:^|\t)(?: *"((?:[^"]|"")*+)" *(?=\t|$)|([^\t]*))')
 _OPENS_A_CELL = re.compile(r'"(?:[^"]|"")*+')
 _CLOSES_A_CELL = re.compile(r'(?:[^"\t]|"")*+"(?:\t|$)')
@@ -70,16 +69,8 @@ def read_rows(
     repeated header, as concatenated tables have, is left out. Cells in the `multiline` columns
     keep their line breaks, and those in the `verbatim` columns their error values.
     """
-    width, last_line, ragged = len(header.cells), "", False
-    headings = list(map(heading, header.cells))
-
-    def remember_last_line() -> Iterator[str]:
-        nonlocal last_line
-        for last_line in lines:  # noqa: UP028
-            yield last_line
-
-    skipped_lines = max(header.line - 1, 0)
-    for number, raw in _split(remember_last_line(), skipped_lines, header.separator, width):
+    width, headings = len(header.cells), list(map(heading, header.cells))
+    for number, raw in _whole_rows(lines, header):
         cells = list(map(decode_cell, raw))
         if number == header.line or not any(cells):
             continue
@@ -94,9 +85,6 @@ def read_rows(
                 f"line {number}: has more than {width} columns. Quote a name that holds the "
                 "separator, and name every column in a header."
             )
-        if len(cells) < width and not ragged and not last_line.endswith("\n"):
-            raise McnError(f"line {number}: is cut off. If it is whole, end it with a line break.")
-        ragged |= len(cells) < width
         for index, cell in enumerate(raw if multiline else ()):
             if index in multiline and "\n" in cell:
                 cells[index] = "\n".join(filter(None, map(decode_cell, cell.split("\n"))))
@@ -115,8 +103,7 @@ def read_raw_rows(file: TextFile, header: Header) -> Iterator[list[str]]:
     # A space before a cell is its own, unless the header too was typed with one after each comma.
     is_spaced = width > 1 and file.head()[header.line - 1].count(f"{separator} ") >= width - 1
     lines = (file if separator == "\t" else replace(file, newline="")).lines()
-    csv.field_size_limit(_LONGEST_CELL)
-    for number, cells in _split(lines, header.line - 1, separator, width, is_spaced):
+    for number, cells in _whole_rows(lines, header, is_spaced):
         if any(map(str.strip, cells[width:])):
             raise McnError(
                 f"line {number}: has more than {width} columns. Quote a cell that holds the "
@@ -157,6 +144,29 @@ def quoted_for_tsv(cell: str) -> str:
     return quoted(cell) if _BREAKS_TSV.search(cell) else cell
 
 
+def _whole_rows(lines: Iterable[str], header: Header, is_spaced: bool = True) -> Rows:
+    """The rows from the header on. A last row that is short and has no line break is refused.
+
+    Some programs leave out a row's empty last cells, so that holds only if no other row is short.
+    """
+    width, last_line, is_ragged = len(header.cells), "", False
+
+    def remember_last_line() -> Iterator[str]:
+        nonlocal last_line
+        for last_line in lines:  # noqa: UP028
+            yield last_line
+
+    skipped = max(header.line - 1, 0)
+    for number, cells in _split(remember_last_line(), skipped, header.separator, width, is_spaced):
+        if len(cells) < width and any(map(str.strip, cells)):
+            if not (is_ragged or last_line.endswith(("\n", "\r"))):
+                raise McnError(
+                    f"line {number}: is cut off. If it is whole, end it with a line break."
+                )
+            is_ragged = True
+        yield number, cells
+
+
 def _split(
     lines: Iterable[str], skipped_lines: int, separator: str, width: int, is_spaced: bool = True
 ) -> Rows:
@@ -164,6 +174,7 @@ def _split(
     if separator == "\t":
         yield from _split_tsv(enumerate(below, skipped_lines + 1), width)
         return
+    csv.field_size_limit(LONGEST_LINE)
     reader = csv.reader(below, delimiter=separator, skipinitialspace=is_spaced, strict=True)
     number = skipped_lines + 1
     try:
@@ -184,9 +195,11 @@ def _split_tsv(source: Iterator[tuple[int, str]], width: int) -> Rows:
     while first := next(numbered, None):
         number, row = first
         while _OPENS_A_CELL.fullmatch(row.rpartition("\t")[2]):
-            lookahead = []
+            lookahead, size = [], len(row)
             for line in numbered:
                 lookahead.append(line)
+                if (size := size + len(line[1])) > LONGEST_LINE:
+                    raise McnError(f"line {number}: opens a quote that is not closed.")
                 if "\t" in line[1] or _CLOSES_A_CELL.match(line[1]):
                     break
             if not (lookahead and _CLOSES_A_CELL.match(lookahead[-1][1])):

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
 
+from mcn_uima import limits
 from mcn_uima.errors import DocumentError, McnError, OutOfMemory
 from mcn_uima.files.other_formats import other_format
 from mcn_uima.uima import xml
@@ -23,9 +24,6 @@ log = logging.getLogger(__name__)
 
 STATE_FOLDER = ".mcn-uima"
 """The name of the folder that holds resume state, inside an output folder."""
-
-MAX_MIB = 256
-"""The default limit on a document's size. cTAKES writes about 200 bytes per character of text."""
 
 _DOCUMENT_SUFFIXES = (".xmi", ".xml", ".json")
 _SYSTEM_FOLDERS = frozenset({"$recycle.bin", "#recycle", "#snapshot", "~snapshot", "lost+found"})
@@ -115,6 +113,16 @@ def open_document(path: Path) -> Iterator[BufferedIOBase]:
         yield file
 
 
+def read_unzipped(path: Path) -> bytes:
+    """The bytes of a document or a note, within the limit on their size."""
+    most_bytes = limits.most_document_bytes()
+    with open_document(path) as file:
+        data = file.read(most_bytes + 1)
+    if len(data) > most_bytes:
+        raise DocumentError(limits.too_large(most_bytes))
+    return data
+
+
 def read_file(path: Path, max_bytes: int) -> tuple[bytes, os.stat_result]:
     """The file's bytes, not unzipped, and its status from before they were read."""
     with _as_document_error(), path.open("rb") as file:
@@ -152,10 +160,7 @@ def pack(name: str, data: bytes) -> bytes:
 
 def _check_size(size: int, max_bytes: int) -> None:
     if size > max_bytes:
-        raise DocumentError(
-            f"has more than {max_bytes // 2**20:,} MiB of XML, which is the limit. "
-            "--max-document-mib raises it."
-        )
+        raise DocumentError(limits.too_large(max_bytes, "--max-document-mib"))
 
 
 @contextmanager
@@ -175,7 +180,6 @@ def _as_document_error() -> Iterator[None]:
 def read_xmi_document(path: Path, config: AnnotationConfig) -> XmiDocument:
     """Parse an XMI or JSON CAS file, which may be gzipped. An error names the file."""
     try:
-        with open_document(path) as file:
-            return XmiDocument(file.read(), config)
+        return XmiDocument(read_unzipped(path), config)
     except DocumentError as error:
         raise DocumentError(f"{path}: {other_format(path) or error}") from None

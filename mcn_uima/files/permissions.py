@@ -1,6 +1,7 @@
 """File permissions for outputs, which must not be more open than the notes that they come from."""
 
 import os
+import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import reduce
@@ -26,9 +27,11 @@ class Permissions(NamedTuple):
         return _simplified(mode, next(iter(groups), None))
 
     def restrict(self, file: File | int) -> None:
-        """Take any further access away from an existing file, given by its path or descriptor."""
+        """Take any further access away from a file or a folder, given by path or descriptor."""
         status = os.stat(file)
-        mode = status.st_mode & 0o777 & (self.mode | 0o111)
+        # Only those who may read a folder may enter it.
+        may_enter = (self.mode & 0o444) >> 2 if stat.S_ISDIR(status.st_mode) else 0o111
+        mode = status.st_mode & 0o777 & (self.mode | may_enter)
         if self.group not in (None, status.st_gid) and mode != _without_group_access(mode):
             try:
                 os.chown(file, -1, self.group or 0)
@@ -54,6 +57,11 @@ def permissions_of(path: File, folders: int = 0) -> Permissions:
     except OSError:
         return UNRESTRICTED
     return permissions
+
+
+def permissions_below(top: Path, path: Path) -> Permissions:
+    """Who can read a file that was found in the folder `top`, or that is `top`, in its folder."""
+    return permissions_of(path, folders=len(path.relative_to(top).parts) or 1)
 
 
 def _folders_above(path: File, count: int) -> list[File]:

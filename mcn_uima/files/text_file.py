@@ -7,10 +7,12 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from mcn_uima import limits
 from mcn_uima.errors import McnError
 from mcn_uima.files.other_formats import other_than_a_table
 
@@ -38,6 +40,8 @@ class TextFile:
     """With any other value, the caller must check for undecodable and NUL characters."""
     newline: str | None = None
     """As for `open`."""
+    is_streamed: bool = True
+    """False if its reader keeps it all in memory, so that it has a document's limit on its size."""
 
     def __post_init__(self) -> None:
         for part in self.parts:
@@ -80,18 +84,26 @@ class TextFile:
         """
         if description := other_than_a_table(self.parts[0]):
             raise McnError(description)
-        return list(islice(self.lines(), _HEAD_LINES))
+        head, size = [], 0
+        for line in islice(self.lines(), _HEAD_LINES):
+            head.append(line)
+            if (size := size + len(line)) > limits.LONGEST_LINE:
+                break
+        return head
 
     def lines(self, on_bytes: Callable[[int], object] = int) -> Iterator[str]:
         """Yield each line. `on_bytes` gets the size of each read from disk, for a progress bar."""
-        number = 0
+        number = size = 0
+        most = None if self.is_streamed else limits.most_document_bytes()
         with closing(io.BufferedReader(_ConcatenatedFiles(self.parts, on_bytes))) as joined:
             gzipped = self.parts[0].suffix.lower() == ".gz"
             stream = gzip.GzipFile(fileobj=joined) if gzipped else joined
             try:
                 with io.TextIOWrapper(stream, self.encoding, self.errors, self.newline) as text:
-                    for line in text:
+                    for line in bounded_lines(text):
                         number += 1
+                        if most is not None and (size := size + len(line)) > most:
+                            raise McnError(limits.too_large(most))
                         if "\0" in line and self.errors == "strict":
                             raise McnError(f"line {number}: {HAS_NUL}")
                         yield line
@@ -107,6 +119,17 @@ class TextFile:
                 raise McnError(f"line {number + 1}: is cut off: the gzip stream ends.") from None
             except (gzip.BadGzipFile, zlib.error) as error:
                 raise McnError(f"line {number + 1}: is not valid gzip data: {error}.") from None
+
+
+def bounded_lines(text: IO[str]) -> Iterator[str]:
+    """Yield a stream's lines. One that is too long is refused before all of it is read."""
+    for number, line in enumerate(iter(partial(text.readline, limits.LONGEST_LINE + 1), ""), 1):
+        if len(line) > limits.LONGEST_LINE:
+            raise McnError(
+                f"line {number}: has more than {limits.LONGEST_LINE:,} characters, which is the "
+                "limit."
+            )
+        yield line
 
 
 class _ConcatenatedFiles(io.RawIOBase):

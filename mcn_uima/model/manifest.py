@@ -12,7 +12,7 @@ from typing import Any, Literal, Self, get_args
 
 import msgspec
 
-from mcn_uima.errors import GpuMemoryError, McnError
+from mcn_uima.errors import GpuMemoryError, McnError, MissingLibrary
 from mcn_uima.files.text_file import SourceFile
 from mcn_uima.model.checksums import checksum_of_json, checksums_of, is_crc, sampled_checksums_of
 
@@ -285,6 +285,10 @@ def reading(folder: Path) -> Iterator[None]:
         yield
     except GpuMemoryError:
         raise
+    except ImportError as error:
+        raise MissingLibrary(error) from error
+    except MemoryError:
+        raise McnError(f"The memory ran out while {folder} was loaded.") from None
     except Exception as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise McnError(

@@ -1,5 +1,6 @@
 """The staging directory: a hidden folder in which a model is made before it is published."""
 
+import errno
 import logging
 import os
 import shutil
@@ -8,12 +9,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.permissions import UNRESTRICTED, Permissions
 from mcn_uima.model.manifest import CONCEPTS, ENCODER, MANIFEST, ROWS
 
 log = logging.getLogger(__name__)
 
 COPY = "copy"
 """The name of a draft that is only a copy of another model, and is not worth resuming."""
+
+_NEARLY_FULL = 2**20
+"""In free bytes."""
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def check_destination(folder: Path, force: bool) -> None:
@@ -33,8 +39,8 @@ class StagingDirectory:
     not discard them.
     """
 
-    def __init__(self, folder: Path, force: bool) -> None:
-        self._destination, self._force = folder.resolve(), force
+    def __init__(self, folder: Path, force: bool, permissions: Permissions) -> None:
+        self._destination, self._force, self._permissions = folder.resolve(), force, permissions
         self.path = self._destination.with_name(f".{self._destination.name}.unfinished")
 
     def scratch(self, name: str) -> Path:
@@ -67,9 +73,11 @@ class StagingDirectory:
 
     def publish(self, draft: Path) -> None:
         """Move the draft to the destination. The model appears there whole or not at all."""
-        for file in filter(Path.is_file, draft.rglob("*")):
-            with file.open("r+b") as stream:
-                os.fsync(stream.fileno())
+        for path in (draft, *draft.rglob("*")):
+            self._permissions.restrict(path)
+            if path.is_file():
+                with path.open("r+b") as stream:
+                    os.fsync(stream.fileno())
         check_destination(self._destination, self._force)  # again, since hours may have passed
         old = self.scratch("replaced")
         try:
@@ -82,19 +90,24 @@ class StagingDirectory:
 
 
 @contextmanager
-def open_staging(folder: Path, force: bool) -> Iterator[StagingDirectory]:
+def open_staging(
+    folder: Path, force: bool, permissions: Permissions = UNRESTRICTED
+) -> Iterator[StagingDirectory]:
+    """`permissions` are those of any notes that the model is made from, and hold for drafts."""
     import filelock  # it imports asyncio, which `--help` need not wait for
 
     check_destination(folder, force)
-    staging = StagingDirectory(folder, force)
+    staging = StagingDirectory(folder, force, permissions)
     staging.path.mkdir(parents=True, exist_ok=True)
+    permissions.restrict(staging.path)
     try:
         lock = filelock.FileLock(staging.path / "lock").acquire(blocking=False)
     except filelock.Timeout:
         raise McnError(f"{folder}: another process is building this model.") from None
     with lock:
         try:
-            yield staging
+            with _naming_a_full_disk(folder, staging.path):
+                yield staging
         except BaseException:
             if staging.started():
                 log.warning("The same command continues the work, which is in %s.", staging.path)
@@ -102,3 +115,18 @@ def open_staging(folder: Path, force: bool) -> Iterator[StagingDirectory]:
                 shutil.rmtree(staging.path, ignore_errors=True)
             raise
     shutil.rmtree(staging.path, ignore_errors=True)
+
+
+@contextmanager
+def _naming_a_full_disk(folder: Path, staging: Path) -> Iterator[None]:
+    """Each library that writes a model's files has its own error for a full disk."""
+    try:
+        yield
+    except McnError:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            raise McnError(f"{folder}: cannot be written: {error.strerror}.") from error
+        if shutil.disk_usage(staging).free < _NEARLY_FULL:
+            raise McnError(f"{folder}: cannot be written: {os.strerror(errno.ENOSPC)}.") from error
+        raise

@@ -134,6 +134,10 @@ def _answer(link: Link) -> Row:
         outcome = Outcome.CUILESS
     else:
         outcome = Outcome.AMBIGUOUS if link.tied or fields["possible_cuis"] else Outcome.LINKED
+    if link.tied:  # no one of them is the answer, as in the mention table
+        first = {name: fields[name] for name in ("id", "name")}
+        fields |= dict.fromkeys(("id", "cui", "name")) | {"tied": [first, *fields["tied"]]}
+        fields |= {name: [] for name in ("tuis", "codes", "possible_cuis")}
     return fields | {
         "concept_id": fields["id"],
         "outcome": str(outcome),

@@ -1,6 +1,5 @@
 """Reads a mention table that `annotate --table` wrote, in any of its formats."""
 
-import json
 from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from mcn_uima.errors import McnError
 from mcn_uima.files.delimited import find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
+from mcn_uima.limits import parse_json
 from mcn_uima.tables.rows import Row, columns, required_columns
 from mcn_uima.tables.write import FORMATS
 
@@ -59,9 +59,11 @@ def _json_lines(file: TextFile) -> Iterator[Row]:
     for number, line in enumerate(file.lines(), 1):
         if line.strip():
             try:
-                row = json.loads(line)
+                row = parse_json(line)
             except ValueError:
-                raise McnError(f"line {number}: is cut off, or is not JSON.") from None
+                raise McnError(
+                    f"line {number}: is cut off, is nested too deeply, or is not JSON."
+                ) from None
             _check_columns(row if isinstance(row, dict) else ())
             yield row
 
@@ -87,7 +89,7 @@ def _csv(file: TextFile) -> Iterator[Row]:
 
 def _parse_cell(cell: str, arrow_type: str) -> Any:
     if arrow_type.startswith("list"):
-        if not isinstance(items := json.loads(cell), list):
+        if not isinstance(items := parse_json(cell), list):
             raise ValueError
         return items
     if not cell:

@@ -79,6 +79,9 @@ class SiteTable:
         exact = [index for index, each in enumerate(names) if each == name]
         indices = exact or [i for i, each in enumerate(names) if heading(each) == heading(name)]
         if not indices:
+            if self._header:
+                header = self._file.head()[self._header.line - 1 :]
+                raise McnError(f"{self._path}: {_no_header(header, name)}")
             raise McnError(f"{self._path}: has no column `{name}`. It has: {listed(names)}.")
         if len(indices) > 1:
             raise McnError(f"{self._path}: several columns are named `{name}`. Rename one.")
@@ -175,13 +178,9 @@ def _check_titles(head: list[str], header: Header, column: str) -> None:
         cells = list(map(squeeze, cells))
         # A spreadsheet pads a title with empty cells.
         if len(cells) >= width and any(cells[1:] if width > 1 else cells):
-            is_data = any(cell[:1].isdigit() for cell in cells)  # which must not be quoted
-            hint = (
-                "Its first row must name the columns." if is_data else f"It has: {listed(cells)}."
-            )
             raise McnError(
-                f"has no column `{column}`. {hint} If line {header.line} is the header, delete "
-                "the lines above it."
+                f"{_no_header(head, column)} If line {header.line} is the header, delete the lines "
+                "above it."
             )
 
 
@@ -207,8 +206,9 @@ def _plain_values(column: pa.Array) -> list[object]:
 
 
 def _no_header(head: list[str], column: str) -> str:
-    """It names only a cell that is much like the wanted name, since the row may be a patient's."""
-    cells = re.split(r'[,;|\t"]', next(filter(str.strip, head), "").lower())
-    alike = get_close_matches(column.lower(), list(map(squeeze, cells)), n=1)
-    hint = f"Do you mean `{alike[0]}`?" if alike else "Its first row must name the columns."
-    return f"has no column `{column}`. {hint}"
+    """It quotes no cell, since the first row may be a patient's."""
+    first_row = next(filter(str.strip, head), "").lower()
+    cells = [squeeze(cell).strip('"') for cell in re.split(r"[,;|\t]", first_row)]
+    if alike := get_close_matches(column.lower(), cells, n=1):
+        return f"has no column `{column}`. Do you mean column {cells.index(alike[0]) + 1}?"
+    return f"has no column `{column}`. Its first row must name the columns."

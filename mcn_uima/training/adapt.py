@@ -24,9 +24,10 @@ from mcn_uima.model.manifest import (
 )
 from mcn_uima.model.name_table import write_name_table
 from mcn_uima.model.staging import open_staging
+from mcn_uima.text.occurrences import Span
 from mcn_uima.text.windows import window_at
 from mcn_uima.training.contexts import ContextSums
-from mcn_uima.training.copying import copy_weights, restrict_model
+from mcn_uima.training.copying import copy_weights
 from mcn_uima.training.name_matcher import NameMatcher
 
 log = logging.getLogger(__name__)
@@ -52,12 +53,14 @@ def adapt_model(
         raise McnError(f"{start}: does not read context. Build a model with --evidence.")
     if model.manifest.adapted:
         log.warning("%s: what it learnt from earlier notes is replaced, not added to.", start)
-    with open_staging(folder, force) as staging:
+    with open_staging(folder, force, permissions) as staging:
         matcher, sums = NameMatcher(model.concepts), ContextSums[int](Linker(model, device).embed)
         counts, note_count = np.zeros(model.manifest.concepts, np.int32), 0
         for note in notes:
             note_count += 1
-            first_places = dict(reversed(list(matcher.find(note))))
+            first_places: dict[int, Span] = {}
+            for index, span in matcher.find(note):
+                first_places.setdefault(index, span)
             for index, span in first_places.items():
                 counts[index] += 1
                 if _is_sampled(int(counts[index])) and (window := window_at(note, span)).words:
@@ -66,7 +69,7 @@ def adapt_model(
         if not contexts:
             raise McnError(
                 f"No concept of the model is named in {_FEWEST_NOTES} notes or more, so there is "
-                "nothing to learn. Each file counts as one note."
+                "nothing to learn. Each file counts as one note, and copies count once."
             )
 
         draft = copy_weights(start, staging)
@@ -79,7 +82,6 @@ def adapt_model(
             write_lexicon(draft, model.concepts, manifest.concepts)
             write_name_table(draft, manifest)
         manifest.write(draft)
-        restrict_model(draft, permissions)
         staging.publish(draft)
     return manifest
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from mcn_uima.errors import McnError
 from mcn_uima.files.documents import real_path
-from mcn_uima.files.permissions import Permissions
 from mcn_uima.model.manifest import ENCODER, ROWS
 from mcn_uima.model.staging import COPY, StagingDirectory, check_destination
 
@@ -19,14 +18,14 @@ def check_new_model(folder: Path, start: Path, force: bool) -> None:
 def copy_weights(start: Path, staging: StagingDirectory) -> Path:
     """A draft that has the encoder and the embeddings of the model at `start`."""
     draft = staging.scratch(COPY)
-    for part in (ENCODER, ROWS):
-        shutil.copytree(start / part, draft / part, copy_function=shutil.copyfile)
-        for folder in filter(Path.is_dir, [draft / part, *(draft / part).rglob("*")]):
-            folder.chmod(draft.stat().st_mode)  # the starting model may be read-only
+    copy_part(start, ENCODER, draft)
+    copy_part(start, ROWS, draft)
     return draft
 
 
-def restrict_model(draft: Path, permissions: Permissions) -> None:
-    """A model that is made from notes is no more open than they are."""
-    for file in filter(Path.is_file, draft.rglob("*")):
-        permissions.restrict(file)
+def copy_part(model: Path, part: str, draft: Path) -> None:
+    """Copy one of a model's folders, without its modes, since the model may be read-only."""
+    for file in filter(Path.is_file, (model / part).rglob("*")):
+        copy = draft / file.relative_to(model)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)

@@ -1,6 +1,8 @@
 """Finds the places where a text names a concept unambiguously."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Generator, Iterable, Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from mcn_uima.text.occurrences import Span
 from mcn_uima.text.windows import WORD
 
 _MOST_WORDS = 6
+_WORDS_AT_ONCE = 16_384
+"""A word takes about 700 bytes while it is looked up, so a long note goes in blocks."""
 
 
 class NameMatcher:
@@ -31,22 +35,34 @@ class NameMatcher:
         One word that names several concepts is ambiguous. A longer name that several share is
         nearly always one meaning under several ids, so it counts for each.
         """
-        matches = list(WORD.finditer(text))
+        all_matches, matches = WORD.finditer(text), list[re.Match[str]]()
+        while matches := [*matches, *islice(all_matches, _WORDS_AT_ONCE)]:
+            # A name that starts in the last few words may go on in the next block.
+            is_last = len(matches) < _WORDS_AT_ONCE
+            starts = len(matches) if is_last else len(matches) - _MOST_WORDS
+            taken = yield from self._find_in_block(matches, starts)
+            matches = matches[max(taken, starts) :]
+
+    def _find_in_block(
+        self, matches: list[re.Match[str]], starts: int
+    ) -> Generator[tuple[int, Span], None, int]:
+        """The names that start in the first `starts` words. Returns how many words they reach."""
         words, taken = tuple(match[0].lower() for match in matches), 0
         sizes = range(_MOST_WORDS, 0, -1)
         hashes = np.array(
-            [hash(words[at : at + size]) for at in range(len(words)) for size in sizes], np.int64
+            [hash(words[at : at + size]) for at in range(starts) for size in sizes], np.int64
         )
-        starts, stops = (self._hashes.searchsorted(hashes, side) for side in ("left", "right"))
-        for hit in np.flatnonzero(stops > starts).tolist():
+        lows, highs = (self._hashes.searchsorted(hashes, side) for side in ("left", "right"))
+        for hit in np.flatnonzero(highs > lows).tolist():
             first = hit // _MOST_WORDS
             if first < taken:
                 continue
             taken = min(first + sizes[hit % _MOST_WORDS], len(words))
-            if taken - first > 1 or stops[hit] - starts[hit] == 1:
+            if taken - first > 1 or highs[hit] - lows[hit] == 1:
                 span = matches[first].start(), matches[taken - 1].end()
-                for index in self._concept_indices[starts[hit] : stops[hit]].tolist():
+                for index in self._concept_indices[lows[hit] : highs[hit]].tolist():
                     yield index, span
+        return taken
 
 
 def _words(name: str) -> tuple[str, ...]:

@@ -6,7 +6,6 @@ What depends on the whole vocabulary, the lexicon and the calibration, is comput
 """
 
 import logging
-import shutil
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import NamedTuple
 from mcn_uima.compute.device import Device
 from mcn_uima.encoders import load_name_encoder
 from mcn_uima.errors import McnError
-from mcn_uima.files.permissions import permissions_of
+from mcn_uima.files.permissions import UNRESTRICTED, permissions_of
 from mcn_uima.linking.model import Model
 from mcn_uima.model.concepts import ConceptTable, Unchanged, write_concepts
 from mcn_uima.model.labels import LabelledTexts
@@ -25,7 +24,7 @@ from mcn_uima.text import counted
 from mcn_uima.training import build
 from mcn_uima.training.carry_over import carry_over, is_trained
 from mcn_uima.training.concept_map import ConceptMap
-from mcn_uima.training.copying import restrict_model
+from mcn_uima.training.copying import copy_part
 from mcn_uima.training.reused_rows import ReusedRows
 from mcn_uima.training.settings import BuildConfig
 from mcn_uima.vocabulary import Vocabulary
@@ -52,7 +51,10 @@ def rebuild_model(
     """`config` must have the old model's encoder and layout, as `settings_of` gives them."""
     concepts, spec = vocabulary.concepts, old.manifest.encoder
     get_encoder = cache(lambda: load_name_encoder(old.folder, spec, device))
-    with open_staging(folder, force) as staging:
+    permissions = UNRESTRICTED
+    if is_trained(old.manifest) or old.manifest.adapted:  # it is made from notes
+        permissions = permissions_of(old.folder / MANIFEST, folders=1)
+    with open_staging(folder, force, permissions) as staging:
         for line in vocabulary.report:
             log.info("%s", line)
         # Ids count too, since they decide which concept gets a trained embedding.
@@ -61,7 +63,7 @@ def rebuild_model(
             concepts, old.folder / ENCODER, (old.id, device.dtype, ids)
         )
         draft = staging.draft(fingerprint)
-        _copy_encoder(old.folder, draft)
+        copy_part(old.folder, ENCODER, draft)
         write_concepts(draft, concepts, vocabulary.deleted_cuis)
         concept_map = ConceptMap(old.concepts, ConceptTable(draft))
         _check_overlap(old, concept_map, folder)
@@ -92,19 +94,9 @@ def rebuild_model(
         lines = [("Reused", f"{old.folder} (id {old.id})"), *concept_map.report()]
         lines += _describe_reuse(old.manifest, manifest, reused, int(name_counts.sum()))
         manifest.write(draft)
-        if is_trained(old.manifest) or old.manifest.adapted:  # it is made from notes
-            restrict_model(draft, permissions_of(old.folder / MANIFEST, folders=1))
         old.check_unchanged()
         staging.publish(draft)
     return Rebuilt(manifest, [f"{label + ':':<13}{text}" for label, text in lines])
-
-
-def _copy_encoder(model: Path, draft: Path) -> None:
-    """Copy only the content, since the old model may be read-only."""
-    for file in filter(Path.is_file, (model / ENCODER).rglob("*")):
-        copy = draft / file.relative_to(model)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, copy)
 
 
 def _check_overlap(old: Model, concept_map: ConceptMap, folder: Path) -> None:

@@ -27,7 +27,7 @@ from mcn_uima.model.staging import StagingDirectory, open_staging
 from mcn_uima.records import Mention
 from mcn_uima.text import counted
 from mcn_uima.training.build import add_fast_paths, fingerprint_inputs, write_embeddings
-from mcn_uima.training.copying import copy_weights, restrict_model
+from mcn_uima.training.copying import copy_weights
 from mcn_uima.training.examples import TrainingExamples
 from mcn_uima.training.fit import fit_reranker, fit_without_dev, starting_weights
 from mcn_uima.training.labels import LabelWriter, count_labels
@@ -54,7 +54,7 @@ class TrainingJob:
     precision: float | None = None
     site: SiteTables = field(default_factory=SiteTables)
     permissions: Permissions = UNRESTRICTED
-    """The most access that the labelled mentions' files give."""
+    """The most access that the corpus and the starting model give."""
     layout: Layout | None = None
     """What the model searches after gradient training. None is names, where those suit."""
     keeps_threshold: bool = False
@@ -80,7 +80,7 @@ def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manif
         held_out=0,
         dev=None,
     )
-    with open_staging(folder, force) as staging:
+    with open_staging(folder, force, job.permissions) as staging:
         before = _accuracy_before(job) if job.dev else 0.0
         if job.fit_only:
             draft, manifest = copy_weights(job.start, staging), unfitted
@@ -107,7 +107,6 @@ def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manif
         if job.add_dev and job.evidence:
             manifest = labels.write(manifest, [*job.golds, *job.dev])
         manifest.write(draft)
-        restrict_model(draft, job.permissions)
         staging.publish(draft)
     if manifest.dev and manifest.dev.accuracy < before and not job.precision:
         log.warning("On dev, the new model is worse than the old.")

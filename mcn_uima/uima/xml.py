@@ -1,17 +1,13 @@
 """Parses and serializes XML as Java UIMA does. Errors never quote the document."""
 
-import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 
 from lxml import etree
 
-from mcn_uima.errors import DocumentError, McnError, OutOfMemory
-
-MAX_ELEMENTS = 5_000_000
-"""The default limit on a document's elements and attributes. Each takes up to 250 bytes."""
-_MAX_ELEMENTS_VARIABLE = "MCN_UIMA_MAX_ELEMENTS"
+from mcn_uima import limits
+from mcn_uima.errors import DocumentError, OutOfMemory
 
 _VERSION_1_1 = re.compile(rb"""(?:\xef\xbb\xbf)?<\?xml\s+version\s*=\s*["']1\.1["'][^>]*>""")
 _OTHER_ENCODING = re.compile(rb"""encoding\s*=\s*["'](?!utf-?8)""", re.IGNORECASE)
@@ -94,15 +90,12 @@ def parse(data: bytes) -> etree._Element:
 
 def _check_element_count(data: bytes) -> None:
     """Bound the tree's memory before it is built. Each tag has a `<`, and each attribute a `=`."""
-    setting = os.environ.get(_MAX_ELEMENTS_VARIABLE) or str(MAX_ELEMENTS)
-    if not setting.isdecimal():
-        raise McnError(f"{_MAX_ELEMENTS_VARIABLE} must be a whole number, not {setting!r}.")
-    limit = int(setting)
+    limit = limits.most_elements()
     # Each takes at least four bytes, so a document of ordinary size needs no counting.
     if len(data) > 4 * limit and data.count(b"<") + data.count(b"=") > limit:
         raise DocumentError(
             f"has more than {limit:,} elements and attributes, which is the limit. "
-            f"The environment variable {_MAX_ELEMENTS_VARIABLE} raises it."
+            f"The environment variable {limits.ELEMENTS_VARIABLE} raises it."
         )
 
 

@@ -13,8 +13,8 @@ _CONCEPT = {"conceptid", "conceptname", "vocabularyid", "conceptcode"}
 _SYNONYM = {"conceptid", "conceptsynonymname"}
 _ENGLISH_IDS = ("4180186", "4093769")  # the second is from early releases
 _NO_MATCHING_CONCEPT = "0"
-_NUMERIC_VOCABULARIES = ("SNOMED", "RxNorm")
-"""Their codes are whole numbers. Those of other vocabularies can look like anything."""
+_NUMERIC_VOCABULARIES = ("SNOMED", "RxNorm", "LOINC")
+"""Their codes are numbers. Those of other vocabularies can look like anything."""
 NULLS = ("", "NULL", "NA", "\\N")
 """The ways in which exports write a missing value."""
 
@@ -36,24 +36,32 @@ def read_omop(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> It
     parse_row = _synonym if row_filter.only_describes else _concept
     # An editor may trim empty cells at the end of a row. Only `invalid_reason` may go that way.
     min_cells = max(n for n, column in enumerate(columns, 1) if column not in ("", "invalidreason"))
-    concept_ids, codes = IdColumn(), IdColumn()
     for number, cells in read_rows(lines, header):
         row = dict(zip(columns, cells, strict=False))
         if len(cells) < min_cells:
             raise McnError(
                 f"line {number}: is cut off: it has {len(cells)} of {len(columns)} columns."
             )
-        if not row["conceptid"].isdecimal():
-            row["conceptid"] = concept_ids.parse_one(row["conceptid"].removesuffix(".0"), number)
-        if not row["conceptid"].isdecimal():
-            raise McnError(f"line {number}: {row['conceptid']!r} is not a concept_id.")
-        if (
-            row.get("vocabularyid") in _NUMERIC_VOCABULARIES
-            and not row.get("conceptcode", "0").isdecimal()
-        ):
-            row["conceptcode"] = codes.parse_one(row["conceptcode"].removesuffix(".0"), number)
+        row["conceptid"] = repaired_id(row["conceptid"], number)
+        if "conceptcode" in row:
+            row["conceptcode"] = repaired_code(row.get("vocabularyid"), row["conceptcode"], number)
         row_filter.read += 1
         yield from parse_row(row, row_filter)
+
+
+def repaired_id(cell: str, line: int) -> str:
+    """A concept_id. What a spreadsheet did to it is undone, or else refused."""
+    id_ = cell if cell.isdecimal() else IdColumn().parse_one(cell.removesuffix(".0"), line)
+    if not id_.isdecimal():
+        raise McnError(f"line {line}: {id_!r} is not a concept_id.")
+    return id_
+
+
+def repaired_code(vocabulary: str | None, cell: str, line: int) -> str:
+    """Likewise for a concept_code."""
+    if vocabulary not in _NUMERIC_VOCABULARIES or cell.isdecimal():
+        return cell
+    return IdColumn().parse_one(cell.removesuffix(".0"), line)
 
 
 def _concept(row: _NamedCells, row_filter: RowFilter) -> Iterator[Entry]:

@@ -117,7 +117,9 @@ def _is_missing(column: str, cell: str) -> bool:
 
 
 def _columns(headings: list[str]) -> list[str]:
-    columns = [_COLUMNS.get(heading, "") for heading in headings]
+    """The column under each heading, or "". A column's main heading wins over its others."""
+    displaced = {h for main, *others in _HEADINGS.values() if main in headings for h in others}
+    columns = ["" if heading in displaced else _COLUMNS.get(heading, "") for heading in headings]
     fallbacks = [heading for heading in _FALLBACK_NAME_HEADINGS if heading in headings]
     if fallbacks and "name" not in columns:
         columns[headings.index(fallbacks[0])] = "name"

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from mcn_uima.corpora.overrides import OverrideRow
-from mcn_uima.corpora.table import HEADINGS
+from mcn_uima.corpora.table import OVERRIDE_HEADINGS
 from mcn_uima.export.report.concepts import PageConcepts
 from mcn_uima.export.report.entries import CONTEXT_LENGTH, UNCERTAIN, Answer, AnswerGroup, Entry
 from mcn_uima.export.report.overview import clip, overview
@@ -53,7 +53,7 @@ def page_data(stats: RunStats, model: Model | None, overrides: Sequence[Override
         "left_out": list(_left_out(stats, selection)),
         "uncertain": UNCERTAIN,
         "context_length": CONTEXT_LENGTH,
-        "headings": HEADINGS,
+        "headings": OVERRIDE_HEADINGS,
         "secret": hashlib.sha256(msgspec.json.encode(identity)).hexdigest(),
         "search_scope": search_scope,
         "vocabulary": vocabulary.to_base64(),

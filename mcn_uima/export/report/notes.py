@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mcn_uima.errors import DocumentError
-from mcn_uima.files.documents import open_document
+from mcn_uima.files.documents import read_unzipped
 from mcn_uima.text import squeeze
 from mcn_uima.uima.ctakes import UMLS_CONCEPT
 from mcn_uima.uima.document import MentionFault
@@ -39,8 +39,7 @@ def read_document(folder: Path, name: str, locations: Sequence[Location]) -> Doc
     """Raises `DocumentError` if any location does not match a mention."""
     if Path(name).is_absolute() or ".." in Path(name).parts:
         raise DocumentError("is not below the folder of documents.")
-    with open_document(folder / name) as file:
-        xmi = Xmi(file.read())
+    xmi = Xmi(read_unzipped(folder / name))
     views: dict[str, View] = {}
     for location in locations:
         try:
