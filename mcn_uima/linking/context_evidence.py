@@ -207,12 +207,11 @@ def _favouring(is_condition: NDArray[np.bool_], evidence: Floats) -> Floats:
 
 def _are_named(senses: Sequence[Sense], context: Context, window: Window) -> Floats:
     """For each sense, 1 if the note has one of its long forms. One in the window counts there."""
-    document = _folded(context.document)
     near = f" {fold(context.text)} | {' '.join(window.before + window.after)} "
     return np.array(
         [
             any(
-                (f" {name} " in document or f" {name}s " in document)
+                _is_in(context.document, name)
                 and f" {name} " not in near
                 and not is_everyday_word(name)
                 for name in map(fold, sense.names)
@@ -221,6 +220,11 @@ def _are_named(senses: Sequence[Sense], context: Context, window: Window) -> Flo
         ],
         float,
     )
+
+
+@lru_cache(maxsize=1_024)
+def _is_in(document: str, name: str) -> bool:
+    return any(f" {form} " in _folded(document) for form in (name, f"{name}s"))
 
 
 @lru_cache(maxsize=16)

@@ -89,6 +89,7 @@ def is_sure_definition(short: str, long: str, document: str) -> bool:
     return has_initials and _is_bracketed(short, document)
 
 
+@lru_cache(maxsize=1_024)
 def _is_bracketed(short: str, document: str) -> bool:
     return any(f"{bracket}{short}" in document for bracket in "([")
 

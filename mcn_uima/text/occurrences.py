@@ -1,13 +1,16 @@
 """Finds where a mention's text stands in a longer text, for mentions that come without offsets."""
 
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 
 from mcn_uima.records import Mention
 
 Span = tuple[int, int]
 
 
-def occurrences(text: str, document: str) -> list[Span]:
+@lru_cache(maxsize=1_024)  # a long note may have thousands of mentions of one text
+def occurrences(text: str, document: str) -> Sequence[Span]:
     """The places of the text as whole words: in its own letter case, or else in any."""
     if not (words := text.split()):
         return []

@@ -6,10 +6,12 @@ Stored models depend on how a window is cut.
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import NamedTuple, Self
 
 from mcn_uima.records import Mention
 from mcn_uima.text.occurrences import Span, occurrences
+from mcn_uima.text.sections import Section, section_at
 
 WORD = re.compile(r"[^\W_]+")
 WINDOW_TOKENS = 64
@@ -29,13 +31,6 @@ _BEFORE_A_CONDITION = re.compile(
 )
 _LISTS_OF_CONDITIONS = re.compile(r"medical history|\bpmhx?\b|diagnos[ie]s|problem list")
 _NO_WORD = "."
-
-
-class Section(NamedTuple):
-    """A section of a note."""
-
-    span: Span
-    heading: str
 
 
 class Passages(NamedTuple):
@@ -61,10 +56,9 @@ class Context(NamedTuple):
         if begin is None or end is None:
             return cls(document, mention.text)
         sentences, sections = passages or Passages()
-        earlier = sentences[: bisect_right(sentences, begin, key=lambda span: span[0])][-1:]
-        sentence = next((span for span in earlier if end <= span[1]), None)
-        around = (each for each in sections if each.span[0] <= begin and end <= each.span[1])
-        return cls(document, mention.text, (begin, end), sentence, next(around, None))
+        at = bisect_right(sentences, begin, key=itemgetter(0))
+        sentence = sentences[at - 1] if at and end <= sentences[at - 1][1] else None
+        return cls(document, mention.text, (begin, end), sentence, section_at(sections, begin, end))
 
 
 class Window(NamedTuple):
@@ -105,7 +99,9 @@ def windows_of(context: Context) -> tuple[list[Window], list[Window]]:
     else:
         sentence = context.sentence or _sentence_at(document, span)
         own = [window_at(document, span, context.section, each) for each in (None, sentence)]
-        spans = [each for each in spans if each[1] <= span[0] or span[1] <= each[0]]
+        at = bisect_right(spans, span)
+        near = spans[max(at - _MOST_OCCURRENCES, 0) : at + _MOST_OCCURRENCES]
+        spans = [each for each in near if each[1] <= span[0] or span[1] <= each[0]]
         spans.sort(key=lambda each: abs(each[0] - span[0]))
         others = [window_at(document, each) for each in spans[: _MOST_OCCURRENCES - 1]]
     return [each for each in own if each.words], [each for each in others if each.words]
@@ -115,7 +111,7 @@ def window_at(
     document: str, span: Span, section: Section | None = None, sentence: Span | None = None
 ) -> Window:
     """The window stays inside the section, and inside the sentence if one is given."""
-    (begin, end), (bounds, heading) = span, section or _section_at(document, span)
+    (begin, end), (bounds, heading) = span, section or _between_headings(document, span)
     starts, stops = zip((begin - _REACH, end + _REACH), bounds, sentence or bounds, strict=True)
     own = _words(document[begin:end])  # a repetition of the mention says nothing of its sense
     before, after = (
@@ -138,7 +134,7 @@ def _sentence_at(document: str, span: Span) -> Span:
     )
 
 
-def _section_at(document: str, span: Span) -> Section:
+def _between_headings(document: str, span: Span) -> Section:
     """The text between the nearest headings, such as "Medications:"."""
     start, stop, heading = 0, len(document), ""
     for match in _HEADING.finditer(document, max(span[0] - _HEADING_REACH, 0), span[1] + _REACH):

@@ -1,0 +1,73 @@
+"""A mention's section, from its note's headings or its producer's segments."""
+
+import pytest
+from helpers import element, mention, put, sofa, view, xmi
+
+from mcn_uima.tables.read import read_table
+from mcn_uima.text.sections import find_sections, section_at
+
+
+def section_of(text):
+    """That of the word XX."""
+    section = section_at(find_sections(text), text.index("XX"), text.index("XX") + 2)
+    return section and section.heading
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Allergies: XX",
+        "ALLERGIES:\nXX",
+        "allergy : XX",
+        "Allergies\r\n\r\nXX",
+        "Drug Allergies - XX",
+        "**Allergies:** XX",
+        "## Allergies\n- XX",
+        "3. Allergies/Adverse reactions: XX",
+        "MEDICATIONS:,  None.,ALLERGIES:,  XX,HABITS:, None.",
+        "She is well.  Allergies: XX.",
+        "Allergies:\nPenicillin: rash\nXX: hives",
+        "Allergies:\n\nLatex\n\nXX\n\nPlan: rest",
+    ],
+)
+def test_a_heading_as_people_type_it(text):
+    assert section_of(text) == "allergies"
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("Family history: Mother: asthma. Father: XX", "family history"),
+        ("FHx: unknown.\nMaternal aunt: XX", "family history"),
+        ("PHYSICAL EXAM:\nHEENT: clear.\nLUNGS: XX", "physical examination"),
+        ("HPI: She fell.\n\nThen XX.", "history of present illness"),
+        ("Allergies: none\nMeds: XX", "medications"),
+        ("ALLERGIES:, NKDA.,CURRENT MEDICATIONS,1. XX", "medications"),
+        ("Allergies: none\nWound care: XX", None),
+        ("Allergies:\nLatex\n\nShe was given XX.", None),
+        ("Family history:\nNone\nHabits:\nXX", None),
+        ("Allergies: none.\nHEENT: XX", None),
+        ("She has no known\nallergies\nand takes XX.", None),
+        ("We discussed her allergies, and started XX.", None),
+        ("Jane Doe: XX", None),
+        ("Family and social history: XX", None),
+    ],
+)
+def test_where_a_section_runs(text, name):
+    assert section_of(text) == name
+
+
+@pytest.mark.parametrize(
+    ("heading", "name"),
+    [
+        ("family_history", "family history"),
+        ("Follow-Up", "follow up"),
+        ("SIMPLE_SEGMENT", "allergies"),
+    ],
+)
+def test_the_producers_segment_comes_before_the_heading(annotate, tmp_path, heading, name):
+    segment = element("site:Segment", id=30, sofa=1, begin=0, end=16, preferredText=heading)
+    put({"in/1.xmi": xmi(mention(10, 11, 16), segment, sofa("Allergies: fever"), view("10 30"))})
+    for _ in ("the first run", "the run that resumes it"):
+        annotate("in -o out --table t.csv")
+        assert [row["section"] for row in read_table(tmp_path / "t.csv")] == [name]
