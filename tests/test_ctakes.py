@@ -1,5 +1,6 @@
 """scripts/ctakes, and the batch recipes of docs/guides/ctakes.md, on real cTAKES."""
 
+import csv
 import json
 import shlex
 import sys
@@ -11,6 +12,7 @@ from ctakes_tools import (
     NOTES,
     RUN_PIPER,
     annotations,
+    classpath,
     ctakes5_jars,
     ctakes_script,
     documented,
@@ -19,7 +21,7 @@ from ctakes_tools import (
     run,
     text_of,
 )
-from helpers import CONCEPTS, COUGH, FEVER, INFARCT, ROOT, build, files, write
+from helpers import CONCEPTS, COUGH, FEVER, INFARCT, ROOT, build, files, put, write
 
 from mcn_uima import Concept
 from mcn_uima.model.checksums import checksums_of, sampled_checksums_of
@@ -68,6 +70,31 @@ def test_folders_are_mirrored_and_texts_keep_their_offsets(marked):
     texts = {name.removesuffix(".xmi"): text_of(data) for name, data in marked[0].items()}
     assert texts == NOTES | {"bom é.txt": " Fever. A cough", "empty.txt": ""}
     assert [text for _, text, _ in mentions(marked[0]["bom é.txt.xmi"])] == ["Fever", "cough"]
+
+
+def test_assertions_reach_note_nlp(ctakes, cli, model, scratch):
+    said = {
+        "Her mother has a fever.": "N",
+        "Possible fever.": "N",
+        "Return if fever develops.": "N",
+        "She denies fever.": "N",
+        "She has a fever.": "Y",
+        "Her mother has noticed a fever.": "Y",
+        "She has a fever without a rash.": "Y",
+    }
+    put({"notes/1.txt": "\n".join(said), "terms.bsv": f"{FEVER}|T184|fever"})
+    put(
+        {
+            "athena/CONCEPT.csv": "concept_id,concept_name,vocabulary_id,standard_concept,"
+            "concept_code\n"
+        }
+    )
+    ctakes("notes", "-o", "marked", "--dictionary", "terms.bsv")
+    cli("annotate", "marked", "-o", "out", "--model", model, "--table", "t.csv", "--with-text")
+    cli("omop", "t.csv", "--athena", "athena", "-o", "rows.csv")
+    with open("rows.csv", encoding="utf-8", newline="") as file:
+        rows = sorted(csv.DictReader(file), key=lambda row: int(row["offset"]))
+    assert dict(zip(said, (row["term_exists"] for row in rows), strict=True)) == said
 
 
 def test_a_dictionary_gives_every_id_and_tui(marked):
@@ -218,7 +245,8 @@ def site(ctakes, model, tmp_path_factory):
     }.items():
         lookup = lookup.replace(ours, theirs)
     stages = (RESOURCES / "FindMentions.piper").read_text()
-    java = ["java", "-Dfile.encoding=UTF-8", "-cp", str(ctakes5_jars()), RUN_PIPER]
+    jars = classpath(ctakes5_jars(), ctakes5_jars().parents[1] / "classes")
+    java = ["java", "-Dfile.encoding=UTF-8", "-cp", jars, RUN_PIPER]
     write(folder / "notes", NOTES)
     write(
         folder,

@@ -23,6 +23,17 @@
   <dependencies>
     <dependency>
       <groupId>org.apache.ctakes</groupId>
+      <artifactId>ctakes-assertion</artifactId>
+      <exclusions>
+        <!-- Only classifiers that are not run here read it. -->
+        <exclusion>
+          <groupId>org.apache.ctakes</groupId>
+          <artifactId>ctakes-constituency-parser-models</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.ctakes</groupId>
       <artifactId>ctakes-chunker</artifactId>
     </dependency>
     <dependency>

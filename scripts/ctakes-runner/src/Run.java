@@ -1,6 +1,8 @@
 package mcnuima.ctakes;
 
 import java.io.IOException;
+import java.io.OutputStream;
+import java.io.PrintStream;
 import java.nio.file.FileSystemException;
 import java.nio.file.Path;
 import java.util.List;
@@ -34,7 +36,7 @@ final class Run {
     if (!reader.hasNext()) {
       throw new InputException("The input holds no documents.");
     }
-    AnalysisEngine engine = AnalysisEngineFactory.createEngine(pipeline.getAnalysisEngineDesc());
+    AnalysisEngine engine = createQuietly(pipeline);
     JCas cas =
         CasCreationUtils.createCas(List.of(reader.getMetaData(), engine.getMetaData())).getJCas();
     long documents = 0, failed = 0, matches = 0;
@@ -61,6 +63,18 @@ final class Run {
         "Documents: %,d done, %,d failed. Annotations with concepts: %,d.%n",
         documents - failed, failed, matches);
     return failed == 0 ? 0 : SOME_FAILED;
+  }
+
+  /** The dependency parser prints dozens of lines while it loads its models. */
+  private static AnalysisEngine createQuietly(PipelineBuilder pipeline)
+      throws IOException, UIMAException {
+    PrintStream out = System.out;
+    System.setOut(new PrintStream(OutputStream.nullOutputStream()));
+    try {
+      return AnalysisEngineFactory.createEngine(pipeline.getAnalysisEngineDesc());
+    } finally {
+      System.setOut(out);
+    }
   }
 
   private static Optional<String> pathOf(JCas cas) {
