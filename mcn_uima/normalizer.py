@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from mcn_uima.errors import DocumentError
 from mcn_uima.loading import Files, load_linker
 from mcn_uima.pipeline.batch import AnnotatedDocument, annotate
-from mcn_uima.pipeline.policy import Cuiless, Existing, Result, UpdatePolicy
+from mcn_uima.pipeline.policy import Cuiless, Existing, Nested, Result, UpdatePolicy
 from mcn_uima.records import Link, Mention
 from mcn_uima.uima.config import AnnotationConfig
 
@@ -38,6 +38,7 @@ class Normalizer:
         threshold: float | None = None,
         existing: Existing = "revise",
         cuiless: Cuiless = "leave",
+        nested: Nested = "clear",
         typesystems: Iterable[str | os.PathLike[str]] = (),
         mention_types: Iterable[str] = (),
         concept_feature: str | None = None,
@@ -50,7 +51,7 @@ class Normalizer:
         exact: bool = False,
         context: bool = True,
     ) -> None:
-        self._policy = UpdatePolicy(existing=existing, cuiless=cuiless)
+        self._policy = UpdatePolicy(existing=existing, cuiless=cuiless, nested=nested)
         self._config = AnnotationConfig.of(
             typesystems=typesystems,
             mention_types=mention_types,

@@ -6,6 +6,7 @@ from typing import Any
 
 _CUI = re.compile(r"C[0-9]{7}")
 _TUI = re.compile(r"T[0-9]{3}")
+_WORD = re.compile(r"\w+")
 
 UMLS = "UMLS"
 """The coding scheme under which a concept without a CUI of its own lists its possible CUIs."""
@@ -90,6 +91,25 @@ class Mention:
                 f"A mention's offsets, {self.begin} to {self.end}, are not inside its document, "
                 f"which has {len(self.document)} characters."
             )
+        covered = self.document[self.begin : self.end]
+        if covered != self.text and not _holds(covered, self.text):
+            raise ValueError(
+                f"A mention's offsets, {self.begin} to {self.end}, do not hold its text. They "
+                "count code points, and not bytes or UTF-16 units."
+            )
+
+
+def _holds(covered: str, text: str) -> bool:
+    """Whether a span has the text's words, and starts and ends with one of them.
+
+    It may have more in between, since a discontinuous mention's offsets enclose all its parts.
+    """
+    words = tuple(_WORD.findall(text.casefold()))
+    letters = "".join(_WORD.findall(covered.casefold()))
+    if not words:
+        return not letters
+    is_bounded = letters.startswith(words) and letters.endswith(words)
+    return is_bounded and all(word in letters for word in words)
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,6 +145,8 @@ class Link:
     """Whether the site's table of overrides gave this answer."""
     conflict: str | None = None
     """For CUI-less, why the nearest concept was ruled out, such as "side" or "everyday_word"."""
+    rejected: tuple[Concept, ...] = ()
+    """For CUI-less, the producer's concepts that were found wrong, and do not merely score low."""
 
 
 def link_json(text: str, link: Link) -> dict[str, Any]:

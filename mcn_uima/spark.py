@@ -7,13 +7,14 @@ from functools import partial
 from typing import Any
 
 from mcn_uima.errors import DocumentError
-from mcn_uima.files.documents import MAX_MIB, unpack
+from mcn_uima.files.documents import unpack
+from mcn_uima.limits import DOCUMENT_MIB
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.loading import File, Files, open_model, start_linker
 from mcn_uima.pipeline.batch import annotate as annotate_batch
 from mcn_uima.pipeline.batch import in_batches
-from mcn_uima.pipeline.policy import Cuiless, Existing, UpdatePolicy
+from mcn_uima.pipeline.policy import Cuiless, Existing, Nested, UpdatePolicy
 from mcn_uima.runs.settings import settings_hash
 from mcn_uima.tables.rows import Row, RowMaker, columns
 from mcn_uima.uima.config import AnnotationConfig
@@ -41,12 +42,13 @@ def annotate(
     path_column: str = "path",
     content_column: str = "content",
     with_text: bool = False,
-    max_document_mib: int = MAX_MIB,
+    max_document_mib: int = DOCUMENT_MIB,
     device: str | None = None,
     exact: bool = False,
     threshold: float | None = None,
     existing: Existing = "revise",
     cuiless: Cuiless = "leave",
+    nested: Nested = "clear",
     abbreviations: File | None = None,
     overrides: Files = None,
     context: bool = True,
@@ -62,7 +64,7 @@ def annotate(
             raise ValueError(f"The DataFrame needs a {kind} column `{name}`. It has {kinds}.")
     task = _Task(
         partial(open_model, model, threshold, abbreviations, overrides, context),
-        UpdatePolicy(existing=existing, cuiless=cuiless),
+        UpdatePolicy(existing=existing, cuiless=cuiless, nested=nested),
         AnnotationConfig.of(**options),
         with_text,
         max_document_mib * 2**20,

@@ -76,7 +76,9 @@ def test_the_summary_counts_every_mention(annotate):
         "  0 narrowed    had several concepts, and now has fewer",
         "  0 ambiguous   several concepts tie",
         "  1 changed     had other concepts",
-        "  2 CUI-less    no concept passed the threshold, or it is a false hit",
+        "  2 CUI-less    the model has no concept for it",
+        "  0 rejected    its concepts were found wrong, and removed",
+        "  0 nested      a piece of a longer mention, so it has no concept",
         "  2 left alone  1 with concepts that are protected or not clearly beaten, 1 faulty",
         "Mentions cut at the model's token limit: 1",
     ]

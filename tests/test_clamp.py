@@ -27,7 +27,7 @@ def entity(text, cui="", tag="problem", attribute='{"umlsCuiDesc":"Old","k":"\\u
 
 
 def name_in(features):
-    return json.loads(features["attribute"])["umlsCuiDesc"]
+    return json.loads(features.get("attribute", "{}")).get("umlsCuiDesc")
 
 
 def written(normalizer, source):
@@ -115,7 +115,7 @@ def test_java_loads_real_output_with_every_cui_changed(
         for (_, old, *_), (_, new, *_) in zip(without(before), without(after), strict=True):
             if "cui" in new:
                 same = old["cui"] == new["cui"]
-                expected[new["cui"], name_in(old) if same else names[new["cui"]]] += 1
+                expected[new["cui"], name_in(old) if same else names.get(new["cui"])] += 1
     assert Counter((entity["cui"], name_in(entity)) for entity in entities) == expected
     assert expected.total() == 2_960
 

@@ -113,7 +113,7 @@ def test_annotate_narrows_or_overrules_only_when_sure(real, text, short, before,
 
 def test_a_sense_that_the_class_rules_out_makes_the_mention_cuiless(real):
     done = real.annotate_xmi(document(VALVE, "MS", MORPHINE, tag="textsem:MedicationMention"))
-    assert (done.results[0].outcome, done.results[0].link.conflict) == ("cuiless", "other_sense")
+    assert (done.results[0].outcome, done.results[0].link.conflict) == ("rejected", "other_sense")
 
 
 def test_an_abbreviation_is_no_title_unless_it_stands_like_one(starter, tmp_path):

@@ -101,13 +101,12 @@ def test_without_offsets_every_occurrence_must_be_false(linker):
     assert [link.concept is None for link in links] == [True, False, False, False]
 
 
-@pytest.mark.parametrize(("cuiless", "after"), [("leave", ["C0000009"]), ("clear", [])])
-def test_clear_removes_a_false_hit(folder, cuiless, after):
+def test_a_false_hit_is_removed(folder):
     marked = mention(10, 5, 10, 20, "textsem:MedicationMention")
     data = xmi(marked, concept(20, "C0000009"), sofa("Seen today at home."), view(10))
-    normalizer = Normalizer(folder, cuiless=cuiless)
+    normalizer = Normalizer(folder)
     done = normalizer.annotate_xmi(data)
-    assert (done.results[0].outcome, cuis_of(done.xmi)) == ("cuiless", after)
+    assert (done.results[0].outcome, cuis_of(done.xmi)) == ("rejected", [])
     assert normalizer.annotate_xmi(done.xmi).xmi == done.xmi
 
 

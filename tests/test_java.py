@@ -111,7 +111,7 @@ def test_java_finds_our_concepts_in_real_ctakes_output(java, shared, model, tmp_
         for kind, text, concepts in mentions(annotated.xmi, ("cui", "code"))
         for id in {cui or code for cui, code in concepts}
     ]
-    assert {tuple(row[1:4]) for row in rows} == set(written)
+    assert {tuple(row[1:4]) for row in rows if row[3] != "-"} == set(written)
     assert mentions(annotated.xmi) != mentions(source)
 
 

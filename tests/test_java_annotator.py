@@ -54,7 +54,8 @@ def jar(missing):
 def choices(model, tmp_path_factory):
     table = tmp_path_factory.mktemp("site") / "overrides.tsv"
     table.write_text(f"text\tid\nhot\t{FEVER}\npain\t{FEVER}\n")
-    return ["--model", model, "--overrides", table, "--threshold", "0.995", "--cuiless", "clear"]
+    policy = ["--cuiless", "clear", "--nested", "keep"]
+    return ["--model", model, "--overrides", table, "--threshold", "0.995", *policy]
 
 
 @pytest.fixture(scope="module")

@@ -87,6 +87,7 @@ def test_a_row_says_all_about_a_mention_but_its_text(rows, model):
         "concepts_after": [INFARCT],
         "codes_after": row["codes"],
         "conflict": None,
+        "section": None,
     }
     assert {other["id"] for other in runners_up} == {COUGH, FEVER, "C565588", "SITE:7"}
     scores = [row["similarity"], *(other["similarity"] for other in runners_up)]
@@ -120,8 +121,8 @@ def test_clamps_assertion_and_concept_are_read_under_standoff_too(rows):
     ]
     table_rows = rows(documents, "--standoff")
     assert [(row["negated"], row["uncertain"]) for row in table_rows] == [
-        (False, False),
-        (True, False),
+        (False, None),
+        (True, None),
         (False, True),
     ]
     assert (table_rows[0]["concepts_before"], table_rows[0]["concept_id"]) == ([COUGH], FEVER)

@@ -202,4 +202,4 @@ def test_the_settings_hash_stays_until_the_scoring_version_is_raised(model, monk
         monkeypatch.setattr(settings, "SCORING_VERSION", version)
         return settings.settings_hash(Model(model), UpdatePolicy(), AnnotationConfig())
 
-    assert hash_at(3) == "7051812e608c192b0ebd0d95f6aa6928" != hash_at(4)
+    assert hash_at(5) == "18980529370d58b9f5f003a6a18b4e07" != hash_at(6)

@@ -155,7 +155,7 @@ def test_java_loads_real_output_with_the_merged_types_only(
     cli, shared, java_annotations, merged, plain_model, tmp_path, folder, descriptors, mentions
 ):
     inputs, out = shared / "xmi" / folder, tmp_path / "out"
-    options = ["--model", plain_model, "--standoff", "--gunzip", "--threshold=-1"]
+    options = ["--model", plain_model, "--standoff", "--gunzip", "--threshold=-1", "--nested=keep"]
     cli("annotate", inputs, "-o", out, *options)
     paths = [shared / "typesystems" / name for name in descriptors]
     annotations = java_annotations(out, merged(*paths), LINK)
@@ -172,7 +172,9 @@ def test_java_loads_real_output_with_the_merged_types_only(
 )
 def test_medtagger_and_biomedicus(shared, plain_model, name, type_name):
     source = read(shared / "xmi/other-producers" / name)
-    normalizer = Normalizer(plain_model, mention_types=[type_name], standoff=True, threshold=-1)
+    normalizer = Normalizer(
+        plain_model, mention_types=[type_name], standoff=True, threshold=-1, nested="keep"
+    )
     done = normalizer.annotate_xmi(source).xmi
     assert len(links(done)) == source.count(f":{type_name} ".encode()) > 0
     assert_only_links_were_added(source, done)

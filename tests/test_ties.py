@@ -158,7 +158,6 @@ def test_an_override_names_a_term_or_one_of_its_cuis(model, tmp_path, id_, after
     ("text", "prefix", "before", "after", "outcome"),
     [
         ("cold", None, "", "", "ambiguous"),
-        ("cold", None, RASH, RASH, "ambiguous"),
         ("cold", None, f"{COLD} {CHILL}", f"{COLD} {CHILL}", "ambiguous"),
         ("cold", None, CHILL, CHILL, "confirmed"),
         ("seizures", None, "", "", "ambiguous"),
@@ -224,7 +223,7 @@ def test_compare_tells_a_terms_possible_cuis_apart(cli, model, scratch):
     assert json.loads(printed)["concepts"]["added"] == 1
 
 
-TESTED_ELSEWHERE = {Outcome.NO_CODE, Outcome.SUPERSEDED, Outcome.DELETED}
+TESTED_ELSEWHERE = {"no_code", "superseded", "deleted", "rejected", "nested"}
 STORY = [
     *CASES,
     ("rash", [], [RASH], "linked"),

@@ -13,9 +13,9 @@ from mcn_uima.cli import options
 from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED, stoppable
 from mcn_uima.compute.device import cores
 from mcn_uima.errors import McnError
-from mcn_uima.files.documents import MAX_MIB, real_path
+from mcn_uima.files.documents import real_path
+from mcn_uima.limits import DOCUMENT_MIB, DOCUMENT_MIB_VARIABLE
 from mcn_uima.loading import open_model
-from mcn_uima.pipeline.policy import Cuiless, Existing, UpdatePolicy
 from mcn_uima.runs.inputs import read_list
 from mcn_uima.runs.run import AnnotationRun
 from mcn_uima.runs.shard import Shard
@@ -125,13 +125,13 @@ class _AnnotateCommand(click.Command):
 @click.option(
     "--max-document-mib",
     type=click.IntRange(1, 4_096),
-    default=MAX_MIB,
+    default=DOCUMENT_MIB,
+    envvar=DOCUMENT_MIB_VARIABLE,
+    show_envvar=True,
     help="The size limit for a document, after decompression. A larger one fails.",
 )
 def annotate(
     model: str,
-    existing: Existing,
-    cuiless: Cuiless,
     abbreviations: Path | None,
     overrides: tuple[Path, ...],
     context: bool,
@@ -142,14 +142,14 @@ def annotate(
 
     Run the same command again to resume an interrupted run. It redoes only what has changed.
     """
-    config = options.take_annotation_config(choices)
+    config, policy = options.take_annotation_config(choices), options.take_policy(choices)
     run = AnnotationRun(**choices)
     _check_usage(run)
     if config.top_k and not (config.standoff or run.table):
         raise click.UsageError("--top-k needs --standoff or --table, which list the candidates.")
     with stoppable("The same command continues the run."):
         opener = partial(open_model, model, threshold, abbreviations, overrides, context)
-        summary = run.start(opener, UpdatePolicy(existing=existing, cuiless=cuiless), config)
+        summary = run.start(opener, policy, config)
     if run.with_text:
         log.warning("%s holds text from the notes.", run.table)
     click.echo(summary)

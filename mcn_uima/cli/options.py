@@ -12,7 +12,7 @@ import click
 
 from mcn_uima.errors import McnError
 from mcn_uima.model.manifest import check_threshold
-from mcn_uima.pipeline.policy import Cuiless, Existing, UpdatePolicy
+from mcn_uima.pipeline.policy import Cuiless, Existing, Nested, UpdatePolicy
 from mcn_uima.uima.config import CANDIDATES, AnnotationConfig
 from mcn_uima.uima.descriptors import read_types
 
@@ -176,8 +176,15 @@ writing = together(
         "--cuiless",
         type=click.Choice(get_args(Cuiless), case_sensitive=False),
         default=UpdatePolicy.cuiless,
-        help="For a CUI-less mention: change nothing (leave), empty its concepts (clear), or write "
-        "the literal CUI-less (label).",
+        help="For a CUI-less mention: keep the concepts that only score low (leave), empty its "
+        "concepts (clear), or write the literal CUI-less (label).",
+    ),
+    click.option(
+        "--nested",
+        type=click.Choice(get_args(Nested), case_sensitive=False),
+        default=UpdatePolicy.nested,
+        help="For a piece of a longer mention that has a concept: empty its concepts (clear), or "
+        "link it like any other (keep).",
     ),
     annotation_config,
     click.option(
@@ -198,6 +205,11 @@ def check_new(path: Path, force: bool) -> None:
     """Refuse to overwrite an output file without --force."""
     if path.exists() and not force:
         raise McnError(f"{path}: already exists. Pass --force to overwrite.")
+
+
+def take_policy(choices: dict[str, Any]) -> UpdatePolicy:
+    """Remove the `UpdatePolicy` options from a command's arguments, and build the policy."""
+    return UpdatePolicy(**{field.name: choices.pop(field.name) for field in fields(UpdatePolicy)})
 
 
 def take_annotation_config(choices: dict[str, Any]) -> AnnotationConfig:

@@ -14,7 +14,6 @@ import click
 from mcn_uima.cli import options
 from mcn_uima.errors import McnError
 from mcn_uima.loading import load_linker
-from mcn_uima.pipeline.policy import UpdatePolicy
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +72,7 @@ def serve(
 ) -> None:
     """Serve a model over HTTP, to link texts and annotate XMI."""
     config, token = options.take_annotation_config(choices), _read_token()
-    policy = UpdatePolicy(existing=choices["existing"], cuiless=choices["cuiless"])
+    policy = options.take_policy(choices)
     try:
         import uvicorn
 

@@ -36,6 +36,8 @@ _UPWARD, _DOWNWARD = ({*map(term_of, words)} for words in (english.UPWARD, engli
 _RECURRENT, _RECURRENCE = term_of("recurrent"), {*map(term_of, english.RECURRENCE)}
 _DENIALS = term_of("negative"), term_of("normal")
 _LAST_LETTER = itemgetter(-1)
+_STATED_CONFLICTS = ("side", "direction", "number", "grade", "unit")
+_UNILATERAL, _ONE_SIDE = term_of("unilateral"), {term_of("left"), term_of("right")}
 
 
 def conflict_code(name: str | None) -> int:
@@ -60,6 +62,23 @@ def first_of(*codes: Indices) -> Indices:
 def is_qualifier(term: str) -> bool:
     """Whether the term is a side, a number, a grade, a direction or the like."""
     return bool(_added_kind(term)) or term in _UPWARD or term in _DOWNWARD
+
+
+def is_sure_conflict(conflict: str | None, text: str, names: Sequence[str]) -> bool:
+    """Whether a conflict shows that the concept with these names is wrong, and not just unproven.
+
+    The other kinds are too often mistaken for that. See docs/benchmarks.md.
+    """
+    if conflict == "acronym":  # "lab" is not an acronym that happens to spell a word
+        return not any(
+            name.lower().startswith(text.lower()) and len(name) > len(text) for name in names
+        )
+    if conflict not in _STATED_CONFLICTS:
+        return conflict == "class"
+    # The text must state another qualifier. If it has none, the producer may have read one nearby.
+    in_names = {term for name in names for term in terms_of(name)}
+    in_names |= _ONE_SIDE if _UNILATERAL in in_names else set()
+    return any(is_qualifier(term) or _direction_of(term) for term in {*terms_of(text)} - in_names)
 
 
 def adds_recurrence(texts: Strings, preferred_names: Strings) -> Mask:

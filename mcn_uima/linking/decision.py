@@ -2,6 +2,7 @@
 
 1. An override of the site's is the answer, and a blank text is CUI-less.
 2. If no concept scores above the threshold, or the mention is a false hit, the answer is CUI-less.
+   An existing concept that is a false hit, or that contradicts the text, is then rejected.
 3. The mention's existing concepts stand, except those that are clearly beaten.
 4. If none stands, the best concept is the answer, with all that tie with it.
 5. Spelling out an abbreviation never overrules the producer, nor does a doubtful definition
@@ -10,11 +11,12 @@
 `make_query` applies the first rule, which needs no scores, and `decide` the others.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import repeat
 
 from mcn_uima.linking import false_hits
+from mcn_uima.linking.conflicts import is_sure_conflict
 from mcn_uima.linking.mention_features import Query
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.reranker import ExistingScore, Ranking
@@ -31,12 +33,12 @@ MARGIN_OVER_A_NAME = 0.1
 or a preferred name alone is not enough for that, but labelled mentions are."""
 MARGIN_OVER_OTHERS = 0.2
 """An existing concept that is far from the text goes if an exact name is this far ahead."""
-_SURE_CONFLICTS = ("side", "negation", "direction", "acronym")
+_BEATEN_CONFLICTS = ("side", "negation", "direction", "acronym")
 """An existing concept with one of these goes for any concept that passes the threshold."""
 _QUALIFIER_CONFLICTS = ("number", "grade", "unit")
 """With one of these it goes only for a name: "adult-onset diabetes" may well be type 2."""
 
-_BLANK = Link(concept=None, similarity=0.0, probability=1.0)
+BLANK = Link(concept=None, similarity=0.0, probability=1.0)
 
 
 def make_query(
@@ -44,18 +46,23 @@ def make_query(
     mention: Mention,
     existing_ids: Iterable[str] = (),
     passages: Callable[[], Passages] = Passages,
+    other_classes: Sequence[str | None] = (),
 ) -> Query | Link:
     """The query to score for this mention, or its link if there is nothing to score.
 
     `passages` reads its document's sentences and sections, which few mentions need.
+    `other_classes` are those of any rivals, which are linked together with it.
     """
     if override := model.site.overrides.get(mention):
         return override
     if not (written := squeeze(mention.text)):
-        return _BLANK
-    mention_class = mention.mention_class if model.manifest.weights.get("class") else None
+        return BLANK
+    tuis = frozenset[str]()
+    if model.manifest.weights.get("class"):
+        tuis = likely_tuis(mention.mention_class)
+        tuis = tuis.union(*map(likely_tuis, other_classes)) if other_classes else tuis
     existing = {index for id_ in existing_ids for index in model.concepts.with_id(id_)}
-    literal = Query(written, likely_tuis(mention_class), tuple(sorted(existing)))
+    literal = Query(written, tuis, tuple(sorted(existing)))
     text = model.expand_abbreviations(mention)
     query = literal._replace(text=text, readings=model.readings(mention, text))
     query = _with_context(model, query, mention, passages)
@@ -107,6 +114,12 @@ def _decide_one_reading(model: Model, query: Query, ranking: Ranking, top_k: int
     parts = ranking.score_parts or repeat(())
     candidates = list(map(Candidate, concepts, scores, ranking.probabilities, parts))
     if scores[0] <= model.threshold or ranking.like_cuiless or ranking.is_other_sense:
+        faults = {
+            concept_at(each.concept_index): fault
+            for each in ranking.existing
+            if (fault := _fault(query, ranking, each, concept_at(each.concept_index)))
+        }
+        conflict = false_hits.OTHER_SENSE if ranking.is_other_sense else ranking.conflict
         return Link(
             concept=None,
             similarity=scores[0],
@@ -114,7 +127,8 @@ def _decide_one_reading(model: Model, query: Query, ranking: Ranking, top_k: int
             candidates=tuple(candidates[:top_k]),
             truncated=ranking.truncated,
             like_cuiless=ranking.like_cuiless,
-            conflict=false_hits.OTHER_SENSE if ranking.is_other_sense else ranking.conflict,
+            conflict=next(iter(faults.values()), conflict),
+            rejected=tuple(faults),
         )
 
     def is_true_hit(concept: Concept) -> bool:
@@ -140,6 +154,14 @@ def _decide_one_reading(model: Model, query: Query, ranking: Ranking, top_k: int
     return link if winners else false_hits.as_false_hit(link, query.suspicion)
 
 
+def _fault(query: Query, ranking: Ranking, existing: ExistingScore, concept: Concept) -> str | None:
+    """Why an existing concept of a CUI-less mention is wrong. None if it only scores low."""
+    if false_hits.is_false_hit(query, concept, is_labelled=ranking.is_labelled):
+        return query.suspicion
+    is_sure = is_sure_conflict(existing.conflict, query.text, concept.names)
+    return existing.conflict if is_sure else None
+
+
 def _standing(query: Query, ranking: Ranking) -> list[ExistingScore]:
     """The existing concepts that are not clearly beaten, best first."""
     existing = sorted(ranking.existing, key=lambda each: -round(each.score, 5))
@@ -150,7 +172,7 @@ def _standing(query: Query, ranking: Ranking) -> list[ExistingScore]:
             return each.is_beaten
         if each.is_name:
             return each.score < max(best - MARGIN_OVER_A_NAME, existing[0].score - NARROWING_MARGIN)
-        if each.conflict in _SURE_CONFLICTS:
+        if each.conflict in _BEATEN_CONFLICTS:
             return True
         if ranking.is_name and (each.is_broader or each.conflict in _QUALIFIER_CONFLICTS):
             return True

@@ -41,7 +41,8 @@ _DOTTED = re.compile(r"(?<![\w.])(?:[a-z]\.){1,4}[a-z](?![\w])\.?", re.IGNORECAS
 _UNIT_OR_TITLE = re.compile(
     r"(?:kilo|deci|centi|milli|micro|nano|cubic centi|international )?"
     r"(?:gram|met(?:er|re)|lit(?:er|re)|unit|equivalent|mole|pound|ounce|foot|feet|mile|inch|second"
-    r"|minute|hour|hertz|gray|volt|calorie)s?(?:(?: per |/).*| of mercury)?"
+    r"|minute|hour|hertz|gray|volt|calorie|(?:beat|breath)(?=s per))"
+    r"s?(?:(?: per |/).*| of mercury)?"
     r"|mister|miss|doctor|m(?:rs?|s)\.",
     re.IGNORECASE,
 )
@@ -96,7 +97,8 @@ def is_false_hit(query: Query, concept: Concept, *, is_labelled: bool) -> bool:
         tuis = frozenset(concept.tuis) or query.likely_tuis
         groups = (words for group, words in _TRUE_WORDS.items() if tuis and tuis <= group)
         return any(not is_listed(query.text, words) for words in groups)
-    return query.suspicion == FRAGMENT or bool(query.likely_tuis) or not is_unit_or_title(concept)
+    is_unsuited = bool(query.likely_tuis and concept.tuis)
+    return query.suspicion == FRAGMENT or is_unsuited or not is_unit_or_title(concept)
 
 
 def is_unit_or_title(concept: Concept) -> bool:
@@ -134,6 +136,8 @@ def _is_unit(text: str, before: str, after: str) -> bool:
 def _is_used_as_a_word(text: str, before: str, after: str) -> bool:
     """Whether the text is an everyday word in English text, and is not written like a name."""
     if not text.isalpha() or len(text) < 3 or (text.isupper() and len(text) <= _LONGEST_ACRONYM):
+        return False
+    if not (text[1:].islower() or text.isupper()):  # as "cAMP"
         return False
     if not text.islower() and (_MID_SENTENCE.search(before) or _DOSE_OR_LINE_END.match(after)):
         return False

@@ -81,6 +81,14 @@ class Overrides:
         cases = product(keys, [mention_class, ""])
         return next(filter(None, map(self.by_case.get, cases)), None)
 
+    def is_for_occurrence(self, mention: Mention) -> bool:
+        """Whether a row is for this very mention, and not for every mention of its text."""
+        document, begin, end = mention.document, mention.begin, mention.end
+        if not (self.by_case and document) or begin is None or end is None:
+            return False
+        cases = product([occurrence_key(document, begin, end)], [case_of(mention)[1], ""])
+        return any(case in self.by_case for case in cases)
+
     def get(self, mention: Mention) -> Link | None:
         """The site's own answer, if it gives one."""
         return override.link if (override := self.find(mention)) else None

@@ -6,7 +6,7 @@ Its steps are: read the documents and make their queries, rank the queries, and 
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -20,12 +20,14 @@ from mcn_uima.linking.model import Model
 from mcn_uima.linking.reranker import Ranking
 from mcn_uima.pipeline.mention_record import MentionRecord, lacking_warning, make_record
 from mcn_uima.pipeline.policy import Outcome, Result, Update, UpdatePolicy
+from mcn_uima.pipeline.rivals import find_rivals, share_of
+from mcn_uima.pipeline.updates import plan_updates
 from mcn_uima.records import Link
-from mcn_uima.text.windows import Passages
 from mcn_uima.uima.cas_document import CasDocument
 from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.document import Document, MentionAnnotation
 from mcn_uima.uima.json_document import FileDocument, parse_document
+from mcn_uima.uima.passages import sections_of
 
 if TYPE_CHECKING:
     from cassis import Cas
@@ -48,6 +50,16 @@ class AnnotatedDocument(NamedTuple):
     """Empty for a CAS, which is changed in place."""
     results: list[Result]
     records: list[MentionRecord]
+
+
+class _OpenDocument(NamedTuple):
+    """A document that waits for its queries to be ranked."""
+
+    document: Document
+    prepared: list[Query | Link | Outcome]
+    """For each mention: its query, its link if it needs no scores, or why it is left alone."""
+    rivals: Mapping[int, Sequence[MentionAnnotation]]
+    """By a mention's index, all the mentions that share its query."""
 
 
 def annotate(
@@ -92,8 +104,7 @@ class DocumentBatch:
 
     def __init__(self, model: Model, policy: UpdatePolicy, config: AnnotationConfig) -> None:
         self._model, self._policy, self._config = model, policy, config
-        self._documents: deque[tuple[Document, list[Query | Link | Outcome]]] = deque()
-        """Each document, with what `_prepare` made of each of its mentions."""
+        self._documents: deque[_OpenDocument] = deque()
 
     def add_xmi(self, xmi: bytes) -> FileDocument:
         with _as_document_error():
@@ -106,74 +117,101 @@ class DocumentBatch:
 
     def queries(self) -> list[Query]:
         """The distinct queries of all documents, for `Linker.rank`."""
-        return distinct_queries(query for _, prepared in self._documents for query in prepared)
+        return distinct_queries(query for each in self._documents for query in each.prepared)
 
     def finish(
         self, rankings: Mapping[Query, Ranking], tolerance: float
     ) -> Iterator[AnnotatedDocument | DocumentError]:
         """Write the links into each document that was added, in order. This empties the batch."""
         top_k = self._config.candidates
-        links = {
+        links: dict[Query, Link | Outcome] = {
             query: decide(self._model, query, rankings, top_k) or Outcome.KEPT for query in rankings
         }
         while self._documents:
             # Each tree is freed right after it is written, while it is still in the CPU's cache.
-            document, prepared = self._documents.popleft()
-            answers = [links[each] if isinstance(each, Query) else each for each in prepared]
+            opened = self._documents.popleft()
             try:
                 with _as_document_error():
-                    annotated = self._write(document, answers, tolerance)
+                    annotated = self._write(opened, links, tolerance)
             except DocumentError as error:
                 yield error
             else:
                 yield annotated
 
     def _add(self, document: Document) -> None:
-        prepared = [
-            self._prepare(annotation, partial(document.passages, index))
-            for index, annotation in enumerate(document.mentions)
+        mentions = document.mentions
+        prepared = list(map(self._without_scores, mentions))
+        rivals = {index: group for group in find_rivals(mentions) for index in group}
+        competing = {index for index, answer in enumerate(prepared) if answer is None}
+        answers = [
+            answer or self._query(document, index, rivals.get(index, ()), competing)
+            for index, answer in enumerate(prepared)
         ]
-        self._documents.append((document, prepared))
+        linked_together = {
+            index: [mentions[each] for each in group if each in competing]
+            for index, group in rivals.items()
+            if index in competing
+        }
+        self._documents.append(_OpenDocument(document, answers, linked_together))
 
-    def _prepare(
-        self, annotation: MentionAnnotation, passages: Callable[[], Passages]
-    ) -> Query | Link | Outcome:
-        """A mention's query, or its link if it needs no scores, or why it is left alone."""
-        model, policy = self._model, self._policy
+    def _without_scores(self, annotation: MentionAnnotation) -> Link | Outcome | None:
+        """A mention's link if the site gives it one, or why it is left alone, or else None."""
+        model = self._model
         if annotation.fault:
             return Outcome.FAULTY
-        override = model.site.overrides.find(annotation.mention)
-        if override and not override.link:
-            return override.narrow(annotation) or Outcome.KEPT
-        if not override:
-            if not model.manifest.covers(annotation.classes):
-                return Outcome.NOT_COVERED
-            if policy.protects(annotation, model.concepts):
-                return Outcome.KEPT
-        existing_ids = policy.preferred_ids(annotation, model.concepts)
-        return make_query(model, annotation.mention, existing_ids, passages)
+        if override := model.site.overrides.find(annotation.mention):
+            return override.link or override.narrow(annotation) or Outcome.KEPT
+        if not model.manifest.covers(annotation.classes):
+            return Outcome.NOT_COVERED
+        return Outcome.KEPT if self._policy.protects(annotation, model.concepts) else None
+
+    def _query(
+        self, document: Document, index: int, rivals: Sequence[int], competing: Container[int]
+    ) -> Query | Link:
+        """Rivals get equal queries, with all their classes and all their concepts."""
+        mentions, concepts = document.mentions, self._model.concepts
+        existing_ids = [
+            id_
+            for each in rivals or [index]
+            if each in competing
+            for id_ in self._policy.preferred_ids(mentions[each], concepts)
+        ]
+        classes = [mentions[each].mention.mention_class for each in rivals]
+        passages = partial(document.passages, index)
+        return make_query(self._model, mentions[index].mention, existing_ids, passages, classes)
 
     def _write(
-        self, document: Document, answers: Sequence[Link | Outcome], tolerance: float
+        self, opened: _OpenDocument, links: Mapping[Query, Link | Outcome], tolerance: float
     ) -> AnnotatedDocument:
+        document, mentions, answers = opened.document, opened.document.mentions, []
+        for index, prepared in enumerate(opened.prepared):
+            answer = links[prepared] if isinstance(prepared, Query) else prepared
+            if index in opened.rivals and isinstance(answer, Link):
+                answer = share_of(answer, mentions[index], opened.rivals[index])
+            answers.append(answer)
+        updates = plan_updates(mentions, answers, self._policy, self._model, tolerance)
+
         results, records = [], []
-        for index, (annotation, answer) in enumerate(zip(document.mentions, answers, strict=True)):
-            if isinstance(answer, Outcome):
-                link, update, fault = None, Update(answer), annotation.fault
-            else:
-                link, fault = answer, None
-                update = self._policy.plan_update(annotation, answer, tolerance)
-            update = self._policy.follow_retirements(annotation, update, self._model.concepts)
+        for index, section in enumerate(sections_of(document)):
+            annotation, answer, update = mentions[index], answers[index], updates[index]
             if update.edit:
                 document.edit(index, update.edit)
-                link = update.edit.link
-            elif update.outcome is Outcome.NO_CODE:
-                link, fault = None, "links to a concept that has no code for the IRI prefix."
-            fault = fault and f"mention {annotation.id} {fault}"
-            results.append(Result(annotation.id, annotation.mention, update.outcome, link, fault))
-            records.append(make_record(annotation, results[-1], update))
+            results.append(_result(annotation, answer, update))
+            records.append(make_record(annotation, results[-1], update, section))
         xmi = document.to_bytes() if isinstance(document, FileDocument) else b""
         return AnnotatedDocument(xmi, results, records)
+
+
+def _result(annotation: MentionAnnotation, answer: Link | Outcome, update: Update) -> Result:
+    link, fault = answer if isinstance(answer, Link) else None, annotation.fault
+    if update.outcome is Outcome.NO_CODE:
+        link, fault = None, "links to a concept that has no code for the IRI prefix."
+    elif update.outcome is Outcome.NESTED:
+        link = None
+    elif update.outcome is Outcome.SUPERSEDED and update.edit:
+        link = update.edit.link
+    fault = fault and f"mention {annotation.id} {fault}"
+    return Result(annotation.id, annotation.mention, update.outcome, link, fault)
 
 
 @contextmanager

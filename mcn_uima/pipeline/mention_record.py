@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from mcn_uima.pipeline.policy import Result, Update
+from mcn_uima.pipeline.policy import Outcome, Result, Update
 from mcn_uima.records import UMLS
 from mcn_uima.uima.coding_schemes import OBO, CodingScheme, normal_code
 from mcn_uima.uima.ctakes import CUILESS
@@ -41,9 +41,12 @@ class MentionRecord(NamedTuple):
     """What a concept that was added to a cTAKES mention lacks, if anything: "CUI" or "TUI"."""
     override: int | None = None
     """The number of the site's override that applied. Only a run of `annotate` sets it."""
+    section: str | None = None
 
 
-def make_record(annotation: MentionAnnotation, result: Result, update: Update) -> MentionRecord:
+def make_record(
+    annotation: MentionAnnotation, result: Result, update: Update, section: str | None
+) -> MentionRecord:
     before = annotation.existing if annotation.producers is None else annotation.producers
     fields = (
         annotation.id,
@@ -56,19 +59,18 @@ def make_record(annotation: MentionAnnotation, result: Result, update: Update) -
         str(result.outcome),
         result.fault,
     )
-    if update.assignments is None:
-        # An earlier stand-off link stands in for the producer's concepts, unless a tie empties it.
-        held = before if update.edit else annotation.existing or before
-        ids = dict.fromkeys([old.id for old in held])
-        after = [id_ for id_ in ids if id_ and id_ != CUILESS.id]
-    else:
-        after = [assignment.id for assignment in update.assignments if assignment.id]
+    after = update.ids_after(annotation)
     if not (link := result.link):
-        return MentionRecord(*fields, after=after)
+        return MentionRecord(*fields, after=after, section=section)
 
     id_ = written_id = None
     scheme = annotation.storage.iri_scheme
-    if link.concept and update.assignments and len(after) == 1:
+    if (
+        link.concept
+        and update.assignments
+        and len(after) == 1
+        and update.outcome is not Outcome.AMBIGUOUS
+    ):
         id_, written_id = link.concept.id, after[0]
         if scheme and scheme.name != UMLS:  # the document has a code, and no id of the concept
             id_ = written_id = None if link.tied else id_
@@ -89,6 +91,7 @@ def make_record(annotation: MentionAnnotation, result: Result, update: Update) -
         _codes_after(update, scheme) if scheme or len(after) > 1 else None,
         link.conflict,
         _lacks(update.edit) if update.edit and annotation.storage.holds_several else None,
+        section=section,
     )
 
 

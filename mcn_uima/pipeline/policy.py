@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, NamedTuple, get_args
 
+from mcn_uima.linking import false_hits
+from mcn_uima.linking.decision import BLANK
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.pipeline.assignment import NO_CODE, assign_link, by_ids, model_ids, with_successors
 from mcn_uima.records import UMLS, Link, Mention
@@ -13,6 +15,7 @@ from mcn_uima.uima.document import Assignment, Edit, ExistingConcept, MentionAnn
 
 Existing = Literal["revise", "replace", "skip"]
 Cuiless = Literal["leave", "clear", "label"]
+Nested = Literal["clear", "keep"]
 
 
 class Outcome(StrEnum):
@@ -25,13 +28,17 @@ class Outcome(StrEnum):
     NARROWED = "narrowed"
     """It had several concepts, and now has fewer of them."""
     AMBIGUOUS = "ambiguous"
-    """Several concepts tie. They all stand, unless its feature holds only one value."""
+    """Several concepts tie, in this mention or among those that cover its span."""
     CHANGED = "changed"
     """The winning concept, or a tie of several, replaced others."""
     SUPERSEDED = "superseded"
     """It had a retired CUI, and now has the successor. Its concepts are otherwise the same."""
     CUILESS = "cuiless"
-    """No concept passed the threshold, or the mention is a false hit."""
+    """The model has no concept for it. Any of the producer's only score low."""
+    REJECTED = "rejected"
+    """The producer's concepts were found wrong, and removed."""
+    NESTED = "nested"
+    """It is a piece of a longer mention, and so has no concept."""
     OVERRIDDEN = "overridden"
     """The site's table gave it a concept, or cleared its concepts."""
     NOT_COVERED = "not_covered"
@@ -60,6 +67,14 @@ class Update(NamedTuple):
     assignments: Sequence[Assignment] | None = None
     """The mention's concepts afterwards. None if the link neither gives nor clears any."""
 
+    def ids_after(self, annotation: MentionAnnotation) -> list[str]:
+        """The distinct ids of the concepts that the mention has in the output."""
+        if self.assignments is not None:
+            return [assignment.id for assignment in self.assignments if assignment.id]
+        # A tie empties an earlier stand-off link, which stood in for the producer's concepts.
+        held = (annotation.producers or ()) if self.edit else annotation.held
+        return list(dict.fromkeys(old.id for old in held if old.id and old.id != CUILESS.id))
+
 
 @dataclass(frozen=True, slots=True)
 class Result:
@@ -70,20 +85,21 @@ class Result:
     mention: Mention
     outcome: Outcome
     link: Link | None = None
-    """None for a mention that was left alone."""
+    """None for a mention that was left alone, or is nested."""
     fault: str | None = None
     """What is wrong with a faulty mention, or with one that has no code."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class UpdatePolicy:
-    """The options `--existing` and `--cuiless`. The fields' names are part of resume state."""
+    """`--existing`, `--cuiless` and `--nested`. The fields' names are part of resume state."""
 
     existing: Existing = "revise"
     cuiless: Cuiless = "leave"
+    nested: Nested = "clear"
 
     def __post_init__(self) -> None:
-        for name, kind in (("existing", Existing), ("cuiless", Cuiless)):
+        for name, kind in (("existing", Existing), ("cuiless", Cuiless), ("nested", Nested)):
             if (value := getattr(self, name)) not in get_args(kind):
                 raise ValueError(f"{name} must be one of {get_args(kind)}, not {value!r}")
 
@@ -96,25 +112,43 @@ class UpdatePolicy:
         return self.existing == "skip" and bool(annotation.existing)
 
     def preferred_ids(self, annotation: MentionAnnotation, concepts: ConceptTable) -> list[str]:
-        """The ids of the existing concepts, which stand unless another concept beats them."""
+        """The ids of the mention's concepts, which stand unless another concept beats them."""
         if scheme := annotation.storage.iri_scheme:
-            return [id_ for old in annotation.existing for id_ in model_ids(old, scheme, concepts)]
-        return [old.id for old in annotation.existing]
+            return [id_ for old in annotation.held for id_ in model_ids(old, scheme, concepts)]
+        return [old.id for old in annotation.held]
 
-    def plan_update(self, annotation: MentionAnnotation, link: Link, tolerance: float) -> Update:
+    def plan_update(
+        self, annotation: MentionAnnotation, link: Link, concepts: ConceptTable, tolerance: float
+    ) -> Update:
         """Decide how a link is written. A stored score within `tolerance` is not rewritten."""
         if link.concept:
             update = _link_update(annotation, link, tolerance)
-        elif self.cuiless == "label":
-            [label] = by_ids(CUILESS, annotation.existing)
-            update = Update(Outcome.CUILESS, _sole_edit(annotation, link, label, tolerance), ())
-        elif self.cuiless == "clear" or link.overridden:
-            update = Update(Outcome.CUILESS, Edit(link) if annotation.existing else None, ())
         else:
-            update = Update(Outcome.CUILESS)
+            update = self._cuiless_update(annotation, link, concepts, tolerance)
         if link.overridden and update.outcome not in LEFT_ALONE:
             return update._replace(outcome=Outcome.OVERRIDDEN)
         return update
+
+    def _cuiless_update(
+        self, annotation: MentionAnnotation, link: Link, concepts: ConceptTable, tolerance: float
+    ) -> Update:
+        held = annotation.held
+        rest = [old for old in held if not _is_rejected(old, annotation, link, concepts)]
+        outcome = Outcome.REJECTED if held and not rest else Outcome.CUILESS
+        if self.cuiless == "label":
+            [label] = by_ids(CUILESS, annotation.existing)
+            return Update(outcome, _sole_edit(annotation, link, label, tolerance), ())
+        if outcome is Outcome.REJECTED:
+            return Update(outcome, removal(annotation, link), ())
+        if self.cuiless == "clear" or link.overridden:
+            return Update(outcome, Edit(link) if annotation.existing else None, ())
+        if len(rest) < len(held):
+            rest_ids = {old.id for old in rest}
+            current = with_successors(held, concepts)
+            standing = [each for each in current if held[each.keep[0]].id in rest_ids]
+            if standing and _can_hold(annotation.storage, standing):
+                return Update(Outcome.NARROWED, Edit(None, standing), standing)
+        return Update(outcome)
 
     def follow_retirements(
         self, annotation: MentionAnnotation, update: Update, concepts: ConceptTable
@@ -133,6 +167,39 @@ class UpdatePolicy:
         if outcome is Outcome.KEPT and any(concepts.is_deleted(old.id) for old in existing):
             return Update(Outcome.DELETED)
         return update
+
+
+def removal(annotation: MentionAnnotation, link: Link | None = None) -> Edit | None:
+    """The edit that takes a mention's concepts away, if it has any.
+
+    A stand-off annotation cannot, so it says that the mention is CUI-less.
+    """
+    if not annotation.held:
+        return None
+    if annotation.storage.is_standoff:
+        return Edit(link or BLANK, by_ids(CUILESS, ()))
+    return Edit(link)
+
+
+def as_tie(annotation: MentionAnnotation, update: Update, link: Link) -> Update:
+    """The update of a mention with one concept, when a rival keeps another."""
+    if not (annotation.storage.holds_several and update.assignments):
+        return update._replace(outcome=Outcome.AMBIGUOUS)
+    is_written = update.outcome is Outcome.CONFIRMED and not any(
+        old.final for old in annotation.existing
+    )
+    edit = None if is_written else Edit(link, update.assignments, has_rival=True)
+    return Update(Outcome.AMBIGUOUS, edit, update.assignments)
+
+
+def _is_rejected(
+    old: ExistingConcept, annotation: MentionAnnotation, link: Link, concepts: ConceptTable
+) -> bool:
+    """Whether a CUI-less link has found this concept wrong. In a false hit, every concept is."""
+    if not link.rejected:
+        return link.conflict in false_hits.KINDS
+    ids = model_ids(old, annotation.storage.iri_scheme, concepts)
+    return any(id_ in (*each.ids, *each.possible_cuis) for each in link.rejected for id_ in ids)
 
 
 def _can_hold(storage: Storage, assignments: Sequence[Assignment]) -> bool:
@@ -156,6 +223,8 @@ def _link_update(annotation: MentionAnnotation, link: Link, tolerance: float) ->
     if storage.is_standoff:  # the link gets no concept, and only lists its candidates
         is_listed = storage.empty_link and _is_current(storage.empty_link, link, tolerance)
         return Update(outcome, None if is_listed else Edit(link))
+    if outcome is Outcome.CHANGED:  # its concept is beaten, by a tie that its feature cannot hold
+        return Update(Outcome.REJECTED, Edit(link), ())
     return Update(Outcome.AMBIGUOUS)
 
 

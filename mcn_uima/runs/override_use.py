@@ -13,7 +13,7 @@ from mcn_uima.pipeline.mention_record import MentionRecord
 from mcn_uima.pipeline.policy import LEFT_ALONE, Outcome
 from mcn_uima.text import printable
 
-_MAY_HAVE_AN_OVERRIDE = {Outcome.OVERRIDDEN, Outcome.SUPERSEDED, *LEFT_ALONE}
+_MAY_HAVE_AN_OVERRIDE = {Outcome.OVERRIDDEN, Outcome.SUPERSEDED, Outcome.NESTED, *LEFT_ALONE}
 _LINES_SHOWN = 10
 
 

@@ -9,7 +9,7 @@ from mcn_uima.linking.model import Model
 from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.uima.config import AnnotationConfig
 
-SCORING_VERSION = 4
+SCORING_VERSION = 5
 """Raise this when the same model and options can give other output, so that a rerun redoes it."""
 
 

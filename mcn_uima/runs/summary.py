@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mcn_uima.errors import McnError
+from mcn_uima.limits import parse_json
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.runs.document_worker import DocumentResult
 from mcn_uima.runs.override_use import OverrideNumbers, describe_lines
@@ -25,7 +26,9 @@ _LINKING_OUTCOMES = {
     Outcome.NARROWED: ("narrowed", "had several concepts, and now has fewer"),
     Outcome.AMBIGUOUS: ("ambiguous", "several concepts tie"),
     Outcome.CHANGED: ("changed", "had other concepts"),
-    Outcome.CUILESS: ("CUI-less", "no concept passed the threshold, or it is a false hit"),
+    Outcome.CUILESS: ("CUI-less", "the model has no concept for it"),
+    Outcome.REJECTED: ("rejected", "its concepts were found wrong, and removed"),
+    Outcome.NESTED: ("nested", "a piece of a longer mention, so it has no concept"),
 }
 _LEFT_ALONE_OUTCOMES = {
     Outcome.NOT_COVERED: "of a class that the model does not cover",
@@ -162,7 +165,7 @@ def delete_finished_summary(path: Path, shard: Shard) -> None:
 
 def read_summary(path: Path) -> dict[str, Any]:
     with suppress(ValueError):
-        fields = json.loads(path.read_bytes())
+        fields = parse_json(path.read_bytes())
         if isinstance(fields, dict) and fields.keys() >= _REQUIRED_KEYS:
             return fields
     raise McnError(f"{path}: is not a summary that `annotate --summary` wrote.")

@@ -17,7 +17,7 @@ Row = dict[str, Any]
 
 TEXT = "text"
 """The optional column that holds the mention's text."""
-_ADDED_COLUMNS = ("concepts_after", "codes_after", "conflict")
+_ADDED_COLUMNS = ("concepts_after", "codes_after", "conflict", "section")
 """The columns that the tables of earlier releases lack."""
 
 
@@ -53,6 +53,7 @@ def columns(with_text: bool) -> "pyarrow.Schema":
         "concepts_after": pa.list_(string),
         "codes_after": codes,
         "conflict": string,
+        "section": string,
     }
     return pa.schema(types | {TEXT: string} if with_text else types)
 
@@ -144,6 +145,7 @@ class RowMaker:
             "concepts_after": list(record.after),
             "codes_after": codes_after,
             "conflict": record.conflict,
+            "section": record.section,
         }
 
     def _codes_after(self, record: MentionRecord) -> Iterator[Sequence[str]]:

@@ -111,7 +111,13 @@ class CasDocument:
             producers = kind.producer_concepts(annotation, native) if standoff else None
             self.mentions.append(
                 MentionAnnotation(
-                    id_, mention, existing, kind.classes, producers=producers, storage=storage
+                    id_,
+                    mention,
+                    existing,
+                    kind.classes,
+                    view=annotation.sofa.sofaID,
+                    producers=producers,
+                    storage=storage,
                 )
             )
         except MentionFault as fault:
@@ -155,7 +161,7 @@ class _ArrayAccessor:
         if edit.link:
             for structure in new:
                 structure.score = round(edit.link.probability, 6)
-                structure.disambiguated = len(edit.assignments) == 1
+                structure.disambiguated = edit.is_disambiguated
         mention.ontologyConceptArr = self._type("uima.cas.FSArray")(elements=new)
 
 

@@ -22,7 +22,9 @@ MENTION_CLASSES = (
     "ProcedureMention",
     "SignSymptomMention",
 )
-GENERAL_CLASSES = ("EntityMention", "EventMention", "IdentifiedAnnotation")
+UNTYPED_CLASS = "IdentifiedAnnotation"
+"""What cTAKES's dictionary gives a concept that has no TUI."""
+GENERAL_CLASSES = ("EntityMention", "EventMention", UNTYPED_CLASS)
 """An annotation of one of these classes is a mention only if it already has concepts."""
 
 CUILESS = Concept(id="CUI-less", name="CUI-less")

@@ -10,6 +10,7 @@ from mcn_uima.records import Concept, Link, Mention
 from mcn_uima.text import counted, squeeze
 from mcn_uima.text.windows import Passages
 from mcn_uima.uima.coding_schemes import CodingScheme
+from mcn_uima.uima.ctakes import CUILESS
 
 LONGEST_MENTION = 2_000
 """In characters. The longest mentions in public corpora have a few hundred."""
@@ -46,7 +47,7 @@ class ExistingConcept(NamedTuple):
 
 
 class Assertion(NamedTuple):
-    """A mention's assertion status, such as negation. A field is None if the document omits it."""
+    """A mention's assertion status, such as negation. A field is None if it was not assessed."""
 
     negated: bool | None = None
     uncertain: bool | None = None
@@ -54,6 +55,22 @@ class Assertion(NamedTuple):
     generic: bool | None = None
     subject: str | None = None
     history: bool | None = None
+
+    def as_assessed(self) -> "Assertion":
+        """Without the values that are only UIMA's defaults.
+
+        cTAKES writes 0 or false for a flag that nothing computed. Its assertion module also sets
+        `subject`, so without a subject only the flags that are true have been computed.
+        """
+        if self.subject:
+            return self
+        return Assertion(
+            negated=self.negated,
+            uncertain=self.uncertain or None,
+            conditional=self.conditional or None,
+            generic=self.generic or None,
+            history=self.history or None,
+        )
 
 
 class Storage(NamedTuple):
@@ -86,6 +103,12 @@ class MentionAnnotation(NamedTuple):
     """The producer's concepts. Set only with `--standoff`, when `existing` holds our own link."""
     storage: Storage = Storage()
 
+    @property
+    def held(self) -> tuple[ExistingConcept, ...]:
+        """Its concepts: a stand-off link's, or else the producer's. CUI-less is none."""
+        concepts = self.existing or self.producers or ()
+        return () if all(each.id == CUILESS.id for each in concepts) else concepts
+
 
 class Assignment(NamedTuple):
     """A concept that a mention is to have."""
@@ -104,8 +127,14 @@ class Edit(NamedTuple):
     """A change to one mention: its concepts become these. Several are a tie, and none clear it."""
 
     link: Link | None
-    """None if retired CUIs only give way to their successors, and the scores stay as they are."""
+    """None if concepts only go, or give way to their successors, and no score changes."""
     assignments: Sequence[Assignment] = ()
+    has_rival: bool = False
+    """Whether it ties with another mention of the same span."""
+
+    @property
+    def is_disambiguated(self) -> bool:
+        return len(self.assignments) == 1 and not self.has_rival
 
 
 class ConceptAccessor(Protocol):
@@ -190,7 +219,8 @@ def assertion_of(*values: str | None) -> Assertion:
     if clamp:
         # Any other value, such as "possible", must not be read as a plain fact.
         status = clamp.lower()
-        return Assertion(negated=status == "absent", uncertain=status not in ("present", "absent"))
+        is_other = status not in ("present", "absent")
+        return Assertion(negated=status == "absent", uncertain=is_other or None)
     return Assertion(
         negated=_NEGATED.get(polarity),
         uncertain=_BOOLEANS.get(uncertainty),
@@ -198,4 +228,4 @@ def assertion_of(*values: str | None) -> Assertion:
         generic=_BOOLEANS.get(generic),
         subject=subject or None,
         history=_BOOLEANS.get(history),
-    )
+    ).as_assessed()

@@ -35,6 +35,7 @@ _TUIS = {short_class(name): tuis for name, tuis in _CTAKES.items()} | {
 
 DISORDERS = _CTAKES["DiseaseDisorderMention"]
 _CONDITIONS = DISORDERS | _CTAKES["SignSymptomMention"]
+_WITH_A_SITE = _CONDITIONS | _CTAKES["ProcedureMention"]
 
 
 def is_condition(tuis: tuple[str, ...]) -> bool:
@@ -51,3 +52,12 @@ def excludes_disorders(tuis: frozenset[str]) -> bool:
 def likely_tuis(mention_class: str | None) -> frozenset[str]:
     """The likely TUIs for a mention class. Empty if the class is unknown or implies none."""
     return _TUIS.get(short_class(mention_class), frozenset())
+
+
+def is_body_part(mention_class: str | None) -> bool:
+    return short_class(mention_class) == "anatomicalsite"
+
+
+def takes_a_site(mention_class: str | None) -> bool:
+    """Whether a mention of this class may be a finding or a procedure, which has a body site."""
+    return not _WITH_A_SITE.isdisjoint(likely_tuis(mention_class))

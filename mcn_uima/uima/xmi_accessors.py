@@ -83,7 +83,7 @@ class XmiArrayAccessor:
         xmi, old = self._xmi, [concept for [concept] in self._targets[mention]]
         marks, new = {}, []
         if edit.link:
-            disambiguated = "true" if len(edit.assignments) == 1 else "false"
+            disambiguated = "true" if edit.is_disambiguated else "false"
             marks = {"score": f"{edit.link.probability:.6f}", "disambiguated": disambiguated}
         for id_, concept, keep in edit.assignments:
             for kept in (old[index] for index in keep):

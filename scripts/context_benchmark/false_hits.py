@@ -11,10 +11,12 @@ from pathlib import Path
 from context_benchmark.commands import make_model, percent
 from mcn_uima import Normalizer
 from mcn_uima.files.documents import open_document, read_xmi_document
-from mcn_uima.linking.false_hits import KINDS
+from mcn_uima.linking.false_hits import KINDS, OTHER_SENSE
 from mcn_uima.uima.config import AnnotationConfig
 
 HEADER = ["Mentions", "False hits", "Flagged", "False hits found", "Flagged that are false"]
+_KINDS = {*KINDS, "acronym"} - {OTHER_SENSE}
+"""A rival that loses has `OTHER_SENSE`, though its text is a medical term."""
 
 
 def false_hit_rows(data: Path, work: Path, encoder: str, dev: bool) -> Iterator[list[str]]:
@@ -24,14 +26,14 @@ def false_hit_rows(data: Path, work: Path, encoder: str, dev: bool) -> Iterator[
     with Path(__file__).with_name("false-hits.tsv").open(encoding="utf-8") as file:
         rows = csv.DictReader(file, delimiter="\t")
         labels = {(row["note"], row["xmi_id"]): row["model_label"] for row in rows}
-    normalizer, outcomes = Normalizer(model), []
+    normalizer, outcomes = Normalizer(model, nested="keep"), []
     for note in notes[0 if dev else 1 :: 2]:
         with open_document(note) as xmi:
             results = normalizer.annotate_xmi(xmi.read()).results
         for result in results:
             label = labels.get((note.name.partition(".")[0], result.id))
             if label != "unsure":
-                is_flagged = bool(result.link and result.link.conflict in (*KINDS, "acronym"))
+                is_flagged = bool(result.link and result.link.conflict in _KINDS)
                 outcomes.append((label == "false", is_flagged))
     false, flagged = map(sum, zip(*outcomes, strict=True))
     found = outcomes.count((True, True))

@@ -19,6 +19,7 @@ REASON_WEIGHTS = {
     "false_hit": 4,
     "tie": 4,
     "changed": 4,
+    "rejected": 1,
     "narrowed": 1,
     "uncertain": 1,
     "cuiless": 1,
@@ -55,7 +56,7 @@ def answer_of(row: MentionRow) -> Answer:
         after = implied_concepts_after(outcome, concept, before)
 
     applies = {
-        "false_hit": conflict in false_hits.KINDS and outcome == Outcome.CUILESS,
+        "false_hit": conflict in false_hits.KINDS and not concept,
         "tie": outcome == Outcome.AMBIGUOUS or (len(after) > 1 and outcome in _MAY_HOLD_A_TIE),
         outcome: outcome in REASON_WEIGHTS,
         "uncertain": concept and is_uncertain(row),

@@ -50,7 +50,8 @@ def _histograms(stats: RunStats) -> dict[str, list[int]]:
     histograms = {"concept": [0] * HISTOGRAM_BINS, "cuiless": [0] * HISTOGRAM_BINS}
     for (outcome, number), count in stats.probability_bins.items():
         if outcome != Outcome.OVERRIDDEN:
-            histograms["cuiless" if outcome == Outcome.CUILESS else "concept"][number] += count
+            is_cuiless = outcome in (Outcome.CUILESS, Outcome.REJECTED)
+            histograms["cuiless" if is_cuiless else "concept"][number] += count
     return histograms
 
 

@@ -58,8 +58,8 @@ class MentionRow(msgspec.Struct, gc=False):
     """A function, since only a few rows need theirs."""
 
     def is_valid(self) -> bool:
-        if self.outcome == Outcome.SUPERSEDED and self.probability is None:
-            return self.concept_id is None  # a successor can be written without a link
+        if self.outcome in (Outcome.SUPERSEDED, Outcome.NESTED) and self.probability is None:
+            return self.concept_id is None  # these need no link
         if self.outcome in _SCORED:
             return isinstance(self.probability, int | float) and 0 <= self.probability <= 1
         return self.outcome in LEFT_ALONE and self.concept_id is None and self.probability is None

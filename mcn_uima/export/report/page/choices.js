@@ -33,9 +33,12 @@ function agreeingChoice(answer) {
   return isUnchanged(answer) ? KEEP : answer.after[0];
 }
 
+const agreeingChoices = (entry) =>
+  distinct(entry.answers.filter(({ outcome }) => outcome !== "nested").map(agreeingChoice));
+
 // Nothing is chosen at first if the entry's mentions differ, so that Enter cannot level them.
 function initialChoice(entry) {
-  const choices = distinct(entry.answers.map(agreeingChoice));
+  const choices = agreeingChoices(entry);
   return choices.length === 1 ? choices[0] : undefined;
 }
 

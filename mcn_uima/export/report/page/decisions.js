@@ -100,6 +100,9 @@ function idsUnder(id, answer) {
 
 const changesOutput = (id, answer) => String(idsUnder(id, answer)) !== String(answer.after);
 
+// A decision for a whole text leaves its nested mentions as they are.
+const textChangesOutput = (id, answer) => answer.outcome !== "nested" && changesOutput(id, answer);
+
 // A decision that was removed after it went into a file gets a row too, which withdraws it.
 function rowsToSave() {
   const removed = [...exported].filter(([key]) => !decisions.has(key));

@@ -12,7 +12,8 @@ const outcomeLabel = (answer) =>
 
 function explanation(answer) {
   return [
-    isFalseHit(answer) ? "Likely a false hit." : OUTCOMES[answer.outcome][1],
+    isFalseHit(answer) && "Likely a false hit.",
+    !(isFalseHit(answer) && answer.outcome === "cuiless") && OUTCOMES[answer.outcome][1],
     CONFLICTS[answer.conflict],
     answer.reasons.includes("uncertain") && "Its probability is low.",
     answer.reasons.includes("tie") &&

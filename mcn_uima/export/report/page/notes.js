@@ -28,7 +28,8 @@ const decisionForMark = (mark) =>
 // "corrected" or "accepted" for a mention with a decision, by whether that changes the output.
 function reviewState(mark) {
   const decision = decisionForMark(mark);
-  return decision && (changesOutput(decision.id, mark.answer) ? "corrected" : "accepted");
+  const changes = decision?.occurrence ? changesOutput : textChangesOutput;
+  return decision && (changes(decision.id, mark.answer) ? "corrected" : "accepted");
 }
 
 const noteLabel = ({ document, view }) =>

@@ -187,8 +187,8 @@ class Panel {
     const { entry, chosen } = this;
     const exempt = singlyDecided(entry);
     const changing =
-      sum(entry.answers.map((each) => (changesOutput(chosen, each) ? each.mentions : 0))) -
-      exempt.filter(({ answer }) => changesOutput(chosen, answer)).length;
+      sum(entry.answers.map((each) => (textChangesOutput(chosen, each) ? each.mentions : 0))) -
+      exempt.filter(({ answer }) => textChangesOutput(chosen, answer)).length;
     const isProducersOnly = !SPECIAL_ANSWERS.has(chosen) && conceptOf(chosen).in_model === false;
     return [
       make("strong", {}, nameOf(chosen)),
@@ -203,7 +203,10 @@ class Panel {
   whyNothingIsChosen() {
     if (this.query)
       return this.choices.length ? "Choose one of the results." : "The search found nothing. Esc clears it.";
-    return distinct(this.entry.answers.map(agreeingChoice)).length > 1
+    const choices = agreeingChoices(this.entry);
+    if (!choices.length)
+      return "Each is a piece of a longer mention. Only a decision for one mention changes that.";
+    return choices.length > 1
       ? "These mentions have different answers. Choose one for all, or for the selected mention."
       : "Several concepts tie. Choose one, or keep what the producer said.";
   }

@@ -39,7 +39,7 @@ function decisionSummary(entry) {
   const decision = decisionForText(entry);
   if (!decision)
     return `${number(coveredMentions(entry))} of ${number(entry.mentions)} decided one by one`;
-  const isCorrection = entry.answers.some((answer) => changesOutput(decision.id, answer));
+  const isCorrection = entry.answers.some((answer) => textChangesOutput(decision.id, answer));
   return `${isCorrection ? "✎" : "✓"} ${nameOf(decision.id)}`;
 }
 

@@ -12,6 +12,8 @@ const OUTCOMES = {
   ],
   overridden: ["Overridden", "An earlier decision gave the answer."],
   cuiless: ["CUI-less", "The model found no concept that fits."],
+  rejected: ["Rejected", "The model found the producer's concepts wrong, and removed them."],
+  nested: ["Nested", "A piece of a longer mention, which holds the concept in its place."],
   kept: [
     "Kept",
     "Left alone: the model lacks the producer's concept or cannot beat it, or the run was told to keep it.",
@@ -36,6 +38,7 @@ const LISTS = {
     "The output has several concepts for one mention, or the model could not choose. Usually only one is right.",
   ],
   changed: ["Overruled", "The model replaced the producer's concepts."],
+  rejected: ["Rejected", "The model found the producer's concepts wrong, and removed them."],
   narrowed: ["Narrowed", "The producer gave several concepts, and the model removed some."],
   uncertain: ["Uncertain", "The model gave a concept, with a low probability."],
   cuiless: [
@@ -49,6 +52,7 @@ const REASONS = {
   false_hit: "False hit?",
   tie: "Tie",
   changed: "Overruled",
+  rejected: "Rejected",
   narrowed: "Narrowed",
   uncertain: "Uncertain",
   cuiless: "CUI-less",
@@ -61,7 +65,7 @@ const CONFLICTS = {
   fragment: "Here the text seems to be only a piece of a longer word.",
   everyday_word:
     "Here the text seems to be an everyday word that a concept happens to have as a name.",
-  other_sense: "The words around it suggest another sense than the concept's.",
+  other_sense: "Another sense of the text fits better than the concept's.",
   side: "The nearest concept differs in left or right.",
   negation: "The nearest concept says the opposite.",
   direction: "The nearest concept differs in high or low.",
@@ -86,7 +90,7 @@ const GLOSSARY = {
   Class: "The kind of mention, as the producer saw it, such as a symptom or a drug.",
   Concept: "An entry of the vocabulary. Its id is often a CUI, the id in UMLS.",
   "CUI-less":
-    "With no concept. Unless the run was told to clear them, the output still has the producer's concepts where the model found none.",
+    "With no concept. Unless the run was told to clear them, the output still has the producer's concepts where they only score low.",
   Tie: "Several concepts for one mention, with nothing to choose between them.",
   "False hit":
     "A mention that is no medical term where it stands: a unit, a title, a piece of a longer word, an everyday word, or an abbreviation in another sense.",
