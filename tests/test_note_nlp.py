@@ -1,13 +1,16 @@
 """`omop`, and its rows in a real PostgreSQL. The concept ids are invented."""
 
 import csv
+import errno
 import gzip
+import itertools
 import json
 import os
 import re
 import secrets
 import subprocess
 import sys
+from operator import itemgetter
 from pathlib import Path
 
 import pytest
@@ -17,6 +20,7 @@ from helpers import (
     ROOT,
     UNKNOWN,
     concept,
+    element,
     marked,
     mention,
     note,
@@ -27,6 +31,8 @@ from helpers import (
 )
 
 from mcn_uima.export.omop.athena import AthenaVocabulary
+from mcn_uima.export.omop.note_ids import NoteIds
+from mcn_uima.tables.read import read_table
 from mcn_uima.uima.coding_schemes import normal_code
 
 SIGN = "textsem:SignSymptomMention"
@@ -40,12 +46,13 @@ CONCEPTS = [
     (6, "Fever", "SNOMED", "S", "66"),
     (7, "Maps to what is not here", "SNOMED", "", "77"),
     (8, "The same code elsewhere", "LOINC", "S", "1191"),
+    (9, "Allergies and adverse reactions", "LOINC", "S", "48765-2"),
 ]
 RELATIONSHIPS = [(2, 1, "Maps to", ""), (4, 5, "Maps to", ""), (4, 6, "Maps to", "")]
 RELATIONSHIPS += [(4, 1, "Maps to", "D"), (4, 3, "Is a", ""), (7, 999, "Maps to", "")]
 SCHEMA = """
 CREATE TABLE concept (concept_id integer PRIMARY KEY);
-INSERT INTO concept SELECT generate_series(0, 8);
+INSERT INTO concept SELECT generate_series(0, 9);
 CREATE TABLE note_nlp (
   note_nlp_id integer PRIMARY KEY, note_id integer NOT NULL,
   section_concept_id integer REFERENCES concept, snippet varchar(250), "offset" varchar(50),
@@ -242,8 +249,93 @@ def test_a_term_exists_only_as_a_plain_fact_about_the_patient(rows):
     exported = rows(
         {f"{n}.xmi": marked(SIGN, "fever", **features) for n, features in enumerate(said)}
     )
-    assert "".join(row["term_exists"] for row in exported) == "YYNNNNN"
+    assert [row["term_exists"] for row in exported] == ["", *"YNNNNN"]
     assert [row["term_temporal"] for row in exported[:2]] == ["", "present"]
+
+
+@pytest.mark.parametrize("polarity", [0, 1])
+def test_what_nothing_assessed_is_null(rows, polarity):
+    defaults = {"uncertainty": 0, "conditional": "false", "generic": "false", "historyOf": 0}
+    [row] = rows({"1.xmi": marked(SIGN, "fever", polarity=polarity, **defaults)})
+    assert (row["term_exists"], row["term_temporal"]) == ("", "")
+    assert row["term_modifiers"].startswith("negated=false;" * polarity + "concept=")
+    [mention_row] = read_table(Path("t.parquet"))
+    assert {mention_row[name] for name in ("uncertain", "conditional", "generic", "history")} == {
+        None
+    }
+
+
+def under(heading, tag=SIGN):
+    """A mention that the producer found to be the patient's, under this heading."""
+    text, said = f"{heading}: fever", {"polarity": 1, "subject": "patient", "historyOf": 0}
+    span = {"begin": len(text) - 5, "end": len(text)}
+    return xmi(element(tag, id=10, sofa=1, **span, **said), sofa(text), view(10))
+
+
+def test_the_section_decides_what_a_mention_says(rows, export, psql):
+    notes = [under("Allergies", "textsem:MedicationMention"), under("Allergies")]
+    notes += [under("Family history"), under("PMH"), under("HPI")]
+    notes = {f"{n}.xmi": data for n, data in enumerate(notes)}
+    columns = itemgetter("section_concept_id", "term_exists", "term_temporal")
+    assert list(map(columns, exported := rows(notes))) == [
+        ("9", "N", "present"),
+        ("9", "", "present"),
+        ("", "N", "present"),
+        ("", "Y", "past"),
+        ("", "Y", "present"),
+    ]
+    assert ";section=family history;" in exported[2]["term_modifiers"]
+    export(notes)
+    psql("-f", "rows.sql")
+    assert [row["section_concept_id"] for row in psql.rows()] == [9, 9, None, None, None]
+
+
+@pytest.mark.parametrize(("function", "calls"), [("fsync", 4), ("replace", 2)])
+def test_a_failed_export_leaves_no_mixed_pair(export, cli, monkeypatch, function, calls):
+    def notes_in(name):
+        with open(name, encoding="utf-8", newline="") as file:
+            return {row["note_id"] for row in csv.DictReader(file)}
+
+    def fail_at_turn(*arguments):
+        if next(turns) == failing:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(*arguments)
+
+    export({"1.xmi": note("fever")}, "-o rows.csv")
+    old = {name: Path(name).read_bytes() for name in ("rows.csv", "rows.notes.csv")}
+    export({"2.xmi": note("cough")})
+    real = getattr(os, function)
+    monkeypatch.setattr(os, function, fail_at_turn)
+    for failing in range(calls):  # noqa: B007
+        put(old)
+        turns = itertools.count()
+        cli("omop", "t.parquet", "--athena", "athena", "-o", "rows.csv", "--force", status=1)
+        is_listed = Path("rows.notes.csv").exists()
+        assert not is_listed or notes_in("rows.notes.csv") == notes_in("rows.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "cause"),
+    [
+        ("CONCEPT", "22298006", "2.23E+07", "line 3: a spreadsheet rounded the id to 2.23E+07"),
+        ("CONCEPT", "48765-2", "Mar-16", "a spreadsheet turned the id into a date"),
+        ("CONCEPT_RELATIONSHIP", "2\t1\t", "2\t4.33E+06\t", "line 2: a spreadsheet rounded"),
+    ],
+)
+def test_what_a_spreadsheet_did_to_athena_is_refused(export, name, old, new, cause):
+    path = f"athena/{name}.csv"
+    put({path: ATHENA[path].replace(old, new)})
+    assert cause in export({"1.xmi": note("heart attack")}, status=1).stderr
+
+
+def test_a_code_that_lost_no_digit_is_repaired(rows):
+    put({"athena/CONCEPT.csv": ATHENA["athena/CONCEPT.csv"].replace("22298006", "22298006.0")})
+    assert rows({"1.xmi": note("heart attack")})[0]["note_nlp_source_concept_id"] == "1"
+
+
+@pytest.mark.parametrize("name", ["7.json", "p/7.txt.JSON.gz"])
+def test_json_cas_is_named_by_its_number_too(name):
+    assert NoteIds(None, None).require(name) == 7
 
 
 def test_athena_reads_the_same_as_a_database_exports_it(scratch):

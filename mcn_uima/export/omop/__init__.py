@@ -10,8 +10,9 @@ from pathlib import Path
 
 from mcn_uima.errors import McnError
 from mcn_uima.export.omop.athena import AthenaVocabulary, Code
+from mcn_uima.export.omop.facts import assertion_in, is_present, with_rivals
 from mcn_uima.export.omop.note_ids import LARGEST_ID, NoteIds
-from mcn_uima.export.omop.note_nlp import NoteNlpRow, codes_to_map, note_nlp_rows
+from mcn_uima.export.omop.note_nlp import NoteNlpRow, codes_to_map, note_nlp_rows, section_codes
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.runs.summary import read_summary
 from mcn_uima.tables.read import read_table
@@ -45,13 +46,15 @@ class NoteNlpExport:
         self._codes: set[Code] = set()
         self._counts: Counter[str] = Counter()
         self._mentions_by_model: Counter[str] = Counter()
-        self._has_negation = False
+        self._unassessed = 0
         for path in tables:
             self._scan_table(path)
         self._check_summaries(summaries)
-        if self.notes and not self._has_negation:
+        if self._unassessed:
             log.warning(
-                "No mention says whether it is negated, so all are exported as not negated."
+                "term_exists is null for %s, since the producer did not assess negation, "
+                "uncertainty and subject. Add its assertion step.",
+                counted(self._unassessed, "mention"),
             )
 
     def rows(self, athena_folder: Path, first_id: int, day: date) -> Iterator[NoteNlpRow]:
@@ -59,7 +62,7 @@ class NoteNlpExport:
         athena = AthenaVocabulary(athena_folder, self._codes)
         row_ids, release = count(first_id), version("mcn-uima")
         notes = {document: id_ for id_, document in self.notes.items()}
-        for row in (row for path in self._tables for row in read_table(path)):
+        for row in (row for path in self._tables for row in with_rivals(read_table(path))):
             if row["outcome"] == Outcome.FAULTY:
                 self._counts["faulty"] += 1
                 continue
@@ -69,7 +72,8 @@ class NoteNlpExport:
             else:
                 concepts = len(concepts_after(row).ids)
                 self._counts[{0: "none", 1: "unmapped"}.get(concepts, "several")] += 1
-            yield from note_nlp_rows(row, row_ids, notes[row["document"]], mapping, release, day)
+            note_id, section = notes[row["document"]], athena.map(section_codes(row), None).source
+            yield from note_nlp_rows(row, row_ids, note_id, mapping, section or None, release, day)
         if self._counts["unmapped"] and not self._counts["standard"]:
             log.warning(
                 "No concept maps to a standard one. Check %s, and the model's codes.", athena_folder
@@ -93,9 +97,10 @@ class NoteNlpExport:
             if row["document"] != document:
                 document = row["document"]
                 self._add_note(self._note_ids.require(document), document, path)
-            self._codes.update(codes_to_map(row))
+            self._codes.update(codes_to_map(row), section_codes(row))
             self._mentions_by_model[row["model_id"]] += 1
-            self._has_negation |= row["negated"] is not None
+            if row["outcome"] != Outcome.FAULTY:
+                self._unassessed += is_present(assertion_in(row)) is None
 
     def _check_summaries(self, summaries: Sequence[Path]) -> None:
         """Check the tables against their runs' summaries, and add the notes without mentions."""

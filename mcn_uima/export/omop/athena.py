@@ -9,7 +9,7 @@ from typing import NamedTuple
 from mcn_uima.errors import McnError
 from mcn_uima.files.delimited import find_header, heading
 from mcn_uima.files.text_file import TextFile
-from mcn_uima.vocabulary.omop import NULLS
+from mcn_uima.vocabulary.omop import NULLS, repaired_code, repaired_id
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +21,8 @@ _OMOP = "omop"
 _PREFERRED_VOCABULARIES = (_OMOP, "snomed", "rxnorm", "loinc", "mesh")
 _CONCEPT = ("concept_id", "vocabulary_id", "concept_code", "standard_concept", "concept_name")
 _RELATIONSHIP = ("concept_id_1", "concept_id_2", "relationship_id", "invalid_reason")
+_MAY_BE_CHANGED = r"(?i)^[0-9][0-9,.]*(E\+?[0-9]+|[.,]0+|,[0-9]{3})$|^[a-z]{3}-[0-9]+$|/[0-9]{4}$"
+"""Matches a number or a date that a spreadsheet may have made of an id or a code."""
 
 
 class _SourceConcept(NamedTuple):
@@ -54,9 +56,7 @@ class AthenaVocabulary:
             ):
                 key = (_OMOP, id_) if by_id else (vocabulary.lower(), code)
                 if key in wanted:
-                    self._sources[key] = _SourceConcept(
-                        _parse_id(concepts, id_), name, standard == "S"
-                    )
+                    self._sources[key] = _SourceConcept(int(id_), name, standard == "S")
         self._targets: dict[int, list[int]] = defaultdict(list)
         if relationships := _find_table(folder, "CONCEPT_RELATIONSHIP"):
             self._read_targets(relationships, concepts)
@@ -101,16 +101,8 @@ class AthenaVocabulary:
         # A download may lack a target's vocabulary. Skip such targets, which break a foreign key.
         targets = _select_rows(concepts, _CONCEPT, "concept_id", {target for _, target in pairs})
         standard = {row[0] for row in targets if row[3] == "S"}
-        for source, target in sorted(
-            (int(a), _parse_id(concepts, b)) for a, b in pairs if b in standard
-        ):
+        for source, target in sorted((int(a), int(b)) for a, b in pairs if b in standard):
             self._targets[source].append(target)
-
-
-def _parse_id(path: Path, text: str) -> int:
-    if not text.isdecimal():
-        raise McnError(f"{path}: {text!r} is not a concept_id.")
-    return int(text)
 
 
 def _find_table(folder: Path, table: str) -> Path | None:
@@ -151,11 +143,29 @@ def _select_rows(
                 include_columns=needed, column_types=dict.fromkeys(needed, pa.string())
             ),
         }
-        wanted = pa.array(values, pa.string())
+        wanted, first_line = pa.array(values, pa.string()), header.line + 1
         try:
             for batch in csv.open_csv(path, **options):
                 keys = compute.utf8_trim_whitespace(batch[heading(key)])
-                for row in batch.filter(compute.is_in(keys, wanted)).to_pylist():
-                    yield tuple(cell.strip() for cell in row.values())
+                may_be_changed = compute.match_substring_regex(keys, _MAY_BE_CHANGED)
+                chosen = compute.indices_nonzero(
+                    compute.or_(compute.is_in(keys, wanted), may_be_changed)
+                )
+                rows = batch.take(chosen).to_pylist()
+                for index, cells in zip(chosen.to_pylist(), rows, strict=True):
+                    row = _repaired(cells, first_line + index)
+                    if row[heading(key)] in values:
+                        yield tuple(row.values())
+                first_line += len(batch)
         except (pa.ArrowException, OSError) as error:
             raise McnError(f"cannot be read: {error}") from None
+
+
+def _repaired(cells: dict[str, str], line: int) -> dict[str, str]:
+    row = {name: cell.strip() for name, cell in cells.items()}
+    for name, cell in row.items():
+        if name.startswith("conceptid"):
+            row[name] = repaired_id(cell, line)
+        elif name == "conceptcode":
+            row[name] = repaired_code(row["vocabularyid"], cell, line)
+    return row

@@ -30,16 +30,17 @@ FROM (
   SELECT -1, * FROM note_nlp
   WHERE nlp_system LIKE 'mcn-uima %' AND note_id IN (TABLE mcn_notes)
 ) AS both_sides
-GROUP BY note_id, "offset", lexical_variant, note_nlp_concept_id, note_nlp_source_concept_id,
-  nlp_system, term_exists, term_temporal, term_modifiers
+GROUP BY note_id, section_concept_id, "offset", lexical_variant, note_nlp_concept_id,
+  note_nlp_source_concept_id, nlp_system, term_exists, term_temporal, term_modifiers
 HAVING sum(side) <> 0;
 
 DELETE FROM note_nlp WHERE nlp_system LIKE 'mcn-uima %' AND note_id IN (TABLE mcn_changed);
 
-INSERT INTO note_nlp (note_nlp_id, note_id, "offset", lexical_variant, note_nlp_concept_id,
-  note_nlp_source_concept_id, nlp_system, nlp_date, term_exists, term_temporal, term_modifiers)
-SELECT :mcn_last_id + row_number() OVER (ORDER BY note_nlp_id), note_id, "offset",
-  lexical_variant, note_nlp_concept_id, note_nlp_source_concept_id, nlp_system, nlp_date,
+INSERT INTO note_nlp (note_nlp_id, note_id, section_concept_id, "offset", lexical_variant,
+  note_nlp_concept_id, note_nlp_source_concept_id, nlp_system, nlp_date, term_exists,
+  term_temporal, term_modifiers)
+SELECT :mcn_last_id + row_number() OVER (ORDER BY note_nlp_id), note_id, section_concept_id,
+  "offset", lexical_variant, note_nlp_concept_id, note_nlp_source_concept_id, nlp_system, nlp_date,
   term_exists, term_temporal, term_modifiers
 FROM mcn_rows WHERE note_id IN (TABLE mcn_changed);
 

@@ -12,7 +12,7 @@ from mcn_uima.files.text_file import TextFile
 
 LARGEST_ID = 2**31 - 1
 
-_EXTENSIONS = re.compile(r"(\.txt)?(\.xmi|\.xml)?(\.gz)?$", re.IGNORECASE)
+_EXTENSIONS = re.compile(r"(\.txt)?(\.xmi|\.xml|\.json)?(\.gz)?$", re.IGNORECASE)
 _DOCUMENT_HEADINGS = ("document", "file", "filename", "path", "name")
 
 

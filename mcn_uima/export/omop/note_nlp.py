@@ -8,20 +8,20 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from mcn_uima.export.omop.athena import Code, OmopMapping
+from mcn_uima.export.omop.facts import ABSENCE_FLAGS, assertion_in, term_exists, term_temporal
 from mcn_uima.files import atomic
 from mcn_uima.files.delimited import csv_lines
 from mcn_uima.files.locks import lock_output_file
 from mcn_uima.files.permissions import Permissions
 from mcn_uima.tables.rows import TEXT, Row, concepts_after
 from mcn_uima.text import squeeze
+from mcn_uima.text.section_names import LOINC_CODES
 from mcn_uima.uima.coding_schemes import normal_code
 
 _NLP_SYSTEM = "mcn-uima"
 _WRITER = "omop"
 """Names the temporary file. It is fixed, so that an export replaces what a killed one left."""
 
-_ABSENCE_FLAGS = ("negated", "uncertain", "conditional", "generic")
-"""If any of these columns is true, `term_exists` is N."""
 _LONGEST_MODIFIER = 250
 _REMOVE_SEPARATORS = str.maketrans(";=", "  ")
 
@@ -31,7 +31,7 @@ class NoteNlpRow(NamedTuple):
 
     note_nlp_id: int
     note_id: int
-    section_concept_id: None
+    section_concept_id: int | None
     snippet: None
     offset: str
     lexical_variant: str
@@ -40,7 +40,7 @@ class NoteNlpRow(NamedTuple):
     nlp_system: str
     nlp_date: date
     nlp_datetime: None
-    term_exists: str
+    term_exists: str | None
     term_temporal: str | None
     term_modifiers: str
 
@@ -53,19 +53,27 @@ def codes_to_map(row: Row) -> list[Code]:
     return []
 
 
+def section_codes(row: Row) -> list[Code]:
+    """The LOINC code of a mention's section, if it has one."""
+    code = LOINC_CODES.get(row.get("section") or "")
+    return [("loinc", code)] if code else []
+
+
 def note_nlp_rows(
-    row: Row, ids: Iterator[int], note_id: int, mapping: OmopMapping, version: str, day: date
+    row: Row,
+    ids: Iterator[int],
+    note_id: int,
+    mapping: OmopMapping,
+    section_concept_id: int | None,
+    version: str,
+    day: date,
 ) -> Iterator[NoteNlpRow]:
     """A mention's rows: one for each standard concept that it maps to, as is OMOP's convention."""
-    absent = (
-        any(row[name] for name in _ABSENCE_FLAGS)
-        or (row["subject"] or "patient").lower() != "patient"
-    )
     for standard in mapping.standard:
         yield NoteNlpRow(
             note_nlp_id=next(ids),
             note_id=note_id,
-            section_concept_id=None,
+            section_concept_id=section_concept_id,
             snippet=None,
             offset=str(row["begin"]),
             lexical_variant=squeeze(row[TEXT])[:250],
@@ -74,22 +82,24 @@ def note_nlp_rows(
             nlp_system=f"{_NLP_SYSTEM} {version} model {row['model_id']}"[:250],
             nlp_date=day,
             nlp_datetime=None,
-            term_exists="N" if absent else "Y",
-            term_temporal={True: "past", False: "present"}.get(row["history"]),
+            term_exists=term_exists(row),
+            term_temporal=term_temporal(row),
             term_modifiers=_modifiers(row),
         )
 
 
 def _modifiers(row: Row) -> str:
-    ids, probability = concepts_after(row).ids, row["probability"]
+    ids, probability, assertion = concepts_after(row).ids, row["probability"], assertion_in(row)
+    flags = {name: getattr(assertion, name) for name in ABSENCE_FLAGS}
     values = {
-        **{name: None if row[name] is None else str(row[name]).lower() for name in _ABSENCE_FLAGS},
-        "subject": row["subject"],
+        **{name: None if flag is None else str(flag).lower() for name, flag in flags.items()},
+        "subject": assertion.subject,
         "concept": ids[0] if len(ids) == 1 else None,
         "concepts": _id_list(ids) if len(ids) > 1 else None,
-        "probability": f"{probability:.3f}" if row["concept_id"] else None,
+        "probability": f"{probability:.3f}" if row["concept_id"] and len(ids) == 1 else None,
         "outcome": row["outcome"],
         "conflict": row.get("conflict"),
+        "section": row.get("section"),
         "class": row["mention_class"],
         "end": str(row["end"]),
         "view": None if row["view"] == "_InitialView" else row["view"],
@@ -117,10 +127,16 @@ def notes_path(path: Path) -> Path:
 def write_csv(
     path: Path, notes: Iterable[int], rows: Iterable[NoteNlpRow], permissions: Permissions
 ) -> None:
-    with _new_export(path, permissions) as file:
+    """Write the rows and their list of notes. Wherever this stops, it leaves no mixed pair."""
+    listed = notes_path(path)
+    with _new_export(listed, permissions) as notes_file, _new_export(path, permissions) as file:
         file.write(csv_lines([NoteNlpRow._fields]))
         file.writelines(csv_lines([row]) for row in rows)
-        atomic.write_file(notes_path(path), csv_lines([("note_id",), *zip(notes)]), permissions)
+        atomic.flush_to_disk(file)
+        notes_file.write(csv_lines([("note_id",), *zip(notes)]))
+        atomic.flush_to_disk(notes_file)
+        # The two cannot be renamed at once. Without a list of notes, a load deletes nothing.
+        listed.unlink(missing_ok=True)
 
 
 def write_sql(
