@@ -11,10 +11,10 @@ import sys
 import numpy as np
 import pytest
 import transformers
-from helpers import CONCEPTS, FEVER, build, files
+from helpers import CONCEPTS, FEVER, build, files, write
 
 from mcn_uima import McnError, Normalizer
-from mcn_uima.encoders.checkpoint import default_pooling
+from mcn_uima.encoders.pooling import default_pooling
 from mcn_uima.linking.model import Model
 from mcn_uima.loading import open_model, start_linker
 from mcn_uima.model import checksums
@@ -111,7 +111,7 @@ def test_an_encoder_that_cannot_be_fetched_names_the_option(table, tmp_path):
     command = [sys.executable, "-m", "mcn_uima", "build", table, "-o", tmp_path / "m"]
     done = subprocess.run(command, env=offline, capture_output=True, text=True)
     [line] = done.stderr.splitlines()
-    assert "SapBERT-from-PubMedBERT-fulltext-mean-token could not be fetched" in line
+    assert "SapBERT-from-PubMedBERT-fulltext could not be fetched" in line
     assert "--encoder" in line
     assert (done.returncode, (tmp_path / "m").exists()) == (1, False)
 
@@ -160,6 +160,30 @@ def test_a_sentence_transformer_states_its_pooling(tmp_path):
     (tmp_path / "1_Pooling").mkdir()
     (tmp_path / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
     assert default_pooling(str(tmp_path)) == "cls"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("1_Pooling/config.json", {"pooling_mode_lasttoken": True}, "the pooling lasttoken"),
+        ("1_Pooling/config.json", {"pooling_mode": "max"}, "the pooling max"),
+        (
+            "1_Pooling/config.json",
+            {"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": True},
+            "the pooling cls_token and mean_tokens",
+        ),
+        ("modules.json", [{"type": "sentence_transformers.models.Dense"}], "a Dense layer"),
+        ("config_sentence_transformers.json", {"prompts": {"query": "query: "}}, "a prompt"),
+    ],
+)
+def test_an_encoder_that_needs_more_than_a_pooling_is_refused(
+    encoder, tmp_path, name, content, cause
+):
+    folder = shutil.copytree(encoder, tmp_path / "encoder")
+    write(folder, {"1_Pooling/config.json": '{"pooling_mode": "mean"}', name: json.dumps(content)})
+    with pytest.raises(McnError, match=f"needs {cause}"):
+        build(CONCEPTS, tmp_path / "model", folder)
+    assert build(CONCEPTS, tmp_path / "model", folder, pooling="mean").exists()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Loading and saving Hugging Face encoders."""
 
 import json
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,9 +15,7 @@ from transformers.utils import logging as hf_logging
 from mcn_uima.errors import EncoderUnavailable, McnError, MissingLibrary
 from mcn_uima.model.manifest import ENCODER, EncoderSpec, Pooling, reading
 
-log = logging.getLogger(__name__)
-
-_POOLING_FILE = "1_Pooling/config.json"  # where sentence-transformers states it
+POOLING_FILE = "1_Pooling/config.json"  # where sentence-transformers states it
 
 
 @dataclass(frozen=True)
@@ -46,8 +43,8 @@ class Checkpoint:
             self.network.save_pretrained(folder)
             self.tokenizer.save_pretrained(folder)
         # So that the folder can be the encoder of another model.
-        (folder / _POOLING_FILE).parent.mkdir()
-        (folder / _POOLING_FILE).write_text(json.dumps({"pooling_mode": pooling}))
+        (folder / POOLING_FILE).parent.mkdir()
+        (folder / POOLING_FILE).write_text(json.dumps({"pooling_mode": pooling}))
         # safetensors makes its files private, but a model is often built for another account.
         for weights in folder.glob("*.safetensors"):
             weights.chmod((folder / "config.json").stat().st_mode)
@@ -99,37 +96,6 @@ def revision_of(name: str) -> str | None:
         return None
     config = huggingface_hub.try_to_load_from_cache(name, "config.json")
     return Path(config).parent.name if isinstance(config, str) else None
-
-
-def default_pooling(name: str) -> Pooling:
-    """The pooling that the checkpoint was trained with, as far as it tells."""
-    if settings := _pooling_file(name):
-        stated = json.loads(settings.read_bytes())
-        by_cls = stated.get("pooling_mode_cls_token") or stated.get("pooling_mode") == "cls"
-        return "cls" if by_cls else "mean"
-    path = Path(name).absolute()
-    # In the hub's cache, the name is that of the folder above `snapshots`.
-    title = (path.parent.parent if path.parent.name == "snapshots" else path).name.lower()
-    pooling: Pooling = "cls" if "sapbert" in title and "mean" not in title else "mean"
-    if path.is_dir():
-        log.warning("%s does not state its pooling. Using %s; --pooling sets it.", name, pooling)
-    return pooling
-
-
-def _pooling_file(name: str) -> Path | None:
-    file = _POOLING_FILE
-    if Path(name).is_dir():
-        return Path(name, file) if Path(name, file).is_file() else None
-    # The cache also remembers that a file does not exist.
-    if (cached := huggingface_hub.try_to_load_from_cache(name, file)) is not None:
-        return Path(cached) if isinstance(cached, str) else None
-    try:
-        return Path(huggingface_hub.hf_hub_download(name, file, revision=revision_of(name)))
-    except huggingface_hub.errors.RemoteEntryNotFoundError:
-        return None
-    except OSError:
-        log.warning("The hub did not say how %s pools. Check --pooling.", name)
-        return None
 
 
 @contextmanager

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from mcn_uima.compute.device import Device
 from mcn_uima.encoders import NameEncoder, load_name_encoder
-from mcn_uima.encoders.checkpoint import default_pooling, fetch_checkpoint, revision_of
+from mcn_uima.encoders.checkpoint import fetch_checkpoint, revision_of
 from mcn_uima.encoders.int8 import checked_for_int8
+from mcn_uima.encoders.pooling import default_pooling
 from mcn_uima.model.concepts import Unchanged, write_concepts
 from mcn_uima.model.embeddings import Embeddings, EmbeddingWriter, normalized, write_name_concepts
 from mcn_uima.model.fuzzy_index import write_fuzzy_index

@@ -30,7 +30,7 @@ PAPER_THRESHOLD, PAPER_TEMPERATURE = 0.9, 0.03
 class BuildConfig:
     """The options of `build`."""
 
-    encoder: str = "cambridgeltl/SapBERT-from-PubMedBERT-fulltext-mean-token"
+    encoder: str = "cambridgeltl/SapBERT-from-PubMedBERT-fulltext"
     pooling: Pooling | None = None
     """None takes the checkpoint's own."""
     layout: Layout = "names"
