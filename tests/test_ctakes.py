@@ -81,8 +81,11 @@ def test_assertions_reach_note_nlp(ctakes, cli, model, scratch):
         "She has a fever.": "Y",
         "Her mother has noticed a fever.": "Y",
         "She has a fever without a rash.": "Y",
+        "She is allergic to codeine.": "N",
+        "Codeine allergy.": "N",
+        "She takes codeine.": "Y",
     }
-    put({"notes/1.txt": "\n".join(said), "terms.bsv": f"{FEVER}|T184|fever"})
+    put({"notes/1.txt": "\n".join(said), "terms.bsv": f"{FEVER}|T184|fever\nC0009214|T121|codeine"})
     put(
         {
             "athena/CONCEPT.csv": "concept_id,concept_name,vocabulary_id,standard_concept,"

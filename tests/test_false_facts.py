@@ -198,6 +198,13 @@ def test_rivals_that_nothing_separates_are_a_tie(model):
     assert [concepts_of(output, id_)[0]["disambiguated"] for id_ in (10, 11)] == ["false"] * 2
 
 
+def test_an_override_of_one_rival_settles_their_tie(model, tmp_path):
+    (path := tmp_path / "overrides.csv").write_text(
+        f"text,class,id\nCVA,{DISEASE},{CUIS['stroke']}"
+    )
+    assert run(model, CVA, overrides=path) == [("overridden", "stroke"), ("rejected",)]
+
+
 def test_a_rival_that_the_model_lacks_ties(model):
     data = note("stroke", ("stroke", DISEASE, "stroke"), ("stroke", PROCEDURE, UNKNOWN))
     assert run(model, data) == [("ambiguous", "stroke"), ("kept", UNKNOWN)]

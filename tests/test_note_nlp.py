@@ -265,6 +265,18 @@ def test_what_nothing_assessed_is_null(rows, polarity):
     }
 
 
+def test_a_mention_without_a_concept_is_no_fact(rows):
+    [row] = rows({"1.xmi": marked(SIGN, "parking", polarity=1, subject="patient")})
+    assert (row["note_nlp_concept_id"], row["term_exists"]) == ("0", "")
+
+
+def test_mentions_of_one_span_and_concept_are_one_fact(rows):
+    said = {"sofa": 1, "begin": 0, "end": 5, "subject": "patient"}
+    both = element(SIGN, id=10, polarity=1, **said), element(SIGN, id=11, polarity=-1, **said)
+    exported = rows({"1.xmi": xmi(*both, sofa("fever"), view("10 11"))})
+    assert [row["term_exists"] for row in exported] == ["N"]
+
+
 def under(heading, tag=SIGN):
     """A mention that the producer found to be the patient's, under this heading."""
     text, said = f"{heading}: fever", {"polarity": 1, "subject": "patient", "historyOf": 0}
@@ -319,6 +331,7 @@ def test_a_failed_export_leaves_no_mixed_pair(export, cli, monkeypatch, function
     [
         ("CONCEPT", "22298006", "2.23E+07", "line 3: a spreadsheet rounded the id to 2.23E+07"),
         ("CONCEPT", "48765-2", "Mar-16", "a spreadsheet turned the id into a date"),
+        ("CONCEPT", "48765-2", "2024-03-01", "a spreadsheet turned the id into a date"),
         ("CONCEPT_RELATIONSHIP", "2\t1\t", "2\t4.33E+06\t", "line 2: a spreadsheet rounded"),
     ],
 )

@@ -26,7 +26,14 @@ def section_of(text):
         "3. Allergies/Adverse reactions: XX",
         "MEDICATIONS:,  None.,ALLERGIES:,  XX,HABITS:, None.",
         "She is well.  Allergies: XX.",
-        "Allergies:\nPenicillin: rash\nXX: hives",
+        "Allergies:\n  Penicillin: rash\n  XX: hives",
+        "Allergies:\nMedications: none\nFood: XX",
+        "ALLERGIES\n---------\n\nXX",
+        "Allergies (reviewed 3/4/24): XX",
+        "| Allergies | XX |",
+        "Allergies\tXX",
+        "\u2022 Drug\xa0allergies: XX",
+        "Allergies:\n- Latex\n\n- XX",
         "Allergies:\n\nLatex\n\nXX\n\nPlan: rest",
     ],
 )
@@ -49,6 +56,14 @@ def test_a_heading_as_people_type_it(text):
         ("Allergies: none.\nHEENT: XX", None),
         ("She has no known\nallergies\nand takes XX.", None),
         ("We discussed her allergies, and started XX.", None),
+        ("Pertinent Family History:\nMother had asthma.\n\nFather had XX.", "family history"),
+        ("Allergies: NKDA\nCurrent Outpatient Medications\nXX", "medications"),
+        ("Allergies: NKDA\rMedications: XX", "medications"),
+        ("Allergies: NKDA\nBirth History\nXX", None),
+        ("FAMILY HISTORY: None.\nImaging: XX", None),
+        ("Plan:\n1. Allergies: loratadine\n2. Continue XX", None),
+        ("PMH:\n- Allergies\n- XX", None),
+        ("PMH: asthma\n\nHe now has XX.", None),
         ("Jane Doe: XX", None),
         ("Family and social history: XX", None),
     ],
@@ -71,3 +86,21 @@ def test_the_producers_segment_comes_before_the_heading(annotate, tmp_path, head
     for _ in ("the first run", "the run that resumes it"):
         annotate("in -o out --table t.csv")
         assert [row["section"] for row in read_table(tmp_path / "t.csv")] == [name]
+
+
+def sections_in(annotate, tmp_path, *parts):
+    put({"in/1.xmi": xmi(*parts)})
+    annotate("in -o out --table t.csv")
+    return [row["section"] for row in read_table(tmp_path / "t.csv")]
+
+
+def test_a_heading_inside_a_segment_wins(annotate, tmp_path):
+    segment = element("site:Segment", id=30, sofa=1, begin=0, end=27, preferredText="allergies")
+    parts = mention(10, 22, 27), segment, sofa("Allergies: none\nPlan: fever"), view("10 30")
+    assert sections_in(annotate, tmp_path, *parts) == ["plan"]
+
+
+def test_a_drug_before_a_colon_is_no_heading(annotate, tmp_path):
+    drug = mention(10, 17, 24, tag="textsem:MedicationMention")
+    parts = drug, sofa("Allergies: latex\nCodeine: nausea"), view("10")
+    assert sections_in(annotate, tmp_path, *parts) == ["allergies"]

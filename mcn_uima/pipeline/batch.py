@@ -20,7 +20,7 @@ from mcn_uima.linking.model import Model
 from mcn_uima.linking.reranker import Ranking
 from mcn_uima.pipeline.mention_record import MentionRecord, lacking_warning, make_record
 from mcn_uima.pipeline.policy import Outcome, Result, Update, UpdatePolicy
-from mcn_uima.pipeline.rivals import find_rivals, share_of
+from mcn_uima.pipeline.rivals import find_rivals, share_out
 from mcn_uima.pipeline.updates import plan_updates
 from mcn_uima.records import Link
 from mcn_uima.uima.cas_document import CasDocument
@@ -58,8 +58,8 @@ class _OpenDocument(NamedTuple):
     document: Document
     prepared: list[Query | Link | Outcome]
     """For each mention: its query, its link if it needs no scores, or why it is left alone."""
-    rivals: Mapping[int, Sequence[MentionAnnotation]]
-    """By a mention's index, all the mentions that share its query."""
+    rivals: list[list[int]]
+    """The indices of each group of mentions that compete for one span."""
 
 
 def annotate(
@@ -141,18 +141,14 @@ class DocumentBatch:
     def _add(self, document: Document) -> None:
         mentions = document.mentions
         prepared = list(map(self._without_scores, mentions))
-        rivals = {index: group for group in find_rivals(mentions) for index in group}
+        groups = find_rivals(mentions)
+        rivals = {index: group for group in groups for index in group}
         competing = {index for index, answer in enumerate(prepared) if answer is None}
         answers = [
             answer or self._query(document, index, rivals.get(index, ()), competing)
             for index, answer in enumerate(prepared)
         ]
-        linked_together = {
-            index: [mentions[each] for each in group if each in competing]
-            for index, group in rivals.items()
-            if index in competing
-        }
-        self._documents.append(_OpenDocument(document, answers, linked_together))
+        self._documents.append(_OpenDocument(document, answers, groups))
 
     def _without_scores(self, annotation: MentionAnnotation) -> Link | Outcome | None:
         """A mention's link if the site gives it one, or why it is left alone, or else None."""
@@ -183,12 +179,9 @@ class DocumentBatch:
     def _write(
         self, opened: _OpenDocument, links: Mapping[Query, Link | Outcome], tolerance: float
     ) -> AnnotatedDocument:
-        document, mentions, answers = opened.document, opened.document.mentions, []
-        for index, prepared in enumerate(opened.prepared):
-            answer = links[prepared] if isinstance(prepared, Query) else prepared
-            if index in opened.rivals and isinstance(answer, Link):
-                answer = share_of(answer, mentions[index], opened.rivals[index])
-            answers.append(answer)
+        document, mentions = opened.document, opened.document.mentions
+        answers = [links[each] if isinstance(each, Query) else each for each in opened.prepared]
+        answers = share_out(mentions, answers, opened.rivals)
         updates = plan_updates(mentions, answers, self._policy, self._model, tolerance)
 
         results, records = [], []

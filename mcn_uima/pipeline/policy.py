@@ -221,6 +221,9 @@ def _link_update(annotation: MentionAnnotation, link: Link, tolerance: float) ->
         is_written = outcome == Outcome.AMBIGUOUS and bool(annotation.existing)
         return Update(outcome, None if is_written else Edit(link, assignments), assignments)
     if storage.is_standoff:  # the link gets no concept, and only lists its candidates
+        theirs = {old.id for old in annotation.producers or ()}
+        if theirs and not any(theirs.intersection(each.concept.ids) for each in assignments):
+            return Update(Outcome.REJECTED, removal(annotation, link), ())
         is_listed = storage.empty_link and _is_current(storage.empty_link, link, tolerance)
         return Update(outcome, None if is_listed else Edit(link))
     if outcome is Outcome.CHANGED:  # its concept is beaten, by a tie that its feature cannot hold

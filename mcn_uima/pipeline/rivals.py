@@ -5,11 +5,12 @@ so their concepts compete as senses do, and each then keeps the winners that are
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
 
 from mcn_uima.linking.false_hits import OTHER_SENSE
 from mcn_uima.pipeline.assignment import by_ids
+from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.records import Concept, Link
 from mcn_uima.uima.ctakes import UNTYPED_CLASS
 from mcn_uima.uima.document import MentionAnnotation
@@ -39,14 +40,38 @@ def _competes(annotation: MentionAnnotation) -> bool:
     return bool(annotation.classes) and has_known_class and not annotation.fault
 
 
-def share_of(
-    link: Link, annotation: MentionAnnotation, rivals: Sequence[MentionAnnotation]
+def share_out(
+    mentions: Sequence[MentionAnnotation],
+    answers: Sequence[Link | Outcome],
+    groups: Iterable[list[int]],
+) -> list[Link | Outcome]:
+    """The answers, with each group's common link shared out. A site's choice beats its rivals."""
+    shared = list(answers)
+    for group in groups:
+        links = {index: link for index in group if isinstance(link := answers[index], Link)}
+        chosen = {link.concept for link in links.values() if link.overridden and link.concept}
+        competing = [index for index, link in links.items() if not link.overridden]
+        for index in competing:
+            shared[index] = _share_of(
+                links[index], mentions[index], [mentions[each] for each in competing], chosen
+            )
+    return shared
+
+
+def _share_of(
+    link: Link,
+    annotation: MentionAnnotation,
+    rivals: Sequence[MentionAnnotation],
+    chosen: Collection[Concept],
 ) -> Link:
     """What one of the rivals gets of their common link."""
     if link.concept is None:
         return link
     winners = (link.concept, *link.tied)
-    own = [concept for concept in winners if annotation in _owners(concept, rivals)]
+    if chosen:
+        own = [each for each in winners if each in chosen and _holds(annotation, each)]
+    else:
+        own = [each for each in winners if annotation in _owners(each, rivals)]
     if not own:
         return replace(link, concept=None, tied=(), conflict=OTHER_SENSE)
     candidates = sorted(link.candidates, key=lambda each: each.concept not in own)
@@ -63,10 +88,14 @@ def share_of(
 
 def _owners(concept: Concept, rivals: Sequence[MentionAnnotation]) -> Sequence[MentionAnnotation]:
     """The rivals that have the concept, or else those whose class suits it, or else all."""
-    holders = [each for each in rivals if any(a.keep for a in by_ids(concept, each.held))]
+    holders = [each for each in rivals if _holds(each, concept)]
     suited = [
         each
         for each in rivals
         if not likely_tuis(each.mention.mention_class).isdisjoint(concept.tuis)
     ]
     return holders or suited or rivals
+
+
+def _holds(annotation: MentionAnnotation, concept: Concept) -> bool:
+    return any(assignment.keep for assignment in by_ids(concept, annotation.held))

@@ -6,14 +6,14 @@ from functools import lru_cache
 from mcn_uima.text.english import words_of
 
 ALLERGIES, FAMILY_HISTORY = "allergies", "family history"
-LISTS = (ALLERGIES, FAMILY_HISTORY)
-"""The sections whose mentions are not the patient's own drugs and conditions."""
 HISTORIES = ("past medical history", "past surgical history")
+LISTS = (ALLERGIES, FAMILY_HISTORY, *HISTORIES)
+"""The sections that are short lists, and that change what their mentions say of the patient."""
 
 # A name, its LOINC code, and its other headings. Plurals need no entry.
 _TABLE = """
 allergies | 48765-2 | adverse reaction, adverse drug reaction, adr, drug sensitivity
-family history | 10157-6 | fh, fhx, famhx, fam hx, family hx, fmh, fmhx, family medical history
+family history | 10157-6 | fh, f h, fhx, famhx, fam hx, family hx, fmh, fmhx, family medical history
 family history | 10157-6 | family psychiatric history, family health history, past family history
 family history | 10157-6 | family history of cancer, family cancer history, family ocular history
 chief complaint | 10154-3 | cc, presenting complaint, reason for visit
@@ -23,7 +23,7 @@ history of present illness | 10164-2 | history of the present illness, history o
 past medical history | 11348-0 | pmh, pmhx, medical history, past history, past medical hx
 past surgical history | 10167-5 | psh, pshx, surgical history, past surgical hx, previous surgery
 social history | 29762-2 | sh, shx, social hx, soc hx, personal history
-medications | 10160-0 | med, current medication, home medication, current med, home med
+medications | 10160-0 | med, medication at home
 medications | 10160-0 | medication on admission, admission medication, medication history, medicine
 discharge medications | 10183-2 | medication on discharge, medication at discharge
 immunizations | 11369-6 | vaccination
@@ -70,9 +70,16 @@ _BODY_SYSTEMS = words_of(
     """
 )
 _SUBHEADINGS = {
+    ALLERGIES: words_of("food environmental latex other reaction severity allergen"),
     FAMILY_HISTORY: _RELATIVES,
     **dict.fromkeys(("physical examination", "review of systems", "objective"), _BODY_SYSTEMS),
 }
+_DRUGS = words_of("medication med medicine drug")
+_QUALIFIERS = words_of(
+    "pertinent significant relevant current active outpatient inpatient home present list brief"
+)
+"""Words that a heading may add without naming another section."""
+_TITLE_ENDINGS = words_of("history medication exam examination course result study data plan")
 _ALLERGY_QUALIFIERS = words_of(
     """
     and to or known no drug medication medicine med food environmental other current history of list
@@ -84,7 +91,7 @@ _ALLERGY_QUALIFIERS = words_of(
 
 def _words(heading: str) -> tuple[str, ...]:
     """In lower case and singular, without punctuation."""
-    words = re.findall(r"[^\W_]+", heading.lower().replace("&", " and ").replace("(s)", ""))
+    words = re.findall(r"[^\W_]+", heading.lower().replace("&", " and "))
     return tuple(
         re.sub(r"(?<=\w{3})s$", "", re.sub("ies$", "y", word.replace("oses", "osis")))
         for word in words
@@ -104,10 +111,19 @@ LOINC_CODES = {name: code for name, code, _ in _ROWS}
 def section_name(heading: str) -> str | None:
     """The name of the section that has this heading, in any spelling, if it is well known."""
     words = _words(heading)
+    if name := _NAMES.get(words):
+        return name
+    words = tuple(word for word in words if word not in _QUALIFIERS)
     is_whole = words[:1] != ("and",)  # and not the end of "Medical, social, and allergy history"
     if is_whole and set(words) - _ALLERGY_QUALIFIERS in ({"allergy"}, {"allergen"}):
         return ALLERGIES
     return _NAMES.get(words)
+
+
+def is_title(line: str) -> bool:
+    """Whether these words are a heading even without a colon, as "Birth History" is."""
+    is_capitalized = all(word[0].isupper() for word in line.split() if len(word) > 3)
+    return bool(section_name(line)) or (is_capitalized and _words(line)[-1] in _TITLE_ENDINGS)
 
 
 def normal_heading(heading: str) -> str:
@@ -115,6 +131,11 @@ def normal_heading(heading: str) -> str:
     return section_name(heading) or " ".join(re.findall(r"[^\W_]+", heading.lower()))
 
 
-def is_subheading(section: str | None, heading: str) -> bool:
-    """Whether a heading belongs inside this section, as "Lungs" does in an examination."""
+def is_subheading(section: str | None, heading: str, *, is_first: bool = False) -> bool:
+    """Whether a heading belongs inside this section, as "Lungs" does in an examination.
+
+    "Medications" is a kind of allergy only if it comes before any allergy is listed.
+    """
+    if is_first and section == ALLERGIES and _DRUGS.issuperset(_words(heading)):
+        return True
     return not _SUBHEADINGS.get(section or "", frozenset()).isdisjoint(_words(heading))

@@ -1,25 +1,33 @@
-"""The sections of a clinical note, such as "Allergies": their names, and where each one runs."""
+"""Finds the sections of a clinical note, such as "Allergies", from its headings."""
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from mcn_uima.text.occurrences import Span
-from mcn_uima.text.section_names import LISTS, is_subheading, section_name
+from mcn_uima.text.section_names import LISTS, is_subheading, is_title, section_name
 
+_PLAIN = str.maketrans("\xa0\u2022\u25cf\u25aa\u00b7\u2013\u2014", " ------")
+_LONE_RETURN = re.compile(r"\r(?!\n)")
+_MARKER = r"[-*+][ \t]|\d{1,2}[.)][ \t]"
 _HEADING = re.compile(
-    r"""
-    (?:^|(?<=[.,:;)])|(?<=\S[ \t]{2}))  # it starts a line, or a sentence of a note without lines
-    [ \t]*+(?:[-*#=\[]{1,6}+[ ]?|\d{1,2}[.)][ ])?
-    (?P<words>[^\W\d_][^\W_]*+(?:(?:[ ]?[/&][ ]?|[ '(-]\(?)[^\W_]++\)?){0,6}+)
-    [ \t*#=\]]*+(?:(?P<colon>:)|(?<=[ ])[-\u2013\u2014][ ]|(?=,|\r?$))
+    rf"""
+    (?:^|(?<=[.,:;)])|(?<=\S[ \t]{{2}}))  # it starts a line, or a sentence of a note without lines
+    (?P<indent>[ \t]*+)(?P<marker>{_MARKER})?[-*#=\[| ]{{0,8}}+
+    (?P<words>[^\W\d_][^\W_]*+(?:(?:[ ]?[/&][ ]?|[ '-])[^\W_]++){{0,6}}+)
+    (?:[ ]?\([^()\n]{{0,40}}\))?[ *#=\]]*+
+    (?:\t*+(?P<colon>:)|[\t|]|(?<=[ ])-[ ]|(?=,|\r?$))
+    (?:[ \t*]*+\r?\n[ \t]*+[-=_]{{3,}}+)?  # it may be underlined
     """,
     re.MULTILINE | re.VERBOSE,
 )
-_REST_OF_LINE = re.compile(r"[ \t*]*(?:[\r\n]|$)")
-_BLANK_LINE = re.compile(r"\n[ \t]*\r?\n")
-_VISIBLE = re.compile(r"\S")
+_BLANK_LINE = re.compile(rf"\n[ \t]*+\r?\n\s*+(?:(?P<marker>{_MARKER})|(?P<word>\w+))?")
+_ITEM = re.compile(rf"\n(?P<indent>[ \t]*+)(?P<marker>{_MARKER})")
+_CONTENT = re.compile(r"[^\s,]")
+
+IsEntry = Callable[[str, int], bool]
+"""Whether an entry of this section, such as a drug among the allergies, starts at this offset."""
 
 
 class Section(NamedTuple):
@@ -30,13 +38,13 @@ class Section(NamedTuple):
 
 
 class _Heading(NamedTuple):
-    begin: int
-    end: int
-    words: str
+    span: Span
+    words: Span
     name: str | None
     """The name of its section, if it is a well-known heading."""
-    stands_alone: bool
-    """Whether it has a line to itself."""
+    indent: int
+    marker: str | None
+    """The bullet or the number before it."""
 
 
 def section_at(sections: Sequence[Section], begin: int, end: int) -> Section | None:
@@ -45,17 +53,19 @@ def section_at(sections: Sequence[Section], begin: int, end: int) -> Section | N
     return sections[at - 1] if at and end <= sections[at - 1].span[1] else None
 
 
-def find_sections(text: str) -> list[Section]:
+def find_sections(text: str, is_entry: IsEntry = lambda *_: False) -> list[Section]:
     """The sections that have a well-known heading, each under its name and with its heading.
 
     Any other heading only ends a section, since it could be any words of the note, such as a name.
     """
+    text = _LONE_RETURN.sub("\n", text if text.isascii() else text.translate(_PLAIN))
     sections, current = [], None
     for heading in _headings(text):
         if current and current.name:
-            if _is_inside(current, heading, text):
+            is_label = not heading.name and is_entry(current.name, heading.words[0])
+            if is_label or _is_inside(current, heading, text):
                 continue
-            sections.append(_section(current, current.name, heading.begin, text))
+            sections.append(_section(current, current.name, heading.span[0], text))
         current = heading
     if current and current.name:
         sections.append(_section(current, current.name, len(text), text))
@@ -64,41 +74,50 @@ def find_sections(text: str) -> list[Section]:
 
 def _headings(text: str) -> Iterator[_Heading]:
     for match in _HEADING.finditer(text):
-        words, begin, has_colon = match["words"], match.start(), bool(match["colon"])
-        starts_line = text[begin - 1 : begin] in ("", "\n", "\r")
-        stands_alone = starts_line and bool(_REST_OF_LINE.match(text, match.end()))
-        if has_colon:
-            name = section_name(words) if starts_line or words[0].isupper() else None
-            is_heading = bool(name) or starts_line or words.isupper()
-        else:
-            # Without its capital, "allergies" is only a line that was wrapped.
-            is_title = starts_line and words[0].isupper() and not text.startswith(",", match.end())
-            # Some exports have a comma for each line break: "NKDA.,MEDICATIONS,1. Aspirin".
-            is_title |= words.isupper() and text.endswith(".,", 0, begin)
-            name = section_name(words) if is_title else None
-            is_heading = bool(name)
+        words, begin = match["words"], match.start()
+        starts_line = begin == 0 or text[begin - 1] == "\n"
+        if match["colon"]:
+            is_heading = starts_line or words.isupper()
+            is_heading = is_heading or (words[0].isupper() and bool(section_name(words)))
+        elif starts_line:  # without its capital, "allergies" is only a line that was wrapped
+            is_heading = (
+                words[0].isupper() and is_title(words) and not text.startswith(",", match.end())
+            )
+        else:  # some exports have a comma for each line break: "NKDA.,MEDICATIONS,1. Aspirin"
+            is_heading = words.isupper() and text.endswith(".,", 0, begin) and is_title(words)
         if is_heading:
-            yield _Heading(begin, match.end(), words, name, stands_alone)
+            indent = len(match["indent"]) if starts_line else 0
+            marker = match["marker"] if starts_line else None
+            yield _Heading(match.span(), match.span("words"), section_name(words), indent, marker)
 
 
 def _is_inside(outer: _Heading, heading: _Heading, text: str) -> bool:
-    """Whether a heading only labels an item of the section, as "Mother:" or "Penicillin:" does."""
-    if is_subheading(outer.name, heading.words):
+    """Whether a heading only labels a part of the section, as "Mother:" does."""
+    is_first = not _CONTENT.search(text, outer.span[1], heading.span[0])
+    if is_subheading(outer.name, text[slice(*heading.words)], is_first=is_first):
         return True
-    if heading.name or heading.stands_alone:
-        return False
-    if outer.words.isupper() and not heading.words.isupper():
-        return True
-    starts_paragraph = _BLANK_LINE.search(
-        text, max(heading.begin - 4, outer.end + 4), heading.begin
-    )
-    return outer.stands_alone and not starts_paragraph
+    is_set_in = heading.indent > outer.indent or bool(heading.marker and not outer.marker)
+    return is_set_in and not heading.name
 
 
 def _section(heading: _Heading, name: str, end: int, text: str) -> Section:
-    """A list ends at a blank line, unless one follows its heading too, as in double spacing."""
-    if name in LISTS and (first := _VISIBLE.search(text, heading.end, end)):
-        blank = _BLANK_LINE.search(text, heading.end, end)
-        if blank and blank.start() > first.start():
-            end = blank.start()
-    return Section((heading.begin, end), name)
+    """A section that is one item of a list ends with that item, and a list with its paragraph."""
+    begin, start = heading.span
+    if heading.marker and name in LISTS:
+        is_numbered = heading.marker[0].isdigit()
+        siblings = (
+            item.start()
+            for item in _ITEM.finditer(text, start, end)
+            if len(item["indent"]) <= heading.indent and item["marker"][0].isdigit() == is_numbered
+        )
+        end = next(siblings, end)
+    if name in LISTS and (content := _CONTENT.search(text, start, end)):
+        blanks = list(_BLANK_LINE.finditer(text, start, end))
+        is_double_spaced = blanks and blanks[0].start() < content.start()
+        breaks = (
+            blank.start()
+            for blank in blanks
+            if not (is_double_spaced or blank["marker"] or is_subheading(name, blank["word"] or ""))
+        )
+        end = next(breaks, end)
+    return Section((begin, end), name)

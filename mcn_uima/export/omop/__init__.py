@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mcn_uima.errors import McnError
 from mcn_uima.export.omop.athena import AthenaVocabulary, Code
-from mcn_uima.export.omop.facts import assertion_in, is_present, with_rivals
+from mcn_uima.export.omop.facts import assertion_in, by_span, is_present
 from mcn_uima.export.omop.note_ids import LARGEST_ID, NoteIds
 from mcn_uima.export.omop.note_nlp import NoteNlpRow, codes_to_map, note_nlp_rows, section_codes
 from mcn_uima.pipeline.policy import Outcome
@@ -26,6 +26,7 @@ _COUNT_LABELS = {
     "unmapped": "with a concept whose codes map to none",
     "several": "with several concepts, so with concept 0",
     "none": "with no concept",
+    "repeat": "that repeat a concept on its span, and are left out",
     "faulty": "faulty, and left out",
 }
 
@@ -62,9 +63,9 @@ class NoteNlpExport:
         athena = AthenaVocabulary(athena_folder, self._codes)
         row_ids, release = count(first_id), version("mcn-uima")
         notes = {document: id_ for id_, document in self.notes.items()}
-        for row in (row for path in self._tables for row in with_rivals(read_table(path))):
-            if row["outcome"] == Outcome.FAULTY:
-                self._counts["faulty"] += 1
+        for row, is_repeat in (each for path in self._tables for each in by_span(read_table(path))):
+            if row["outcome"] == Outcome.FAULTY or is_repeat:
+                self._counts["faulty" if row["outcome"] == Outcome.FAULTY else "repeat"] += 1
                 continue
             mapping = athena.map(codes_to_map(row), row["name"])
             if any(mapping.standard):

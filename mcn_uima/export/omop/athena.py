@@ -21,7 +21,10 @@ _OMOP = "omop"
 _PREFERRED_VOCABULARIES = (_OMOP, "snomed", "rxnorm", "loinc", "mesh")
 _CONCEPT = ("concept_id", "vocabulary_id", "concept_code", "standard_concept", "concept_name")
 _RELATIONSHIP = ("concept_id_1", "concept_id_2", "relationship_id", "invalid_reason")
-_MAY_BE_CHANGED = r"(?i)^[0-9][0-9,.]*(E\+?[0-9]+|[.,]0+|,[0-9]{3})$|^[a-z]{3}-[0-9]+$|/[0-9]{4}$"
+_MAY_BE_CHANGED = (
+    r"(?i)^[0-9][0-9,.]*(E\+?[0-9]+|[.,]0+|,[0-9]{3})$"
+    r"|^[a-z]{3}-[0-9]+$|^[0-9]+-[a-z]{3}|^[0-9]+[-/.][0-9]+[-/.][0-9]+"
+)
 """Matches a number or a date that a spreadsheet may have made of an id or a code."""
 
 

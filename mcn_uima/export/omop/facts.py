@@ -15,6 +15,8 @@ ABSENCE_FLAGS = ("negated", "uncertain", "conditional", "generic")
 """If any of these is true, the note does not say that the patient has the concept."""
 
 _span = itemgetter("view", "begin", "end")
+_CAUTION = {"N": 0, "Y": 1, None: 2}
+"""Of two mentions of one fact, a denial wins, and then one that was assessed."""
 
 
 def assertion_in(row: Row) -> Assertion:
@@ -32,15 +34,13 @@ def is_present(assertion: Assertion) -> bool | None:
 
 def term_exists(row: Row) -> str | None:
     """NOTE_NLP's `term_exists`: Y, N, or null where the note supports neither."""
-    if row["outcome"] in (Outcome.REJECTED, Outcome.NESTED):
-        return None
     present, section = is_present(assertion_in(row)), row.get("section")
     if present is False or section == FAMILY_HISTORY:
         return "N"
     if section == ALLERGIES:
         # The patient avoids a drug that is listed there. A finding may be only a reaction to it.
         return "N" if excludes_disorders(likely_tuis(row["mention_class"])) else None
-    return "Y" if present else None
+    return "Y" if present and concepts_after(row).ids else None
 
 
 def term_temporal(row: Row) -> str | None:
@@ -48,19 +48,27 @@ def term_temporal(row: Row) -> str | None:
     return None if history is None else "past" if history else "present"
 
 
-def with_rivals(rows: Iterable[Row]) -> Iterator[Row]:
-    """The rows, each with the concepts of all the mentions on its span, which are one tie.
+def by_span(rows: Iterable[Row]) -> Iterator[tuple[Row, bool]]:
+    """Each row, and whether another row already states its fact.
 
-    A mention that has no concept, or that the site has decided, stays as it is.
+    The mentions of one span state one fact at most. If they have the same concept, the most
+    cautious of them stands for all. Otherwise each has the concepts of all, as one tie, unless it
+    has none or the site has decided it.
     """
     for _, group in groupby(rows, itemgetter("document")):
-        document = [(row, concepts_after(row).ids) for row in group]
-        by_span: dict[object, dict[str, None]] = defaultdict(dict)
-        for row, ids in document:
-            by_span[_span(row)].update(dict.fromkeys(ids))
-        for row, ids in document:
-            is_tied = 0 < len(ids) < len(by_span[_span(row)])
-            if is_tied and row["outcome"] != Outcome.OVERRIDDEN:
-                yield row | {"concepts_after": list(by_span[_span(row)])}
+        document, spans = list(group), defaultdict(list)
+        for row in document:
+            if concepts_after(row).ids and row["outcome"] != Outcome.FAULTY:
+                spans[_span(row)].append(row)
+        for row in document:
+            own, rivals = concepts_after(row).ids, spans.get(_span(row), [])
+            if not (own and len(rivals) > 1):
+                yield row, False
+                continue
+            ids = list(dict.fromkeys(id_ for each in rivals for id_ in concepts_after(each).ids))
+            if len(ids) == 1:
+                yield row, row is not min(rivals, key=lambda each: _CAUTION[term_exists(each)])
+            elif row["outcome"] == Outcome.OVERRIDDEN:
+                yield row, False
             else:
-                yield row
+                yield row | {"concepts_after": ids}, False

@@ -3,6 +3,7 @@ package mcnuima.ctakes;
 import java.util.regex.Pattern;
 import org.apache.ctakes.typesystem.type.constants.CONST;
 import org.apache.ctakes.typesystem.type.textsem.IdentifiedAnnotation;
+import org.apache.ctakes.typesystem.type.textsem.MedicationMention;
 import org.apache.ctakes.typesystem.type.textspan.Sentence;
 import org.apache.uima.fit.component.JCasAnnotator_ImplBase;
 import org.apache.uima.fit.util.JCasUtil;
@@ -40,6 +41,10 @@ public final class AssertionCues extends JCasAnnotator_ImplBase {
               + "|(?:suspicious|concern(?:ing)?) for|(?:may|might|could) (?:have|be|represent))"
               + " (?:[\\w-]+ ){0,2}$",
           Pattern.CASE_INSENSITIVE);
+  // The patient would react to such a drug, and does not take it.
+  private static final Pattern ALLERGY_TO =
+      cue("allerg(?:ic|y|ies) to", "but|however|he|she|takes?|taking|on|was|so|given|with");
+  private static final Pattern ALLERGY = Pattern.compile("(?i)[ -]allerg(?:y|ies|ic)\\b(?!\\s*:)");
 
   /** Matches a text that ends within the scope of one of these cues. */
   private static Pattern cue(String cues, String terminators) {
@@ -60,7 +65,11 @@ public final class AssertionCues extends JCasAnnotator_ImplBase {
         if (FAMILY.matcher(before).find()) {
           mention.setSubject(CONST.ATTR_SUBJECT_FAMILY_MEMBER);
         }
-        if (CONDITION.matcher(before).find()) {
+        boolean isAllergen =
+            mention instanceof MedicationMention
+                && (ALLERGY_TO.matcher(before).find()
+                    || ALLERGY.matcher(text).region(mention.getEnd(), text.length()).lookingAt());
+        if (isAllergen || CONDITION.matcher(before).find()) {
           mention.setConditional(true);
         }
         if (DOUBT.matcher(before).find()) {
