@@ -63,6 +63,8 @@ def test_a_heading_as_people_type_it(text):
         ("FAMILY HISTORY: None.\nImaging: XX", None),
         ("Plan:\n1. Allergies: loratadine\n2. Continue XX", None),
         ("PMH:\n- Allergies\n- XX", None),
+        ("Allergies: latex\nHe was started on XX.", None),
+        ("Allergies: latex\nHe is also allergic to XX.", "allergies"),
         ("PMH: asthma\n\nHe now has XX.", None),
         ("Jane Doe: XX", None),
         ("Family and social history: XX", None),

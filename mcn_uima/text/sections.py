@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from mcn_uima.text.occurrences import Span
-from mcn_uima.text.section_names import LISTS, is_subheading, is_title, section_name
+from mcn_uima.text.section_names import ALLERGIES, LISTS, is_subheading, is_title, section_name
 
 _PLAIN = str.maketrans("\xa0\u2022\u25cf\u25aa\u00b7\u2013\u2014", " ------")
 _LONE_RETURN = re.compile(r"\r(?!\n)")
@@ -24,6 +24,10 @@ _HEADING = re.compile(
 )
 _BLANK_LINE = re.compile(rf"\n[ \t]*+\r?\n\s*+(?:(?P<marker>{_MARKER})|(?P<word>\w+))?")
 _ITEM = re.compile(rf"\n(?P<indent>[ \t]*+)(?P<marker>{_MARKER})")
+_NARRATIVE = re.compile(
+    r"(?:\n\s*+|\.,)(?:He|She|(?:The p|P)atient|Pt)\b(?![^.\n]*(?i:allerg|react|toler))"
+)
+"""A new line about the patient, and not about an allergy."""
 _CONTENT = re.compile(r"[^\s,]")
 
 IsEntry = Callable[[str, int], bool]
@@ -120,4 +124,6 @@ def _section(heading: _Heading, name: str, end: int, text: str) -> Section:
             if not (is_double_spaced or blank["marker"] or is_subheading(name, blank["word"] or ""))
         )
         end = next(breaks, end)
+        if name == ALLERGIES and (narrative := _NARRATIVE.search(text, content.end(), end)):
+            end = narrative.start()
     return Section((begin, end), name)
