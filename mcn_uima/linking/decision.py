@@ -50,7 +50,7 @@ def make_query(
 ) -> Query | Link:
     """The query to score for this mention, or its link if there is nothing to score.
 
-    `passages` reads its document's sentences and sections, which few mentions need.
+    `passages` reads its document's sentences and sections.
     `other_classes` are those of any rivals, which are linked together with it.
     """
     if override := model.site.overrides.get(mention):

@@ -27,7 +27,8 @@ def plan_updates(
         updates.append(policy.follow_retirements(annotation, update, model.concepts))
     ids = [update.ids_after(each) for update, each in zip(updates, mentions, strict=True)]
 
-    for index in find_pieces(mentions, lambda i: bool(ids[i])) if policy.nested == "clear" else ():
+    pieces = find_pieces(mentions, lambda i: bool(ids[i])) if policy.nested == "clear" else ()
+    for index in pieces:
         annotation = mentions[index]
         is_protected = policy.existing == "skip" and annotation.existing
         if not (is_protected or model.site.overrides.is_for_occurrence(annotation.mention)):

@@ -73,15 +73,13 @@ class OutputReader:
             if annotation.fault or annotation.begin is None or annotation.end is None:
                 self._faulty += 1
                 continue
-            # A stand-off link stands in for the producer's concepts.
-            concepts = annotation.existing or annotation.producers or ()
             mentions.append(
                 MentionConcepts(
                     annotation.view,
                     annotation.begin,
                     annotation.end,
                     annotation.mention.mention_class or "none",
-                    frozenset(concept.id for concept in concepts) - _NOT_CONCEPTS,
+                    frozenset(concept.id for concept in annotation.held) - _NOT_CONCEPTS,
                     squeeze(annotation.mention.text),
                 )
             )
