@@ -12,6 +12,7 @@ from mcn_uima.linking.model import Model
 from mcn_uima.linking.site_tables import SiteTables
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.training.starter import STARTER, model_folder
+from mcn_uima.training.upgrade import open_any_format
 
 File = str | os.PathLike[str]
 Files = File | Iterable[File] | None
@@ -33,7 +34,7 @@ def open_model(
     overrides: Files = None,
     context: bool = True,
 ) -> Model:
-    opened = Model(model_folder(model), threshold, context=context)
+    opened = open_any_format(model_folder(model), threshold, context=context)
     opened.site = read_site(opened.folder, abbreviations, overrides)
     if threshold is None and model != STARTER:  # the starter has a warning of its own
         opened.manifest.warn_of_threshold()

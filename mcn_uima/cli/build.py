@@ -12,13 +12,13 @@ from click.core import ParameterSource
 from mcn_uima.cli import options
 from mcn_uima.cli.info import describe
 from mcn_uima.compute.device import choose_device
-from mcn_uima.linking.model import Model
 from mcn_uima.model.manifest import Layout, Manifest, Pooling, check_temperature, check_threshold
 from mcn_uima.model.staging import check_destination
 from mcn_uima.runs.document_worker import rare_garbage_collection
-from mcn_uima.training.carry_over import is_trained, settings_of
-from mcn_uima.training.settings import VOCABULARY_WEIGHTS, BuildConfig
+from mcn_uima.training.carry_over import settings_of
+from mcn_uima.training.settings import BuildConfig
 from mcn_uima.training.starter import model_folder
+from mcn_uima.training.upgrade import open_any_format
 from mcn_uima.uima.ctakes import GENERAL_CLASSES, MENTION_CLASSES, TEXTSEM
 from mcn_uima.vocabulary import AUTO, READERS, read_vocabulary
 from mcn_uima.vocabulary.filters import Filters
@@ -162,7 +162,7 @@ def build(
         raise click.UsageError("Pass --format once, or once for each vocabulary.")
     filters = Filters(**{field.name: choices.pop(field.name) for field in fields(Filters)})
     check_destination(output, force)
-    old = Model(model_folder(reuse)) if reuse is not None else None
+    old = open_any_format(model_folder(reuse)) if reuse is not None else None
     if old:
         config = _reused_config(old.manifest, choices, evidence)
         if old.manifest.filters and filters == Filters():
@@ -170,7 +170,7 @@ def build(
             filters = Filters.from_options(old.manifest.filters)
     else:
         use_evidence = choices["layout"] == "names" if evidence is None else evidence
-        config = BuildConfig(**choices, weights=VOCABULARY_WEIGHTS if use_evidence else {})
+        config = BuildConfig(**choices, evidence=use_evidence)
     all_formats = formats * len(vocabularies) if len(formats) == 1 else formats
     vocabulary = read_vocabulary(vocabularies, all_formats, filters)
 
@@ -200,10 +200,10 @@ def _reused_config(old: Manifest, choices: dict[str, Any], evidence: bool | None
                 f"{option} is {given[name]}, but the embeddings of the reused model were made "
                 f"with {getattr(config, name)}. Leave out {option}, or build without --reuse."
             )
-    if evidence not in (None, bool(config.weights)):
-        if is_trained(old):
+    if evidence not in (None, config.evidence):
+        if old.is_trained:
             raise click.UsageError(
                 "The reused model was trained, so only `train` can turn its reranker on or off."
             )
-        given["weights"] = VOCABULARY_WEIGHTS if evidence else {}
+        given["evidence"] = evidence
     return replace(config, **given)

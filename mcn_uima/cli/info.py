@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.linking.model import Model
 from mcn_uima.model import checksums
 from mcn_uima.model.manifest import INDEX, MANIFEST, Manifest, model_id, reading
 from mcn_uima.text import counted, listed
 from mcn_uima.training.starter import model_folder
+from mcn_uima.training.upgrade import open_any_format
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def info(model: str, as_json: bool, verify: bool) -> None:
     folder = model_folder(model)
     if verify:
         _verify(folder)
-    manifest = Model(folder).manifest
+    manifest = open_any_format(folder).manifest
     click.echo(manifest.to_json() if as_json else describe(folder, manifest))
 
 

@@ -164,7 +164,7 @@ def train(
     reading = corpus_options.take_reading(choices)
     settings, start = Settings(**choices), model_folder(model)
     if evidence is None:
-        evidence = fit_only or any(Manifest.read(start).weights.values())
+        evidence = fit_only or Manifest.read(start).reranks
     if dev and dev_share:
         raise click.UsageError("Pass --dev or --dev-share, not both.")
     if (fit_only or add_dev) and not evidence:

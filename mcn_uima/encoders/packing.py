@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mcn_uima.compute.arrays import HOST, Indices
+from mcn_uima.compute.arrays import Indices, ranges
 from mcn_uima.encoders.tokenizer import Tokens
 
 _WIDTH = 32
@@ -107,9 +107,9 @@ def _pack(texts: Indices, sizes: Indices, tokens: Tokens, width: int) -> PackedB
     starts = before + (np.arange(rows) * width - before[sizes.cumsum() - sizes]).repeat(sizes)
     matrices = np.zeros((3, rows * width), np.int64)
     matrices[2] = len(texts)
-    matrices[:, HOST.ranges(starts, lengths)] = (
-        tokens.ids[HOST.ranges(tokens.starts[texts], lengths)],
-        HOST.ranges(np.zeros_like(lengths), lengths),
+    matrices[:, ranges(starts, lengths)] = (
+        tokens.ids[ranges(tokens.starts[texts], lengths)],
+        ranges(np.zeros_like(lengths), lengths),
         np.arange(len(texts)).repeat(lengths),
     )
     ids, positions, segments = matrices.reshape(3, rows, width)

@@ -135,7 +135,7 @@ def threshold_for_precision(
     answers: Sequence[Answer], precision: float, near: float, lowest: float = -1
 ) -> float:
     """As `precise_threshold`, but it is an error if there is none."""
-    allowed = [threshold for threshold in THRESHOLDS if threshold >= lowest]
+    allowed = [lowest, *(threshold for threshold in THRESHOLDS if threshold > lowest)]
     if point := precise_threshold(answers, precision, near, allowed):
         return point.threshold
     highest = max(point.precision or 0 for point in sweep(answers, allowed))

@@ -1,67 +1,189 @@
-"""The context step: it ranks again the senses of the mentions that are in doubt."""
+"""The ranker's features of a mention's context, which choose among its senses.
 
-import threading
-from collections.abc import Mapping, Sequence
+Each compares embeddings less their typical value, so it has the same scale with any encoder.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from mcn_uima.linking.context_embeddings import Embed
-from mcn_uima.linking.context_evidence import ContextEvidence
-from mcn_uima.linking.mention_features import Query
+from mcn_uima.linking.context_embeddings import ContextEmbeddings, Embed
+from mcn_uima.linking.false_hits import is_unit_or_title
+from mcn_uima.linking.features import Features
 from mcn_uima.linking.model import Model
-from mcn_uima.linking.reranker import Ranking
-from mcn_uima.linking.sense_ranking import SenseRanking
-from mcn_uima.linking.senses import Doubt, Sense, doubt_of, table_senses
+from mcn_uima.linking.query import Query
+from mcn_uima.model.contexts import MeanContext, NoteContexts, mean_of, read_label_contexts
+from mcn_uima.model.embeddings import Embeddings, normalized
+from mcn_uima.model.manifest import reading
+from mcn_uima.records import Concept
+from mcn_uima.search import Floats
+from mcn_uima.text.abbreviations import is_short_form
+from mcn_uima.text.everyday_words import is_everyday_word
+from mcn_uima.text.spelling import fold, key
+from mcn_uima.text.terms import sorted_terms
+from mcn_uima.text.windows import Context, Window, windows_of
+from mcn_uima.uima.semantic_types import is_condition
 
-_DOUBTS_AT_ONCE = 512
+_EMBEDDED_NAMES, _NEAREST_WORDS = 4, 4
+_PRIOR_WINDOWS = 2
+"""A mean context is shrunk towards the centre, as if it had this many more windows there."""
+_SCALE = 10
+"""Makes a centred cosine vary about as much as the other features do."""
 
 
-class ContextStep:
-    """Turns the rankings of texts into those of mentions. Threads may share one."""
+class Sense(NamedTuple):
+    """A possible meaning of a mention."""
 
-    def __init__(self, model: Model, embed: Embed, temperature: float) -> None:
-        self._model, self._temperature = model, temperature
-        self._evidence = ContextEvidence(model, embed)
-        self._lock = threading.Lock()
+    concept_index: int
+    concept: Concept | None
+    long_forms: tuple[str, ...]
 
-    def __call__(
-        self,
-        queries: Sequence[Query],
-        text_rankings: Mapping[Query, Ranking],
-        text_senses: Mapping[Query, Sequence[Sense]],
-        top_k: int,
-    ) -> dict[Query, Ranking]:
-        """Both mappings are by `Query.without_context`."""
-        rankings, doubts = {}, []
-        for query in queries:
-            plain = query.without_context
-            rankings[query] = text_rankings[plain]
-            senses = text_senses[plain] if query.context else ()
-            if query.readings:
-                senses = table_senses(self._model, query, text_rankings)
-                if not query.existing:  # the answer, if no reading has a concept
-                    rankings[query] = text_rankings[query.reading_queries[0]]
-            if senses and (doubt := doubt_of(self._model, query, senses, rankings[query])):
-                doubts.append((query, doubt))
-        for start in range(0, len(doubts), _DOUBTS_AT_ONCE):
-            self._rank_again(dict(doubts[start : start + _DOUBTS_AT_ONCE]), rankings, top_k)
-        return rankings
 
-    def _rank_again(
-        self, doubts: Mapping[Query, Doubt], rankings: dict[Query, Ranking], top_k: int
-    ) -> None:
-        with self._lock:
-            all_evidence = self._evidence(list(doubts.values()))
-        for (query, doubt), evidence in zip(doubts.items(), all_evidence, strict=True):
-            if evidence is None and not query.readings:
-                continue
-            senses = SenseRanking(
-                doubt,
-                rankings[query],
-                np.zeros(len(doubt.senses))
-                if evidence is None
-                else evidence * self._model.context_weight,
-                self._temperature,
-                has_labels=self._model.has_label_contexts(query.text),
-            )
-            rankings[query] = senses.ranking(top_k, keep_others=not query.readings)
+class Doubt(NamedTuple):
+    """A mention with several senses."""
+
+    query: Query
+    context: Context
+    senses: Sequence[Sense]
+
+    @property
+    def is_short(self) -> bool:
+        return bool(self.query.readings) or is_short_form(self.query.text)
+
+
+def long_forms(concept: Concept, text: str) -> tuple[str, ...]:
+    """The concept's other names. Those that repeat a short form, as "LAD type 1", say nothing."""
+    names = [concept.name, *(name for name in concept.synonyms if not is_short_form(name))]
+    if is_short_form(text):
+        return tuple(name for name in names if f" {fold(text)} " not in f" {fold(name)} ")
+    return tuple(name for name in names if sorted_terms(name) != sorted_terms(text))
+
+
+class ContextFeatures:
+    """Computes the features of each sense of a mention. Threads must not share one."""
+
+    def __init__(self, model: Model, embed: Embed) -> None:
+        self._model, self._embeddings = model, ContextEmbeddings(embed)
+        with reading(model.folder):
+            self._notes = NoteContexts(model.folder, model.manifest)
+            self._labelled = read_label_contexts(model.folder, model.manifest)
+
+    def __call__(self, doubts: Sequence[Doubt]) -> Iterator[list[Features]]:
+        windows = [self._windows(doubt) for doubt in doubts]
+        self._embeddings.load(
+            text
+            for doubt, (own, others) in zip(doubts, windows, strict=True)
+            for text in _texts(doubt, own, others)
+        )
+        for doubt, (own, others) in zip(doubts, windows, strict=True):
+            columns = self._columns(doubt, own, others) if own else {}
+            # Only the differences between the senses count.
+            centred = {name: np.subtract(each, np.mean(each)) for name, each in columns.items()}
+            yield [{k: v[n] for k, v in centred.items()} for n in range(len(doubt.senses))]
+
+    def _windows(self, doubt: Doubt) -> tuple[list[Window], list[Window]]:
+        """Its own, and for a short form also those of its other occurrences."""
+        has_names = all(sense.long_forms for sense in doubt.senses)
+        if not (doubt.is_short or has_names or key(doubt.query.text) in self._labelled):
+            return [], []
+        own, others = windows_of(doubt.context)
+        return (own, others) if doubt.is_short else (own[:1], [])
+
+    def _columns(
+        self, doubt: Doubt, own: Sequence[Window], others: Sequence[Window]
+    ) -> dict[str, Floats]:
+        senses, columns = doubt.senses, {}
+        names = self._name_embeddings(senses)
+        if labelled := self._labelled.get(key(doubt.query.text)):
+            centre = mean_of([*labelled.values(), MeanContext(self._embeddings.typical, 1)])
+            contexts = [labelled.get(sense.concept_index) for sense in senses]
+            window, *beside = self._learnt(own, contexts, centre)
+            if not doubt.is_short:
+                return {"word_label_context": window + sum(beside) / 2}
+            columns = {"label_window": window, "label_neighbours": sum(beside)}
+        if self._model.manifest.adapted:
+            indices = [sense.concept_index for sense in senses]
+            if not doubt.is_short:  # a long form's frequency says little of its short form
+                notes = [self._notes.notes[index : index + 1].sum() for index in indices]
+                columns["frequency"] = np.log1p(notes)
+            else:
+                contexts = list(map(self._notes.get, indices))
+                window, *beside = self._learnt(own, contexts, self._notes.centre)
+                columns |= {"note_window": window, "note_neighbours": sum(beside)}
+        if not doubt.is_short:
+            return columns | {"word_window": self._window_fit(names, own)}
+
+        concepts, is_cued = [each.concept for each in senses], own[-1].introduces_a_condition
+        is_no_unit = doubt.query.text.isupper() and not doubt.query.suspicion
+        flags = {
+            "long_form": [_is_named(sense, doubt.context, own[0]) for sense in senses],
+            "condition": [is_cued and bool(c and is_condition(c.tuis)) for c in concepts],
+            # Where "MS" does not stand as a unit or a title does, it is hardly "miss".
+            "unit_or_title": [is_no_unit and bool(c and is_unit_or_title(c)) for c in concepts],
+        }
+        columns |= {name: np.array(values, float) for name, values in flags.items()}
+        columns |= {"window": self._window_fit(names, own), "words": self._word_fit(names, own)}
+        return columns | ({"other_windows": self._window_fit(names, others)} if others else {})
+
+    def _name_embeddings(self, senses: Sequence[Sense]) -> Embeddings:
+        """The centred mean of each sense's long forms. It is zero for a sense that has none."""
+        typical = self._embeddings.typical[1]
+        names = (sense.long_forms[:_EMBEDDED_NAMES] for sense in senses)
+        means = [self._embeddings.of(each).mean(axis=0) if each else typical for each in names]
+        return normalized(np.array(means) - typical)
+
+    def _window_fit(self, names: Embeddings, windows: Sequence[Window]) -> Floats:
+        centred = self._embeddings.of([w.parts[0] for w in windows]) - self._embeddings.typical[0]
+        return np.asarray(_SCALE * (normalized(centred) @ names.T).mean(axis=0))
+
+    def _word_fit(self, names: Embeddings, windows: Sequence[Window]) -> Floats:
+        """The mean cosine of each sense with the words of the window that are nearest to it."""
+        typical = self._embeddings.typical[1]
+        cosines = (normalized(self._embeddings.of(w.words) - typical) @ names.T for w in windows)
+        nearest = [np.sort(each, axis=0)[-_NEAREST_WORDS:].mean(axis=0) for each in cosines]
+        return np.asarray(_SCALE * np.mean(nearest, axis=0))
+
+    def _learnt(
+        self, windows: Sequence[Window], contexts: Sequence[MeanContext | None], centre: Embeddings
+    ) -> Floats:
+        """For each of `Window.parts` and each sense: how much nearer the window is to the sense's
+        mean context than to the centre, as a share of the variance."""
+        variances = (1 - np.square(centre).sum(axis=1)).clip(min=1e-3)  # of unit vectors
+        centred = np.mean([self._embeddings.of(each.parts) for each in windows], axis=0) - centre
+        fits = np.zeros((len(centre), len(contexts)))
+        for number, context in enumerate(contexts):
+            if context:
+                mean = (context.embedding - centre) / (1 + _PRIOR_WINDOWS / context.windows)
+                fits[:, number] = _SCALE * ((centred - mean / 4) * mean).sum(axis=1) / variances
+        return fits
+
+
+def _texts(doubt: Doubt, own: Sequence[Window], others: Sequence[Window]) -> Iterator[str]:
+    """The texts that must be encoded."""
+    for sense in doubt.senses if own else ():
+        yield from sense.long_forms[:_EMBEDDED_NAMES]
+    for window in own:
+        yield from window.parts
+        yield from window.words if doubt.is_short else ()
+    yield from (window.parts[0] for window in others)
+
+
+def _is_named(sense: Sense, context: Context, window: Window) -> bool:
+    """Whether the note has one of the sense's long forms. One in the window counts there."""
+    near = f" {fold(context.text)} | {' '.join(window.before + window.after)} "
+    return any(
+        _is_in(context.document, name) and f" {name} " not in near and not is_everyday_word(name)
+        for name in map(fold, sense.long_forms)
+    )
+
+
+@lru_cache(maxsize=1_024)
+def _is_in(document: str, name: str) -> bool:
+    return any(f" {form} " in _folded(document) for form in (name, f"{name}s"))
+
+
+@lru_cache(maxsize=16)
+def _folded(document: str) -> str:
+    return f" {fold.__wrapped__(document)} "

@@ -25,6 +25,7 @@ _TYPICAL_SENTENCES = (
     "the left side was normal in size and appearance",
 )
 """Some names are near to any clinical text. The mean of these invented sentences offsets that."""
+TYPICAL_WORDS = tuple(" ".join(_TYPICAL_SENTENCES).split())
 
 Embed = Callable[[Sequence[str]], Embeddings]
 
@@ -53,5 +54,5 @@ class ContextEmbeddings:
     def typical(self) -> Embeddings:
         """The context of any clinical text, with a row for each of `Window.parts`."""
         sentences = self._embed(_TYPICAL_SENTENCES).mean(axis=0)
-        words = self._embed(" ".join(_TYPICAL_SENTENCES).split()).mean(axis=0)
+        words = self._embed(TYPICAL_WORDS).mean(axis=0)
         return np.stack([sentences, words, words])

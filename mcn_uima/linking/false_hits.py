@@ -1,27 +1,26 @@
 """False hits: mentions that a dictionary marked, but that are no medical term where they stand.
 
-`suspicion` reads a mention in its document, before it is linked. `is_false_hit` then tests that
-suspicion against each concept. docs/method.md lists the kinds.
+`suspicion` reads a mention in its document, before it is linked. `veto` then tests that suspicion,
+and the mention's class and letter case, against each concept. docs/method.md lists the kinds.
 """
 
 import re
-from dataclasses import replace
 
-from mcn_uima.linking.mention_features import Query
-from mcn_uima.records import Concept, Link, Mention
+from mcn_uima.linking.vetoes import Veto
+from mcn_uima.records import Concept, Mention
 from mcn_uima.text import everyday_words
-from mcn_uima.text.everyday_words import is_everyday_word, is_listed
+from mcn_uima.text.abbreviations import is_acronym_among
+from mcn_uima.text.everyday_words import is_common_word, is_everyday_word, is_listed
 from mcn_uima.text.occurrences import occurrences
 from mcn_uima.text.windows import WORD
-from mcn_uima.uima.semantic_types import likely_tuis
+from mcn_uima.uima.semantic_types import DISORDERS, excludes_disorders, likely_tuis
 
 UNIT, TITLE, FRAGMENT, EVERYDAY_WORD = "unit_of_measure", "title", "fragment", "everyday_word"
 OTHER_SENSE = "other_sense"
 """The context shows that an abbreviation has a sense to which the mention cannot be linked."""
 KINDS = (UNIT, TITLE, FRAGMENT, EVERYDAY_WORD, OTHER_SENSE)
-
-_PROBABILITY = 0.9
-"""The probability of CUI-less for a false hit. See the benchmarks."""
+CLASS, ACRONYM = "class", "acronym"
+"""A body part, a drug or the like is no disorder, and "all" is not ALL, the leukemia."""
 
 _UNIT = (
     "(?:[kmnu\u00b5\u03bc]?g|mcg|gm|[dmu\u00b5]?l|cc|[cmnk]?m|meq|m?mol|i?u|units?|oz|lbs?|ft|mmhg"
@@ -74,31 +73,33 @@ def suspicion(mention: Mention) -> str | None:
     return kinds.pop() if len(kinds) == 1 else None
 
 
-def as_false_hit(link: Link, kind: str | None) -> Link:
-    """The link as CUI-less, with its concepts as mere candidates."""
-    candidates = tuple(
-        replace(each, probability=each.probability * (1 - _PROBABILITY)) for each in link.candidates
-    )
-    return replace(
-        link,
-        concept=None,
-        probability=_PROBABILITY,
-        candidates=candidates,
-        tied=(),
-        conflict=kind,
-    )
+def veto(
+    text: str,
+    tuis: frozenset[str],
+    kind: str | None,
+    concept: Concept,
+    name: str,
+    is_labelled: bool,
+) -> Veto | None:
+    """Why the mention cannot be this concept, although it matches this name of it.
 
-
-def is_false_hit(query: Query, concept: Concept, *, is_labelled: bool) -> bool:
-    """Whether the query's suspicion holds against this concept."""
-    if not query.suspicion or (is_labelled and query.suspicion == EVERYDAY_WORD):
-        return False
-    if query.suspicion == EVERYDAY_WORD:
-        tuis = frozenset(concept.tuis) or query.likely_tuis
-        groups = (words for group, words in _TRUE_WORDS.items() if tuis and tuis <= group)
-        return any(not is_listed(query.text, words) for words in groups)
-    is_unsuited = bool(query.likely_tuis and concept.tuis)
-    return query.suspicion == FRAGMENT or is_unsuited or not is_unit_or_title(concept)
+    `tuis` suit its class, and `kind` is the `suspicion`. `is_labelled` is for this very text.
+    """
+    if kind and kind != EVERYDAY_WORD:
+        is_unsuited = bool(tuis and concept.tuis)
+        if kind == FRAGMENT or is_unsuited or not is_unit_or_title(concept):
+            return Veto(kind)
+    if is_labelled:
+        return None
+    if excludes_disorders(tuis) and concept.tuis and DISORDERS.issuperset(concept.tuis):
+        return Veto(CLASS)
+    if is_common_word(text) and is_acronym_among(name, concept.names):
+        return Veto(ACRONYM, is_sure=text.lower().startswith(name.lower()))
+    if kind == EVERYDAY_WORD and (own := frozenset(concept.tuis) or tuis):
+        groups = (words for group, words in _TRUE_WORDS.items() if own <= group)
+        if any(not is_listed(text, words) for words in groups):
+            return Veto(kind)
+    return None
 
 
 def is_unit_or_title(concept: Concept) -> bool:

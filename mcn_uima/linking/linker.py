@@ -1,39 +1,34 @@
 """The linker: a model on a device, which turns mentions into links.
 
-texts ─► candidates and text features ─► mention features ─► reranker ─► context ─► decision
-         └──── cached by text ───────┘   └──────────────── for each mention ───────────────┘
+text ─► candidates and their features ─► class, labels and context ─► ranker ─► decision
+        └──────── cached by text ───┘    └───────────────── for each mention ─────────┘
 """
 
+import math
 import threading
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import compress, count, repeat
-from operator import attrgetter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import cast
 
 import numpy as np
 from cachetools import LRUCache
 
 from mcn_uima.compute.device import Device
-from mcn_uima.linking.candidates import NEIGHBOURS, CandidateGenerator, TextCandidates
-from mcn_uima.linking.conflicts import conflict_name
-from mcn_uima.linking.context import ContextStep
-from mcn_uima.linking.decision import decide, make_query
-from mcn_uima.linking.mention_features import FeatureBatch, MentionFeatures, Query
+from mcn_uima.linking.candidates import NEIGHBOURS, CandidateGenerator
+from mcn_uima.linking.context import ContextFeatures, Doubt, Sense, long_forms
+from mcn_uima.linking.decision import decide
+from mcn_uima.linking.false_hits import CLASS, OTHER_SENSE
+from mcn_uima.linking.features import is_unsuited
 from mcn_uima.linking.model import Model
-from mcn_uima.linking.reranker import ExistingScore, LinearReranker, Ranking
-from mcn_uima.linking.senses import Sense, text_senses
+from mcn_uima.linking.options import EXACT, OptionMaker
+from mcn_uima.linking.query import Query, distinct_queries, make_query
+from mcn_uima.linking.ranker import Candidates, Option, Ranker, Ranking, Scored, as_matrix
+from mcn_uima.linking.vetoes import Veto
 from mcn_uima.model.embeddings import Embeddings
 from mcn_uima.records import Link, Mention
 
-_CACHED_TEXTS = 32_768
-_QUERIES_AT_ONCE = 8_192
-_RANKED_AT_ONCE = 512
-"""The features of this many queries stay in the processor's cache."""
-_NEAR_SHARE = 0.05
-"""In a small vocabulary, only this share of the concepts count as near to a text."""
-
-_Key = tuple[str, tuple[int, ...]]
-"""A text, and any concepts that must be compared with it besides those that it brings up."""
+_CACHED_TEXTS = 16_384
+_QUERIES_AT_ONCE = 4_096
+_DOUBTS_AT_ONCE = 512
 
 
 class Linker:
@@ -42,163 +37,205 @@ class Linker:
     def __init__(self, model: Model, device: Device, *, exact: bool = False) -> None:
         self.model, self.device = model, Device(device.name) if exact else device
         self.manifest, self.threshold = model.manifest, model.threshold
-        self._generator = CandidateGenerator(model, self.device, exact=exact)
-        self._mention_features = MentionFeatures(model, self._generator)
-        self._reranker = LinearReranker.of(model.manifest, model.threshold)
-        self._context = ContextStep(model, self.embed, self._reranker.temperature)
+        self.generator = CandidateGenerator(model, self.device, exact=exact)
+        self._options = OptionMaker(model, self.generator)
+        self._context = ContextFeatures(model, self.generator.embed)
+        self._ranker = Ranker(model.manifest, model.threshold)
         model.check_unchanged()
-        self._cache: LRUCache[_Key, TextCandidates] = LRUCache(_CACHED_TEXTS)
-        self._lock = threading.Lock()
+        self._cache: LRUCache[Query, Candidates] = LRUCache(_CACHED_TEXTS)
+        self._lock = threading.RLock()
 
     def link(self, mentions: Sequence[Mention], top_k: int, *, explain: bool = False) -> list[Link]:
         if top_k < 1:
             raise ValueError(f"top_k must be at least 1, not {top_k}")
         queries = [make_query(self.model, mention) for mention in mentions]
         rankings = self.rank(distinct_queries(queries), top_k, explain=explain)
-        links = {query: decide(self.model, query, rankings, top_k) for query in rankings}
+        links = {query: decide(self.model, query, rankings[query], top_k) for query in rankings}
         # Only a mention with existing concepts can be left without a link.
         return cast(list[Link], [links[q] if isinstance(q, Query) else q for q in queries])
 
     def rank(
         self, queries: Sequence[Query], top_k: int, *, explain: bool = False
     ) -> dict[Query, Ranking]:
-        """`top_k` says how many concepts to list. It changes no score."""
-        plain = [query.without_context for query in queries]
-        with_context = set(compress(plain, map(attrgetter("context"), queries)))
-        plain += (each for query in queries if query.readings for each in query.reading_queries)
-        rankings, senses = self._rank_texts(
-            list(dict.fromkeys(plain)), with_context, top_k, explain
-        )
-        return self._context(queries, rankings, senses, top_k)
+        """`top_k` says how many concepts to list at least. It changes no score."""
+        rankings = {
+            query: _shortened(self._ranker.rank(candidates, explain=explain), query, top_k)
+            for query, candidates in zip(queries, self.candidates(queries), strict=True)
+        }
+        wanted = min(top_k, self.manifest.concepts)
+        short = [q for q in queries if len(rankings[q].concepts) < wanted and not q.readings]
+        with self._lock:
+            texts = [query.text for query in short]
+            searched = self.generator.search(texts, max(top_k, NEIGHBOURS))
+            for query, found in zip(short, searched, strict=True):
+                indices, cosines, _ = found.neighbours
+                further = dict(zip(indices.tolist(), cosines.tolist(), strict=True))
+                rankings[query] = self._lengthened(rankings[query], further, top_k)
+        return rankings
+
+    def candidates(self, queries: Sequence[Query]) -> Iterator[Candidates]:
+        """Each query's candidates with all their features, for the ranker and for its fit."""
+        for start in range(0, len(queries), _QUERIES_AT_ONCE):
+            with self._lock:
+                batch = queries[start : start + _QUERIES_AT_ONCE]
+                candidates = self._with_context(batch, self._without_context(batch))
+            yield from candidates
 
     def embed(self, texts: Sequence[str]) -> Embeddings:
         """The embeddings of texts that may be as long as a context window."""
         with self._lock:
-            return self._generator.embed(texts)
+            return self.generator.embed(texts)
 
-    def _rank_texts(
-        self, queries: Sequence[Query], with_context: Collection[Query], top_k: int, explain: bool
-    ) -> tuple[dict[Query, Ranking], dict[Query, list[Sense]]]:
-        """The reranker's rankings, and the senses of the queries in `with_context`."""
-        rankings: dict[Query, Ranking] = {}
-        senses: dict[Query, list[Sense]] = {}
-        for batch, candidates in self._in_batches(queries):
-            features = self._mention_features(batch, candidates)
-            ranked = self._reranker.rank(features, top_k, explain=explain)
-            self._complete(ranked, batch, candidates, top_k)
-            rankings.update(zip(batch, ranked, strict=True))
-            if not (with_context or any(map(attrgetter("existing"), batch))):
-                continue
-            scores = self._reranker.scores(features)
-            for row, query in enumerate(batch):
-                if query in with_context:
-                    senses[query] = text_senses(
-                        self.model,
-                        self._reranker,
-                        query.text,
-                        features,
-                        row,
-                        scores[row],
-                        rankings[query],
-                    )
-
-            # Existing concepts that the text does not bring up get a second pass. They stay out of
-            # the softmax, so the probabilities are the same when the output is annotated again.
-            if incomplete := self._add_existing(batch, candidates, features, rankings):
-                candidates = self._candidates([(q.text, q.existing) for q in incomplete])
-                features = self._mention_features(incomplete, candidates)
-                self._add_existing(incomplete, candidates, features, rankings)
-        return rankings, senses
-
-    def _in_batches(
-        self, queries: Sequence[Query]
-    ) -> Iterator[tuple[Sequence[Query], list[TextCandidates]]]:
-        """Batches of queries with their candidates, which are generated for several batches."""
-        for start in range(0, len(queries), _QUERIES_AT_ONCE):
-            some = queries[start : start + _QUERIES_AT_ONCE]
-            candidates = self._candidates(list(zip(map(attrgetter("text"), some), repeat(()))))
-            for at in range(0, len(some), _RANKED_AT_ONCE):
-                yield some[at : at + _RANKED_AT_ONCE], candidates[at : at + _RANKED_AT_ONCE]
-
-    def features(self, queries: Sequence[Query]) -> FeatureBatch:
-        """What the reranker scores, for fitting its weights."""
-        return self._mention_features(queries, self._candidates([(q.text, ()) for q in queries]))
-
-    def _candidates(self, keys: Sequence[_Key]) -> list[TextCandidates]:
-        with self._lock:
-            by_key = {key: self._cache[key] for key in keys if key in self._cache}
-            missing = [key for key in dict.fromkeys(keys) if key not in by_key]
-            for start in range(0, len(missing), _QUERIES_AT_ONCE):
-                batch = missing[start : start + _QUERIES_AT_ONCE]
-                texts, required = zip(*batch, strict=True)
-                generated = dict(zip(batch, self._generator.generate(texts, required), strict=True))
-                by_key |= generated
-                self._cache.update(generated)
-        return [by_key[key] for key in keys]
-
-    def _add_existing(
-        self,
-        queries: Sequence[Query],
-        candidates: Sequence[TextCandidates],
-        features: FeatureBatch,
-        rankings: dict[Query, Ranking],
-    ) -> list[Query]:
-        """Add the scores of each query's existing concepts to its ranking.
-
-        Returns the queries for which `features` lacks one of those.
-        """
-        scores, incomplete = self._reranker.scores(features), []
-        compared = np.where(features.is_compared, features.concept_indices, -1)
-        near_count = int(_NEAR_SHARE * self.manifest.concepts)
-        for row, query in enumerate(queries):
-            if not query.existing:
-                continue
-            indices, ranking = compared[row].tolist(), rankings[query]
-            if not all(index in indices for index in query.existing):
-                incomplete.append(query)
-                continue
-            near, existing = candidates[row].neighbours[:near_count].tolist(), []
-            for index in query.existing:
-                cell = row, indices.index(index)
-                score = float(scores[cell])
-                existing.append(
-                    ExistingScore(
-                        index,
-                        score,
-                        self._reranker.probability(ranking, score),
-                        is_name=bool(features.is_name[cell]),
-                        is_broader=bool(features.is_broader[cell]),
-                        is_near=index in near,
-                        conflict=conflict_name(features.conflicts[cell]),
-                    )
+    def _without_context(self, queries: Sequence[Query]) -> list[Candidates]:
+        plain = [query._replace(context=None) for query in queries]
+        readings = {query: _reading_queries(query) for query in plain}
+        wanted = dict.fromkeys(each for query in readings for each in (query, *readings[query]))
+        texts = self._of_texts(list(map(_text_query, wanted)))
+        ready = {
+            query: self._options.of_mention(query, texts[_text_query(query)]) for query in wanted
+        }
+        for query in readings:
+            if query.readings:
+                rankings = [self._ranker.rank(ready[each]) for each in readings[query]]
+                ready[query] = (
+                    self._of_readings(query, rankings, ready[query])
+                    or ready[query if query.existing else readings[query][0]]
                 )
-            rankings[query] = ranking._replace(existing=existing)
-        return incomplete
+        return [ready[query] for query in plain]
 
-    def _complete(
-        self,
-        rankings: list[Ranking],
-        queries: Sequence[Query],
-        candidates: Sequence[TextCandidates],
-        top_k: int,
-    ) -> None:
-        """Mark the truncated texts, and fill short rankings to `top_k` with the next neighbours."""
-        for row in compress(count(), map(attrgetter("truncated"), candidates)):
-            rankings[row] = rankings[row]._replace(truncated=True)
-        lengths = np.fromiter(map(len, map(attrgetter("scores"), rankings)), np.int64)
-        short = np.flatnonzero(lengths < top_k).tolist()
-        neighbours = [(candidates[n].neighbours, candidates[n].neighbour_cosines) for n in short]
-        if short and min(top_k, self.manifest.concepts) > NEIGHBOURS:
-            with self._lock:
-                nearest = self._generator.search([queries[row].text for row in short], top_k)
-            neighbours = list(zip(nearest.concept_indices, nearest.cosines, strict=True))
-        for row, (indices, cosines) in zip(short, neighbours, strict=True):
-            further = zip(indices, cosines, strict=True)
-            rankings[row] = self._reranker.lengthened(rankings[row], further, top_k)
+    def _of_texts(self, queries: Sequence[Query]) -> dict[Query, Candidates]:
+        ready = {query: self._cache[query] for query in queries if query in self._cache}
+        missing = [query for query in dict.fromkeys(queries) if query not in ready]
+        searched = self.generator.search([query.text for query in missing])
+        for query, found in zip(missing, searched, strict=True):
+            ready[query] = self._cache[query] = self._options.of_text(query, found)
+        return ready
+
+    def _of_readings(
+        self, query: Query, rankings: Sequence[Ranking], as_written: Candidates
+    ) -> Candidates | None:
+        """The senses of an abbreviation: the best concepts of each way of spelling it out.
+
+        None if no reading has a concept.
+        """
+        senses: dict[int | str, Option] = {}
+        top_score, cuiless = -1.0, 1e-9
+        for (text, share), ranking in zip(query.readings, rankings, strict=True):
+            first = ranking.concepts[0]
+            if first.score <= self.threshold or ranking.cuiless_probability > first.probability:
+                if not query.has_doubtful_definition:
+                    no_concept = Option(self.manifest.concepts, 0, text, EXACT, 2, is_name=True)
+                    senses[text] = no_concept._replace(
+                        veto=Veto(OTHER_SENSE), offset=math.log(share)
+                    )
+                continue
+            top_score = max(top_score, first.score)
+            cuiless += share * ranking.cuiless_probability
+            for each in ranking.concepts:
+                if each.option.group == first.option.group and not each.option.veto:
+                    index, offset = (
+                        each.option.concept_index,
+                        math.log(share * each.probability + 1e-9),
+                    )
+                    if index in senses:
+                        offset = float(np.logaddexp(offset, senses[index].offset))
+                    senses[index] = Option(
+                        index, each.option.cosine, text, EXACT, 2, True, offset=offset
+                    )
+        if top_score <= self.threshold:
+            return None
+        # The producer may know a sense that no reading has.
+        options = [*senses.values()] + [
+            each._replace(is_own=False, is_name=False, offset=math.log(cuiless))
+            for each in as_written.options
+            if each.concept_index in query.existing and each.concept_index not in senses
+        ]
+        concepts = (self.model.concept_or_none(each.concept_index) for each in options)
+        rows = [{"class": is_unsuited(concept, query.likely_tuis)} for concept in concepts]
+        features = as_matrix([*rows, {}])
+        return Candidates(options, features, as_written.truncated, top_score, math.log(cuiless))
+
+    def _with_context(self, queries: Sequence[Query], ready: list[Candidates]) -> list[Candidates]:
+        doubts = [
+            (
+                row,
+                numbers,
+                Doubt(query, query.context, [self._sense(query, options[n]) for n in numbers]),
+            )
+            for row, (query, (options, *_)) in enumerate(zip(queries, ready, strict=True))
+            if query.context and len(numbers := _sense_numbers(options)) > 1
+        ]
+        for start in range(0, len(doubts), _DOUBTS_AT_ONCE):
+            some = doubts[start : start + _DOUBTS_AT_ONCE]
+            all_rows = self._context([doubt for *_, doubt in some])
+            for (row, numbers, _), rows in zip(some, all_rows, strict=True):
+                features = ready[row].features.copy()
+                features[numbers] += as_matrix(rows)
+                ready[row] = ready[row]._replace(features=features)
+        return ready
+
+    def _sense(self, query: Query, option: Option) -> Sense:
+        concept = self.model.concept_or_none(option.concept_index)
+        names = long_forms(concept, query.text) if concept else ()
+        return Sense(option.concept_index, concept, (option.name,) if query.readings else names)
+
+    def _lengthened(self, ranking: Ranking, further: Mapping[int, float], top_k: int) -> Ranking:
+        """The ranking with further neighbours after its candidates.
+
+        They cannot win, so each is shown with at most the score of the concept before it.
+        """
+        concepts, listed = (
+            list(ranking.concepts),
+            {c.option.concept_index for c in ranking.concepts},
+        )
+        first = concepts[0]
+        for index, cosine in further.items():
+            if index not in listed and len(concepts) < top_k:
+                score = min(cosine, concepts[-1].score)
+                odds = (
+                    0
+                    if self.manifest.reranks
+                    else math.exp((score - first.score) / self._ranker.slope)
+                )
+                parts = first.parts and (("cosine", cosine), ("not_a_candidate", score - cosine))
+                option = Option(index, cosine, "", str(index), is_own=False)
+                concepts.append(
+                    Scored(option, score, odds * first.probability, -math.inf, 0, parts)
+                )
+        return ranking._replace(concepts=concepts)
 
 
-def distinct_queries(queries: Iterable[Query | object]) -> list[Query]:
-    """The queries to rank: each one, and its reading as written if it has one."""
-    distinct = dict.fromkeys(query for query in queries if isinstance(query, Query))
-    as_written = (query.as_written for query in distinct if query.as_written)
-    return list(distinct | dict.fromkeys(as_written))
+def _text_query(query: Query) -> Query:
+    """The part of a query that its candidates depend on."""
+    return Query(query.text, existing=query.existing, hidden=query.hidden)
+
+
+def _reading_queries(query: Query) -> list[Query]:
+    return [Query(reading.text, query.likely_tuis) for reading in query.readings]
+
+
+def _sense_numbers(options: Sequence[Option]) -> list[int]:
+    """The places of the options that have the text as a name, among which context can choose."""
+    named = [
+        number
+        for number, each in enumerate(options)
+        if each.is_own
+        and each.is_name
+        and (not each.veto or each.veto.kind in (CLASS, OTHER_SENSE))
+    ]
+    return [number for number in named if options[number].exactness] or named
+
+
+def _shortened(ranking: Ranking, query: Query, top_k: int) -> Ranking:
+    """The ranking without the candidates that the decision has no use for."""
+    first = ranking.concepts[0].option
+    nearest = max(ranking.concepts, key=lambda each: (each.option.is_own, each.option.cosine))
+    concepts = [
+        each
+        for rank, each in enumerate(ranking.concepts)
+        if rank < top_k + len(query.existing)
+        or each is nearest
+        or each.option.group == first.group
+        or each.option.concept_index in query.existing
+    ]
+    return ranking._replace(concepts=concepts)

@@ -38,6 +38,10 @@ def mean_of(contexts: Sequence[MeanContext]) -> Embeddings:
     return np.asarray(total / sum(each.windows for each in contexts), np.float32)
 
 
+def merged(contexts: Sequence[MeanContext]) -> MeanContext:
+    return MeanContext(mean_of(contexts), sum(each.windows for each in contexts))
+
+
 class NoteContexts:
     """What `adapt` learnt from a site's notes. A model that was not adapted has nothing."""
 

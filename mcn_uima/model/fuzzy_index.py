@@ -5,22 +5,21 @@ consonant skeleton, or of its sorted terms. The low 32 are its concept's index.
 """
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mcn_uima.compute.arrays import HOST, Indices
 from mcn_uima.model.concepts import Unchanged
 from mcn_uima.model.embeddings import map_array
 from mcn_uima.model.manifest import ROWS
 from mcn_uima.records import Concept
 from mcn_uima.text.spelling import skeleton
-from mcn_uima.text.terms import terms_of
+from mcn_uima.text.terms import sorted_terms
 
 _FILE = "skeletons.npy"
-_MOST_MATCHES = 16
+_MOST_MATCHES = 32
 _LOW_BITS = np.uint64(2**32 - 1)
 
 
@@ -56,14 +55,13 @@ class FuzzyNameIndex:
     def __init__(self, folder: Path) -> None:
         self._entries = map_array(folder / ROWS / _FILE)
 
-    def matches(self, texts: Sequence[str]) -> tuple[Indices, Indices]:
-        """The text's index and the concept's index, for each match."""
-        lowest = np.array([hashed << 32 for text in texts for hashed in _hashes(text)], np.uint64)
-        starts, stops = self._entries.searchsorted([lowest, lowest | _LOW_BITS])
-        sizes = (stops - starts).clip(max=_MOST_MATCHES)
-        concept_indices = self._entries[HOST.ranges(starts, sizes)] & _LOW_BITS
-        return np.arange(len(lowest)).repeat(sizes) // 2, concept_indices.astype(np.int64)
+    def matches(self, text: str) -> list[int]:
+        """The indices of the concepts, each once."""
+        lowest = np.array([hashed << 32 for hashed in _hashes(text)], np.uint64)
+        starts, stops = self._entries.searchsorted([lowest, lowest | _LOW_BITS]).tolist()
+        found = [self._entries[a:b][:_MOST_MATCHES] for a, b in zip(starts, stops, strict=True)]
+        return list(dict.fromkeys((np.concatenate(found) & _LOW_BITS).tolist()))
 
 
 def _hashes(text: str) -> tuple[int, int]:
-    return skeleton(text), zlib.crc32(f"{' '.join(sorted(terms_of(text)))}.".encode())
+    return skeleton(text), zlib.crc32(f"{sorted_terms(text)}.".encode())

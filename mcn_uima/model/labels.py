@@ -66,10 +66,11 @@ class LabelledTexts:
 
     def of_concept(self, concept_index: int) -> tuple[list[str], Embeddings]:
         """The texts that have this label, and their embeddings."""
-        return self.texts_of(concept_index), self.matrix.vectors[self._rows.get(concept_index, [])]
-
-    def texts_of(self, concept_index: int) -> list[str]:
-        return self._texts.get(concept_index, [])
+        rows = self._rows.get(concept_index, [])
+        embeddings = (
+            self.matrix.vectors[rows[0] : rows[-1] + 1] if rows else self.matrix.vectors[:0]
+        )
+        return self._texts.get(concept_index, []), embeddings
 
     def votes(self, text: str, tuis: frozenset[str] = frozenset()) -> Counter[int]:
         """In how many documents this text has each label.
@@ -99,13 +100,6 @@ def read_label_counts(folder: Path, manifest: Manifest) -> NDArray[np.int32]:
         return np.zeros(manifest.concepts + 1, np.int32)
     with reading(folder):
         return map_array(folder / ROWS / _COUNTS, "int32", manifest.concepts + 1)
-
-
-def read_priors(folder: Path, manifest: Manifest) -> NDArray[np.float64]:
-    """The feature `prior`: 0 for a concept that was never a label, and 1 for the commonest."""
-    counts = np.log1p(read_label_counts(folder, manifest))
-    priors: NDArray[np.float64] = counts / max(counts[:-1].max(), np.log(2))
-    return priors
 
 
 def seen_concepts(folder: Path, manifest: Manifest) -> set[int]:

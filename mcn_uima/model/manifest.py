@@ -18,15 +18,13 @@ from mcn_uima.model.checksums import checksum_of_json, checksums_of, is_crc, sam
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 6
-"""Format 4 lacks learnt contexts and the search index, 3 also the name table, 2 also checksums, and
-1 the reranker."""
+FORMAT_VERSION = 7
+"""training/upgrade.py gives an older model what it lacks."""
 
 MANIFEST = "manifest.json"
 ENCODER = "encoder"
 CONCEPTS = "concepts.sqlite"
 ROWS = "rows"
-LEXICON = "lexicon.npy"
 INDEX = "index"
 """The search index's key in `Manifest.matrices`. The "sketch" of formats 3 and 4 is not read."""
 
@@ -34,21 +32,6 @@ Pooling = Literal["mean", "cls"]
 Layout = Literal["names", "concepts"]
 """Whether a matrix has an embedding for each name, or one for each concept."""
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)
-
-FEATURES = (
-    "row",
-    "name",
-    "spelling",
-    "exact",
-    "class",
-    "prior",
-    "preferred",
-    "text_words",
-    "name_words",
-)
-"""The reranker's features. docs/method.md defines each."""
-SWITCHES = ("abbreviations", "context")
-"""The weights that are not the reranker's. Each is 0 to turn its step off, or 1."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,7 +128,11 @@ class Manifest:
     filters: tuple[str, ...] = ()
     """The options that chose among the sources' rows."""
     weights: dict[str, float] = field(default_factory=dict)
-    """Of `FEATURES` and `SWITCHES`. With none, the model is the paper's."""
+    """The ranker's, by feature. With none, the model is the paper's."""
+    spread: float = 1.0
+    """1 less the mean cosine of unrelated texts. The ranker measures distances by it."""
+    slope: float | None = None
+    """How much a score rises with its log-odds. In the paper's model, that is the temperature."""
     labels: int = 0
     """How many labelled texts it holds."""
     label_contexts: int = 0
@@ -155,7 +142,7 @@ class Manifest:
     cuiless_score: float | None = None
     """The score of CUI-less in the softmax, where that is below the threshold."""
     held_out: int = 0
-    """On how many held-out names `build` or `train` calibrated the model."""
+    """How many examples the vocabulary gave the ranker."""
     training: TrainingRecord | None = None
     dev: DevResult | None = None
     checksums: dict[str, str] = field(default_factory=dict)
@@ -165,23 +152,15 @@ class Manifest:
         check_threshold(self.threshold)
         check_temperature(self.temperature)
         check_temperature(self.calibrated_temperature or 1)
-        known = self.weights.keys() <= {*FEATURES, *SWITCHES}
-        total = sum(self.weights.get(name, 0) for name in FEATURES)
-        if not (known and all(weight >= 0 for weight in self.weights.values()) and total <= 1):
+        if not all(map(math.isfinite, self.weights.values())):
             raise ValueError(f"impossible weights {self.weights}")
         if self.layout not in self.matrices:
             raise ValueError(f"no matrix for the layout {self.layout!r}")
 
     @property
     def reranks(self) -> bool:
-        """Whether any feature has a weight. If none has, a score is the cosine alone."""
-        return any(self.weights.get(feature) for feature in FEATURES)
-
-    @property
-    def has_lexicon(self) -> bool:
-        """Whether it has a lexicon, and today's fuzzy index. Only some models of format 4 do."""
-        is_recent = self.format_version > 4 or f"{ROWS}/{LEXICON}" in self.checksums
-        return is_recent and self.reranks
+        """Whether it has a ranker. If not, a score is the cosine alone."""
+        return bool(self.weights)
 
     @property
     def allows_int8(self) -> bool:
@@ -192,9 +171,20 @@ class Manifest:
         return self.encoder.int8 and self.reranks
 
     @property
-    def context_weight(self) -> float:
-        """A model with a reranker reads context unless its weights say otherwise."""
-        return self.weights.get("context", 1.0) if self.reranks else 0.0
+    def is_trained(self) -> bool:
+        """Whether `train` made the model, so that its weights and threshold are not `build`'s."""
+        return bool(self.labels or self.training or self.dev)
+
+    def with_given(self, threshold: float | None, temperature: float | None) -> Self:
+        """A threshold or a temperature that the user gave wins over a fitted one."""
+        given = self
+        if threshold is not None:
+            given = replace(given, threshold=threshold, threshold_fitted=False)
+        if temperature is not None:
+            given = replace(
+                given, temperature=temperature, calibrated_temperature=None, cuiless_score=None
+            )
+        return given
 
     def covers(self, classes: Sequence[str]) -> bool:
         """Whether the model covers any of a mention's possible classes. An empty list passes."""

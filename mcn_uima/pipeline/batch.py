@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from weakref import WeakSet
 
 from mcn_uima.errors import DocumentCrash, DocumentError, McnError, OutOfMemory, describe_crash
-from mcn_uima.linking.decision import decide, make_query
-from mcn_uima.linking.linker import Linker, distinct_queries
-from mcn_uima.linking.mention_features import Query
+from mcn_uima.linking.decision import decide
+from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
-from mcn_uima.linking.reranker import Ranking
+from mcn_uima.linking.query import Query, distinct_queries, make_query
+from mcn_uima.linking.ranker import Ranking
 from mcn_uima.pipeline.mention_record import MentionRecord, lacking_warning, make_record
 from mcn_uima.pipeline.policy import Outcome, Result, Update, UpdatePolicy
 from mcn_uima.pipeline.rivals import find_rivals, share_out
@@ -125,7 +125,8 @@ class DocumentBatch:
         """Write the links into each document that was added, in order. This empties the batch."""
         top_k = self._config.candidates
         links: dict[Query, Link | Outcome] = {
-            query: decide(self._model, query, rankings, top_k) or Outcome.KEPT for query in rankings
+            query: decide(self._model, query, ranking, top_k) or Outcome.KEPT
+            for query, ranking in rankings.items()
         }
         while self._documents:
             # Each tree is freed right after it is written, while it is still in the CPU's cache.

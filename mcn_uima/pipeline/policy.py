@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Literal, NamedTuple, get_args
 
 from mcn_uima.linking import false_hits
-from mcn_uima.linking.decision import BLANK
+from mcn_uima.linking.query import BLANK
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.pipeline.assignment import NO_CODE, assign_link, by_ids, model_ids, with_successors
 from mcn_uima.records import UMLS, Link, Mention

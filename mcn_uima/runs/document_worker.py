@@ -10,9 +10,9 @@ from typing import NamedTuple
 from mcn_uima.errors import DocumentError
 from mcn_uima.files.documents import pack, read_file, unpack
 from mcn_uima.files.other_formats import other_format
-from mcn_uima.linking.mention_features import Query
 from mcn_uima.linking.model import Model
-from mcn_uima.linking.reranker import Ranking
+from mcn_uima.linking.query import Query
+from mcn_uima.linking.ranker import Ranking
 from mcn_uima.pipeline.batch import AnnotatedDocument, DocumentBatch
 from mcn_uima.pipeline.mention_record import MentionRecord
 from mcn_uima.pipeline.policy import UpdatePolicy

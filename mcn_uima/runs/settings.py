@@ -9,7 +9,7 @@ from mcn_uima.linking.model import Model
 from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.uima.config import AnnotationConfig
 
-SCORING_VERSION = 5
+SCORING_VERSION = 6
 """Raise this when the same model and options can give other output, so that a rerun redoes it."""
 
 
@@ -24,7 +24,7 @@ def settings_hash(
         "threshold": model.threshold,
         "abbreviations": model.site.abbreviations,
         "overrides": model.site.overrides.settings(),
-        "context": model.context_weight,
+        "context": model.reads_context,
         **asdict(policy),
         **asdict(config),
         "mention_types": sorted(set(config.mention_types)),

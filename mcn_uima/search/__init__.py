@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mcn_uima.compute.arrays import Array, Arrays, Indices
+from mcn_uima.compute.arrays import Array, Indices
 from mcn_uima.errors import McnError
 from mcn_uima.model.embeddings import EmbeddingMatrix
 
@@ -31,32 +31,12 @@ class Neighbours(NamedTuple):
 class Search(ABC):
     """An embedding matrix on a device. A concept with several rows scores as its best row."""
 
-    def __init__(self, matrix: EmbeddingMatrix, arrays: Arrays) -> None:
-        self._matrix, self._arrays = matrix, arrays
-        # The last entry comes twice, so that the index after the last concept's has no rows.
-        self._starts = arrays.to_device(np.append(matrix.starts, matrix.starts[-1]))
+    def __init__(self, matrix: EmbeddingMatrix) -> None:
+        self._matrix = matrix
 
     @abstractmethod
     def nearest(self, embeddings: Array, count: int, temperature: float | None) -> Neighbours:
         """Without a temperature, `log_rest` is not computed, which is faster."""
-
-    @abstractmethod
-    def _take(self, rows: Array) -> Array: ...
-
-    def pair_cosines(
-        self, embeddings: Array, text_indices: Array, concept_indices: Array
-    ) -> tuple[Array, Array]:
-        """For each pair of a text and a concept: its rows' best cosine, and their sum."""
-        arrays, starts = self._arrays, self._starts[concept_indices]
-        sizes = self._starts[concept_indices + 1] - starts
-        rows, texts = arrays.ranges(starts, sizes), arrays.repeat(text_indices, sizes)
-        step = arrays.rows_at_once
-        parts = [
-            arrays.dot_rows(self._take(rows[at : at + step]), embeddings[texts[at : at + step]])
-            for at in range(0, max(len(rows), 1), step)
-        ]
-        cosines = arrays.xp.concatenate(parts)
-        return arrays.segment_max(cosines, sizes), arrays.segment_sum(cosines, sizes)
 
 
 def sort_scores(scores: NDArray[Any], concept_indices: Indices) -> tuple[Floats, Indices]:

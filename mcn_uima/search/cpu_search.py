@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mcn_uima.compute.arrays import HOST, Indices
-from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings
+from mcn_uima.compute.arrays import Indices
+from mcn_uima.model.embeddings import Embeddings
 from mcn_uima.search import Neighbours, Search, log_remainder, sorted_neighbours
 from mcn_uima.search.top_k import MOST_TEXTS, TopK
 
@@ -38,16 +38,10 @@ class _Block(NamedTuple):
 class CpuSearch(Search):
     """The exhaustive search on a CPU, in float32. It does not import torch."""
 
-    def __init__(self, matrix: EmbeddingMatrix) -> None:
-        super().__init__(matrix, HOST)
-
     def nearest(self, embeddings: Embeddings, count: int, temperature: float | None) -> Neighbours:
         batches = np.array_split(embeddings, -(-len(embeddings) // MOST_TEXTS))
         results = [self._scan(batch, count, temperature) for batch in batches]
         return Neighbours(*map(np.concatenate, zip(*results, strict=True)))
-
-    def _take(self, rows: Indices) -> Embeddings:
-        return self._matrix.take(rows)
 
     def _scan(self, embeddings: Embeddings, count: int, temperature: float | None) -> Neighbours:
         top, log_sum = TopK(len(embeddings), count), np.full(len(embeddings), -np.inf)

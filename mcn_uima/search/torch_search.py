@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import torch
 
-from mcn_uima.compute.arrays import TorchArrays
+from mcn_uima.compute.arrays import Array
 from mcn_uima.compute.device import Device
 from mcn_uima.compute.gpu_memory import AdaptiveBatchSize, must_fit
 from mcn_uima.model.embeddings import EmbeddingMatrix
@@ -43,15 +43,13 @@ class TorchSearch(Search):
         concepts, texts = _BLOCK[device.torch_device.type]
         self._batch_size = AdaptiveBatchSize(texts)
         with must_fit():
-            super().__init__(matrix, TorchArrays(device))
+            super().__init__(matrix)
             self._vectors = _on_device(matrix, device)
             self._blocks = list(self._cut(concepts))
 
     @torch.inference_mode()
-    def nearest(
-        self, embeddings: torch.Tensor, count: int, temperature: float | None
-    ) -> Neighbours:
-        embeddings = embeddings.to(self._vectors.dtype)
+    def nearest(self, embeddings: Array, count: int, temperature: float | None) -> Neighbours:
+        embeddings = torch.as_tensor(embeddings).to(self._vectors)
         results = self._batch_size.run(
             lambda size: [self._scan(part, count, temperature) for part in embeddings.split(size)]
         )
@@ -61,9 +59,6 @@ class TorchSearch(Search):
         )
         log_rest = log_remainder(log_sum, cosines, temperature)
         return sorted_neighbours(concept_indices, cosines, log_rest)
-
-    def _take(self, rows: torch.Tensor) -> torch.Tensor:
-        return self._vectors[rows]
 
     def _scan(
         self, embeddings: torch.Tensor, count: int, temperature: float | None
@@ -91,7 +86,9 @@ class TorchSearch(Search):
             last = min(first + size, matrix.concepts)
             rows, concept_indices = slice(matrix.starts[first], matrix.starts[last]), None
             if matrix.concept_indices is not None:
-                concept_indices = self._arrays.to_device(matrix.concept_indices[rows])
+                concept_indices = torch.as_tensor(matrix.concept_indices[rows]).to(
+                    self._vectors.device
+                )
             yield _Block(first, last - first, self._vectors[rows], concept_indices)
 
 

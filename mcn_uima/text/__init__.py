@@ -19,6 +19,10 @@ def squeeze(text: str) -> str:
     return _BLANKS.sub(" ", text).strip()
 
 
+def words_of(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 def as_cell(text: str) -> str:
     """Put a single quote before each part that a spreadsheet might run as a formula."""
     cell = f"'{text}" if _RISKY_START.match(text) else text

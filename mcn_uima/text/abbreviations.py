@@ -9,8 +9,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from mcn_uima.text import squeeze
-from mcn_uima.text.english import COMMON_WORDS
-from mcn_uima.text.everyday_words import is_everyday_word
+from mcn_uima.text.everyday_words import is_common_word, is_english_word
 
 _BRACKETED = re.compile(
     r"[(\[]((?:[^()\[\];,:]|(?<=\d),(?=\d)){2,90})"  # a comma only as in "5,7-DHT"
@@ -48,12 +47,6 @@ def definitions(document: str) -> dict[str, str]:
     return long_forms
 
 
-def is_common_word(text: str) -> bool:
-    """Whether the text is an everyday word, and is not written in capitals."""
-    word = text.lower().rstrip(".")
-    return text[1:].islower() and (word in COMMON_WORDS or word.removesuffix("s") in COMMON_WORDS)
-
-
 def looks_like_abbreviation(text: str) -> bool:
     """Whether the text is one short word that could stand for many things, as "CT" or "copd"."""
     most_letters = 6 if sum(map(str.isupper, text)) > 1 else 4
@@ -65,7 +58,7 @@ def is_short_form(text: str) -> bool:
     """Like `looks_like_abbreviation`, but it knows many more ordinary words, such as "data"."""
     if not looks_like_abbreviation(text):
         return False
-    return not (len(text) > 3 and text[1:].islower() and is_everyday_word(text))
+    return not (len(text) > 3 and text[1:].islower() and is_english_word(text.lower()))
 
 
 def is_acronym_among(name: str, names: Sequence[str]) -> bool:
@@ -73,6 +66,8 @@ def is_acronym_among(name: str, names: Sequence[str]) -> bool:
 
     Some vocabularies write every name in capitals, or none, so letter case alone cannot tell.
     """
+    if names[0].lower().startswith(name.lower()):  # as "LAB" for the laboratory
+        return False
     if name.isupper() and not names[0].isupper():
         return not any(other.upper() == name and not other.isupper() for other in names)
     return any(_has_initials(other, name) for other in names)

@@ -6,7 +6,7 @@ from a reading of all the words that are frequent enough.
 
 from functools import cache
 
-from mcn_uima.text.english import words_of
+from mcn_uima.text import words_of
 
 _LEAST_FREQUENCY = 6.3e-6
 """About the 9,000 commonest words have it."""
@@ -54,6 +54,53 @@ DISORDERS = words_of(
     torn torture trauma tumor viral virus weakness wound wounded
     """
 )
+_SHORT_WORDS = words_of(
+    """
+    able about ace ache act add after age ago aid aim air all also am an and ant any ape apt arc are
+    area arm art as ash ask at ate away baby back bad bag ball ban band bar base bat bay be bear bed
+    bee been belt best bet bid big bill bit bite blue body bone book boy bud bug bus but buy by cab
+    call came camp can cap car card care case cast cat chair chip clip coat code cold come cop cope
+    core cost cow cry cup cure cut dad dam dash date day dead deal deep den did die diet dig dim dip
+    dish do doe dog done door dot down drop dry due each ear ease east easy eat edge egg end era eve
+    even ever eye face fact fad fail fair fall fame fan far fast fat fear fed fee feel feet few file
+    fill find fine fire fish fit five fix flat flow fly fog food foot for form four fox free from
+    fun gain game gap gas gave gem get gift gist give go goal gold good got gray gut had half ham
+    hand hard has hat have he head heal hear heat held help hem hen her here hi hid high him hip his
+    hit hold home hop hope hot hour how hug hut ice idea if ill in into is it item its jam jar jaw
+    jet job joy just keep key kid kit knee lab lack lad laid lam lamp land lap last late law lay
+    lead leaf led left leg less let lid lie life like line lip list lit live log long look loop lot
+    love low mad made mail main make male man many map mark mass mat may me meal mean men mess met
+    mid mild mind miss mix mob mode mom mood mop more most move mr ms much mud must my name nap near
+    neck need net new next nice nine no nod none nor nose not note now nut oak odd of off oh oil ok
+    old on once one only open or our out over own pace pack pad page paid pain pair pal palm pan
+    part pass past pat path paw pay pea peak pen per pet pick pie pig pin pit plan play plus pod pop
+    port post pot pub pull put race rag rain ram ran rap rare rash rat rate raw read real red rest
+    rib rice rich rid ride rim ring rip rise risk road rod role room rose row rub rug run sad safe
+    said salt same sap sat save saw say scan sea seat see seen self send set sex shop shot show she
+    sick side sign sin sip sit site six size skin slow snap so soap soft some son soon sort span
+    spin spot star stay step stop such sum sun sure tab tag take talk tall tan tap tape tar task tea
+    team ten term test than that the them then they thin this tie time tin tip to toe told ton too
+    top toy trap tree trip try tub tube two type unit up upon us use van vet via wait walk wall want
+    war ward warm was wash wave wax way we web week well went were west wet what when who why wide
+    will win wish with won word work year yes yet you
+    jan feb mar apr jun june jul july aug sep sept oct nov dec mon tue wed thu fri
+    """
+)
+"""Everyday words, titles and dates of up to four letters. Frequencies cannot tell those from
+acronyms such as "hiv"."""
+
+
+def is_common_word(text: str) -> bool:
+    """Whether the text is an everyday word and no acronym, and is not written in capitals."""
+    word = text.lower().rstrip(".")
+    if not (text[1:].islower() and word.isalpha()):
+        return False
+    return is_everyday_word(word) if len(word) > 4 else is_listed(word, _SHORT_WORDS)
+
+
+def is_english_word(word: str) -> bool:
+    """Whether it is one of the 30,000 commonest, and so is no typo."""
+    return word in _frequencies()
 
 
 def is_everyday_word(word: str) -> bool:

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from mcn_uima.text.english import words_of
+from mcn_uima.text import words_of
 
 ALLERGIES, FAMILY_HISTORY = "allergies", "family history"
 HISTORIES = ("past medical history", "past surgical history")

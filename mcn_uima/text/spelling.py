@@ -3,26 +3,18 @@
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterable
-from functools import lru_cache, partial
+from functools import lru_cache
 from hashlib import blake2b
-from operator import add, methodcaller
-from typing import NamedTuple
 
 # Signs that change a meaning, as in "HER2-", "↓K", "MI?" and ".5 mg", are words.
 _WORD = re.compile(r"[^\W_]+|[+<>=%±≤≥↑↓#?]|(?<=[\w(])-(?!\w)|^-|(?<!\w)\.(?=\d)")
 _DASHES = dict.fromkeys([*range(0x2010, 0x2015), 0x2212], "-")
 _NUMERALS = "i ii iii iv v vi vii viii ix x xi xii xiii"
-_ROMAN = {numeral: str(value) for value, numeral in enumerate(_NUMERALS.split(), 1)}
+ROMAN = {numeral: str(value) for value, numeral in enumerate(_NUMERALS.split(), 1)}
 _VOWELS = re.compile(r"[aeiouy]+")
 _DOUBLED = re.compile(r"(.)(?=\1)")
 _LONGEST_ACRONYM = 4
 """A longer text in capitals is more likely from a note in capitals."""
-
-_to_bytes, _hasher = (
-    methodcaller("encode", "utf-8", "surrogatepass"),
-    partial(blake2b, digest_size=8),
-)
 
 
 def _words(text: str) -> str:
@@ -37,6 +29,7 @@ def fold(text: str) -> str:
     return _words(text.casefold())
 
 
+@lru_cache(maxsize=16_384)
 def key(text: str) -> str:
     """Like `fold`, except that a likely acronym keeps its case: "MAP" is not "map"."""
     letters, capitals = sum(map(str.isalpha, text)), sum(map(str.isupper, text))
@@ -55,42 +48,11 @@ def skeleton(text: str) -> int:
 @lru_cache(maxsize=65_536)
 def consonants(word: str) -> str:
     """A word's skeleton. The first vowels stay: they tell "macro" from "micro"."""
-    if len(word) <= 3 or word in _ROMAN or not word.isalpha():
+    if len(word) <= 3 or word in ROMAN or not word.isalpha():
         return word
     word = word.replace("ae", "e").replace("oe", "e").removesuffix("s")
     start = first.end() if (first := _VOWELS.search(word)) else 0
     return "".join(sorted(word[:start])) + _DOUBLED.sub("", _VOWELS.sub("", word[start:]))
-
-
-class Spelling(NamedTuple):
-    """What the name table holds of a text. Stored models depend on how it is computed."""
-
-    bigrams: tuple[str, ...]
-    """The distinct pairs of characters in the folded text, with a space before and after it."""
-    folded_hash: int
-    key_hash: int
-    marks_hash: int
-    """Of its numbers, lone letters and signs: few characters, but they tell type 1 from type 2."""
-
-    @property
-    def hashes(self) -> tuple[int, int, int]:
-        return self[1:]
-
-
-def spelling_of(text: str) -> Spelling:
-    folded = fold(text)
-    padded = f" {folded} "
-    marks = {
-        _ROMAN.get(word, word)
-        for word in folded.split()
-        if word in _ROMAN or not word.isalpha() or (len(word) == 1 and word != "s")
-    }
-    return Spelling(
-        tuple(dict.fromkeys(map(add, padded, padded[1:]))),
-        text_hash(folded or text),
-        text_hash(key(text)),
-        text_hash(" ".join(sorted(marks))),
-    )
 
 
 def common_prefix_length(first: str, second: str) -> int:
@@ -100,9 +62,5 @@ def common_prefix_length(first: str, second: str) -> int:
 
 def text_hash(text: str) -> int:
     """64 bits, as a signed number."""
-    return int.from_bytes(_hasher(_to_bytes(text)).digest(), signed=True)
-
-
-def text_digests(texts: Iterable[str]) -> bytes:
-    """The `text_hash` of each text, as 8 big-endian bytes. No Python code runs for each."""
-    return b"".join(map(blake2b.digest, map(_hasher, map(_to_bytes, texts))))
+    digest = blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)

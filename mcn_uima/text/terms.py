@@ -6,10 +6,10 @@ Stored models depend on these forms.
 """
 
 import re
-import unicodedata
 from functools import lru_cache
 
-from mcn_uima.text import english
+from mcn_uima.text import language
+from mcn_uima.text.spelling import ROMAN
 
 AND = "&"
 """The term for any conjunction."""
@@ -24,7 +24,8 @@ _TOKEN = re.compile(
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in {
-        r"(?<=[A-Z]{2})s\b|['\u2019][sS]\b|['\u2019]": "",  # "UTIs", "Crohn's", "can't"
+        r"(?<=[A-Z]{2})s\b|['\u2019][sS]\b|\b[dl]['\u2019]|['\u2019]": "",  # "UTIs", "can't"
+        r"(?<=\d) \. ?(?=\d)": ".",  # as a tokenized dictionary writes "19.9"
         r"(?i)\bw/o\b": "without",
         r"(?i)\bw/": "with ",
         r"(?i)\bb/l\b": "bilateral",
@@ -33,62 +34,70 @@ _REWRITES = [
         r"\bR(?=[UL][EQL]\b)": "right ",  # "RLE", "RUQ"
         r"\bL(?=[UL][EQL]\b)": "left ",
         r"(?i)(?<=\w)[ -]free$": " absent",
-        r"(?i)\babsence of\b": "absent",  # but an "absence seizure" is a seizure
-        r"(?<=[^\W\d]{3})/(?=[^\W\d]{3})": " and ",
+        r"(?i)\babsence (?:of|de)\b": "absent",  # but an "absence seizure" is a seizure
+        r"(?i)\b(gram|x) ?-? ?(?=pos|neg|ray|link)": r"\1",
         r"\b([IV]{1,3})([ABCabc])\b": r"\1 \2",  # "type IIb"
     }.items()
 ]
 _MAY_NEED_REWRITING = re.compile(
-    r"['\u2019/]|[A-Z]{2}s|\b[RL]\b|[IV][ABCabc]\b|[RL][UL]|free$|bsence "
+    r"['\u2019/]| \.|[A-Z]{2}s|\b[RL]\b|[IV][ABCabc]\b|[RL][UL]|(?i:free$|bsence |\b(?:gram|x)\b)"
 )
-_ACCENTS = re.compile("[\u0300-\u036f]")
-_FINAL_AE, _BRITISH_OE = re.compile("ae$"), re.compile("oe(?=...)")
+_FINAL_AE, _BRITISH_OE = re.compile("ae$"), re.compile("oe(?=...|a)")
 _BRITISH_OUR = re.compile("our(?<=...our)(?=s?$)")
 _LATIN_PLURALS = {"us": "i", "um": "a"}
 _PLURAL = re.compile(r"(?<=...)(?:ies|(?<=[^aeiou])y|is|es|e|(?<![su])s)$")
 _SUFFIX = re.compile(
     r"(?<=...)(?:i?ness|(?:at)?ing|(?:at|i)?ed|ation|ish|ion|ity?|ical|ic|ial|al|ar|oi|ous|[ae]n[tc]i?|iv|ful|ism|ia|i|a)$"
 )
-_SYNONYM = {word: group[0] for group in english.SYNONYMS for word in group}
-_SCOPE_ENDS = frozenset({",", ";", "with", "but"})
+_SCOPE_ENDS = language.SCOPE_ENDS | {",", ";"}
 
 
-@lru_cache(maxsize=16_384)
+@lru_cache(maxsize=65_536)
 def terms_of(text: str) -> tuple[str, ...]:
     """In the order of the text, without stop words."""
     if _MAY_NEED_REWRITING.search(text):
         for pattern, replacement in _REWRITES:
             text = pattern.sub(replacement, text)
-    if not text.isascii():
-        text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
-    words = _TOKEN.findall(text.casefold())
+    words = _words(text)
     terms: list[str] = []
     negated_words = 0
     for index, word in enumerate(words):
-        if word in english.NEGATIONS and index and index == len(words) - 1:
+        if word in language.NEGATIONS and index and index == len(words) - 1:
             terms = [_negated(term) for term in terms]  # "reflexes absent"
-        elif word in english.NEGATIONS or word == NOT:
+        elif (word in language.NEGATIONS and len(words) > 1) or word == NOT:
             negated_words = 1 if word == NOT else len(words)
         elif word in _SCOPE_ENDS:
             negated_words = 0
-        elif word in english.CONJUNCTIONS or word == AND:
+        elif word in language.CONJUNCTIONS or word == AND:
             terms.append(AND)
-        elif word.rstrip("s") in english.MILLIGRAMS_IN and terms and is_number(terms[-1]):
-            terms[-1:] = [f"{float(terms[-1]) * english.MILLIGRAMS_IN[word.rstrip('s')]:g}", "mg"]
-        elif not (word in english.STOP_WORDS or _is_article(words, index)):
-            terms.append(_negated(term_of(word)) if negated_words else term_of(word))
+        elif word.rstrip("s") in language.MILLIGRAMS and terms and is_number(terms[-1]):
+            terms[-1:] = [f"{float(terms[-1]) * language.MILLIGRAMS[word.rstrip('s')]:g}", "mg"]
+        elif not (word in language.STOP_WORDS or _is_article(words, index)):
+            # A first word is no Roman numeral: "IV fluids".
+            term = ROMAN[word] if index and word in ROMAN else term_of(word)
+            terms.append(_negated(term) if negated_words else term)
             negated_words = max(negated_words - 1, 0)
     return tuple(terms)
 
 
 @lru_cache(maxsize=65_536)
+def sorted_terms(text: str) -> str:
+    """A key that a text shares with its plurals and its other word orders."""
+    return " ".join(sorted(terms_of(text)))
+
+
+def is_denial(text: str) -> bool:
+    """Whether the text starts by saying that something is not there, as "no fever" does."""
+    words = _words(text)
+    return len(words) > 1 and words[0] in language.DENIALS
+
+
+@lru_cache(maxsize=65_536)
 def term_of(word: str) -> str:
     """The form that a word shares with its plural and its British spelling."""
+    word = language.SYNONYMS.get(word) or language.SYNONYMS.get(word.removesuffix("s"), word)
     if word[0] in "0123456789.":
         return f"{float(re.sub('[a-z,]', '', word)):.12g}"
-    if word in english.NUMBER_WORDS:
-        return english.NUMBER_WORDS[word]
-    word = _SYNONYM.get(word) or _SYNONYM.get(word.removesuffix("s"), word)
     word = _FINAL_AE.sub("a", word).replace("ae", "e")
     word = _BRITISH_OUR.sub("or", _BRITISH_OE.sub("e", word))
     word = _PLURAL.sub(lambda ending: "i" if ending[0] in ("ies", "y") else "", word)
@@ -106,6 +115,10 @@ def is_number(term: str) -> bool:
     return term[0] in "0123456789"
 
 
+def _words(text: str) -> list[str]:
+    return _TOKEN.findall(language.without_accents(text).casefold())
+
+
 def _negated(term: str) -> str:
     return term if term in (AND, TO) else NOT + term
 
@@ -116,4 +129,4 @@ def _is_article(words: list[str], index: int) -> bool:
     return words[index] == "a" and starts_a_phrase and index < len(words) - 1
 
 
-_BEFORE_AN_ARTICLE = (english.STOP_WORDS | english.NEGATIONS | {"like", "to"}) - {"type"}
+_BEFORE_AN_ARTICLE = (language.STOP_WORDS | language.NEGATIONS | {"like", "to"}) - {"type"}

@@ -17,23 +17,20 @@ from mcn_uima.encoders import NameEncoder, load_name_encoder
 from mcn_uima.encoders.checkpoint import fetch_checkpoint, revision_of
 from mcn_uima.encoders.int8 import checked_for_int8
 from mcn_uima.encoders.pooling import default_pooling
+from mcn_uima.linking.model import Model
 from mcn_uima.model.concepts import Unchanged, write_concepts
 from mcn_uima.model.embeddings import Embeddings, EmbeddingWriter, normalized, write_name_concepts
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
 from mcn_uima.model.lexicon import write_lexicon
 from mcn_uima.model.manifest import ENCODER, EncoderSpec, Layout, Manifest, MatrixSpec
-from mcn_uima.model.name_table import write_name_table
 from mcn_uima.model.search_index import add_search_index
-from mcn_uima.model.staging import COPY, open_staging
+from mcn_uima.model.staging import open_staging
 from mcn_uima.progress import progress
 from mcn_uima.records import Concept
-from mcn_uima.training.calibration import calibrate
+from mcn_uima.training.fit import fit_ranker, unfitted
 from mcn_uima.training.settings import (
     PAPER_TEMPERATURE,
     PAPER_THRESHOLD,
-    RERANKER_CUILESS_SCORE,
-    RERANKER_TEMPERATURE,
-    RERANKER_THRESHOLD,
     BuildConfig,
 )
 from mcn_uima.vocabulary import Vocabulary
@@ -89,7 +86,7 @@ def build_model(
         matrix = write_embeddings(draft, concepts, name_counts, encoder, layout)
         manifest = new_manifest(vocabulary, config, spec, {layout: matrix}, len(name_counts))
         manifest = write_indexes(draft, manifest, concepts)
-        manifest = calibrated(draft, manifest, config, staging.scratch(COPY), device)
+        manifest = fitted(draft, manifest, config, device)
         manifest.write(draft)
         staging.publish(draft)
     return manifest
@@ -102,8 +99,8 @@ def new_manifest(
     matrices: dict[str, MatrixSpec],
     concepts: int,
 ) -> Manifest:
-    """The manifest of a model that is not yet calibrated."""
-    return Manifest(
+    """The manifest of a model that is not yet fitted."""
+    manifest = Manifest(
         encoder=encoder,
         layout=config.layout,
         matrices=matrices,
@@ -115,20 +112,18 @@ def new_manifest(
         mention_classes=config.mention_classes,
         sources=vocabulary.sources,
         filters=vocabulary.filters,
-        weights=dict(config.weights),
     )
+    return unfitted(manifest) if config.evidence else manifest
 
 
 def write_indexes(
     draft: Path, manifest: Manifest, concepts: Iterable[Concept], unchanged: Unchanged | None = None
 ) -> Manifest:
-    """Write all that follows from the draft's concepts, embeddings and labelled texts."""
-    if manifest.weights:
-        old = unchanged and Manifest.read(unchanged.folder)
-        indexed = unchanged if old and old.has_lexicon else None
-        write_fuzzy_index(draft, concepts, indexed)
+    """Write all that follows from the draft's concepts and embeddings."""
+    if manifest.reranks:
+        is_current = unchanged and Manifest.read(unchanged.folder).slope
+        write_fuzzy_index(draft, concepts, unchanged if is_current else None)
         write_lexicon(draft, concepts, manifest.concepts)
-        write_name_table(draft, manifest, indexed)
     return add_fast_paths(draft, manifest, concepts, unchanged)
 
 
@@ -142,33 +137,12 @@ def add_fast_paths(
     return add_search_index(draft, manifest, unchanged)
 
 
-def calibrated(
-    draft: Path, manifest: Manifest, config: BuildConfig, scratch: Path, device: Device
-) -> Manifest:
-    """The manifest with its reranker calibrated, if it has one."""
+def fitted(draft: Path, manifest: Manifest, config: BuildConfig, device: Device) -> Manifest:
+    """The manifest with its ranker fitted, if it has one."""
     if not manifest.reranks:
         return manifest
-    start = replace(
-        manifest,
-        threshold=RERANKER_THRESHOLD,
-        cuiless_score=RERANKER_CUILESS_SCORE,
-        calibrated_temperature=RERANKER_TEMPERATURE,
-    )
-    return with_given_values(calibrate(draft, start, scratch, device), config)
-
-
-def with_given_values(manifest: Manifest, config: BuildConfig) -> Manifest:
-    """A threshold or a temperature that the user gave wins over a calibrated or fitted one."""
-    if config.threshold is not None:
-        manifest = replace(manifest, threshold=config.threshold, threshold_fitted=False)
-    if config.temperature is not None:
-        manifest = replace(
-            manifest,
-            temperature=config.temperature,
-            calibrated_temperature=None,
-            cuiless_score=None,
-        )
-    return manifest
+    manifest = fit_ranker(Model(draft, manifest=unfitted(manifest)), device)
+    return manifest.with_given(config.threshold, config.temperature)
 
 
 def _warn_of_size(names: int, concepts: int, dimensions: int) -> None:

@@ -12,7 +12,7 @@ from mcn_uima.linking.model import Model
 from mcn_uima.model.contexts import (
     MeanContext,
     NoteContexts,
-    mean_of,
+    merged,
     read_label_contexts,
     write_label_contexts,
     write_note_contexts,
@@ -27,29 +27,16 @@ from mcn_uima.model.labels import (
 from mcn_uima.model.manifest import Adaptation, Manifest
 from mcn_uima.text import counted
 from mcn_uima.training.concept_map import NONE, ConceptMap
-from mcn_uima.training.settings import (
-    PAPER_TEMPERATURE,
-    PAPER_THRESHOLD,
-    VOCABULARY_WEIGHTS,
-    BuildConfig,
-)
+from mcn_uima.training.settings import BuildConfig
+from mcn_uima.training.upgrade import with_given_settings
 
 log = logging.getLogger(__name__)
 
 
-def is_trained(manifest: Manifest) -> bool:
-    """Whether `train` made the model, so that its weights and threshold are not `build`'s."""
-    return bool(manifest.labels or manifest.training or manifest.dev)
-
-
 def settings_of(old: Manifest) -> BuildConfig:
     """The options of `build` that give a model like this one."""
-    if old.has_lexicon:
-        has_threshold, has_temperature = old.threshold_given, not old.calibrated_temperature
-    else:  # such a model was not calibrated, so any value but the default was the user's
-        has_threshold = old.threshold != PAPER_THRESHOLD or old.threshold_given
-        has_temperature = old.temperature != PAPER_TEMPERATURE
-    is_built = not is_trained(old)
+    old, is_built = with_given_settings(old), not old.is_trained
+    has_threshold, has_temperature = old.threshold_given, not old.calibrated_temperature
     return BuildConfig(
         encoder=old.encoder.name,
         pooling=old.encoder.pooling,
@@ -58,7 +45,7 @@ def settings_of(old: Manifest) -> BuildConfig:
         temperature=old.temperature if is_built and has_temperature else None,
         threshold=old.threshold if is_built and has_threshold else None,
         mention_classes=old.mention_classes,
-        weights=VOCABULARY_WEIGHTS if is_built and old.weights else old.weights,
+        evidence=old.reranks,
     )
 
 
@@ -69,12 +56,20 @@ def carry_over(old: Model, concept_map: ConceptMap, draft: Path, manifest: Manif
         adapted=_carry_note_contexts(old, concept_map, draft, manifest.concepts),
         label_contexts=_carry_label_contexts(old, concept_map, draft),
     )
-    if not is_trained(learnt := old.manifest):
-        return manifest
+    if not (learnt := old.manifest).is_trained:
+        # The fit keeps the weights that `adapt` gave the context.
+        return (
+            replace(manifest, weights=learnt.weights)
+            if manifest.reranks and learnt.reranks
+            else manifest
+        )
     _carry_label_counts(old, concept_map, draft)
     return replace(
         manifest,
         labels=_carry_labels(old, concept_map, draft),
+        weights=learnt.weights,
+        spread=learnt.spread,
+        slope=learnt.slope,
         threshold=learnt.threshold,
         threshold_fitted=learnt.threshold_fitted,
         temperature=learnt.temperature,
@@ -139,11 +134,8 @@ def _moved(
     contexts: Iterable[tuple[int, MeanContext]], concept_map: ConceptMap
 ) -> dict[int, MeanContext]:
     """By their new concept indices. The contexts of merged concepts are averaged."""
-    merged = defaultdict(list)
+    parts = defaultdict(list)
     for old_index, context in contexts:
         if (index := int(concept_map.new_indices[old_index])) != NONE:
-            merged[index].append(context)
-    return {
-        index: MeanContext(mean_of(parts), sum(part.windows for part in parts))
-        for index, parts in merged.items()
-    }
+            parts[index].append(context)
+    return {index: merged(each) for index, each in parts.items()}

@@ -10,7 +10,7 @@ import numpy as np
 from mcn_uima.corpora.gold import Gold, label_of
 from mcn_uima.linking.context_embeddings import Embed
 from mcn_uima.linking.site_tables import SiteTables
-from mcn_uima.model.contexts import PARTS, LabelContexts, MeanContext
+from mcn_uima.model.contexts import PARTS, LabelContexts, MeanContext, merged
 from mcn_uima.model.embeddings import Embeddings
 from mcn_uima.progress import progress
 from mcn_uima.text.abbreviations import is_short_form
@@ -60,9 +60,12 @@ class ContextSums(Generic[Key]):
 
 
 def learn_label_contexts(
-    golds: Sequence[Gold], concepts: int, site: SiteTables, embed: Embed
+    golds: Sequence[Gold], concepts: int, site: SiteTables, embed: Embed, earlier: LabelContexts
 ) -> LabelContexts:
-    """The contexts of each label of the texts that are short forms or have several labels."""
+    """The contexts of each label of the texts that are short forms or have several labels.
+
+    They are added to the `earlier` ones.
+    """
     mentions: dict[str, dict[int, list[Gold]]] = defaultdict(lambda: defaultdict(list))
     for gold in golds:
         if (label := label_of(gold, concepts)) is not None:
@@ -71,7 +74,7 @@ def learn_label_contexts(
     examples = [
         ((text, label), window)
         for text, by_label in mentions.items()
-        if len(by_label) > 1 or is_short_form(text)
+        if len(by_label) > 1 or is_short_form(text) or text in earlier
         for label, labelled in by_label.items()
         for window in _sample_of_windows(labelled)
     ]
@@ -79,9 +82,10 @@ def learn_label_contexts(
     shown = len(examples) > _WINDOWS_AT_ONCE
     for sense, window in progress("Contexts", shown, iterable=examples, unit=" mentions"):
         sums.add(sense, window)
-    contexts: dict[str, dict[int, MeanContext]] = {}
+    contexts = {text: dict(by_label) for text, by_label in earlier.items()}
     for (text, label), mean in sums.means().items():
-        contexts.setdefault(text, {})[label] = mean
+        old = contexts.setdefault(text, {}).get(label)
+        contexts[text][label] = merged([old, mean]) if old else mean
     return contexts
 
 

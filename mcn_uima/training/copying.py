@@ -5,8 +5,10 @@ from pathlib import Path
 
 from mcn_uima.errors import McnError
 from mcn_uima.files.documents import real_path
-from mcn_uima.model.manifest import ENCODER, ROWS
+from mcn_uima.linking.model import Model
+from mcn_uima.model.manifest import CONCEPTS, ENCODER, ROWS
 from mcn_uima.model.staging import COPY, StagingDirectory, check_destination
+from mcn_uima.training.upgrade import OBSOLETE_FILES
 
 
 def check_new_model(folder: Path, start: Path, force: bool) -> None:
@@ -15,11 +17,16 @@ def check_new_model(folder: Path, start: Path, force: bool) -> None:
     check_destination(folder, force)
 
 
-def copy_weights(start: Path, staging: StagingDirectory) -> Path:
-    """A draft that has the encoder and the embeddings of the model at `start`."""
+def copy_weights(start: Model, staging: StagingDirectory) -> Path:
+    """A draft that has the model's encoder, concepts and rows, in today's format."""
     draft = staging.scratch(COPY)
-    copy_part(start, ENCODER, draft)
-    copy_part(start, ROWS, draft)
+    copy_part(start.folder, ENCODER, draft)
+    copy_part(start.folder, ROWS, draft)
+    if start.indexes != start.folder:
+        copy_part(start.indexes, ROWS, draft)
+    for file in (file for pattern in OBSOLETE_FILES for file in (draft / ROWS).glob(pattern)):
+        file.unlink()
+    shutil.copyfile(start.folder / CONCEPTS, draft / CONCEPTS)
     return draft
 
 

@@ -1,236 +1,212 @@
-"""Fitting the reranker to dev mentions: its weights, its threshold and its temperature."""
+"""Fitting the ranker: the weights that make its examples' answers likeliest, by the NT-softmax."""
 
-import logging
-import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from mcn_uima.compute.arrays import TorchArrays
 from mcn_uima.compute.device import Device
-from mcn_uima.corpora.gold import Gold, GoldKind
-from mcn_uima.evaluation.answers import CANDIDATES, Answer, threshold_for_precision
-from mcn_uima.linking.decision import make_query
+from mcn_uima.corpora.gold import Gold
+from mcn_uima.linking.context_embeddings import TYPICAL_WORDS
 from mcn_uima.linking.linker import Linker
-from mcn_uima.linking.mention_features import FeatureBatch, Query
-from mcn_uima.linking.reranker import LinearReranker
-from mcn_uima.linking.softmax import nt_log_softmax
-from mcn_uima.model.manifest import FEATURES, Layout, Manifest
-from mcn_uima.training.absent import (
-    FEWEST_EXAMPLES,
-    SURELY_CUILESS,
-    absent_names,
-    best_scores,
-    rows_of,
-    without_concepts,
-)
-from mcn_uima.training.settings import RERANKER_TEMPERATURE
-from mcn_uima.training.threshold import (
-    ABSENT_SHARE,
-    allowed_thresholds,
-    fit_threshold,
-    threshold_without_dev,
+from mcn_uima.linking.model import Model
+from mcn_uima.linking.ranker import FEATURES, Candidates
+from mcn_uima.linking.weights import CONTEXT, MATCH, START
+from mcn_uima.model.embeddings import Embeddings, open_embeddings
+from mcn_uima.model.lexicon import held_out_concepts
+from mcn_uima.model.manifest import Manifest
+from mcn_uima.search import Floats
+from mcn_uima.training.ranker_examples import (
+    Example,
+    label_examples,
+    mention_examples,
+    vocabulary_examples,
 )
 
-log = logging.getLogger(__name__)
-
-_REGULARIZATION = 2.0
-"""Holds the weights near their starting values, so that a few mentions cannot move them far."""
-_USUAL_TEMPERATURE = 0.045
-"""What the dev sets of three public corpora gave."""
-_LEAST_NEW_WORDING = 0.05
-"""Dev mentions that are nearly all exact names, as a dictionary's are, would give most of the
-weight to spelling, which misleads for any other text."""
-_PADDING_SCORE = -1e3
-_TEMPERATURES = np.geomspace(0.015, 0.12, 22).round(4).tolist()
-
-
-def starting_weights(layout: Layout) -> dict[str, float]:
-    """Of the two cosines, the one that the model does not search by is a feature."""
-    other_cosine = "row" if layout == "names" else "name"
-    others = {"spelling": 0.15, "exact": 0.05, "class": 0.05, "prior": 0.08}
-    others |= {"preferred": 0.03, "text_words": 0.05, "name_words": 0.12}
-    return {"abbreviations": 1.0, "context": 1.0, other_cosine: 0.25, **others}
+_REGULARIZATION = np.array([20.0 if name in MATCH else 3.0 for name in FEATURES])
+"""Holds the weights near their starting values, so that a few examples cannot move them far. That
+goes most for those which names teach, since names differ from what people write."""
+_FITTED = [name for name in FEATURES if name != "squared_distance"]
+"""The ranker corrects the cosine, and must not cancel it: no example is as far from every name as
+a text that is not medical is."""
+_ABSENCE = -5.0
+"""How far the log-odds of CUI-less lie below the threshold's, until labels show that. A mention
+that just fails to link mostly does have a concept."""
+_USUAL_SLOPE = 0.05
+"""As a share of the spread."""
 
 
-def fit_reranker(
-    linker: Linker, dev: Sequence[Gold], precision: float | None
-) -> tuple[Manifest, list[Answer]]:
-    """The fitted model's manifest, and its answers on dev."""
-    manifest = linker.manifest
-    queries = (make_query(linker.model, gold.labelled.mention) for gold in dev)
-    batch = linker.features([query if isinstance(query, Query) else Query("") for query in queries])
-    reranker = LinearReranker.of(manifest, manifest.threshold)
-    weights = dict(reranker.weights)
-    if _new_wording_share(dev, batch, manifest.concepts) >= _LEAST_NEW_WORDING:
-        weights = fit_weights(reranker, *_with_absent_concepts(reranker, dev, batch))
-    reranker, absent = replace(reranker, weights=weights), absent_names(linker)
-    answers = _answers(reranker, dev, batch)
-    threshold = fit_threshold(reranker, answers, absent)
-    if precision:
-        threshold = threshold_for_precision(answers, precision, threshold, lowest=threshold)
-        if threshold not in allowed_thresholds(reranker):
-            log.warning("At that precision, only concepts that were labelled can be linked.")
-    reranker = _calibrated(reranker, dev, batch, absent, threshold)
-    fitted = replace(
-        manifest,
-        weights=weights,
-        threshold=threshold,
-        cuiless_score=reranker.cuiless_score,
-        calibrated_temperature=reranker.temperature,
-        held_out=len(absent.cosines),
+class _Batch(NamedTuple):
+    """The answers that some examples could have, end to end. Each one's last is CUI-less."""
+
+    features: Floats
+    offsets: Floats
+    cosines: Floats
+    is_right: NDArray[np.bool_]
+    starts: NDArray[np.int64]
+    """Each example's first answer."""
+    examples: Sequence[Example]
+
+
+def unfitted(manifest: Manifest) -> Manifest:
+    """The manifest with a ranker that is about to be fitted. What `adapt` fitted stays."""
+    kept = {name: manifest.weights[name] for name in CONTEXT if name in manifest.weights}
+    weights = START | (kept if manifest.adapted else {})
+    return _with_weights(manifest, weights, _USUAL_SLOPE, weights["cuiless"] + _ABSENCE)
+
+
+def fit_ranker(model: Model, device: Device, dev: Sequence[Gold] = ()) -> Manifest:
+    """The manifest of an `unfitted` model, fitted on its vocabulary, its labels and `dev`."""
+    linker = Linker(model, device)
+    names = _stored_names(model)
+    spread = _spread(np.array([*linker.embed(TYPICAL_WORDS), *names.values()]))
+    model.manifest = manifest = replace(model.manifest, spread=spread)
+    labels = linker.generator.labels
+    linker.generator.known = names | dict(
+        zip((label.text for label in labels), labels.matrix.vectors, strict=True)
     )
-    return fitted, answers
+    examples = list(vocabulary_examples(model))
+    held_out = len(examples)
+    if not manifest.training:  # an encoder that was trained on the labels would flatter them
+        examples += label_examples(model, labels)
+    examples += mention_examples(model, dev)
+
+    batch = _batch(linker, examples)
+    weights = _likeliest(batch, START | manifest.weights, _FITTED)
+    in_notes = [each.is_real and not each.is_made_absent for each in batch.examples]
+    lowered = weights | {"cuiless": weights["cuiless"] + _ABSENCE}
+    cuiless = _likeliest(batch, lowered, ["cuiless"], in_notes)["cuiless"]
+    slope = _slope(batch, weights, spread)
+    return replace(_with_weights(manifest, weights, slope, cuiless), held_out=held_out)
 
 
-def fit_without_dev(linker: Linker) -> Manifest:
-    """The manifest with a threshold from held-out concepts alone. The weights stay."""
-    manifest, absent = linker.manifest, absent_names(linker)
-    reranker = LinearReranker.of(manifest, manifest.threshold)
-    threshold = threshold_without_dev(reranker, absent)
+def fit_context(linker: Linker, examples: Sequence[Example]) -> Manifest:
+    """The linker's manifest, with the weights of the context fitted on these examples."""
+    weights = linker.manifest.weights
+    fitted = _likeliest(
+        _batch(linker, examples), START | weights | {k: START[k] for k in CONTEXT}, CONTEXT
+    )
+    return replace(linker.manifest, weights=weights | {k: round(fitted[k], 3) for k in CONTEXT})
+
+
+def _with_weights(
+    manifest: Manifest, weights: Mapping[str, float], slope: float, cuiless: float
+) -> Manifest:
+    """The weight of CUI-less becomes the threshold, and the log-odds `cuiless` its score."""
+    threshold, cuiless_score = (
+        round(min(max(1 + slope * each, -1), 0.999), 3) for each in (weights["cuiless"], cuiless)
+    )
     return replace(
         manifest,
+        weights={name: round(weight, 3) for name, weight in weights.items() if name != "cuiless"},
+        slope=slope,
+        calibrated_temperature=slope,
         threshold=threshold,
-        cuiless_score=_lowest_cuiless_score(reranker, absent, threshold),
-        calibrated_temperature=RERANKER_TEMPERATURE,
-        held_out=len(absent.cosines),
+        cuiless_score=min(cuiless_score, threshold),
     )
 
 
-def _new_wording_share(dev: Sequence[Gold], batch: FeatureBatch, cuiless: int) -> float:
-    """The share of dev whose gold is a candidate without the text as a name or a label."""
-    is_gold = _gold_answers(dev, batch, cuiless)[:, :-1]
-    return float((is_gold & ~batch.is_exact & (batch.label_votes == 0)).any(axis=1).mean())
+def _stored_names(model: Model) -> dict[str, Embeddings]:
+    """The embeddings of the held-out concepts' names."""
+    if "names" not in model.manifest.matrices:
+        return {}
+    matrix = open_embeddings(model.folder, model.manifest, "names")
+    return {
+        name: row
+        for index in held_out_concepts(model.manifest.concepts)
+        for name, row in zip(model.concepts.at(index).names, matrix.of_concept(index), strict=True)
+    }
 
 
-def _with_absent_concepts(
-    reranker: LinearReranker, dev: Sequence[Gold], batch: FeatureBatch
-) -> tuple[list[Gold], FeatureBatch]:
-    """The dev mentions, and some of them again as CUI-less, without their concepts."""
-    absent = without_concepts(batch, [gold.concept_indices for gold in dev])
-    usable = np.flatnonzero(best_scores(reranker, absent)[1] > -1)
-    chosen = np.random.default_rng(0).permutation(usable)[: int(ABSENT_SHARE * len(dev))]
-    cuiless = Gold(dev[0].labelled, GoldKind.CUILESS)
-    joined = FeatureBatch._make(
-        map(np.concatenate, zip(batch, rows_of(absent, chosen), strict=True))
+def _spread(unrelated: Embeddings) -> float:
+    return round(max(1 - float(np.square(unrelated.mean(axis=0)).sum()), 1e-4), 4)
+
+
+def _slope(batch: _Batch, weights: Mapping[str, float], spread: float) -> float:
+    """The slope at which the best scores are as far below 1, on average, as the best cosines."""
+    log_odds = batch.features @ [weights[name] for name in FEATURES] + batch.offsets
+    is_concept = batch.cosines > -1
+    lags, distances = (
+        np.minimum.reduceat(np.where(is_concept, each, np.inf), batch.starts) if len(each) else each
+        for each in (-log_odds, 1 - batch.cosines)
     )
-    return [*dev, *[cuiless] * len(chosen)], joined
+    is_made = np.array([not each.is_real for each in batch.examples], bool) & (lags < np.inf)
+    usual = 20  # in log-odds: it decides where there are hardly any examples
+    ratio = (distances[is_made].sum() + usual * _USUAL_SLOPE * spread) / (
+        lags[is_made].clip(min=0).sum() + usual
+    )
+    return float(f"{ratio:.3g}")
 
 
-def _calibrated(
-    reranker: LinearReranker,
-    dev: Sequence[Gold],
-    batch: FeatureBatch,
-    absent: FeatureBatch,
-    threshold: float,
-) -> LinearReranker:
-    """The reranker with the score of CUI-less and the temperature that suit dev best."""
-    lowest = _lowest_cuiless_score(reranker, absent, threshold)
-    choices = [
-        replace(reranker, cuiless_score=score, temperature=temperature)
-        for score in dict.fromkeys(np.linspace(threshold, lowest, 4).round(2).tolist())
-        for temperature in _TEMPERATURES
-    ]
-    return min(choices, key=lambda choice: _log_loss(choice, dev, batch, threshold))
+def _batch(linker: Linker, examples: Sequence[Example]) -> _Batch:
+    """Equal examples are merged, and those that teach nothing are left out."""
+    merged: dict[Example, float] = defaultdict(float)
+    for example in examples:
+        merged[example._replace(weight=0)] += example.weight
+    is_match = np.array([name in MATCH for name in FEATURES])
+    features, rows, sizes, used = [np.zeros((0, len(FEATURES)), np.float32)], [], [0], []
+    all_candidates = linker.candidates([example.query for example in merged])
+    for (example, weight), candidates in zip(merged.items(), all_candidates, strict=True):
+        numbers = [n for n, each in enumerate(candidates.options) if not each.veto]
+        options = [candidates.options[n] for n in numbers]
+        answers = example.answers or (linker.manifest.concepts,)
+        # Where a text's own concept is missing, a broader one is no wrong answer.
+        if not example.answers and example.query.hidden and example.is_made_absent:
+            answers += tuple(each.concept_index for each in options if each.is_broader)
+        own = [(each.offset, each.cosine, each.concept_index in answers) for each in options]
+        own.append((candidates.cuiless_offset, -1, not example.answers))
+        if any(is_right for *_, is_right in own) and not _is_a_name(example, candidates):
+            # A vocabulary's names say nothing of which concepts a site's notes favour.
+            features.append(candidates.features[[*numbers, -1]] * (is_match | example.is_real))
+            rows += own
+            sizes.append(len(own))
+            used.append(example._replace(weight=weight))
+    offsets, cosines, is_right = np.array(rows).reshape(-1, 3).T
+    starts = np.cumsum(sizes[:-1], dtype=np.int64)
+    return _Batch(
+        np.concatenate(features).astype(float), offsets, cosines, is_right > 0, starts, used
+    )
 
 
-def _lowest_cuiless_score(
-    reranker: LinearReranker, absent: FeatureBatch, threshold: float
-) -> float:
-    """It is above the scores of the most remote held-out names, however seldom dev is CUI-less."""
-    scores, _ = best_scores(reranker, absent)
-    if len(scores) < FEWEST_EXAMPLES:
-        return threshold
-    return min(round(max(float(np.quantile(scores, SURELY_CUILESS)), 0.0), 2), threshold)
+def _is_a_name(example: Example, candidates: Candidates) -> bool:
+    """Whether a made-up example is not what it was meant to be, since some concept has its text."""
+    if example.is_made_absent:
+        return any(each.is_name or each.exactness for each in candidates.options)
+    return not example.is_real and any(each.exactness for each in candidates.options)
 
 
-def fit_weights(
-    start: LinearReranker,
-    dev: Sequence[Gold],
-    batch: FeatureBatch,
-    regularization: float = _REGULARIZATION,
+def _likeliest(
+    batch: _Batch,
+    start: Mapping[str, float],
+    free: Collection[str],
+    factors: Sequence[float] | float = 1,
 ) -> dict[str, float]:
-    """The weights that make the gold answers most likely. One that starts at 0 stays there."""
-    is_gold = _gold_answers(dev, batch, start.cuiless_index)
-    if not (usable := is_gold.any(axis=1)).any():
-        return dict(start.weights)
-    arrays = TorchArrays(Device("cpu"))
-    padded_cosines = np.where(
-        batch.is_candidate & (batch.conflicts == 0), batch.cosines, _PADDING_SCORE
-    )
-    cosines, differences, targets = (
-        arrays.to_device(array[usable]) for array in (padded_cosines, batch.differences, is_gold)
-    )
-    weights = torch.tensor([start.weights.get(name, 0) for name in FEATURES], dtype=torch.float64)
-    shares = torch.cat([weights, 1 - weights.sum(0, keepdim=True)])  # the last is the cosine's
-    log_factors = torch.zeros(len(shares), dtype=torch.float64, requires_grad=True)
-    threshold = torch.tensor(start.cuiless_score, dtype=torch.float64, requires_grad=True)
-    optimizer = torch.optim.LBFGS(
-        [log_factors, threshold], max_iter=100, line_search_fn="strong_wolfe"
-    )
+    """The weights, of which only the `free` ones move. `factors` multiply the examples' weights."""
+    from scipy.optimize import minimize  # slow to import
 
-    def loss() -> torch.Tensor:
-        optimizer.zero_grad()
-        scaled = shares * log_factors.exp()
-        scores = cosines + differences @ (scaled[:-1] / scaled.sum())
-        temperature = start.temperature / scaled.sum()
-        log_p = nt_log_softmax(arrays, scores, threshold.expand(len(scores)), temperature)
-        likelihood = log_p.masked_fill(~targets, -math.inf).logsumexp(1).sum()
-        penalty = (
-            regularization * log_factors.square().sum() + (threshold - start.cuiless_score) ** 2
-        )
-        mean: torch.Tensor = (penalty - likelihood) / len(scores)
-        mean.backward()
-        return mean
+    if not batch.examples:
+        return dict(start)
+    weights, is_free = np.array([start[n] for n in FEATURES]), np.isin(FEATURES, list(free))
+    features, fixed = batch.features[:, is_free], batch.features @ weights + batch.offsets
+    counts = np.array([each.weight for each in batch.examples]) * factors
+    sizes, stiffness = np.diff(batch.starts, append=len(fixed)), _REGULARIZATION[is_free]
 
-    optimizer.step(loss)
-    fitted = (shares * log_factors.detach().exp()).tolist()
-    rounded = (math.floor(share / sum(fitted) * 1000) / 1000 for share in fitted)
-    by_name = zip(FEATURES, rounded, strict=False)
-    return dict(start.weights) | {name: weight for name, weight in by_name if name in start.weights}
+    def loss(change: Floats) -> tuple[float, Floats]:
+        log_odds = fixed + features @ change
+        right = np.where(batch.is_right, log_odds, -np.inf)
+        log_all, log_right = (np.logaddexp.reduceat(x, batch.starts) for x in (log_odds, right))
+        errors = np.exp(log_odds - log_all.repeat(sizes)) - np.exp(right - log_right.repeat(sizes))
+        total = counts @ (log_all - log_right) + stiffness / 2 * change @ change
+        return total, (errors * counts.repeat(sizes)) @ features + stiffness * change
 
-
-def fit_temperature(reranker: LinearReranker, dev: Sequence[Gold], batch: FeatureBatch) -> float:
-    """The temperature at which an answer's probability best predicts that it is right."""
-    choices = (replace(reranker, temperature=temperature) for temperature in _TEMPERATURES)
-    return min(choices, key=lambda c: _log_loss(c, dev, batch, c.cuiless_score)).temperature
-
-
-def _log_loss(
-    reranker: LinearReranker, dev: Sequence[Gold], batch: FeatureBatch, threshold: float
-) -> float:
-    """Of the probability that each answer is right, with a penalty on an unusual temperature."""
-    answers = _answers(reranker, dev, batch, threshold)
-    errors = np.array([each.probability - each.is_right(threshold) for each in answers])
-    penalty = _REGULARIZATION * math.log(reranker.temperature / _USUAL_TEMPERATURE) ** 2
-    return penalty - float(np.log1p(-np.abs(errors).clip(max=1 - 1e-6)).sum())
-
-
-def _gold_answers(dev: Sequence[Gold], batch: FeatureBatch, cuiless: int) -> NDArray[np.bool_]:
-    """Which of each mention's candidates are right, and in a last column whether CUI-less is."""
-    is_gold = np.zeros(batch.concept_indices.shape, np.bool_)
-    for row, gold in enumerate(dev):
-        right = {GoldKind.CONCEPT: gold.concept_indices, GoldKind.CUILESS: (cuiless,)}
-        is_gold[row] = np.isin(batch.concept_indices[row], right.get(gold.kind, ()))
-    is_cuiless = [gold.kind == GoldKind.CUILESS for gold in dev]
-    return np.column_stack([is_gold & batch.is_candidate & (batch.conflicts == 0), is_cuiless])
-
-
-def _answers(
-    reranker: LinearReranker, dev: Sequence[Gold], batch: FeatureBatch, threshold: float = -1
-) -> list[Answer]:
-    return [
-        Answer(
-            gold,
-            ranking.concept_indices[:CANDIDATES],
-            ranking.scores[:CANDIDATES],
-            ranking.probabilities[0]
-            if ranking.scores[0] > threshold and not ranking.like_cuiless
-            else ranking.cuiless_probability,
-            False if ranking.like_cuiless else None,
-        )
-        for gold, ranking in zip(dev, reranker.rank(batch, CANDIDATES), strict=True)
+    # A weight keeps its sign. So no mismatch is ever a gain, whatever the examples happen to be.
+    signs = np.sign([START[name] for name in FEATURES])[is_free]
+    bounds = [
+        (-weight if sign > 0 else None, -weight if sign < 0 else None)
+        for sign, weight in zip(signs, weights[is_free], strict=True)
     ]
+    weights[is_free] += minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    return dict(zip(FEATURES, weights.tolist(), strict=True))

@@ -1,11 +1,8 @@
 """The trainable NT-softmax layer, whose parameters are the concept embeddings."""
 
 import torch
-from torch.nn.functional import linear, nll_loss, normalize
+from torch.nn.functional import cross_entropy, linear, normalize
 
-from mcn_uima.compute.arrays import TorchArrays
-from mcn_uima.compute.device import Device
-from mcn_uima.linking.softmax import nt_log_softmax
 from mcn_uima.model.embeddings import Embeddings
 
 # Autograd's temporary copies are the size of one parameter, so the matrix is cut into blocks.
@@ -33,6 +30,6 @@ class NtSoftmaxLayer(torch.nn.Module):
 
     def loss(self, vectors: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         """The label after the last concept's is CUI-less, whose score is the threshold."""
-        scores, arrays = self(vectors).float(), TorchArrays(Device(str(vectors.device)))
-        cuiless_scores = scores.new_full((len(scores),), self._threshold)
-        return nll_loss(nt_log_softmax(arrays, scores, cuiless_scores, self._temperature), labels)
+        scores = self(vectors).float()
+        cuiless_scores = scores.new_full((len(scores), 1), self._threshold)
+        return cross_entropy(torch.cat([scores, cuiless_scores], 1) / self._temperature, labels)

@@ -2,7 +2,7 @@
 
 `ConceptMap` matches the two models' concepts. `ReusedRows` then copies the embeddings, and
 `carry_over` what the old model has learnt. The indexes of names are copied for unchanged concepts.
-What depends on the whole vocabulary, the lexicon and the calibration, is computed as in any build.
+What depends on the whole vocabulary, the lexicon and the ranker, is computed as in any build.
 """
 
 import logging
@@ -19,10 +19,10 @@ from mcn_uima.linking.model import Model
 from mcn_uima.model.concepts import ConceptTable, Unchanged, write_concepts
 from mcn_uima.model.labels import LabelledTexts
 from mcn_uima.model.manifest import ENCODER, LAYOUTS, MANIFEST, Layout, Manifest, MatrixSpec
-from mcn_uima.model.staging import COPY, open_staging
+from mcn_uima.model.staging import open_staging
 from mcn_uima.text import counted
 from mcn_uima.training import build
-from mcn_uima.training.carry_over import carry_over, is_trained
+from mcn_uima.training.carry_over import carry_over
 from mcn_uima.training.concept_map import ConceptMap
 from mcn_uima.training.copying import copy_part
 from mcn_uima.training.reused_rows import ReusedRows
@@ -52,7 +52,7 @@ def rebuild_model(
     concepts, spec = vocabulary.concepts, old.manifest.encoder
     get_encoder = cache(lambda: load_name_encoder(old.folder, spec, device))
     permissions = UNRESTRICTED
-    if is_trained(old.manifest) or old.manifest.adapted:  # it is made from notes
+    if old.manifest.is_trained or old.manifest.adapted:  # it is made from notes
         permissions = permissions_of(old.folder / MANIFEST, folders=1)
     with open_staging(folder, force, permissions) as staging:
         for line in vocabulary.report:
@@ -86,10 +86,10 @@ def rebuild_model(
             _warn_of_outvoted_names(draft, manifest, concept_map)
         unchanged = Unchanged(old.folder, concept_map.unchanged)
         manifest = build.write_indexes(draft, manifest, concepts, unchanged)
-        if is_trained(old.manifest):
-            manifest = build.with_given_values(manifest, config)
+        if old.manifest.is_trained:
+            manifest = manifest.with_given(config.threshold, config.temperature)
         else:
-            manifest = build.calibrated(draft, manifest, config, staging.scratch(COPY), device)
+            manifest = build.fitted(draft, manifest, config, device)
 
         lines = [("Reused", f"{old.folder} (id {old.id})"), *concept_map.report()]
         lines += _describe_reuse(old.manifest, manifest, reused, int(name_counts.sum()))
@@ -145,7 +145,7 @@ def _describe_reuse(
     if new.threshold != old.threshold:
         yield "Threshold", f"{new.threshold}, from {old.threshold}"
     if old.labels:
-        yield "Learnt", f"the reranker's weights, and {counted(new.labels, 'labelled text')}"
+        yield "Learnt", f"the ranker's weights, and {counted(new.labels, 'labelled text')}"
     if new.adapted or new.label_contexts:
         contexts = new.label_contexts + (new.adapted.contexts if new.adapted else 0)
         yield "Learnt", counted(contexts, "context")

@@ -1,29 +1,14 @@
 """The settings of `build` and of `train`, with their defaults."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 from mcn_uima.model.manifest import Layout, Pooling, check_temperature, check_threshold
 
 Objective = Literal["nt-softmax", "sapbert"]
 
-VOCABULARY_WEIGHTS = {
-    "abbreviations": 1.0,
-    "context": 1.0,
-    "row": 0.1,
-    "spelling": 0.13,
-    "exact": 0.03,
-    "class": 0.05,
-    "preferred": 0.04,
-    "text_words": 0.06,
-    "name_words": 0.12,
-}
-"""The reranker's weights before `build` calibrates them."""
-RERANKER_THRESHOLD, RERANKER_CUILESS_SCORE, RERANKER_TEMPERATURE = 0.82, 0.5, 0.06
-"""Likewise."""
 PAPER_THRESHOLD, PAPER_TEMPERATURE = 0.9, 0.03
-"""For a model without a reranker. Gradient training uses this temperature too."""
+"""For a model without a ranker. Gradient training uses this temperature too."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +24,7 @@ class BuildConfig:
     threshold: float | None = None
     """For both, None lets `build` choose."""
     mention_classes: tuple[str, ...] = ()
-    weights: Mapping[str, float] = field(default_factory=VOCABULARY_WEIGHTS.copy)
+    evidence: bool = True
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold or 0)

@@ -19,7 +19,6 @@ STARTER = "starter"
 STARTER_CONFIG = BuildConfig(
     encoder="sentence-transformers/all-MiniLM-L6-v2",
     pooling="mean",
-    threshold=0.8,  # a little below the calibrated one, so that more everyday wordings link
     mention_classes=("DiseaseDisorderMention", "SignSymptomMention"),
 )
 

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
 from mcn_uima.compute.device import Device
 from mcn_uima.corpora.gold import Gold, GoldKind, label_of, unmatchable
 from mcn_uima.encoders.checkpoint import model_checkpoint
@@ -18,7 +16,7 @@ from mcn_uima.files.permissions import UNRESTRICTED, Permissions
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.site_tables import SiteTables
-from mcn_uima.model.concepts import ConceptTable, Unchanged
+from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.embeddings import open_embeddings
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
 from mcn_uima.model.lexicon import write_lexicon
@@ -29,10 +27,11 @@ from mcn_uima.text import counted
 from mcn_uima.training.build import add_fast_paths, fingerprint_inputs, write_embeddings
 from mcn_uima.training.copying import copy_weights
 from mcn_uima.training.examples import TrainingExamples
-from mcn_uima.training.fit import fit_reranker, fit_without_dev, starting_weights
+from mcn_uima.training.fit import fit_ranker, unfitted
 from mcn_uima.training.labels import LabelWriter, count_labels
 from mcn_uima.training.run import TrainingRun, train_encoder, write_concept_rows
 from mcn_uima.training.settings import Settings
+from mcn_uima.training.upgrade import open_any_format
 
 log = logging.getLogger(__name__)
 
@@ -62,16 +61,21 @@ class TrainingJob:
 
 
 def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manifest:
-    old = Model(job.start).manifest  # verified, so that a damaged file is not copied
+    start = open_any_format(job.start, site=job.site)  # verified: a damaged file is not copied
+    old = start.manifest
     _report(job, old.concepts)
-    if old.adapted and not job.fit_only:
-        log.warning("What `adapt` learnt does not suit a new encoder. Adapt the new model again.")
-    unfitted = replace(
+    if (old.adapted or old.label_contexts) and not job.fit_only:
+        log.warning(
+            "The contexts that the model has learnt do not suit a new encoder. Adapt the new model "
+            "again, and give `train` the labelled documents that those are from."
+        )
+    plain = replace(
         old,
         format_version=FORMAT_VERSION,
         threshold=job.settings.threshold,
         threshold_fitted=False,
         weights={},
+        slope=None,
         labels=0,
         label_contexts=0,
         adapted=old.adapted if job.fit_only else None,
@@ -81,29 +85,29 @@ def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manif
         dev=None,
     )
     with open_staging(folder, force, job.permissions) as staging:
-        before = _accuracy_before(job) if job.dev else 0.0
+        before = _accuracy_before(job, start) if job.dev else 0.0
         if job.fit_only:
-            draft, manifest = copy_weights(job.start, staging), unfitted
+            draft, manifest = copy_weights(start, staging), plain
         else:
-            draft, manifest = _trained(job, unfitted, staging)
-        shutil.copyfile(job.start / CONCEPTS, draft / CONCEPTS)
+            draft, manifest = _trained(job, plain, staging)
         if job.evidence:
-            if not (unchanged := _unchanged(job)):
-                write_fuzzy_index(draft, ConceptTable(draft))
-                write_lexicon(draft, ConceptTable(draft), manifest.concepts)
-            manifest = replace(manifest, weights=starting_weights(manifest.layout))
-            labels = LabelWriter(draft, job.site, _encoder(job, manifest, draft), unchanged)
-            manifest = labels.write(manifest, job.golds)
+            if not (job.fit_only and old.reranks):
+                write_fuzzy_index(draft, start.concepts)
+                write_lexicon(draft, start.concepts, manifest.concepts)
+            encoder = _encoder(job, manifest, draft)
+            labels = LabelWriter(draft, start, encoder, keeps_contexts=job.fit_only)
+            manifest = unfitted(labels.write(replace(manifest, weights=old.weights), job.golds))
+            manifest = fit_ranker(
+                Model(draft, site=job.site, manifest=manifest), job.device, job.dev
+            )
+            if job.keeps_threshold and not job.dev:
+                manifest = manifest.with_given(job.settings.threshold, None)
+            elif job.fit_only and old.threshold_given and not job.dev:
+                manifest = manifest.with_given(old.threshold, None)
         else:
             count_labels(draft, job.golds, manifest.concepts)
         if job.dev:
-            manifest.write(draft)
-            manifest = _fitted_on_dev(job, draft, before)
-        elif job.evidence and not job.keeps_threshold:
-            manifest.write(draft)
-            manifest = fit_without_dev(Linker(Model(draft, site=job.site), job.device))
-            if job.fit_only:
-                manifest = replace(manifest, threshold=_carried_threshold(old, manifest))
+            manifest = _scored_on_dev(job, Model(draft, site=job.site, manifest=manifest), before)
         if job.add_dev and job.evidence:
             manifest = labels.write(manifest, [*job.golds, *job.dev])
         manifest.write(draft)
@@ -151,6 +155,7 @@ def _trained(
         rows = [examples.mean_rows_from(names, encoder)]
     matrices = {"concepts": write_concept_rows(draft, rows), **matrices}
     trained = replace(manifest, layout=layout, matrices=matrices, training=record)
+    shutil.copyfile(job.start / CONCEPTS, draft / CONCEPTS)
     return draft, add_fast_paths(draft, trained, concepts)
 
 
@@ -158,33 +163,15 @@ def _encoder(job: TrainingJob, manifest: Manifest, draft: Path) -> TorchEncoder:
     return TorchEncoder(model_checkpoint(draft), manifest.encoder, job.device)
 
 
-def _unchanged(job: TrainingJob) -> Unchanged | None:
-    """The starting model, if its indexes of names hold for the new one and need only be copied."""
-    old = Manifest.read(job.start)
-    if job.fit_only and old.has_lexicon and not old.labels:
-        return Unchanged(job.start, np.arange(old.concepts))
-    return None
-
-
-def _carried_threshold(old: Manifest, new: Manifest) -> float:
-    """The old threshold, lowered as the prior lowers the score of a concept without labels."""
-    old_scale, new_scale = (1 - each.weights.get("prior", 0) for each in (old, new))
-    return round(old.threshold * min(new_scale / old_scale, 1), 2)
-
-
-def _fitted_on_dev(job: TrainingJob, draft: Path, before: float) -> Manifest:
-    linker = Linker(Model(draft, site=job.site), job.device)
-    if job.evidence:
-        manifest, answers = fit_reranker(linker, job.dev, job.precision)
-    else:
-        answers = answer_all(job.dev, linker)
-        threshold = best_threshold(answers, linker.threshold).threshold
-        if job.precision:
-            threshold = threshold_for_precision(answers, job.precision, linker.threshold)
-        manifest = replace(linker.manifest, threshold=threshold)
-    if manifest.label_contexts:  # the fit does not read context
-        manifest.write(draft)
-        answers = answer_all(job.dev, Linker(Model(draft, site=job.site), job.device))
+def _scored_on_dev(job: TrainingJob, model: Model, before: float) -> Manifest:
+    """The manifest with its accuracy on dev, and with the threshold that dev has to choose."""
+    answers, threshold = answer_all(job.dev, Linker(model, job.device)), model.threshold
+    if job.precision:
+        lowest = threshold if job.evidence else -1
+        threshold = threshold_for_precision(answers, job.precision, threshold, lowest)
+    elif not job.evidence:
+        threshold = best_threshold(answers, threshold).threshold
+    manifest = replace(model.manifest, threshold=threshold)
     dev = DevResult(
         mentions=len(job.dev),
         cuiless=sum(gold.kind == GoldKind.CUILESS for gold in job.dev),
@@ -224,12 +211,12 @@ def _report(job: TrainingJob, concepts: int) -> None:
         )
 
 
-def _accuracy_before(job: TrainingJob) -> float:
+def _accuracy_before(job: TrainingJob, start: Model) -> float:
     """The starting model's accuracy on dev, at its own threshold.
 
     The paper's model gets the threshold that is best on dev, so it is compared with that.
     """
-    linker = Linker(Model(job.start, site=job.site), job.device)
+    linker = Linker(start, job.device)
     answers = answer_all(job.dev, linker)
     [point] = sweep(answers, [linker.threshold])
     if not job.evidence:

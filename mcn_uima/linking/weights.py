@@ -1,0 +1,67 @@
+"""The ranker's features, each with the weight that a fit starts from. Weights are in log-odds.
+
+A fit moves a weight only as far as its examples ask, so a model with few examples keeps these.
+They are rounded from fits to the development sets with several encoders: see docs/benchmarks.md.
+"""
+
+MATCH = {
+    "cuiless": -5.0,
+    "squared_distance": -0.8,
+    "log_distance": -0.5,
+    "unshared_distance": -1.2,
+    "reworded_distance": -0.4,
+    "centre": -0.4,
+    "crowding": -2.0,
+    "subtype": -2.0,
+    "respelt": -0.3,
+    "short_text": -1.7,
+    "look_alike": -4.0,
+    "coordination": -3.0,
+    "less_specific": -2.0,
+    "text_words": -2.5,
+    "name_words": -1.5,
+    "rare_name_word": -1.5,
+    "name_qualifier": -0.5,
+    "broader": -0.8,
+    "narrower": -4.5,
+    "exchange": -1.3,
+    "contrast": -1.0,
+    "added_code": -3.0,
+}
+"""How well a mention matches a concept. The vocabulary's own names teach these."""
+
+CHOICE = {
+    "cuiless_name": -4.2,
+    "cuiless_short_form": 3.0,
+    "inexact": -3.0,
+    "other_case": -4.0,
+    "synonym": -1.5,
+    "names": 0.7,
+    "unlisted": -4.0,
+    "class": -6.0,
+    "other_class": -1.0,
+    "by_label": 0.0,
+    "labelled_cuiless": 0.0,
+    "prior": 0.3,
+    "seen": 0.0,
+}
+"""Which of the concepts that match is meant. Only labels teach these."""
+
+LABELS = {"votes": 2.0, "label_window": 1.0, "label_neighbours": 0.4, "word_label_context": 0.4}
+"""The labels of the mention's very text. Only labels teach these."""
+
+CONTEXT = {
+    "window": 1.0,
+    "words": 0.5,
+    "other_windows": 0.3,
+    "long_form": 2.0,
+    "condition": 2.0,
+    "unit_or_title": -6.0,
+    "note_window": 1.0,
+    "note_neighbours": 0.4,
+    "word_window": 0.5,
+    "frequency": 0.2,
+}
+"""The words around the mention. Notes teach those for short forms, and labels teach all."""
+
+START = MATCH | CHOICE | LABELS | CONTEXT

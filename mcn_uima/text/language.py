@@ -1,0 +1,67 @@
+"""Facts of languages, from the tables in `languages/`: negations, sides, opposites and units.
+
+All the tables apply at once, since a mention and a name may be in different languages. A value is
+a string of words, or a list of such groups. A table may leave out any key.
+"""
+
+import re
+import tomllib
+import unicodedata
+from importlib.resources import files
+
+_ACCENTS = re.compile("[\u0300-\u036f]")
+
+
+def without_accents(text: str) -> str:
+    return text if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+
+
+_TABLES = [
+    tomllib.loads(without_accents(file.read_text("utf-8")))
+    for file in sorted(files("mcn_uima.text").joinpath("languages").iterdir(), key=str)
+]
+
+
+def _words(key: str) -> frozenset[str]:
+    return frozenset(word for table in _TABLES for word in table.get(key, "").split())
+
+
+def _groups(key: str) -> list[list[str]]:
+    return [group.split() for table in _TABLES for group in table.get(key, ())]
+
+
+STOP_WORDS, CONJUNCTIONS = _words("stop_words"), _words("conjunctions")
+
+DENIALS = _words("denials")
+"""Words that say that what follows is not there."""
+NEGATIONS = DENIALS | _words("negations")
+"""Also those that may name a complaint, as in "unable to sleep"."""
+NEGATING_PREFIXES = _words("negating_prefixes")
+SCOPE_ENDS = _words("scope_ends")
+"""A negation reaches no further than one of these."""
+
+UPWARD, DOWNWARD = _words("upward"), _words("downward")
+UPWARD_PREFIXES, DOWNWARD_PREFIXES = _words("upward_prefixes"), _words("downward_prefixes")
+"""These four say that there is more or less of something."""
+
+OPPOSITES = [
+    (kind, group.split())
+    for table in _TABLES
+    for kind, groups in table.get("opposites", {}).items()
+    for group in groups
+]
+"""Groups of words that exclude each other, each with its kind of veto."""
+OPPOSITE_PREFIXES = _groups("opposite_prefixes")
+
+SYNONYMS: dict[str, str] = {
+    word: english
+    for table in _TABLES
+    for english, words in table.get("synonyms", {}).items()
+    for word in words.split()
+} | {word: str(value) for group in _groups("numerals") for value, word in enumerate(group, 1)}
+"""The English word or the number that stands for a word. So opposites are listed only once."""
+
+MILLIGRAMS: dict[str, float] = {
+    unit: size for table in _TABLES for unit, size in table.get("milligrams", {}).items()
+}
+"""The size of each unit of mass."""
