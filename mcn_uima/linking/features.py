@@ -84,7 +84,7 @@ def _word_features(match: Match, lexicon: Lexicon) -> Features:
         "rare_name_word": rarest / lexicon.weight(NOTHING),
         "name_qualifier": any(map(qualifier_kind, name_only)),
         "broader": 0 if name_only else text_doubt,
-        "narrower": 0 if text_only else sum(name_doubts.values()) / len(words.text_terms),
+        "narrower": 0 if text_only else min(sum(name_doubts.values()) / len(words.text_terms), 1),
         "exchange": min(text_doubt, name_doubt),
         "contrast": max(-likeness, 0),
         # Letters that may make another product or subtype, as in "Tylenol PM".

@@ -8,7 +8,7 @@ MATCH = {
     "cuiless": -5.0,
     "squared_distance": -0.8,
     "log_distance": -0.5,
-    "unshared_distance": -1.2,
+    "unshared_distance": -2.0,
     "reworded_distance": -0.4,
     "centre": -0.4,
     "crowding": -2.0,
@@ -37,13 +37,13 @@ CHOICE = {
     "other_case": -4.0,
     "synonym": -1.5,
     "names": 0.7,
-    "unlisted": -4.0,
+    "unlisted": -4.5,
     "class": -6.0,
     "other_class": -1.0,
     "by_label": 0.0,
     "labelled_cuiless": 0.0,
     "prior": 0.3,
-    "seen": 0.0,
+    "seen": 0.5,
 }
 """Which of the concepts that match is meant. Only labels teach these."""
 

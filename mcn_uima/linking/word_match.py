@@ -32,7 +32,8 @@ class WordMatch(NamedTuple):
 
     @property
     def shares_a_term(self) -> bool:
-        return len(self.text_only) < len(self.text_terms)
+        """A number alone does not count."""
+        return any(not (t in self.text_only or is_number(t)) for t in self.text_terms)
 
 
 def compare(text: str, name: str, lexicon: Lexicon) -> WordMatch:

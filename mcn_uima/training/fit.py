@@ -29,6 +29,10 @@ from mcn_uima.training.ranker_examples import (
 _REGULARIZATION = np.array([20.0 if name in MATCH else 3.0 for name in FEATURES])
 """Holds the weights near their starting values, so that a few examples cannot move them far. That
 goes most for those which names teach, since names differ from what people write."""
+_UNSHARED = FEATURES.index("unshared_distance")
+_REGULARIZATION[_UNSHARED] = 1  # it differs most between encoders
+_CAUTION = 5
+"""A wrong link counts this many times where no shared term, and so no veto, could prevent it."""
 _FITTED = [name for name in FEATURES if name != "squared_distance"]
 """The ranker corrects the cosine, and must not cancel it: no example is as far from every name as
 a text that is not medical is."""
@@ -163,6 +167,9 @@ def _batch(linker: Linker, examples: Sequence[Example]) -> _Batch:
             features.append(candidates.features[[*numbers, -1]] * (is_match | example.is_real))
             rows += own
             sizes.append(len(own))
+            nearest = max(range(len(candidates.options)), key=lambda n: candidates.options[n].cosine)
+            if example.is_made_absent and candidates.features[nearest, _UNSHARED]:
+                weight *= _CAUTION
             used.append(example._replace(weight=weight))
     offsets, cosines, is_right = np.array(rows).reshape(-1, 3).T
     starts = np.cumsum(sizes[:-1], dtype=np.int64)
