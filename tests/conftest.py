@@ -97,7 +97,7 @@ def plain_model(encoder, tmp_path_factory):
     concepts = [
         replace(each, id=each.id.replace("C0", "C9"), alternate_ids=()) for each in CONCEPTS
     ]
-    return build(concepts, tmp_path_factory.mktemp("model") / "plain", encoder, weights={})
+    return build(concepts, tmp_path_factory.mktemp("model") / "plain", encoder, evidence=False)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """The context step: senses chosen by the words around a mention."""
 
 import json
+from pathlib import Path
 
 import pytest
 from helpers import CTAKES, ROOT, build, concept, cuis_of, element, mention, put, sofa, view, xmi
@@ -8,7 +9,6 @@ from helpers import CTAKES, ROOT, build, concept, cuis_of, element, mention, put
 from mcn_uima import Concept, McnError, Mention, Normalizer
 from mcn_uima.corpora.abbreviations import read_abbreviations
 from mcn_uima.text.windows import Context, Passages, Section, window_at, windows_of
-from mcn_uima.training.settings import VOCABULARY_WEIGHTS
 from mcn_uima.training.starter import STARTER_CONFIG
 
 CLOTTING, THERAPY, MITRAL, SCLEROSIS, MORPHINE = (f"C000000{n}" for n in range(1, 6))
@@ -159,12 +159,9 @@ def test_link_explains_the_context_and_can_do_without(cli, real_model, scratch):
     assert len(json.loads(cli(*command, "--no-context").stdout)["tied"]) == 1
 
 
-def test_a_weight_of_zero_gives_the_model_without_context(real_model, tmp_path):
-    weights = VOCABULARY_WEIGHTS | {"context": 0.0}
-    off, on = build(SENSES, tmp_path / "a", STARTER_CONFIG.encoder, weights=weights), real_model
-    mentions = [at("PT", LAB), at("cold", REHAB + " She has a cold.")]
+def test_without_context_a_mention_is_linked_as_its_text_is(real_model):
+    on, mentions = real_model, [at("PT", LAB), at("cold", REHAB + " She has a cold.")]
     expected = Normalizer(on).link(each.text for each in mentions)
-    assert Normalizer(off).link(mentions) == expected
     assert Normalizer(on, context=False).link(mentions) == expected
     assert Normalizer(on).link(mentions) != expected
 
@@ -271,3 +268,27 @@ def test_a_missing_or_wrong_frequency_is_refused(tmp_path, cell):
     (tmp_path / "t").write_text(f"short,long,count\nPT,a b,3\nPT,c d,{cell}\n")
     with pytest.raises(McnError, match="line 3: needs a frequency"):
         read_abbreviations(tmp_path / "t")
+
+
+def test_a_drug_beside_a_disorders_abbreviation_does_not_replace_it(real):
+    done = real.annotate_xmi(document("She was seen for MS, and given morphine.", "MS", SCLEROSIS))
+    assert cuis_of(done.xmi) == [SCLEROSIS]
+
+
+def test_three_labels_in_like_contexts_overrule_the_producer(cli, starter, scratch):
+    palsy, pain = "C0007789", "C0008031"
+    senses = [
+        Concept(id=palsy, name="cerebral palsy", synonyms=("CP",)),
+        Concept(id=pain, name="chest pain"),
+    ]
+    model = build(senses, Path("built"), STARTER_CONFIG.encoder)
+    notes = [
+        "He denies CP or shortness of breath",
+        "Reports CP on exertion",
+        "No CP or palpitations",
+    ]
+    put({"gold.csv": "text,id,context\n" + "".join(f"CP,{pain},{note}\n" for note in notes)})
+    cli("train", "gold.csv", "--fit-only", "--model", model, "-o", "fitted")
+    data = document("She denies CP, palpitations or dyspnea on exertion.", "CP", palsy)
+    results = (Normalizer(each).annotate_xmi(data).xmi for each in (model, "fitted"))
+    assert list(map(cuis_of, results)) == [[palsy], [pain]]

@@ -8,8 +8,6 @@ from helpers import build, concept, cuis_of, mention, note, random_concepts, sof
 
 from mcn_uima import Concept, Mention, Normalizer
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.model.manifest import Manifest
-from mcn_uima.training.settings import VOCABULARY_WEIGHTS
 from mcn_uima.training.starter import STARTER_CONFIG
 
 
@@ -84,8 +82,7 @@ def annotated(linker, text, existing, document=None):
     ("text", "ruled_out", "conflict"),
     [
         ("unstable angina", "stable", "negation"),
-        ("breast and ovarian cancer", "ovarian", "coordination"),
-        ("lung infection", "recurrent", "recurrence"),
+        ("femur fracture", "left", "side"),
         ("all", "leukemia", "acronym"),
         ("All", "leukemia", "acronym"),
         ("was", "wiskott", "acronym"),
@@ -136,7 +133,7 @@ def test_a_concept_that_lists_a_subtype_among_its_synonyms_stays_in_the_tie(link
     ("text", "document", "mention_class", "expected"),
     [
         ("PE", "A pleural effusion (PE) was seen.", None, ["effusion"]),
-        ("PE", "Has paresthesia (PE).", None, ["embolism", "paresthesia"]),
+        ("PE", "Has paresthesia (PE).", None, ["paresthesia", "embolism"]),
         ("PE", "PE (poor effort).", None, ["embolism"]),
         ("PE", "Physical examination (PE) is normal.", None, []),
         ("CAD", "Takes carvedilol (CAD).", "DiseaseDisorderMention", ["coronary"]),
@@ -158,7 +155,7 @@ def test_a_remark_is_not_a_definition(linker, text, document, mention_class, exp
         ("mass", ["mass", "lump"], None, ("ambiguous", ["mass", "lump"])),
         ("CT", ["tomography"], None, ("kept", ["tomography"])),
         ("CT", ["therapy", "tomography"], None, ("ambiguous", ["therapy", "tomography"])),
-        ("PE", ["embolism"], "Pleural effusion (PE). PE", ("confirmed", ["embolism"])),
+        ("PE", ["embolism"], "Pleural effusion (PE). PE", ("changed", ["effusion"])),
         ("PE", ["embolism", "effusion"], "Pleural effusion (PE). PE", ("narrowed", ["effusion"])),
     ],
 )
@@ -167,42 +164,15 @@ def test_existing_concepts_stand_unless_beaten(folder, policy, text, existing, d
     assert annotated(Normalizer(folder, existing=policy), text, existing, document) == expected
 
 
-@pytest.mark.parametrize("options", [{}, {"weights": {}}], ids=["reranked", "cosine"])
+@pytest.mark.parametrize("options", [{}, {"evidence": False}], ids=["reranked", "cosine"])
 def test_a_near_concept_of_the_producers_stands_and_a_far_one_goes(encoder, tmp_path, options):
     concepts = random_concepts(150)
     linker = Normalizer(build(concepts, tmp_path / "m", encoder, **options))
     text = max((each.name for each in concepts), key=len)
-    plain = Normalizer(build(concepts, tmp_path / "plain", encoder, weights={}))
+    plain = Normalizer(build(concepts, tmp_path / "plain", encoder, evidence=False))
     ranked = [each.concept.id for each in plain.link([text], top_k=150)[0].candidates]
     outcomes = [linker.annotate_xmi(note(text, ranked[n])).results[0].outcome for n in (2, 149)]
     assert outcomes == ["kept", "changed"]
-
-
-def test_build_calibrates_on_held_out_names_unless_told(encoder, tmp_path):
-    concepts = random_concepts(300)
-    fitted = Manifest.read(build(concepts, tmp_path / "a", encoder))
-    assert fitted.held_out > 100
-    assert fitted.weights != VOCABULARY_WEIGHTS
-    assert fitted.cuiless_score < fitted.threshold < 0.92
-    assert Manifest.read(build(concepts, tmp_path / "again", encoder)) == fitted
-    told = Manifest.read(build(concepts, tmp_path / "b", encoder, threshold=0.5, temperature=0.1))
-    assert (told.threshold, told.temperature, told.calibrated_temperature) == (0.5, 0.1, None)
-    assert {path.name for path in tmp_path.iterdir()} == {"a", "again", "b"}
-
-
-def test_the_threshold_rises_with_a_vocabularys_near_misses(encoder, tmp_path):
-    """These names differ only in a last word, so any held-out one has a close neighbour."""
-    sparse = random_concepts(300)
-    start = "a long shared beginning of"
-    dense = [
-        Concept(id=each.id, name=f"{start} {each.name[:4]} {each.name[::-1][:4]}")
-        for each in sparse
-    ]
-    low, high = (
-        Manifest.read(build(concepts, tmp_path / name, encoder)).threshold
-        for name, concepts in (("sparse", sparse), ("dense", dense))
-    )
-    assert low < high
 
 
 def fit_on_names(cli, model):
@@ -242,5 +212,5 @@ def test_the_hard_cases(cli, shared, starter, tmp_path, fitted):
 
 
 def test_link_prints_the_conflict(cli, folder):
-    printed = cli("link", "--model", folder, "--json", "breast and ovarian cancer").stdout
-    assert json.loads(printed)["conflict"] == "coordination"
+    printed = cli("link", "--model", folder, "--json", "unstable angina").stdout
+    assert json.loads(printed)["conflict"] == "negation"

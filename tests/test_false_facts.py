@@ -26,7 +26,6 @@ from hypothesis import strategies as st
 from report_data import data_of
 
 from mcn_uima import Concept, Normalizer
-from mcn_uima.linking.conflicts import is_sure_conflict
 from mcn_uima.linking.overrides import occurrence_key
 
 DISEASE, SIGN, DRUG = "DiseaseDisorderMention", "SignSymptomMention", "MedicationMention"
@@ -117,24 +116,6 @@ def test_a_concept_that_is_only_unproven_stays(model, text):
 def test_only_the_wrong_one_of_several_concepts_goes(model):
     data = note("right arm pain", ("right arm pain", SIGN, "left arm pain", "risk"))
     assert run(model, data) == [("narrowed", "risk")]
-
-
-@pytest.mark.parametrize(
-    ("conflict", "text", "name", "is_sure"),
-    [
-        ("side", "right knee", "Left knee", True),
-        ("side", "left facial palsy", "Unilateral facial palsy", False),
-        ("direction", "hypokalemia", "Hyperkalemia", True),
-        ("number", "type 1 diabetes", "Type 2 diabetes", True),
-        ("number", "gravida 2", "Gravida 2 (2 pregnancies)", False),
-        ("negation", "unable to stand", "Difficulty standing", False),
-        ("acronym", "gas", "Group A streptococcus", True),
-        ("acronym", "lab", "Laboratory", False),
-        ("look-alike", "cachectic", "Cachexia", False),
-    ],
-)
-def test_which_conflicts_are_sure(conflict, text, name, is_sure):
-    assert is_sure_conflict(conflict, text, [name]) == is_sure
 
 
 def test_a_piece_of_a_phrase_loses_its_concepts(model):

@@ -135,7 +135,7 @@ def test_int8_is_near_the_reference_and_the_same_in_any_batch(int8_model, monkey
         assert (fast.encode_for_search([text]).embeddings[0] == vector).all()
 
 
-@pytest.mark.parametrize(("recipe", "is_quantized"), [({}, True), ({"weights": {}}, False)])
+@pytest.mark.parametrize(("recipe", "is_quantized"), [({}, True), ({"evidence": False}, False)])
 def test_only_a_model_with_a_reranker_links_in_int8(int8_model, recipe, is_quantized):
     model = int8_model(**recipe)
     fast, exact = (Normalizer(model, device="cpu", exact=e).link(TEXTS) for e in (False, True))
@@ -151,7 +151,7 @@ def test_an_encoder_that_int8_would_change_stays_in_float32(int8_model, monkeypa
         weights[f"{name}_scale"] *= 30
 
     monkeypatch.setattr(bert_graph, "_quantize", coarsely)
-    model = int8_model(weights={"spelling": 0.1})
+    model = int8_model(evidence=True)
     assert not Manifest.read(model).encoder.int8
     fast, exact = (Normalizer(model, device="cpu", exact=e).link(TEXTS) for e in (False, True))
     assert [a.similarity for a in fast] == pytest.approx([b.similarity for b in exact], abs=5e-6)
@@ -189,7 +189,7 @@ def test_batches_are_halved_until_they_fit(model, monkeypatch):
     mentions, half = list(map(Mention, TEXTS)), Device("cpu", half=True)
     expected = Linker(Model(model), half).link(mentions, 1)
     linker = Linker(Model(model), half)
-    encoder, search = linker._generator._encoder, linker._generator._search
+    encoder, search = linker.generator._encoder, linker.generator._search
     room = {"tokens": 100, "mentions": 10}
 
     def within(work, kind, size):

@@ -17,7 +17,7 @@ from mcn_uima.model.concepts import ConceptTable
 def watched(model):
     """A fresh normalizer on the reference, and the batches of token ids that its network gets."""
     normalizer, batches = Normalizer(model, device="cpu", exact=True), []
-    normalizer._linker._generator._encoder.network.register_forward_pre_hook(
+    normalizer._linker.generator._encoder.network.register_forward_pre_hook(
         lambda _, __, inputs: batches.append(inputs["input_ids"]), with_kwargs=True
     )
     return normalizer, batches
@@ -49,7 +49,7 @@ def test_the_cache_serves_any_class_document_and_top_k(watched):
     assert len(batches) == 1
 
 
-@pytest.mark.parametrize("options", [{}, {"weights": {}}], ids=["reranked", "cosine"])
+@pytest.mark.parametrize("options", [{}, {"evidence": False}], ids=["reranked", "cosine"])
 def test_top_k_changes_only_what_is_shown(encoder, tmp_path, options):
     model = build(random_concepts(400), tmp_path / "m", encoder, threshold=0, **options)
     texts = words(200, seed=9000)
@@ -117,8 +117,8 @@ def test_threads_get_their_own_rows_from_the_concept_table(encoder, tmp_path):
 
 def test_an_overflow_is_an_error_and_not_a_link(watched, model):
     (exact, _), fast = watched, Normalizer(model, device="cpu")
-    exact._linker._generator._encoder.network.embeddings.LayerNorm.weight.data.fill_(torch.inf)
-    fast._linker._generator._encoder._words.fill(torch.inf)
+    exact._linker.generator._encoder.network.embeddings.LayerNorm.weight.data.fill_(torch.inf)
+    fast._linker.generator._encoder._words.fill(torch.inf)
     for normalizer in (exact, fast):
         with pytest.raises(McnError, match="not finite"):
             normalizer.link(["fever"])

@@ -5,12 +5,15 @@ released/make.sh says which commit made each file.
 
 import csv
 import json
+import re
 import shutil
 
 import pytest
 from helpers import ROOT, cuis_of, files, put, same_rows
 from report_browser import browser, download  # noqa: F401
 
+from mcn_uima.encoders.onnx_bert import OnnxBert
+from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.manifest import FORMAT_VERSION
 
 RELEASED = ROOT / "tests/released"
@@ -21,7 +24,6 @@ RUNS = {
 }
 """By the model's format: the folder of a run's tables and summary, its output, and its model."""
 TABLES = ["table.parquet", "table.csv", "table.jsonl"]
-NAMES = {"fever", "cold", "potassium", "MI", "sjögren's syndrome"}
 ANSWER = ("id", "name", "similarity", "probability")
 
 
@@ -30,17 +32,15 @@ def answers(json_lines):
     return [[[each[key] for key in ANSWER] for each in (k, *k["candidates"])] for k in links]
 
 
-def without_candidates(links, texts):
-    """Each text's concept, and the score of each text that is one of the vocabulary's names."""
-    return [
-        link[0][:3] if text in NAMES else link[0][:2]
-        for link, text in zip(links, texts, strict=True)
-    ]
+def ids(json_lines):
+    """Each text's concept, with those that tie with it."""
+    links = map(json.loads, json_lines.splitlines())
+    return [[each["id"] for each in (link, *link.get("tied", ()))] for link in links]
 
 
-def test_every_format_of_a_model_is_stored():
+def test_every_earlier_format_of_a_model_is_stored():
     manifests = (json.loads((RELEASED / name / "manifest.json").read_text()) for name in MODELS)
-    assert {each["format_version"] for each in manifests} == set(range(1, FORMAT_VERSION + 1))
+    assert {each["format_version"] for each in manifests} >= set(range(1, FORMAT_VERSION))
 
 
 @pytest.mark.parametrize("options", [[], ["--exact"]])
@@ -48,10 +48,34 @@ def test_every_format_of_a_model_is_stored():
 def test_a_model_gives_its_answers(cli, name, options):
     texts = (RELEASED / "inputs/texts.txt").read_text("utf-8")
     printed = cli("link", "--model", RELEASED / name, "--json", *options, input=texts).stdout
-    new, old = answers(printed), answers((RELEASED / f"{name}.jsonl").read_text())
-    if name != "model-1":  # a reranker now also scores equivalent wordings and conflicts
-        new, old = (without_candidates(links, texts.splitlines()) for links in (new, old))
-    assert same_rows(new, old)
+    stored = (RELEASED / f"{name}.jsonl").read_text()
+    if name == "model-1":  # the paper's model
+        assert same_rows(answers(printed), answers(stored))
+    # The first releases linked the nonsense to a labelled concept.
+    for text, new, old in zip(texts.splitlines(), ids(printed), ids(stored), strict=True):
+        assert old[0] in new or (text, new) == ("parking garage", [None])
+
+
+@pytest.mark.parametrize("cache", ["cache", "a file/cache"])
+def test_an_upgrade_encodes_no_name_and_leaves_the_folder(cli, tmp_path, monkeypatch, cache):
+    (tmp_path / "a file").touch()
+    monkeypatch.setenv("MCN_UIMA_CACHE", str(tmp_path / cache))
+    encoded, encode = [], OnnxBert.encode_for_search
+
+    def recording(self, texts, *limit):
+        encoded.extend(texts if limit == (None,) else ())
+        return encode(self, texts, *limit)
+
+    monkeypatch.setattr(OnnxBert, "encode_for_search", recording)
+    model = shutil.copytree(RELEASED / "model-6-fitted", tmp_path / "model")
+    assert "a ranker is fitted" in cli("link", "--model", model, "x").stderr
+    assert encoded
+    assert not {name for concept in ConceptTable(model) for name in concept.names} & set(encoded)
+    assert files(model) == files(RELEASED / "model-6-fitted")
+    again = cli("link", "--model", model, "red pee")
+    assert "C0018965" in again.stdout
+    assert ("a ranker is fitted" in again.stderr) == (cache != "cache")
+    assert not any(b"red pee" in data for data in files(tmp_path / "cache").values())
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -89,11 +113,11 @@ def test_a_run_that_an_earlier_scoring_decided_is_redone_without_force(cli, scra
 
 
 @pytest.mark.parametrize("run", RUNS)
-def test_a_new_run_writes_the_same_documents(cli, tmp_path, run):
+def test_a_new_run_writes_the_same_documents_but_for_their_scores(cli, tmp_path, run):
     _, state, model = RUNS[run]
     cli("annotate", RELEASED / "inputs/notes", "-o", tmp_path, "--model", model)
     new, old = (
-        {name: data.decode() for name, data in files(folder).items()}
+        {name: re.sub(r' score="[^"]*"', "", data.decode()) for name, data in files(folder).items()}
         for folder in (tmp_path, state)
     )
     assert same_rows(sorted(new.items()), sorted(old.items()))

@@ -39,8 +39,7 @@ from report_browser import (  # noqa: F401
 
 from mcn_uima import Concept
 from mcn_uima.export.report import concepts as page_concepts
-from mcn_uima.linking import false_hits
-from mcn_uima.linking.conflicts import CONFLICTS
+from mcn_uima.linking import false_hits, vetoes
 
 MARKUP = "</script><!--<img src=x onerror=alert(1)>&amp; ${data}"
 OVERRULED = {
@@ -206,7 +205,9 @@ def test_a_false_hit_is_first_and_explained_and_its_other_mentions_are_safe(revi
 def test_the_page_explains_every_conflict():
     words = (files("mcn_uima.export.report") / "page/words.js").read_text("utf-8")
     explained = re.findall(r'(?m)^  "?([\w-]+)"?:\s+"', words)
-    assert {*CONFLICTS, *false_hits.KINDS} <= set(explained)
+    assert {*vetoes.KINDS, false_hits.CLASS, false_hits.ACRONYM, *false_hits.KINDS} <= set(
+        explained
+    )
 
 
 def test_the_overview_says_what_the_model_is(review, model, tmp_path, monkeypatch):

@@ -9,10 +9,10 @@ from dataclasses import replace
 import torch
 from click.testing import CliRunner
 from helpers import CONCEPTS, ROOT, golds, write
-from reproduction import corpora, curve, layers, ncbi, training
+from reproduction import corpora, curve, encoders, layers, ncbi, training
 from reproduction.__main__ import main
 from reproduction.cosines import mean_cosines
-from reproduction.opposites import turned_round
+from reproduction.opposites import LISTED
 from reproduction.softmaxes import SoftmaxWithThreshold
 
 from mcn_uima import Link
@@ -41,6 +41,8 @@ def invented():
 def test_reproduce_rewrites_every_table_and_plot_and_keeps_the_prose(
     encoder, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr(encoders, "OTHER_ENCODERS", [])
+    monkeypatch.setattr(encoders, "MULTILINGUAL", [])
     monkeypatch.setattr(curve, "SIZES", (2, 3))
     monkeypatch.setattr(training, "RECIPE", replace(training.RECIPE, epochs=1))
     write(tmp_path / "data", invented())
@@ -73,7 +75,7 @@ def test_the_queue_has_each_text_once_and_the_most_weighted_mentions_first():
 def test_a_name_is_turned_round_once_and_only_at_a_whole_word_or_a_prefix():
     names = ["Left upper lobe", "Cleft lip", "Hypokalemia", "Pain without fever"]
     expected = ["right upper lobe", "cleft lip", "hyperkalemia", "pain with fever"]
-    assert list(map(turned_round, names)) == expected
+    assert list(map(LISTED.turned_round, names)) == expected
 
 
 def test_cosines_are_of_the_gold_concept_and_the_ten_best_others():

@@ -34,7 +34,9 @@ def write_table(path, concepts):
     return path
 
 
-@pytest.mark.parametrize("recipe", [{}, {"weights": {}}, {"weights": {}, "layout": "concepts"}])
+@pytest.mark.parametrize(
+    "recipe", [{}, {"evidence": False}, {"evidence": False, "layout": "concepts"}]
+)
 def test_it_finds_the_references_concept_and_scores_it_exactly(encoder, tmp_path, recipe):
     shared = [replace(c, synonyms=("cold",)) if n % 9 == 7 else c for n, c in enumerate(CONCEPTS)]
     model = build(shared, tmp_path / "m", encoder, threshold=0.9, **recipe)
@@ -46,7 +48,7 @@ def test_it_finds_the_references_concept_and_scores_it_exactly(encoder, tmp_path
 
 def test_a_name_is_found_however_few_lists_are_read(encoder, tmp_path, monkeypatch):
     monkeypatch.setattr(search_index, "_SCANNED_ROWS", 1)
-    model = build(CONCEPTS, tmp_path / "m", encoder, weights={})
+    model = build(CONCEPTS, tmp_path / "m", encoder, evidence=False)
     manifest = Manifest.read(model)
     vectors = open_embeddings(model, manifest, "names").vectors
     rows = search_index.open_search_index(model, manifest).search(vectors, 300)
@@ -57,7 +59,7 @@ def test_a_name_is_found_however_few_lists_are_read(encoder, tmp_path, monkeypat
 @pytest.mark.parametrize("top_k", [64, 900])
 def test_a_concept_of_very_many_names_does_not_crowd_out_the_others(encoder, tmp_path, top_k):
     crowd = replace(CONCEPTS[0], synonyms=tuple(f"fever fever fever {n}" for n in range(500)))
-    model = build([crowd, *CONCEPTS[1:]], tmp_path / "m", encoder, weights={})
+    model = build([crowd, *CONCEPTS[1:]], tmp_path / "m", encoder, evidence=False)
     for one, other in both(model, ["fever fever fever 7", TEXTS[0]], top_k=top_k):
         assert len({candidate.concept for candidate in one.candidates}) == top_k
         assert one.candidates[1].concept == other.candidates[1].concept
@@ -65,7 +67,7 @@ def test_a_concept_of_very_many_names_does_not_crowd_out_the_others(encoder, tmp
 
 def test_neither_batch_nor_threads_nor_top_k_change_an_answer(encoder, tmp_path, monkeypatch):
     monkeypatch.setattr(search_index, "_SCANNED_ROWS", 1_000)
-    model = build(CONCEPTS, tmp_path / "m", encoder, weights={})
+    model = build(CONCEPTS, tmp_path / "m", encoder, evidence=False)
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     together = Normalizer(model, device="cpu").link(TEXTS)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
@@ -77,7 +79,7 @@ def test_neither_batch_nor_threads_nor_top_k_change_an_answer(encoder, tmp_path,
 
 
 def test_the_lists_are_mapped_for_as_long_as_the_index_is_open(encoder, tmp_path):
-    model, maps = build(CONCEPTS, tmp_path / "m", encoder, weights={}), Path("/proc/self/maps")
+    model, maps = build(CONCEPTS, tmp_path / "m", encoder, evidence=False), Path("/proc/self/maps")
     lists = str(model / "rows/index-lists.bin")
     index = search_index.open_search_index(model, Manifest.read(model))
     assert lists in maps.read_text()
@@ -86,7 +88,7 @@ def test_the_lists_are_mapped_for_as_long_as_the_index_is_open(encoder, tmp_path
 
 
 def test_format_5_has_its_lists_in_the_index_file_and_gives_the_same_rows(encoder, tmp_path):
-    model = build(CONCEPTS, tmp_path / "m", encoder, weights={})
+    model = build(CONCEPTS, tmp_path / "m", encoder, evidence=False)
     manifest, path = Manifest.read(model), str(model / "rows/index.faiss")
     vectors = open_embeddings(model, manifest, "names").vectors
     mapped = search_index.open_search_index(model, manifest).search(vectors, 50)
@@ -124,9 +126,9 @@ def test_reuse_puts_the_new_rows_in_the_old_clusters(encoder, cli, tmp_path, mon
 
 
 def test_a_model_links_without_an_index_or_without_faiss(encoder, tmp_path, monkeypatch, caplog):
-    indexed = build(CONCEPTS, tmp_path / "indexed", encoder, weights={})
+    indexed = build(CONCEPTS, tmp_path / "indexed", encoder, evidence=False)
     monkeypatch.setattr(search_index, "has_faiss", lambda: False)
-    plain = build(CONCEPTS, tmp_path / "plain", encoder, weights={})
+    plain = build(CONCEPTS, tmp_path / "plain", encoder, evidence=False)
     assert "index" not in Manifest.read(plain).matrices
     monkeypatch.setattr(indexed_search, "FEWEST_ROWS", 100)
     with caplog.at_level(logging.INFO, "mcn_uima"):

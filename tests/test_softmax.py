@@ -66,7 +66,7 @@ def test_probabilities_follow_the_paper(encoder, tmp_path, monkeypatch, layout, 
     expected = weights / weights.sum(axis=1, keepdims=True)
 
     recipe = {"layout": layout, "pooling": pooling, "temperature": tau, "threshold": s0}
-    model = build(concepts, tmp_path / "model", encoder, weights={}, **recipe)
+    model = build(concepts, tmp_path / "model", encoder, evidence=False, **recipe)
     links = Normalizer(model, device="cpu", exact=exact).link(texts, top_k=10)
 
     assert sum(link.concept is None for link in links) == len(texts) / 2
@@ -81,8 +81,8 @@ def test_probabilities_follow_the_paper(encoder, tmp_path, monkeypatch, layout, 
 
 
 def test_threshold_overrides_the_models(model, exact):
-    [own] = Normalizer(model, exact=exact).link(["feverish"])
-    [lowered] = Normalizer(model, threshold=0, exact=exact).link(["feverish"])
+    [own] = Normalizer(model, exact=exact).link(["fever dream"])
+    [lowered] = Normalizer(model, threshold=0, exact=exact).link(["fever dream"])
     assert own.concept is None
     assert lowered.concept == own.candidates[0].concept
     assert lowered.probability > own.candidates[0].probability
@@ -94,7 +94,7 @@ def test_a_cosine_must_exceed_the_threshold(model, exact):
 
 def test_a_tiny_temperature_does_not_overflow(encoder, tmp_path, exact):
     concepts = random_concepts(90)
-    model = build(concepts, tmp_path / "model", encoder, weights={}, temperature=1e-4)
+    model = build(concepts, tmp_path / "model", encoder, evidence=False, temperature=1e-4)
     [link] = Normalizer(model, device="cpu", exact=exact).link([concepts[3].name])
     assert (link.concept, link.probability) == (concepts[3], pytest.approx(1, abs=1e-2))
 
@@ -104,8 +104,8 @@ def test_concepts_that_share_a_name_rank_by_id(encoder, tmp_path, monkeypatch, e
     concepts = random_concepts(60)
     for i in range(3, 60, 4):
         concepts[i] = Concept(id=concepts[i].id, name=f"name {i}", synonyms=("cold",))
-    normalizer = Normalizer(build(concepts, tmp_path / "model", encoder), device="cpu", exact=exact)
-    for link in normalizer.link(["cold", "COLD"], top_k=3):
+    model = build(concepts, tmp_path / "model", encoder, evidence=False)
+    for link in Normalizer(model, device="cpu", exact=exact).link(["cold", "COLD"], top_k=3):
         assert [c.concept.id for c in link.candidates] == ["C0000003", "C0000007", "C0000011"]
         assert len({c.probability for c in link.candidates}) == 1
 
@@ -139,8 +139,8 @@ def test_the_batch_changes_nothing_beyond_the_tolerance(encoder, tmp_path, exact
 def test_half_precision_agrees_with_float32(encoder, tmp_path, place, layout):
     half = choose_device("cuda") if place == "cuda" else Device("cpu", half=True)
     concepts = random_concepts(200)
-    built_here = build(concepts, tmp_path / "here", encoder, place, layout=layout, weights={})
-    reference = build(concepts, tmp_path / "reference", encoder, layout=layout, weights={})
+    built_here = build(concepts, tmp_path / "here", encoder, place, layout=layout, evidence=False)
+    reference = build(concepts, tmp_path / "reference", encoder, layout=layout, evidence=False)
     mentions = [Mention(text) for text in words(100, seed=3000) + [c.name for c in concepts]]
 
     expected = linker.Linker(Model(reference), CPU, exact=True).link(mentions, 2)

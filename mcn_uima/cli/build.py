@@ -203,7 +203,7 @@ def _reused_config(old: Manifest, choices: dict[str, Any], evidence: bool | None
     if evidence not in (None, config.evidence):
         if old.is_trained:
             raise click.UsageError(
-                "The reused model was trained, so only `train` can turn its reranker on or off."
+                "The reused model was trained, so only `train` can turn its ranker on or off."
             )
         given["evidence"] = evidence
     return replace(config, **given)

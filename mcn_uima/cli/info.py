@@ -54,7 +54,9 @@ def describe(folder: Path, manifest: Manifest) -> str:
     """The description of a model that `info`, `build` and `train` print."""
     encoder, matrix = manifest.encoder, manifest.matrices[manifest.layout]
     fitted = "fitted" if manifest.threshold_fitted else "not fitted"
-    weights = ", ".join(f"{name} {weight:g}" for name, weight in manifest.weights.items() if weight)
+    evidence = (
+        f"a ranker of {counted(len(manifest.weights), 'feature')}" if manifest.reranks else "none"
+    )
     search = "indexed" if INDEX in manifest.matrices else "exhaustive"
     lines = [
         ("Model", f"{folder} (format {manifest.format_version})"),
@@ -67,7 +69,7 @@ def describe(folder: Path, manifest: Manifest) -> str:
         ("Threshold", f"{manifest.threshold}, {fitted} on labelled data"),
         ("Temperature", manifest.calibrated_temperature or manifest.temperature),
         ("Calibrated", _calibration(manifest)),
-        ("Evidence", weights or "none"),
+        ("Evidence", evidence),
         ("Covers", ", ".join(manifest.mention_classes) or "all mention classes"),
         *(("Source", f"{source.name}, sha256 {source.sha256}") for source in manifest.sources),
         *(("Filter", option) for option in manifest.filters),
@@ -80,7 +82,9 @@ def _calibration(manifest: Manifest) -> str:
     if manifest.calibrated_temperature and manifest.dev:
         return f"yes, on {counted(manifest.dev.mentions, 'labelled mention')}"
     if manifest.calibrated_temperature and manifest.held_out:
-        return f"on {manifest.held_out:,} held-out names, without labelled mentions"
+        return (
+            f"on {counted(manifest.held_out, 'example')} from its names, without labelled mentions"
+        )
     return "no"
 
 
@@ -99,7 +103,7 @@ def _training(manifest: Manifest) -> Iterator[tuple[str, str]]:
         chosen = ((name, value) for name, value in training.settings.items() if value is not None)
         yield "Settings", ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in chosen)
         kept = training.epochs[training.kept]
-        alone = ", before the reranker" if manifest.reranks and manifest.dev else ""
+        alone = ", before the ranker" if manifest.reranks and manifest.dev else ""
         yield "Kept", f"epoch {kept.number} of {len(training.epochs) - 1}: {kept}{alone}"
     if dev := manifest.dev:
         change = f"accuracy {dev.accuracy:.1%}, from {dev.accuracy_before:.1%} before"

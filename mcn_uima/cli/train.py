@@ -51,7 +51,7 @@ _FIT_ONLY_SETTINGS = ("threshold", "seed")
 @click.option(
     "--fit-only",
     is_flag=True,
-    help="Do not fine-tune: only add the mentions and fit the reranker's weights, which takes "
+    help="Do not fine-tune: only add the mentions and fit the ranker's weights, which takes "
     f"minutes. Without --dev, --dev-share defaults to {_DEV_SHARE}.",
 )
 @click.option("--add-dev", is_flag=True, help="After fitting, add the dev mentions to the model.")
@@ -78,7 +78,7 @@ _FIT_ONLY_SETTINGS = ("threshold", "seed")
     "layout",
     type=click.Choice(LAYOUTS),
     help="Search name embeddings, or the trained concept embeddings as in the paper.  "
-    "[default: names with a reranker, if --model has them]",
+    "[default: names with a ranker, if --model has them]",
 )
 @click.option(
     "--epochs", type=click.IntRange(min=1), default=Settings.epochs, help="Passes over the data."

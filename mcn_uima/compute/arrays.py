@@ -17,4 +17,4 @@ def on_host(array: Array) -> NDArray[Any]:
 def ranges(starts: Indices, sizes: Indices) -> Indices:
     """The integers of `range(start, start + size)` for each pair, end to end."""
     shifts = (starts - (sizes.cumsum() - sizes)).repeat(sizes)
-    return shifts + np.arange(len(shifts))
+    return np.asarray(shifts + np.arange(len(shifts)))

@@ -127,7 +127,9 @@ def precise_threshold(
     answers: Sequence[Answer], precision: float, near: float, allowed: Sequence[float] = THRESHOLDS
 ) -> OperatingPoint | None:
     """The one that links most with this share of its links right. Of equals, the nearest."""
-    precise = [point for point in sweep(answers, allowed) if (point.precision or 0) >= precision]
+    precise = [
+        point for point in sweep(answers, [*allowed, near]) if (point.precision or 0) >= precision
+    ]
     return max(precise, key=lambda p: (p.coverage, -abs(p.threshold - near)), default=None)
 
 
@@ -135,10 +137,10 @@ def threshold_for_precision(
     answers: Sequence[Answer], precision: float, near: float, lowest: float = -1
 ) -> float:
     """As `precise_threshold`, but it is an error if there is none."""
-    allowed = [lowest, *(threshold for threshold in THRESHOLDS if threshold > lowest)]
+    allowed = [threshold for threshold in THRESHOLDS if threshold >= lowest]
     if point := precise_threshold(answers, precision, near, allowed):
         return point.threshold
-    highest = max(point.precision or 0 for point in sweep(answers, allowed))
+    highest = max(point.precision or 0 for point in sweep(answers, [*allowed, near]))
     raise McnError(
         f"No threshold gives a precision of {precision} on dev. The most is "
         f"{math.floor(highest * 1000) / 1000}. Asking for less repeats no training."

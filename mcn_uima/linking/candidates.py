@@ -87,7 +87,8 @@ class CandidateGenerator:
         batches = [texts[start : start + size] for start in range(0, len(texts), size)]
         overlaps = len(batches) > 1 and (self._device.half or threads() > 1)
         apply: Any = prefetched if overlaps else map
-        for found in apply(lambda each: self._nearest(*each, count), apply(self._encode, batches)):
+        encoded = apply(self._encode, batches)
+        for found in apply(lambda each: self._nearest(each[0], each[1], count), encoded):
             yield from found
 
     def embed(self, texts: Sequence[str]) -> Embeddings:
@@ -106,15 +107,20 @@ class CandidateGenerator:
         alike = dict.fromkeys([*self._model.fuzzy_index.matches(text), *self.labels.votes(text)])
         own = dict.fromkeys([*indices[:count].tolist(), *found.labelled, *alike])
         others = [index for index in query.existing if index not in own]
-        matches = [self._match(query, found.embedding, i, i in alike) for i in [*own, *others]]
-        if query.hidden:  # the search may have found the concept only by what is hidden
-            least = cosines[:count][-1]
-            matches = [
-                m for m in matches
-                if m and (m.concept_index != query.hidden[1] or m.cosine >= least or m.words.is_reworded or m.is_label)
-            ]
-            return matches, []
-        return list(filter(None, matches[: len(own)])), list(filter(None, matches[len(own) :]))
+        matches = (self._match(query, found.embedding, i, i in alike) for i in [*own, *others])
+        # The search may have found a training example's concept only by the name that is hidden.
+        hidden, least = query.hidden and query.hidden[1], cosines[:count][-1]
+        kept = [
+            each
+            for each in filter(None, matches)
+            if each.concept_index != hidden
+            or each.cosine >= least
+            or each.words.is_reworded
+            or each.is_label
+        ]
+        return [m for m in kept if m.concept_index in own], [
+            m for m in kept if m.concept_index not in own
+        ]
 
     def _open_search(self, *, with_torch: bool) -> Search:
         matrix = self._matrices[self._model.manifest.layout]
@@ -166,11 +172,12 @@ class CandidateGenerator:
         least = sorted(cosines)[-_COMPARED_NAMES:][0]
         numbers = (n for n, cosine in enumerate(cosines) if is_alike or cosine >= least)
         number = max(
-            numbers, key=lambda n: (*_likeness(text, names[n], is_alike), n < name_count, cosines[n])
+            numbers,
+            key=lambda n: (*_likeness(text, names[n], is_alike), n < name_count, cosines[n]),
         )
         name, is_label, lexicon = names[number], number >= name_count, self._model.lexicon
         exactness = _exactness(text, name)
-        words = WordMatch(*[terms_of(text)] * 2) if exactness else compare(text, name, lexicon)
+        words = compare(text, text if exactness else name, lexicon)
         if name_count and number and not (exactness or words.is_reworded):
             preferred = compare(text, names[0], lexicon)
             if preferred.is_reworded:

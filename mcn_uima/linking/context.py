@@ -26,7 +26,7 @@ from mcn_uima.text.terms import sorted_terms
 from mcn_uima.text.windows import Context, Window, windows_of
 from mcn_uima.uima.semantic_types import is_condition
 
-_EMBEDDED_NAMES, _NEAREST_WORDS = 4, 4
+_EMBEDDED_NAMES, _NEAREST_WORDS, _FULL_WINDOW = 4, 4, 8
 _PRIOR_WINDOWS = 2
 """A mean context is shrunk towards the centre, as if it had this many more windows there."""
 _SCALE = 10
@@ -39,6 +39,8 @@ class Sense(NamedTuple):
     concept_index: int
     concept: Concept | None
     long_forms: tuple[str, ...]
+    is_own: bool
+    """See `Option`."""
 
 
 class Doubt(NamedTuple):
@@ -80,7 +82,8 @@ class ContextFeatures:
         for doubt, (own, others) in zip(doubts, windows, strict=True):
             columns = self._columns(doubt, own, others) if own else {}
             # Only the differences between the senses count.
-            centred = {name: np.subtract(each, np.mean(each)) for name, each in columns.items()}
+            is_own = [sense.is_own for sense in doubt.senses]
+            centred = {name: each - each[is_own].mean() for name, each in columns.items()}
             yield [{k: v[n] for k, v in centred.items()} for n in range(len(doubt.senses))]
 
     def _windows(self, doubt: Doubt) -> tuple[list[Window], list[Window]]:
@@ -136,14 +139,14 @@ class ContextFeatures:
 
     def _window_fit(self, names: Embeddings, windows: Sequence[Window]) -> Floats:
         centred = self._embeddings.of([w.parts[0] for w in windows]) - self._embeddings.typical[0]
-        return np.asarray(_SCALE * (normalized(centred) @ names.T).mean(axis=0))
+        return _mean_fit(normalized(centred) @ names.T, windows)
 
     def _word_fit(self, names: Embeddings, windows: Sequence[Window]) -> Floats:
         """The mean cosine of each sense with the words of the window that are nearest to it."""
         typical = self._embeddings.typical[1]
         cosines = (normalized(self._embeddings.of(w.words) - typical) @ names.T for w in windows)
         nearest = [np.sort(each, axis=0)[-_NEAREST_WORDS:].mean(axis=0) for each in cosines]
-        return np.asarray(_SCALE * np.mean(nearest, axis=0))
+        return _mean_fit(np.array(nearest), windows)
 
     def _learnt(
         self, windows: Sequence[Window], contexts: Sequence[MeanContext | None], centre: Embeddings
@@ -158,6 +161,12 @@ class ContextFeatures:
                 mean = (context.embedding - centre) / (1 + _PRIOR_WINDOWS / context.windows)
                 fits[:, number] = _SCALE * ((centred - mean / 4) * mean).sum(axis=1) / variances
         return fits
+
+
+def _mean_fit(cosines: Embeddings, windows: Sequence[Window]) -> Floats:
+    """From a matrix of windows by senses. A window of a few words counts for less."""
+    sizes = [min(len(window.words) / _FULL_WINDOW, 1) for window in windows]
+    return np.asarray(_SCALE * np.array(sizes) @ cosines / len(windows))
 
 
 def _texts(doubt: Doubt, own: Sequence[Window], others: Sequence[Window]) -> Iterator[str]:

@@ -14,7 +14,7 @@ from mcn_uima.linking import vetoes
 from mcn_uima.linking.false_hits import CLASS, OTHER_SENSE
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Query
-from mcn_uima.linking.ranker import Ranking, Scored
+from mcn_uima.linking.ranker import EXACT, Option, Ranking, Scored
 from mcn_uima.records import Candidate, Link
 from mcn_uima.text.abbreviations import looks_like_abbreviation
 
@@ -59,11 +59,12 @@ def decide(model: Model, query: Query, ranking: Ranking, top_k: int) -> Link | N
 
     winners = [each for each in existing if not _is_beaten(each, existing[0], best, query)]
     if not winners:
-        senses = (each for each in ranking.concepts if each.option.group == best.option.group)
+        senses = (
+            e for e in ranking.concepts if e.option.group == best.option.group and e.option.is_own
+        )
         winners = [e for e in senses if not e.option.veto and e.log_odds > best.log_odds - _TIE]
-    elif len(winners) == len(existing) and not winners[0].option.is_name:
-        if winners[0].log_odds < best.log_odds - math.log(2):
-            return None
+    elif len(winners) == len(existing) and not _is_supported(winners[0], best):
+        return None
     first, *tied = _listed(model, winners)
     others = [each for each in ranking.concepts if each not in winners]
     return Link(
@@ -81,8 +82,8 @@ def _is_beaten(existing: Scored, peer: Scored, best: Scored, query: Query) -> bo
     option, lag = existing.option, best.log_odds - existing.log_odds
     if option.veto:
         return True
-    if option.is_name:
-        is_behind = peer.option.is_name and existing.log_odds < peer.log_odds - _TIE
+    if _is_sense(option):
+        is_behind = _is_sense(peer.option) and existing.log_odds < peer.log_odds - _TIE
         return is_behind or _overrules(best, existing)
     if best.option.is_name and option.is_broader:
         return True
@@ -90,6 +91,15 @@ def _is_beaten(existing: Scored, peer: Scored, best: Scored, query: Query) -> bo
     if option.is_near or looks_like_abbreviation(query.text):
         return False
     return bool(best.option.exactness) and lag > _UNRELATED
+
+
+def _is_sense(option: Option) -> bool:
+    return option.is_name or option.group == EXACT
+
+
+def _is_supported(existing: Scored, best: Scored) -> bool:
+    """Whether the model agrees with the producer, and does not merely fail to overrule it."""
+    return existing.option.is_name or existing.log_odds >= best.log_odds - math.log(2)
 
 
 def _overrules(winner: Scored, loser: Scored) -> bool:
@@ -115,10 +125,10 @@ def _vetoed_share(ranking: Ranking, best: Scored) -> float:
 
 
 def _conflict(ranking: Ranking) -> str | None:
-    """What ruled out the nearest concept. A mention is no false hit for a name that it is not."""
-    option = max((each.option for each in ranking.concepts), key=lambda o: (o.is_own, o.cosine))
-    is_telling = option.veto and (option.is_name or option.veto.kind in vetoes.KINDS)
-    return option.veto.kind if option.veto and is_telling else None
+    """What ruled out the best concept. A mention is no false hit for a name that it is not."""
+    if not ((option := ranking.ruled_out) and option.veto):
+        return None
+    return option.veto.kind if option.is_name or option.veto.kind in vetoes.KINDS else None
 
 
 def _listed(model: Model, concepts: Sequence[Scored]) -> tuple[Candidate, ...]:

@@ -15,6 +15,7 @@ from mcn_uima.model.lexicon import NOTHING, Lexicon
 from mcn_uima.records import Concept
 from mcn_uima.text.abbreviations import is_short_form
 from mcn_uima.text.similar_words import resemblance
+from mcn_uima.text.spelling import fold
 from mcn_uima.text.terms import AND, sorted_terms, terms_of
 
 Features = dict[str, float]
@@ -25,19 +26,17 @@ def match_features(
     text: str, match: Match, rivals: Sequence[Match], lexicon: Lexicon, spread: float
 ) -> Features:
     """`rivals` are all the text's candidates."""
-    # A vocabulary may list "lung infections" as a name of "recurrent lung infections".
-    is_subtype = not match.is_label and any(
-        map(_is_detail, {*terms_of(match.names[0])} - {*terms_of(text)})
-    )
     if match.exactness:
-        centre = _distance(match.centre_cosine, spread)
-        return {} if is_short_form(text) else {"centre": centre, "subtype": is_subtype}
+        return {} if is_short_form(text) else {"centre": _distance(match.centre_cosine, spread)}
     words, distance = match.words, _distance(match.cosine, spread)
     features: Features = {
         "centre": _distance(match.centre_cosine, spread) - distance,
         "respelt": bool(words.forms or words.typos),
         "short_text": is_short_form(text),
-        "subtype": is_subtype,
+        # An abbreviation's letters match a word by chance, as "ACHS" does "aches".
+        "short_name": is_short_form(match.name) and fold(text) != f"{fold(match.name)}s",
+        # A vocabulary may list "lung infections" as a name of "recurrent lung infections".
+        "subtype": not (match.is_label or _is_qualified(text)) and _is_qualified(match.names[0]),
         "by_label": match.is_label,
     }
     if words.is_reworded:  # an encoder makes little of a typo
@@ -74,7 +73,10 @@ def _word_features(match: Match, lexicon: Lexicon) -> Features:
     text_doubts = {term: _doubt(term, name_only, lexicon) for term in text_only}
     name_doubts = {term: _doubt(term, text_only, lexicon) for term in name_only}
     text_doubt, name_doubt = (max(each.values(), default=0) for each in (text_doubts, name_doubts))
-    unseen = {term: term[:5] not in all_names for term in text_only if not _is_detail(term)}
+    # A text with a grade added, as "severe cough", still names the concept.
+    unseen = {
+        term: term[:5] not in all_names for term in text_only if qualifier_kind(term) != "grade"
+    }
     rarest = max((lexicon.weight(term) * doubt for term, doubt in name_doubts.items()), default=0)
     likeness = min((lexicon.likeness(*pair) for pair in product(text_only, name_only)), default=0)
     return {
@@ -92,9 +94,8 @@ def _word_features(match: Match, lexicon: Lexicon) -> Features:
     }
 
 
-def _is_detail(term: str) -> bool:
-    """Whether a text with this term added still names the concept, as "severe cough" does."""
-    return qualifier_kind(term) in ("side", "grade")
+def _is_qualified(text: str) -> bool:
+    return any(qualifier_kind(term) in ("side", "grade") for term in terms_of(text))
 
 
 def _doubt(term: str, others: Terms, lexicon: Lexicon) -> float:
@@ -129,6 +130,9 @@ def sense_features(
         }
         if concept and is_listed and not is_short:
             features["synonym"] = sorted_terms(concept.name) != terms
+            # Many of Cancer's names have "malignant", so it is narrower than its name "tumor".
+            qualified = sum(map(_is_qualified, concept.names)) / len(concept.names)
+            features["qualified_names"] = 0 if _is_qualified(name) else qualified
             # A concept with more names tends to be the commoner one.
             features["names"] = math.log(len(concept.names) / most_names)
         all_features.append(features)

@@ -19,9 +19,9 @@ from mcn_uima.linking.decision import decide
 from mcn_uima.linking.false_hits import CLASS, OTHER_SENSE
 from mcn_uima.linking.features import is_unsuited
 from mcn_uima.linking.model import Model
-from mcn_uima.linking.options import EXACT, OptionMaker
+from mcn_uima.linking.options import OptionMaker
 from mcn_uima.linking.query import Query, distinct_queries, make_query
-from mcn_uima.linking.ranker import Candidates, Option, Ranker, Ranking, Scored, as_matrix
+from mcn_uima.linking.ranker import EXACT, Candidates, Option, Ranker, Ranking, Scored, as_matrix
 from mcn_uima.linking.vetoes import Veto
 from mcn_uima.model.embeddings import Embeddings
 from mcn_uima.records import Link, Mention
@@ -177,7 +177,8 @@ class Linker:
     def _sense(self, query: Query, option: Option) -> Sense:
         concept = self.model.concept_or_none(option.concept_index)
         names = long_forms(concept, query.text) if concept else ()
-        return Sense(option.concept_index, concept, (option.name,) if query.readings else names)
+        names = (option.name,) if query.readings else names
+        return Sense(option.concept_index, concept, names, option.is_own)
 
     def _lengthened(self, ranking: Ranking, further: Mapping[int, float], top_k: int) -> Ranking:
         """The ranking with further neighbours after its candidates.
@@ -216,25 +217,22 @@ def _reading_queries(query: Query) -> list[Query]:
 
 def _sense_numbers(options: Sequence[Option]) -> list[int]:
     """The places of the options that have the text as a name, among which context can choose."""
-    named = [
-        number
+    senses = [
+        (number, each)
         for number, each in enumerate(options)
-        if each.is_own
-        and each.is_name
-        and (not each.veto or each.veto.kind in (CLASS, OTHER_SENSE))
+        if not each.veto or each.veto.kind in (CLASS, OTHER_SENSE)
     ]
-    return [number for number in named if options[number].exactness] or named
+    exact = [number for number, each in senses if each.group == EXACT]
+    return exact or [number for number, each in senses if each.is_name and each.is_own]
 
 
 def _shortened(ranking: Ranking, query: Query, top_k: int) -> Ranking:
     """The ranking without the candidates that the decision has no use for."""
     first = ranking.concepts[0].option
-    nearest = max(ranking.concepts, key=lambda each: (each.option.is_own, each.option.cosine))
     concepts = [
         each
         for rank, each in enumerate(ranking.concepts)
         if rank < top_k + len(query.existing)
-        or each is nearest
         or each.option.group == first.group
         or each.option.concept_index in query.existing
     ]

@@ -21,14 +21,12 @@ from mcn_uima.linking.features import (
 )
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Hidden, Query
-from mcn_uima.linking.ranker import FEATURES, Candidates, Option, as_matrix
+from mcn_uima.linking.ranker import EXACT, FEATURES, Candidates, Option, as_matrix
 from mcn_uima.linking.vetoes import Veto
 from mcn_uima.model.labels import read_label_counts
+from mcn_uima.text.abbreviations import is_short_form
 from mcn_uima.text.spelling import key
 from mcn_uima.text.terms import sorted_terms
-
-EXACT = ""
-"""The group of the candidates that have the text itself as a name."""
 
 _NEAR_SHARE = 0.05
 """In a small vocabulary, only this share of the concepts count as near to a text."""
@@ -89,7 +87,9 @@ class OptionMaker:
             for number, features in zip(numbers, senses, strict=True):
                 rows[number] |= features
         added = as_matrix([*rows, cuiless_features(query.text, bool(exactness))])
-        return candidates._replace(options=options, features=candidates.features + added)
+        candidates = candidates._replace(options=options, features=candidates.features + added)
+        is_short = exactness and is_short_form(query.text)
+        return _with_producers_senses(candidates, query.existing) if is_short else candidates
 
     def _by_cosine(self, query: Query, found: Found, near: Sequence[int]) -> Candidates:
         """The paper's model. Only equal cosines tie."""
@@ -145,6 +145,18 @@ class OptionMaker:
         concepts = [self._model.concept_or_none(each.concept_index) for each in senses]
         name = query.text if senses[0].exactness else senses[0].name
         return sense_features(name, concepts, list(map(votes, senses)), query.likely_tuis)
+
+
+def _with_producers_senses(candidates: Candidates, existing: Sequence[int]) -> Candidates:
+    """A short form means one of its listed senses, or one that only the producer knows."""
+    options, features = list(candidates.options), candidates.features
+    for number, option in enumerate(options):
+        if not option.exactness:
+            options[number] = option._replace(is_own=False)
+            if option.concept_index in existing and not option.veto:
+                options[number] = options[number]._replace(group=EXACT)
+                features[number] = as_matrix([{"producers_sense": 1}])
+    return candidates._replace(options=options)
 
 
 def _is_hidden(query: Query, option: Option) -> bool:

@@ -9,6 +9,7 @@ from mcn_uima.linking.model import Model
 from mcn_uima.linking.site_tables import Expansion
 from mcn_uima.records import Link, Mention
 from mcn_uima.text import squeeze
+from mcn_uima.text.abbreviations import is_short_form
 from mcn_uima.text.windows import Context, Passages
 from mcn_uima.uima.semantic_types import likely_tuis
 
@@ -72,7 +73,11 @@ def make_query(
     query = Query(text, tuis, tuple(sorted(existing)), readings)
     if not (model.reads_context and mention.document):
         return query
-    in_doubt = not query.has_doubtful_definition if readings else model.may_have_senses(text)
+    in_doubt = (
+        not query.has_doubtful_definition
+        if readings
+        else model.may_have_senses(text) or bool(existing and is_short_form(text))
+    )
     context = Context.of(mention, passages()) if in_doubt else None
     return query._replace(context=context, suspicion=false_hits.suspicion(mention))
 

@@ -19,6 +19,8 @@ from mcn_uima.model.manifest import Manifest
 from mcn_uima.records import ScoreParts
 
 FEATURES = tuple(START)
+EXACT = ""
+"""The group of the candidates that have the text itself as a name."""
 
 _COLUMN = {name: column for column, name in enumerate(FEATURES)}
 _IS_EVIDENCE = np.array([name in LABELS or name in CONTEXT for name in FEATURES])
@@ -95,6 +97,8 @@ class Ranking(NamedTuple):
     """Its senses that have no concept: the label CUI-less, or an expansion that does not link."""
     cuiless_probability: float
     truncated: bool
+    ruled_out: Option | None
+    """The concept that would have come first, but for its veto."""
 
 
 class Ranker:
@@ -124,8 +128,14 @@ class Ranker:
         scores = 1 + self.slope * log_odds
         is_fixed = options[best].exactness and candidates.top_score is not None
         scores += (candidates.top_score if is_fixed else min(scores[best], 1)) - scores[best]
-        is_linked = not options[best].veto and scores[best] > self._threshold
-        *probabilities, cuiless = self._probabilities(candidates, scores, is_linked)
+        *probabilities, cuiless = self._probabilities(candidates, scores)
+
+        first = max(
+            (n for n in order if is_concept[n] and options[n].is_own), key=lambda n: log_odds[n]
+        )
+        if options[first].veto and (options[best].veto or scores[best] <= self._threshold):
+            *probabilities, cuiless = (each * _RIGHT_VETOES for each in (*probabilities, cuiless))
+            probabilities[first] = 1 - _RIGHT_VETOES
 
         evidence = (terms @ _IS_EVIDENCE).tolist()
         concepts, without_concept = list[Scored](), list[Scored]()
@@ -137,27 +147,24 @@ class Ranker:
             )
             (concepts if is_concept[n] else without_concept).append(scored)
         cuiless += sum(each.probability for each in without_concept)
-        return Ranking(concepts, without_concept, cuiless, candidates.truncated)
+        ruled_out = options[first] if options[first].veto else None
+        return Ranking(concepts, without_concept, cuiless, candidates.truncated, ruled_out)
 
-    def _probabilities(
-        self, candidates: Candidates, scores: NDArray[np.float64], is_linked: bool
-    ) -> list[float]:
+    def _probabilities(self, candidates: Candidates, scores: NDArray[np.float64]) -> list[float]:
         """Of each option, and then of CUI-less."""
         options = candidates.options
         counts = [each.is_own and each.veto in (None, Veto(OTHER_SENSE)) for each in options]
         logits = scores / self._temperature
         log_sum = np.logaddexp.reduce(logits[[*counts, True]], initial=candidates.log_rest)
-        probabilities = np.exp((logits - log_sum).clip(max=0))
+        probabilities = np.exp(
+            logits - np.where([*counts, True], log_sum, np.logaddexp(logits, log_sum))
+        )
         if not any(each.exactness and not each.veto for each in options):
             # That no candidate is right does not yet mean that the vocabulary has no such concept.
             absent = logits[-1] + self._absence
             rest = np.logaddexp.reduce(logits[:-1][counts], initial=candidates.log_rest)
             probabilities[-1] = np.exp(absent - np.logaddexp(absent, rest))
         probabilities[:-1] *= [each.veto in (None, Veto(OTHER_SENSE)) for each in options]
-        nearest = max(range(len(options)), key=lambda n: (options[n].is_own, options[n].cosine))
-        if not (is_linked or counts[nearest]):
-            probabilities *= _RIGHT_VETOES
-            probabilities[nearest] = 1 - _RIGHT_VETOES
         return list(probabilities.tolist())
 
     def _parts(self, option: Option, terms: NDArray[np.float64], score: float) -> ScoreParts:

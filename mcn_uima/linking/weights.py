@@ -12,9 +12,10 @@ MATCH = {
     "reworded_distance": -0.4,
     "centre": -0.4,
     "crowding": -2.0,
-    "subtype": -2.0,
+    "subtype": -5.0,
     "respelt": -0.3,
     "short_text": -1.7,
+    "short_name": -5.0,
     "look_alike": -4.0,
     "coordination": -3.0,
     "less_specific": -2.0,
@@ -34,10 +35,12 @@ CHOICE = {
     "cuiless_name": -4.2,
     "cuiless_short_form": 3.0,
     "inexact": -3.0,
-    "other_case": -4.0,
-    "synonym": -1.5,
-    "names": 0.7,
-    "unlisted": -4.5,
+    "other_case": -5.0,
+    "producers_sense": -1.0,
+    "synonym": -2.0,
+    "qualified_names": -4.0,
+    "names": 0.5,
+    "unlisted": -5.5,
     "class": -6.0,
     "other_class": -1.0,
     "by_label": 0.0,
@@ -47,18 +50,18 @@ CHOICE = {
 }
 """Which of the concepts that match is meant. Only labels teach these."""
 
-LABELS = {"votes": 2.0, "label_window": 1.0, "label_neighbours": 0.4, "word_label_context": 0.4}
+LABELS = {"votes": 2.5, "label_window": 1.6, "label_neighbours": 0.4, "word_label_context": 0.4}
 """The labels of the mention's very text. Only labels teach these."""
 
 CONTEXT = {
-    "window": 1.0,
-    "words": 0.5,
-    "other_windows": 0.3,
-    "long_form": 2.0,
+    "window": 1.4,
+    "words": 0.45,
+    "other_windows": 0.25,
+    "long_form": 1.5,
     "condition": 2.0,
-    "unit_or_title": -6.0,
-    "note_window": 1.0,
-    "note_neighbours": 0.4,
+    "unit_or_title": -5.0,
+    "note_window": 1.5,
+    "note_neighbours": 0.7,
     "word_window": 0.5,
     "frequency": 0.2,
 }

@@ -166,7 +166,7 @@ class Manifest:
     def allows_int8(self) -> bool:
         """Whether the encoder may run in int8.
 
-        That needs a reranker, since by cosines alone close concepts change places too often.
+        That needs a ranker, since by cosines alone close concepts change places too often.
         """
         return self.encoder.int8 and self.reranks
 

@@ -95,7 +95,7 @@ def is_common_word(text: str) -> bool:
     word = text.lower().rstrip(".")
     if not (text[1:].islower() and word.isalpha()):
         return False
-    return is_everyday_word(word) if len(word) > 4 else is_listed(word, _SHORT_WORDS)
+    return is_listed(word, _SHORT_WORDS) or (len(word) > 4 and is_everyday_word(word))
 
 
 def is_english_word(word: str) -> bool:

@@ -1,1 +1,1 @@
-"""Making models: building one from a vocabulary, fitting its reranker, and gradient training."""
+"""Making models: building one from a vocabulary, fitting its ranker, and gradient training."""

@@ -33,9 +33,9 @@ _UNSHARED = FEATURES.index("unshared_distance")
 _REGULARIZATION[_UNSHARED] = 1  # it differs most between encoders
 _CAUTION = 5
 """A wrong link counts this many times where no shared term, and so no veto, could prevent it."""
-_FITTED = [name for name in FEATURES if name != "squared_distance"]
-"""The ranker corrects the cosine, and must not cancel it: no example is as far from every name as
-a text that is not medical is."""
+_FITTED = [name for name in FEATURES if name not in ("squared_distance", "votes")]
+"""Examples would mislead about those two. None is as far from every name as a text that is not
+medical is. And taking a label out to make an example takes a vote from the right answer alone."""
 _ABSENCE = -5.0
 """How far the log-odds of CUI-less lie below the threshold's, until labels show that. A mention
 that just fails to link mostly does have a concept."""
@@ -162,12 +162,18 @@ def _batch(linker: Linker, examples: Sequence[Example]) -> _Batch:
             answers += tuple(each.concept_index for each in options if each.is_broader)
         own = [(each.offset, each.cosine, each.concept_index in answers) for each in options]
         own.append((candidates.cuiless_offset, -1, not example.answers))
-        if any(is_right for *_, is_right in own) and not _is_a_name(example, candidates):
+        if (
+            options
+            and any(is_right for *_, is_right in own)
+            and not _is_a_name(example, candidates)
+        ):
             # A vocabulary's names say nothing of which concepts a site's notes favour.
             features.append(candidates.features[[*numbers, -1]] * (is_match | example.is_real))
             rows += own
             sizes.append(len(own))
-            nearest = max(range(len(candidates.options)), key=lambda n: candidates.options[n].cosine)
+            nearest = max(
+                range(len(candidates.options)), key=lambda n: candidates.options[n].cosine
+            )
             if example.is_made_absent and candidates.features[nearest, _UNSHARED]:
                 weight *= _CAUTION
             used.append(example._replace(weight=weight))

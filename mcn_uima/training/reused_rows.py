@@ -33,7 +33,7 @@ class ReusedRows:
         self.keeps_rows = concept_map.has_same_names
         """For each new concept, whether it has just the rows that it had in the old model."""
         # No names give a trained embedding. It outlasts a change of names where there is a
-        # reranker to find the new ones.
+        # ranker to find the new ones.
         if layout == "concepts" and old.manifest.training and old.manifest.reranks:
             self.keeps_rows = concept_map.old_indices != NONE
 

@@ -57,7 +57,7 @@ class TrainingJob:
     layout: Layout | None = None
     """What the model searches after gradient training. None is names, where those suit."""
     keeps_threshold: bool = False
-    """Whether a model without dev gets the threshold of `settings`, even with a reranker."""
+    """Whether a model without dev gets the threshold of `settings`, even with a ranker."""
 
 
 def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manifest:

@@ -1,6 +1,6 @@
 """Opening a model of an older format: the one place that makes up for what those lack.
 
-Formats 2 to 6 had another reranker. Their encoder, embeddings, labels and contexts are read as they
+Formats 2 to 6 had a reranker of rules. Their encoder, embeddings, labels and contexts are read as they
 are. What the ranker needs is derived from those once, and kept in the cache folder: the lexicon,
 the fuzzy name index and the fitted weights. The model's own folder is never written to.
 """

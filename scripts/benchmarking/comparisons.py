@@ -24,7 +24,7 @@ _AGREEMENT = ("Same nearest concept", f"... where its cosine is over {_NEAR}")
 def mentions(bench: Bench) -> Lines:
     """The large encoder. Speed is measured on random embeddings, and agreement on real ones."""
     model, texts = bench.model(CONCEPTS), bench.mentions(bench.mention_count)
-    judged = real.without_reranker(real.clinical_part(bench)) if bench.data else None
+    judged = real.without_ranker(real.clinical_part(bench)) if bench.data else None
     yield from _compare(bench, model, judged, _BACKENDS[: None if bench.device == "cpu" else 1])
     distinct = json.loads(texts.read_bytes())
     notes = material.write_mentions(bench.fresh("notes"), distinct, 100)
@@ -45,7 +45,7 @@ def mentions(bench: Bench) -> Lines:
 def million(bench: Bench) -> Lines:
     """The small encoder, on a million real names."""
     if bench.data:
-        model = real.without_reranker(real.million(bench))
+        model = real.without_ranker(real.million(bench))
         yield from _compare(bench, model, model, ("onnx", "openvino"))
 
 

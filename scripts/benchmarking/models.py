@@ -12,8 +12,8 @@ from mcn_uima.compute.device import choose_device
 from mcn_uima.model.concepts import write_concepts
 from mcn_uima.model.embeddings import EmbeddingWriter, write_name_concepts
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
+from mcn_uima.model.lexicon import write_lexicon
 from mcn_uima.model.manifest import CONCEPTS, Layout
-from mcn_uima.model.name_table import write_name_table
 from mcn_uima.training.build import add_fast_paths, build_model
 from mcn_uima.training.settings import BuildConfig
 from mcn_uima.vocabulary import Vocabulary
@@ -36,13 +36,14 @@ def write_model(
                 id=f"C{concept_index:07}", name=name, synonyms=tuple(others), tuis=("T047",)
             )
 
-    recipe = BuildConfig(encoder=encoder, pooling="mean", layout=layout)
+    recipe = BuildConfig(encoder=encoder, pooling="mean", layout=layout, evidence=evidence)
     vocabulary = Vocabulary([Concept(id="1", name="x")], ())
     small = build_model(vocabulary, folder, recipe, choose_device("cpu"))
     (folder / CONCEPTS).unlink()
     write_concepts(folder, concepts())
     if evidence:
         write_fuzzy_index(folder, concepts())
+        write_lexicon(folder, concepts(), count)
     if names:
         write_name_concepts(folder, sizes)
     matrix, draw = replace(small.matrices[layout], rows=names or count), np.random.default_rng(0)
@@ -51,8 +52,5 @@ def write_model(
     for start in range(0, matrix.rows, _AT_ONCE):
         shape = (min(_AT_ONCE, matrix.rows - start), matrix.dimensions)
         writer.append(draw.random(shape, np.float32) - 0.5)
-    weights = small.weights if evidence else {}
-    whole = replace(small, concepts=count, matrices={layout: matrix}, weights=weights)
-    if evidence:
-        write_name_table(folder, whole)
+    whole = replace(small, concepts=count, matrices={layout: matrix})
     add_fast_paths(folder, whole, concepts()).write(folder)

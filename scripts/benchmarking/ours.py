@@ -11,9 +11,9 @@ from typing import Any
 from mcn_uima import Link, Mention, Normalizer
 from mcn_uima.compute.device import Device
 from mcn_uima.encoders.tokenizer import Tokenizer
-from mcn_uima.linking.decision import make_query
-from mcn_uima.linking.linker import Linker, distinct_queries
+from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
+from mcn_uima.linking.query import distinct_queries, make_query
 from mcn_uima.model.manifest import ENCODER
 from mcn_uima.runs.document_worker import rare_garbage_collection
 
@@ -45,11 +45,15 @@ def nearest(device: str, model: str, mentions: str, mode: str = "") -> dict[str,
 def profile(device: str, model: str, mentions: str) -> dict[str, Any]:
     """Each step's seconds. Run it with one thread, so that the steps do not overlap."""
     each, normalizer = _mentions(mentions), _warm(model, device)
-    steps = {"encoder": "_encode", "search": "_nearest", "features": "_with_features"}
+    linker = normalizer._linker
+    steps = {
+        "encoder": (linker.generator, "_encode"),
+        "search": (linker.generator, "_nearest"),
+        "features": (linker._options, "of_text"),
+    }
     seconds = dict.fromkeys(steps, 0.0)
-    generator = normalizer._linker._generator
-    for step, method in steps.items():
-        setattr(generator, method, _timed(getattr(generator, method), seconds, step))
+    for step, (owner, method) in steps.items():
+        setattr(owner, method, _timed(getattr(owner, method), seconds, step))
     total = _seconds(lambda: normalizer.link(each))
     tokens = Tokenizer(Path(model, ENCODER), 32)([mention.text for mention in each]).tokens
     return {

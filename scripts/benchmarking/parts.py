@@ -15,7 +15,7 @@ _ROOT = Path(__file__).parents[2]
 
 def models(bench: Bench) -> Lines:
     texts = bench.mentions(bench.mention_count)
-    yield header("Embeddings", "Reranker", "Distinct mentions a second", "Peak memory")
+    yield header("Embeddings", "Ranker", "Distinct mentions a second", "Peak memory")
     kinds = [(CONCEPTS, 0, False), (CONCEPTS, NAMES, True)]
     for concepts, names, evidence in [*kinds, (ALL_OF_UMLS, 0, False)]:
         result = bench.ours("rate", bench.model(concepts, names, evidence), texts)
@@ -29,7 +29,7 @@ def profile(bench: Bench) -> Lines:
         return  # a GPU's steps always overlap
     texts = bench.mentions(bench.mention_count)
     yield header("ms a distinct mention, on one core", "Encoder", "Search", "Features", "The rest")
-    for name, names in (("No reranker", 0), ("`build`'s default", NAMES)):
+    for name, names in (("No ranker", 0), ("`build`'s default", NAMES)):
         model = bench.model(CONCEPTS, names, bool(names))
         figures = bench.ours("profile", model, texts, cores=1).figures
         times = (1_000 * taken / figures["mentions"] for taken in figures["seconds"].values())
@@ -116,7 +116,7 @@ def host(bench: Bench) -> Lines:
     texts = bench.mentions(10_000)
     yield header("The host's µs for a distinct mention", "To its ranking", "To its `Link`")
     models = {
-        "1,000 concepts, no reranker": bench.model(1_000, small=True),
+        "1,000 concepts, no ranker": bench.model(1_000, small=True),
         "1,000 concepts, `build`'s default": bench.model(1_000, 3_000, True, small=True),
     }
     for name, model in models.items():

@@ -41,11 +41,13 @@ def clinical_part(bench: Bench) -> Path:
     return _built(bench, "found", bench.encoder, vocabulary)
 
 
-def without_reranker(model: Path) -> Path:
+def without_ranker(model: Path) -> Path:
     """The same embeddings, scored by their cosines alone as a peer scores them."""
     if not (copy := model.with_name(f"{model.name}-plain")).exists():
         shutil.copytree(model, copy, copy_function=os.link, ignore=shutil.ignore_patterns(MANIFEST))
-        replace(Manifest.read(model), weights={}).write(copy)
+        replace(Manifest.read(model), weights={}, slope=None, calibrated_temperature=None).write(
+            copy
+        )
     return copy
 
 

@@ -11,7 +11,7 @@ from mcn_uima import McnError
 from mcn_uima.cli import options
 from mcn_uima.compute.device import choose_device
 from mcn_uima.files import atomic
-from reproduction import curve, evidence, large, layers, ncbi, training
+from reproduction import curve, encoders, evidence, large, layers, ncbi, training
 from reproduction.bench import Bench
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -19,6 +19,7 @@ PARTS = {
     "ncbi": ncbi.report,
     "layers": layers.report,
     "evidence": evidence.report,
+    "encoders": encoders.report,
     "training": training.report,
     "large": large.report,
     "curve": curve.report,

@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from mcn_uima import Mention
 from mcn_uima.compute.device import Device
 from mcn_uima.corpora import read_corpus
 from mcn_uima.corpora.gold import Gold
 from mcn_uima.corpora.reading import CorpusConfig
 from mcn_uima.errors import McnError
 from mcn_uima.files import atomic
-from mcn_uima.model.manifest import CONCEPTS, ENCODER, ROWS, Layout, Manifest
+from mcn_uima.linking.model import Model
+from mcn_uima.model.manifest import Layout, Manifest
 from mcn_uima.training.build import build_model
 from mcn_uima.training.settings import BuildConfig
 from mcn_uima.vocabulary import Vocabulary, read_vocabulary
@@ -65,17 +67,23 @@ class Bench:
         return dict(json.loads(path.read_bytes()))
 
 
-def with_weights(model: Path, weights: dict[str, float], layout: Layout | None = None) -> Path:
-    """The model with other weights, and perhaps searching its other matrix, until the next call."""
-    (folder := model.with_name(f"{model.name}, reweighed")).mkdir(exist_ok=True)
-    for part in (ENCODER, CONCEPTS, ROWS):
-        if not (folder / part).exists():
-            (folder / part).symlink_to(Path("..", model.name, part))
-    manifest = replace(Manifest.read(model), weights=weights)
+def without_ranker(model: Path, layout: Layout | None = None) -> Model:
+    """The model scored by its cosines alone, at threshold 0, and perhaps by its other matrix."""
+    manifest = replace(Manifest.read(model), weights={}, slope=None, calibrated_temperature=None)
     if layout and layout != manifest.layout:
         manifest = replace(manifest, layout=layout, matrices={layout: manifest.matrices[layout]})
-    manifest.write(folder)
-    return folder
+    return Model(model, 0, manifest=replace(manifest, labels=0, label_contexts=0, adapted=None))
+
+
+def spelt_out(golds: Sequence[Gold], model: Path) -> list[Gold]:
+    """The mentions with the abbreviations expanded that their documents define."""
+    expand = Model(model).expand_abbreviations
+    return [
+        replace(
+            gold, labelled=replace(gold.labelled, mention=Mention(expand(gold.labelled.mention)))
+        )
+        for gold in golds
+    ]
 
 
 def percent(share: float | None) -> str:

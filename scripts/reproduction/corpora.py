@@ -57,12 +57,10 @@ CORPORA = [NCBI, DISEASES, ASKAPATIENT]
 CHEMICALS = Corpus("BC5CDR chemical", "mesh-*.tsv.gz", _CDR, "", {"entity_types": ("Chemical",)})
 
 
-def scored(
-    bench: Bench, model: Path, golds: Sequence[Gold], threshold: float | None = None
-) -> Result:
-    """`evaluate`'s figures, at the model's own threshold unless one is given."""
-    linker = Linker(Model(model, threshold), bench.device)
-    answers, seen = answer_all(golds, linker), seen_concepts(model, linker.manifest)
+def scored(bench: Bench, model: Model, golds: Sequence[Gold]) -> Result:
+    """`evaluate`'s figures."""
+    linker = Linker(model, bench.device)
+    answers, seen = answer_all(golds, linker), seen_concepts(model.folder, linker.manifest)
     at_zero = sum(answer.is_right(0) for answer in answers) / len(answers)
     return asdict(score(answers, linker.threshold, seen)) | {"at_zero": at_zero}
 

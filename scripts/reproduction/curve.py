@@ -45,7 +45,7 @@ def measure(bench: Bench, corpus: Corpus) -> Result:
     orders = (random.Random(Settings.seed).sample(pool, len(pool)), in_queue_order(pool, links))
 
     def accuracy(model: Path) -> float:
-        return float(scored(bench, model, test)["accuracy"])
+        return float(scored(bench, Model(model), test)["accuracy"])
 
     without, with_all = accuracy(built), accuracy(corpus.model(bench))
     return {"mentions": len(pool)} | {

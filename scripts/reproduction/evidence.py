@@ -1,15 +1,15 @@
-"""Accuracy on three public corpora: at the defaults, after fitting, and for each feature."""
+"""Accuracy on three public corpora: at the defaults, after fitting, and for each step."""
 
 from functools import partial
 from pathlib import Path
 
-from mcn_uima.model.manifest import Manifest
-from reproduction.bench import Bench, Result, percent, table, with_weights
+from mcn_uima.linking.model import Model
+from reproduction.bench import Bench, Result, percent, spelt_out, table, without_ranker
 from reproduction.corpora import CORPORA, Corpus, label_rows, scored, summary_rows
-from reproduction.opposites import count_opposites, opposites_row
+from reproduction.opposites import count_opposites, opposites_rows
 
 DEFAULTS = "`build`, at its defaults"
-BUILT = "+ spelling, words, conflicts and exact names: `build`'s reranker"
+BUILT = "+ `build`'s ranker and the vetoes"
 FITTED = "+ the fitted threshold: `train --fit-only`"
 
 
@@ -26,11 +26,11 @@ def report(bench: Bench, out: Path) -> dict[str, str]:
     built, fitted = ([column[row] for column in columns] for row in (DEFAULTS, FITTED))
     return {
         "defaults": table(
-            ["No labels, default settings", *names], [*summary_rows(built), opposites_row(built)]
+            ["No labels, default settings", *names], [*summary_rows(built), *opposites_rows(built)]
         ),
         "fitted": table(
             ["After `train --fit-only`", *names],
-            [*summary_rows(fitted), *label_rows(fitted), opposites_row(fitted)],
+            [*summary_rows(fitted), *label_rows(fitted), *opposites_rows(fitted)],
         ),
         "evidence": table(["Strict (lenient)", *names], rows),
     }
@@ -39,13 +39,11 @@ def report(bench: Bench, out: Path) -> dict[str, str]:
 def measure(bench: Bench, corpus: Corpus) -> Result:
     built, fitted = bench.model(corpus.vocabulary), corpus.model(bench)
     *_, test = corpus.parts(bench)
-    no_prior = Manifest.read(fitted).weights | {"prior": 0.0}
     return {
-        DEFAULTS: scored(bench, built, test) | count_opposites(bench, built),
-        "Nearest name": scored(bench, with_weights(built, {}), test, 0),
-        "+ abbreviations": scored(bench, with_weights(built, {"abbreviations": 1.0}), test, 0),
-        BUILT: scored(bench, built, test, 0),
-        "+ labelled mentions": scored(bench, with_weights(fitted, no_prior), test, 0),
-        "+ how often a concept is labelled": scored(bench, fitted, test, 0),
-        FITTED: scored(bench, fitted, test) | count_opposites(bench, fitted),
+        DEFAULTS: scored(bench, Model(built), test) | count_opposites(bench, built),
+        "Nearest name": scored(bench, without_ranker(built), test),
+        "+ abbreviations": scored(bench, without_ranker(built), spelt_out(test, built)),
+        BUILT: scored(bench, Model(built, 0), test),
+        "+ labelled mentions": scored(bench, Model(fitted, 0), test),
+        FITTED: scored(bench, Model(fitted), test) | count_opposites(bench, fitted),
     }

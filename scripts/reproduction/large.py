@@ -8,6 +8,7 @@ from scoring.systems import Systems
 
 from mcn_uima.corpora import read_corpus
 from mcn_uima.corpora.reading import CorpusConfig
+from mcn_uima.linking.model import Model
 from reproduction.bench import Bench, Result, percent, table
 from reproduction.corpora import CHEMICALS, label_rows, scored, summary_rows
 
@@ -30,7 +31,7 @@ def report(bench: Bench, out: Path) -> dict[str, str]:
 def _chemicals(bench: Bench) -> Result:
     *_, test = CHEMICALS.parts(bench)
     models = {"no labels": bench.model(CHEMICALS.vocabulary), "fitted": CHEMICALS.model(bench)}
-    return {way: scored(bench, model, test) for way, model in models.items()}
+    return {way: scored(bench, Model(model), test) for way, model in models.items()}
 
 
 def _medmentions(bench: Bench) -> Result:
@@ -40,4 +41,4 @@ def _medmentions(bench: Bench) -> Result:
     systems = Systems(bench.work, bench.encoder)
     fitted = systems.fitted_model(gold_set, gold_set.training)
     test = read_corpus([gold_set.gold], fitted, CorpusConfig(unknown_is_cuiless=True)).golds
-    return {"fitted": scored(bench, fitted, test)}
+    return {"fitted": scored(bench, Model(fitted), test)}

@@ -15,7 +15,7 @@ from mcn_uima.model.labels import seen_concepts
 from mcn_uima.training.layer import NtSoftmaxLayer
 from mcn_uima.training.settings import Settings
 from mcn_uima.training.train import TrainingJob, train_model
-from reproduction.bench import Bench, Result, percent, table, with_interval, with_weights
+from reproduction.bench import Bench, Result, percent, table, with_interval, without_ranker
 from reproduction.fitting import Start, answers_of, scores_of
 
 MEDIC = "medic-2012.tsv"
@@ -39,9 +39,7 @@ def report(bench: Bench, out: Path) -> dict[str, str]:
     test = bench.golds(medic, TEST)
     systems = {
         "Exact name, in any letter case": exact_answers(test, ConceptTable(medic)),
-        "Nearest name, untrained": answer_all(
-            test, Linker(Model(with_weights(medic, {})), bench.device)
-        ),
+        "Nearest name, untrained": answer_all(test, Linker(without_ranker(medic), bench.device)),
         "The paper's model": (answers := answer_all(test, trained)),
     }
     plot_coverage(out / "coverage.png", answers, trained.threshold)

@@ -13,7 +13,7 @@ from mcn_uima.linking.model import Model
 from mcn_uima.model.labels import seen_concepts
 from mcn_uima.model.manifest import Layout, Manifest
 from mcn_uima.training.settings import Settings
-from reproduction.bench import Bench, Result, percent, table, with_weights
+from reproduction.bench import Bench, Result, percent, spelt_out, table, without_ranker
 from reproduction.corpora import (
     ASKAPATIENT,
     DISEASES,
@@ -23,7 +23,7 @@ from reproduction.corpora import (
     scored,
     summary_rows,
 )
-from reproduction.opposites import count_opposites, opposites_row
+from reproduction.opposites import count_opposites, opposites_rows
 
 _CORPORA = (NCBI, ASKAPATIENT)
 RECIPE = Settings(epochs=2, learning_rate=1e-4, max_names=5_000, mention_share=0.6)
@@ -48,7 +48,7 @@ def report(bench: Bench, out: Path) -> dict[str, str]:
     return {
         "trained": table(
             ["After `train`", *(corpus.name for corpus in _CORPORA)],
-            [*summary_rows(columns), *label_rows(columns), opposites_row(columns)],
+            [*summary_rows(columns), *label_rows(columns), *opposites_rows(columns)],
         ),
         "forgetting": table(header, rows),
     }
@@ -56,24 +56,24 @@ def report(bench: Bench, out: Path) -> dict[str, str]:
 
 def measure(bench: Bench, corpus: Corpus) -> Result:
     model, (*_, test) = corpus.model(bench, RECIPE), corpus.parts(bench)
-    return scored(bench, model, test) | count_opposites(bench, model)
+    return scored(bench, Model(model), test) | count_opposites(bench, model)
 
 
 def search_alone(bench: Bench, model: Path, layout: Layout) -> Result:
-    """The accuracies of a search in one of the model's matrices, with no reranker."""
+    """The accuracies of a search in one of the model's matrices, with no ranker."""
     fitted = NCBI.model(bench)
     seen = seen_concepts(fitted, Manifest.read(fitted))
 
-    def scores(golds: Sequence[Gold], abbreviations: float) -> Result:
-        plain = with_weights(model, {"abbreviations": abbreviations}, layout)
-        return asdict(score(answer_all(golds, Linker(Model(plain, 0), bench.device)), 0, seen))
+    def scores(golds: Sequence[Gold]) -> Result:
+        linker = Linker(without_ranker(model, layout), bench.device)
+        return asdict(score(answer_all(golds, linker), 0, seen))
 
     (*_, test), (*_, other_test) = NCBI.parts(bench), DISEASES.parts(bench)
-    expanded = scores(test, 1)
+    expanded = scores(spelt_out(test, fitted))
     return {
         "strict": expanded["accuracy"],
         "seen": expanded["seen"]["accuracy"],
         "unseen": expanded["unseen"]["accuracy"],
-        "unseen_as_written": scores(test, 0)["unseen"]["accuracy"],
-        "other_corpus": scores(other_test, 1)["accuracy"],
+        "unseen_as_written": scores(test)["unseen"]["accuracy"],
+        "other_corpus": scores(spelt_out(other_test, fitted))["accuracy"],
     }

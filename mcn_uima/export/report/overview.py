@@ -17,6 +17,9 @@ _MAX_CONCEPTS = 15
 _MAX_MODELS = 5
 _MAX_LABEL_LENGTH = 200
 
+_ENOUGH = 100
+"""Fewer examples from a vocabulary hardly move its ranker."""
+
 
 def overview(stats: RunStats, concepts: PageConcepts, model: Model | None) -> dict[str, Any]:
     by_class: dict[str | None, Counter[str]] = defaultdict(Counter)
@@ -75,7 +78,7 @@ def _describe_model(ids: set[str], model: Model | None) -> dict[str, Any]:
     if model is None or ids != {model.id}:
         return description
     manifest = model.manifest
-    calibration = "labels" if manifest.dev else "names" if manifest.held_out else "none"
+    calibration = "labels" if manifest.dev else "names" if manifest.held_out >= _ENOUGH else "none"
     return description | {
         "concepts": manifest.concepts,
         "calibration": calibration if manifest.calibrated_temperature else "none",

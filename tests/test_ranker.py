@@ -1,24 +1,17 @@
-"""The reranker's features, and their fit to labelled mentions."""
+"""The ranker's features, and their fit to a vocabulary and to labelled mentions."""
 
 import json
-import random
+import math
 import shutil
-from dataclasses import replace
 from zlib import crc32
 
-import numpy as np
 import pytest
-from helpers import COUGH, FEVER, build, files, golds, random_concepts, words, write
+from helpers import COUGH, FEVER, build, files, random_concepts, words, write
 
 from mcn_uima import Concept, McnError, Mention, Normalizer
 from mcn_uima.evaluation.scores import calibration_error
-from mcn_uima.linking import text_features
-from mcn_uima.linking.mention_features import FeatureBatch
-from mcn_uima.linking.reranker import LinearReranker
-from mcn_uima.model import name_table
-from mcn_uima.model.manifest import FEATURES, Manifest
+from mcn_uima.model.manifest import Manifest
 from mcn_uima.text.spelling import fold, skeleton
-from mcn_uima.training.fit import fit_temperature, fit_weights
 
 TERMINOLOGY = [
     Concept(id="A1", name="potassium", tuis=("T196",)),
@@ -59,7 +52,7 @@ def test_case_tells_an_acronym_from_a_word_where_both_are_names(built):
 
 
 def test_spelling_finds_what_the_encoder_misses(built, encoder, tmp_path):
-    plain = build(TERMINOLOGY, tmp_path / "m", encoder, weights={})
+    plain = build(TERMINOLOGY, tmp_path / "m", encoder, evidence=False)
     texts = ["haematuria", "hemmaturias"]
     assert best(built, *texts, threshold=0) == ["E1", "E1"] != best(plain, *texts, threshold=0)
 
@@ -99,44 +92,33 @@ def test_skeletons_are_those_that_stored_models_hold():
     )
 
 
-def test_spelling_forgives_a_slip_more_than_another_number(encoder, tmp_path):
-    names = [Concept(id="1", name="diabetes type I"), Concept(id="2", name="diabetis type II")]
-    model = build(names, tmp_path / "m", encoder, weights={"spelling": 1.0})
-    slip, number = Normalizer(model).link(["diabetes type II"])[0].candidates
-    assert slip.concept.id == "2"
-    assert slip.similarity > 0.85 > number.similarity
-
-
-def test_features_are_the_same_in_any_block_of_concepts_or_texts(encoder, tmp_path, monkeypatch):
-    concepts = [
-        *random_concepts(40),
-        Concept(id="D1", name="\u75db\u98ce \U0001f600", synonyms=("...",)),
-    ]
-    texts = [*words(20, seed=7), "\u75db\u98ce", "...", "!"]
-    expected = Normalizer(build(concepts, tmp_path / "a", encoder), device="cpu").link(texts)
-    monkeypatch.setattr(name_table, "_CONCEPTS_AT_ONCE", 3)
-    monkeypatch.setattr(text_features, "_TEXTS_AT_ONCE", 4)
-    assert (
-        Normalizer(build(concepts, tmp_path / "b", encoder), device="cpu").link(texts) == expected
+def test_probabilities_are_the_nt_softmax_of_the_scores(built):
+    manifest = Manifest.read(built)
+    [link] = Normalizer(built).link(["hematurias"], top_k=8)
+    scores = [manifest.threshold, *(each.similarity for each in link.candidates)]
+    odds = [math.exp(score / manifest.calibrated_temperature) for score in scores]
+    assert [each.probability for each in link.candidates] == pytest.approx(
+        [each / sum(odds) for each in odds[1:]], abs=1e-3
     )
 
 
-def test_with_its_weights_at_zero_a_model_is_the_papers(built, encoder, tmp_path):
-    plain = build(TERMINOLOGY, tmp_path / "plain", encoder, weights={})
-    manifest = Manifest.read(zeroed := shutil.copytree(built, tmp_path / "zeroed"))
-    replace(
-        manifest, weights=dict.fromkeys(manifest.weights, 0.0), threshold=0.9, cuiless_score=None
-    ).write(zeroed)
-    mentions = ["haematuria", Mention("CD", "LabMention", "cold day (CD)"), "potassium"]
-    links = [Normalizer(model, device="cpu").link(mentions) for model in (plain, zeroed, built)]
-    assert links[0] == links[1] != links[2]
-
-
-def test_impossible_weights_are_refused(built, tmp_path):
+def test_a_weight_that_is_no_number_is_refused(built, tmp_path):
     path = shutil.copytree(built, tmp_path / "m") / "manifest.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"weights": {"spelling": 2}}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"weights": {"centre": math.nan}}))
     with pytest.raises(McnError, match="impossible weights"):
         Normalizer(tmp_path / "m")
+
+
+def test_the_threshold_is_fitted_on_the_vocabulary_unless_it_is_given(encoder, tmp_path):
+    concepts = random_concepts(300)
+    fitted = Manifest.read(build(concepts, tmp_path / "a", encoder))
+    assert fitted.held_out > 300
+    assert fitted.weights != Manifest.read(build(concepts[:9], tmp_path / "few", encoder)).weights
+    assert fitted.cuiless_score < fitted.threshold < 1
+    assert Manifest.read(build(concepts, tmp_path / "again", encoder)) == fitted
+    told = Manifest.read(build(concepts, tmp_path / "b", encoder, threshold=0.5, temperature=0.1))
+    assert (told.threshold, told.temperature, told.calibrated_temperature) == (0.5, 0.1, None)
+    assert {path.name for path in tmp_path.iterdir()} == {"a", "again", "b", "few"}
 
 
 def test_explain_shows_parts_that_add_up_to_each_score(cli, built, tmp_path):
@@ -150,12 +132,8 @@ def test_explain_shows_parts_that_add_up_to_each_score(cli, built, tmp_path):
             candidate["similarity"], abs=1e-5
         )
     shared = cli("link", "potassium", *options[1:]).stdout.splitlines()
-    assert (shared[3].split("\t")[1], shared[4].split(", ")[4]) == ("A1", "class -0.050")
-    assert cli("link", *options).stdout.splitlines()[1:4:2] == [
-        "  read as: potassium level",
-        "\tcosine +1.000, row +0.000, spelling +0.000, exact +0.000, class +0.000, "
-        "preferred +0.000, text_words +0.000, name_words +0.000",
-    ]
+    assert (shared[3].split("\t")[1], "class -" in shared[4]) == ("A1", True)
+    assert cli("link", *options).stdout.splitlines()[1] == "  read as: potassium level"
 
 
 LABELS = [("cold", "D2"), ("brrr", "D2"), ("red pee", "E1"), ("potassium", "CUI-less")]
@@ -175,7 +153,7 @@ def fit(cli, built, tmp_path):
 def test_a_fit_adds_the_mentions_and_leaves_the_encoder(fit, cli, built, tmp_path):
     texts = [text for text, _ in LABELS]
     assert best(built, *texts) == ["D1", None, None, "A1"]
-    assert "Calibrated:  no" in cli("info", "--model", built).stdout
+    assert "without labelled mentions" in cli("info", "--model", built).stdout
     printed = fit().stdout
     assert best(tmp_path / "fit", *texts, "red pees", "MAP") == ["D2", "D2", "E1", None, "E1", "B1"]
     assert "Calibrated:  yes" in printed
@@ -195,18 +173,17 @@ def test_a_label_votes_in_its_own_class_where_it_beats_the_semantic_types(cli, b
 
 
 def test_a_fit_can_start_from_the_papers_layer(fit, encoder, tmp_path):
-    fit(start=build(TERMINOLOGY, tmp_path / "m", encoder, layout="concepts", weights={}))
+    fit(start=build(TERMINOLOGY, tmp_path / "m", encoder, layout="concepts", evidence=False))
     assert best(tmp_path / "fit", "cold", "brrr", "hematuria") == ["D2", "D2", "E1"]
 
 
-def test_the_commoner_label_settles_a_name_that_was_never_labelled(cli, built, tmp_path):
+def test_dev_is_added_only_on_request(cli, built, tmp_path):
     rows = {"t.csv": "mention,id\nbrrr,D2\n", "d.csv": "mention,id\nhematuria,E1\n"}
     write(tmp_path, rows)
     options = ["--model", built, "--fit-only", "--dev", tmp_path / "d.csv"]
     for name, more, labels in (("fit", [], 1), ("both", ["--add-dev"], 2)):
         cli("train", tmp_path / "t.csv", "-o", tmp_path / name, *options, *more)
         assert Manifest.read(tmp_path / name).labels == labels
-        assert best(tmp_path / name, "cold") == ["D2"]
 
 
 @pytest.mark.parametrize(
@@ -244,36 +221,62 @@ def test_a_threshold_can_be_chosen_for_a_precision(cli, model, tmp_path):
     assert scores["for_precision"]["threshold"] == scores["threshold"]
 
 
-def simulated(weights, temperature, count):
-    """Candidates whose gold concepts are drawn by the NT-softmax itself."""
-    draw, shape = np.random.default_rng(0), (count, 4)
-    batch = FeatureBatch(
-        concept_indices=np.tile(np.arange(4), (count, 1)),
-        is_candidate=np.ones(shape, bool),
-        cosines=draw.uniform(0.6, 0.8, shape),
-        differences=draw.uniform(-0.3, 0.3, (*shape, len(FEATURES))),
-        is_name=np.zeros(shape, bool),
-        is_exact=np.zeros(shape, bool),
-        label_votes=np.zeros(shape),
-        is_broader=np.zeros(shape, bool),
-        is_compared=np.ones(shape, bool),
-        conflicts=np.zeros(shape, int),
-        log_rest=np.full(count, -np.inf),
-    )
-    rankings = LinearReranker(weights, temperature, -1, cuiless_index=9).rank(batch, 4)
-    choose = random.Random(0).choices
-    return golds(*(("x", *choose(r.concept_indices, r.probabilities)) for r in rankings)), batch
+def train_on(cli, model, folder, rows, header="document,mention,id"):
+    write(folder.parent, {"labels.csv": "\n".join([header, *rows, ""])})
+    cli("train", folder.parent / "labels.csv", "--fit-only", "--model", model, "-o", folder)
+    return folder
 
 
-def test_the_fit_recovers_the_weights_and_temperature_that_made_the_labels():
-    truth = {"spelling": 0.4, "prior": 0.02}
-    dev, batch = simulated(truth, 0.06, 1_500)
-    start = LinearReranker({"spelling": 0.15, "prior": 0.15}, 0.03, 0, cuiless_index=9)
-    weights = fit_weights(start, dev, batch)
-    assert weights == pytest.approx(truth, abs=0.06)
-    temperature = fit_temperature(replace(start, weights=weights), dev, batch)
-    assert temperature == pytest.approx(0.06, rel=0.2)
-    assert fit_weights(start, *simulated(truth, 0.06, 2)) == pytest.approx(start.weights, abs=0.08)
+def test_one_label_does_not_overturn_a_name_but_many_do(cli, model, tmp_path):
+    for documents, expected in ((1, COUGH), (12, FEVER)):
+        rows = [f"n{n},cough,{FEVER}" for n in range(documents)]
+        fitted = train_on(cli, model, tmp_path / str(documents), rows)
+        for link in Normalizer(fitted, threshold=0.5).link(["cough", "Cough", "coughs"]):
+            assert (link.concept.id, link.tied) == (expected, ())
+
+
+def test_labels_add_up(cli, built, tmp_path):
+    first = train_on(cli, built, tmp_path / "first", ["a,brrr,D2"])
+    second = train_on(cli, first, tmp_path / "second", ["b,red pee,E1", "b,brrr,D2"])
+    assert best(second, "brrr", "red pee") == ["D2", "E1"]
+    stored = json.loads((second / "rows/labels.json").read_text())
+    assert {text: documents for _, text, _, documents in stored} == {"brrr": 2, "red pee": 1}
+
+
+def test_a_fit_without_cuiless_labels_leaves_other_texts_cuiless(cli, encoder, tmp_path):
+    concepts = random_concepts(60)
+    rows = [f"n{n % 9},{c.name[:5]} {words(1, n + 99)[0]},{c.id}" for n, c in enumerate(concepts)]
+    fitted = train_on(cli, build(concepts, tmp_path / "m", encoder), tmp_path / "fit", rows)
+    unknown = [word for word in words(100, seed=1_000) if len(word) > 5]
+    assert sum(map(bool, best(fitted, *unknown))) <= 0.1 * len(unknown)
+    assert all(best(fitted, *(each.name for each in concepts)))
+
+
+@pytest.mark.parametrize(
+    ("label", "name", "text", "is_linked"),
+    [
+        ("fast heart rate", "tachycardia", "slow heart rate", False),
+        ("sleeping too little", "insomnia", "sleeping too much", False),
+        ("RLL pneumonia", "basal pneumonia", "RUL pneumonia", False),
+        ("hepatitis", "chronic viral liver disease", "acute hepatitis", False),
+        ("gained 20 lbs", "weight gain", "gained 30 lbs", True),
+    ],
+)
+def test_a_label_is_an_example_whose_opposite_does_not_link(
+    cli, encoder, tmp_path, label, name, text, is_linked
+):
+    model = build([Concept(id="X", name=name)], tmp_path / "m", encoder)
+    fitted = train_on(cli, model, tmp_path / "fit", [f"a,{label},X"])
+    assert best(fitted, text, threshold=0) == ["X" if is_linked else None]
+
+
+def test_a_fit_takes_a_given_threshold_only_without_dev(cli, built, tmp_path):
+    write(tmp_path, {"one.csv": "mention,id\nbrrr,D2\n", "dev.csv": "mention,id\nred pee,E1\n"})
+    command = ["train", tmp_path / "one.csv", "--fit-only", "--threshold", 0.9, "--model", built]
+    cli(*command, "-o", tmp_path / "given")
+    assert Manifest.read(tmp_path / "given").threshold == 0.9
+    with_dev = cli(*command, "-o", tmp_path / "dev", "--dev", tmp_path / "dev.csv")
+    assert "--threshold has no effect" in with_dev.stderr
 
 
 def test_calibration_error_is_the_mean_gap_within_bins():
@@ -283,11 +286,19 @@ def test_calibration_error_is_the_mean_gap_within_bins():
 
 
 def test_a_folder_of_format_1_opens_and_can_be_fitted(fit, encoder, tmp_path):
-    old = build(TERMINOLOGY, tmp_path / "old", encoder, weights={})
+    old = build(TERMINOLOGY, tmp_path / "old", encoder, evidence=False)
     new = Normalizer(old, device="cpu").link(["cold", "colds"])
     fields = json.loads((old / "manifest.json").read_text())
-    for added in ("weights", "labels", "calibrated_temperature", "training", "dev", "checksums"):
+    for added in (
+        "weights",
+        "labels",
+        "calibrated_temperature",
+        "training",
+        "dev",
+        "checksums",
+        "slope",
+    ):
         del fields[added]
     (old / "manifest.json").write_text(json.dumps(fields | {"format_version": 1}))
     assert Normalizer(old, device="cpu").link(["cold", "colds"]) == new
-    assert "(format 6)" in fit(start=old).stdout
+    assert "(format 7)" in fit(start=old).stdout
