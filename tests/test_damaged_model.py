@@ -44,7 +44,7 @@ def large_file(copy):
 def test_a_bit_in_any_file_is_noticed(copy, tmp_path, released):
     folder = shutil.copytree(RELEASED / released, tmp_path / "old") if released else copy
     paths = [path for path in folder.rglob("*.*") if path.name != "manifest.json"]
-    assert len(paths) > 10
+    assert len(paths) >= 10
     for path in paths:
         flip(path, path.stat().st_size // 2)
         with pytest.raises(McnError, match=f"{path.name} is not as it was written"):

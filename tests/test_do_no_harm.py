@@ -7,6 +7,7 @@ import pytest
 from helpers import build, concept, cuis_of, mention, note, random_concepts, sofa, view, xmi
 
 from mcn_uima import Concept, Mention, Normalizer
+from mcn_uima.linking import candidates
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.training.starter import STARTER_CONFIG
 
@@ -35,7 +36,9 @@ TERMS = {
     "swelling": named("Swelling", "tumor"),
     "mass": named("Mass"),
     "recurrent": named("Recurrent lung infections", "lung infections"),
-    "lump": named("Lump", "mass", "nodule"),
+    "lump": named(
+        "Lump", "mass", "nodule", *(f"{kind} lump" for kind in ("a", "firm", "palpable", "new"))
+    ),
     "acute": named("Acute kidney injury", "renal failure", "acute renal failure"),
     "renal": named("Renal insufficiency", "renal failure"),
     "cancer": named("Skin cancer", "skin growth", "malignant skin growth", "malignant skin tumor"),
@@ -59,6 +62,12 @@ def folder(encoder, tmp_path_factory):
 @pytest.fixture(scope="module")
 def linker(folder):
     return Normalizer(folder, device="cpu")
+
+
+@pytest.fixture
+def all_candidates(monkeypatch):
+    """The tiny encoder's neighbours are arbitrary."""
+    monkeypatch.setattr(candidates, "CANDIDATES", len(TERMS))
 
 
 def answer(link):
@@ -88,8 +97,9 @@ def annotated(linker, text, existing, document=None):
         ("was", "wiskott", "acronym"),
     ],
 )
-def test_a_conflict_counts_at_any_threshold_and_is_named(folder, linker, text, ruled_out, conflict):
-    [link] = linker.link([text])
+@pytest.mark.usefixtures("all_candidates")
+def test_a_conflict_counts_at_any_threshold_and_is_named(folder, text, ruled_out, conflict):
+    [link] = Normalizer(folder).link([text])
     assert (link.concept, link.conflict) == (None, conflict)
     [forced] = Normalizer(folder, threshold=-1).link([text], top_k=len(TERMS), explain=True)
     assert ruled_out not in answer(forced)
@@ -114,7 +124,7 @@ def test_only_an_exact_name_overrules_an_unrelated_concept(linker):
     assert annotated(linker, "paresthesias", ["coronary"]) == ("kept", ["coronary"])
 
 
-def test_a_preferred_name_settles_a_tie_unless_the_other_concept_has_more_names(linker):
+def test_a_preferred_name_settles_a_tie_unless_the_other_concept_has_far_more_names(linker):
     links = linker.link(["tumor", "tumors", "mass", "masses"])
     assert list(map(answer, links)) == [["tumor"], ["tumor"], ["mass", "lump"], ["mass", "lump"]]
 
@@ -211,6 +221,7 @@ def test_the_hard_cases(cli, shared, starter, tmp_path, fitted):
     assert len(errors) - errors.count("CUI-less") <= 3
 
 
+@pytest.mark.usefixtures("all_candidates")
 def test_link_prints_the_conflict(cli, folder):
     printed = cli("link", "--model", folder, "--json", "unstable angina").stdout
     assert json.loads(printed)["conflict"] == "negation"

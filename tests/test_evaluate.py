@@ -13,7 +13,7 @@ GOLD = f"""mention,id
 pyrexia,{FEVER}
 heart attack,{OLD_INFARCT}
 cough,{INFARCT}
-=feverish(),{FEVER}
+=feverfew(),{FEVER}
 parking,CUI-less
 blistering,CUI-less
 fever,{COUGH}|{FEVER}
@@ -71,7 +71,7 @@ def test_the_misses_are_listed_with_candidates_and_no_formula(evaluate, tmp_path
     rows = list(csv.DictReader((tmp_path / name).read_text().splitlines(), dialect=dialect))
     assert [(row["place"], row["mention"], row["answer"]) for row in rows] == [
         ("line 4", "cough", COUGH),
-        ("line 5", "'=feverish()", "CUI-less"),
+        ("line 5", "'=feverfew()", "CUI-less"),
         ("line 7", "blistering", "C565588"),
         ("line 8", "fever", FEVER),
         ("line 9", "zzz", "CUI-less"),

@@ -38,7 +38,7 @@ def test_info_tells_what_build_was_given(cli, encoder, table, tmp_path):
     manifest = json.loads(cli("info", "--model", tmp_path / "m", "--json").stdout)
     assert manifest.pop("checksums").keys() == files(tmp_path / "m").keys()
     assert manifest == {
-        "format_version": 6,
+        "format_version": 7,
         "adapted": None,
         "label_contexts": 0,
         "encoder": {
@@ -61,6 +61,8 @@ def test_info_tells_what_build_was_given(cli, encoder, table, tmp_path):
         ],
         "filters": [],
         "weights": {},
+        "spread": 1.0,
+        "slope": None,
         "labels": 0,
         "calibrated_temperature": None,
         "cuiless_score": None,
@@ -209,7 +211,7 @@ def test_other_architectures(encoder, tmp_path, config):
         "concepts.sqlite",
         "rows/names.npy",
         "rows/name-owners.npy",
-        "rows/table-bigram-ids.npy",
+        "rows/lexicon.npy",
         "encoder/config.json",
         "encoder/model.safetensors",
         "encoder/tokenizer.json",
@@ -258,8 +260,8 @@ def test_a_model_that_is_replaced_while_it_loads_is_refused(model, encoder, tmp_
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "manifest.json").write_text('{"format_version": 7}')
-    with pytest.raises(McnError, match=r"format 7.*format 6"):
+    (tmp_path / "manifest.json").write_text('{"format_version": 8}')
+    with pytest.raises(McnError, match=r"format 8.*format 7"):
         Normalizer(tmp_path)
 
 

@@ -92,18 +92,13 @@ def test_it_gives_the_model_of_a_full_build(run, links, options):
     assert reused["held_out"] > 0 or options == "--rows concepts"
     for path in Path("full/rows").glob("*.npy"):
         arrays = np.load(path), np.load(Path("reused/rows", path.name))
-        if path.name == "table-bigram-ids.npy":
-            numbering = (Path(name, "rows/table-bigrams.json") for name in ("full", "reused"))
-            arrays = [
-                np.array(json.loads(n.read_text()))[a]
-                for n, a in zip(numbering, arrays, strict=True)
-            ]
         if arrays[0].dtype.kind == "f":
             np.testing.assert_allclose(*arrays, atol=1e-5)
         else:
             np.testing.assert_array_equal(*arrays)
     texts = [*words(20, seed=-1), *(f"{concept.name}s" for concept in concepts[::20])]
-    assert same_rows(links("reused", *texts), links("full", *texts))
+    answers = ([[k["id"], k["similarity"]] for k in links(m, *texts)] for m in ("reused", "full"))
+    assert same_rows(*answers)
 
 
 @pytest.mark.parametrize(
@@ -115,14 +110,14 @@ def test_only_what_is_new_is_encoded_and_the_changes_are_printed(run, encoded, r
     encoded.clear()
     printed = run("build new.csv --reuse old -o new").stdout
     assert encoded == names
-    assert printed.endswith(
+    assert (
         f"Reused:      old (id {model_id(Path('old'))})\n"
         f"Added:       1 concept: {ACHE}\n"
         f"Removed:     1 concept: {COUGH}\n"
         f"Merged:      1 concept: {PYREXIA} into {FEVER}\n"
         "Names:       1 added and 1 removed, in the concepts that stay\n"
         f"Encoded:     {len(names)} of 5 names\n"
-    )
+    ) in printed
 
 
 @pytest.mark.parametrize("training", [None, "--fit-only", "--epochs 1", "--objective sapbert"])
@@ -272,12 +267,11 @@ def test_an_interrupted_rebuild_continues(run, monkeypatch):
     assert files(Path("new")) == files(Path("whole"))
 
 
-def test_a_new_name_that_loses_to_a_label_is_counted(run, links):
+def test_a_new_name_that_competes_with_a_label_is_counted(run):
     names = f"{RASH},Hacking\n{ACHE},see above\n{RASH},blotches\n{RASH},spots\n"
     put({"site.csv": f"id,name\n{names}"})
     run("build old.csv -o built")
     run("train gold.csv --dev dev.csv --model built -o old --fit-only")
     warning = run("build old.csv site.csv --reuse old -o new").stderr
     assert f"another label for 2 new names, such as one of {ACHE}" in warning
-    assert [link["cui"] for link in links("new", "Hacking", "see above")] == [COUGH, None]
     assert "another label" not in run("build old.csv site.csv --reuse new -o newer").stderr

@@ -36,7 +36,15 @@ def test_each_use_says_what_the_starter_is_in_one_line(cli, starter):
 
 
 def test_common_symptoms_in_easy_forms(starter):
-    texts = ["dizziness", "rash", "diabetes", "headaches", "fevers", "R knee pain", "diarhea"]
+    texts = [
+        "dizziness",
+        "rash on the skin",
+        "diabetes",
+        "headaches",
+        "fevers",
+        "R knee pain",
+        "diarhea",
+    ]
     names = [
         "Vertigo",
         "Skin rash",

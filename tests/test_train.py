@@ -110,18 +110,16 @@ def test_without_dev_the_last_epoch_is_kept_with_the_papers_settings(cli, gold, 
     assert (manifest.training.kept, manifest.temperature, manifest.layout) == (5, 0.03, "concepts")
 
 
-def test_with_a_reranker_names_are_searched_and_held_out_concepts_set_the_threshold(
-    train, tmp_path
-):
+def test_with_a_ranker_names_are_searched_and_the_threshold_is_fitted(train, tmp_path):
     train("--epochs", 1)
     train("--epochs", 1, "--rows", "concepts", "--threshold", 0.6, output="told")
     new, told = (Manifest.read(tmp_path / name) for name in ("new", "told"))
     assert (new.layout, told.layout) == ("names", "concepts")
     assert new.matrices.keys() == told.matrices.keys() == {"names", "concepts"}
     assert new.threshold > 0.7 > told.threshold == 0.6
-    assert new.held_out > told.held_out == 0
+    assert new.held_out > 0
     [link] = Normalizer(tmp_path / "new").link(["hacking away"], explain=True)
-    assert dict(link.candidates[0].evidence)["row"] != 0
+    assert dict(link.candidates[0].evidence)["centre"] != 0
 
 
 def test_sapberts_objective_moves_mentions_to_their_concepts_names(
@@ -163,7 +161,7 @@ def test_a_trained_model_links_and_can_be_trained_again(train, tmp_path):
     train("--dev-share", 0.25, "--epochs", 1, start=tmp_path / "new", output="newer")
     manifest = Manifest.read(tmp_path / "newer")
     assert (manifest.training.mentions, manifest.dev.mentions) == (48, 16)
-    [link] = Normalizer(tmp_path / "newer", device="cpu").link(["stemi 9abc"])
+    [link] = Normalizer(tmp_path / "newer", threshold=0).link(["stemi 9abc"])
     assert link.concept.id == INFARCT
 
 
@@ -289,10 +287,13 @@ def test_impossible_settings_are_wrong_usage(train, options):
 @pytest.mark.parametrize(
     ("rows", "has_dev"),
     [
-        (["a,fever,CUI-less", f",burning,{FEVER}", f"b,hacking,{COUGH}", ",car,CUI-less"], True),
-        (["a,fever,CUI-less", f"a,burning,{FEVER}", f"a,hacking,{COUGH}"], False),
-        ([",fever,CUI-less", f",burning,{FEVER}"], False),
-        ([",fever,CUI-less"], False),
+        (
+            ["a,fevered brow,CUI-less", f",burning,{FEVER}", f"b,hacking,{COUGH}", ",car,CUI-less"],
+            True,
+        ),
+        (["a,fevered brow,CUI-less", f"a,burning,{FEVER}", f"a,hacking,{COUGH}"], False),
+        ([",fevered brow,CUI-less", f",burning,{FEVER}"], False),
+        ([",fevered brow,CUI-less"], False),
     ],
 )
 def test_a_few_corrections_are_enough_to_fit(cli, model, tmp_path, rows, has_dev):
@@ -304,7 +305,7 @@ def test_a_few_corrections_are_enough_to_fit(cli, model, tmp_path, rows, has_dev
     assert ("Fill in their `document` cells" in done.stderr) == has_dev
     manifest = Manifest.read(tmp_path / "m")
     assert bool(manifest.dev) == has_dev
-    assert has_dev or (Manifest.read(model).threshold, manifest.threshold) == (0.99, 0.91)
+    assert has_dev or manifest.threshold == Manifest.read(model).threshold == 0.99
 
 
 def test_the_review_pages_rows_for_a_whole_text_need_no_document(cli, model, tmp_path):

@@ -24,7 +24,7 @@ def settings_hash(
         "threshold": model.threshold,
         "abbreviations": model.site.abbreviations,
         "overrides": model.site.overrides.settings(),
-        "context": model.reads_context,
+        "context": float(model.reads_context),
         **asdict(policy),
         **asdict(config),
         "mention_types": sorted(set(config.mention_types)),

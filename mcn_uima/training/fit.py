@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mcn_uima.compute.device import Device
+from mcn_uima.compute.device import Device, has_onnx_runtime
 from mcn_uima.corpora.gold import Gold
 from mcn_uima.linking.context_embeddings import TYPICAL_WORDS
 from mcn_uima.linking.linker import Linker
@@ -64,7 +64,7 @@ def unfitted(manifest: Manifest) -> Manifest:
 
 def fit_ranker(model: Model, device: Device, dev: Sequence[Gold] = ()) -> Manifest:
     """The manifest of an `unfitted` model, fitted on its vocabulary, its labels and `dev`."""
-    linker = Linker(model, device)
+    linker = Linker(model, device, exact=not (device.half or has_onnx_runtime()))
     names = _stored_names(model)
     spread = _spread(np.array([*linker.embed(TYPICAL_WORDS), *names.values()]))
     model.manifest = manifest = replace(model.manifest, spread=spread)

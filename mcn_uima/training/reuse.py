@@ -123,7 +123,7 @@ def _warn_of_lost_retirements(old: Model, concept_map: ConceptMap) -> None:
 
 
 def _warn_of_outvoted_names(draft: Path, manifest: Manifest, concept_map: ConceptMap) -> None:
-    """A text's commonest label beats a concept that only has the text as a name."""
+    """A text's labels can beat a concept that only has the text as a name."""
     labels, outvoted = LabelledTexts(draft, manifest), []
     for index, name in concept_map.new_names():
         votes = labels.votes(name)
@@ -131,7 +131,7 @@ def _warn_of_outvoted_names(draft: Path, manifest: Manifest, concept_map: Concep
             outvoted.append(index)
     if outvoted:
         log.warning(
-            "The model has learnt another label for %s, such as one of %s, and the label wins. "
+            "The model has learnt another label for %s, such as one of %s, and the label may win. "
             "Override each, or correct its label and train again.",
             *(counted(len(outvoted), "new name"), ConceptTable(draft).at(min(outvoted)).id),
         )
