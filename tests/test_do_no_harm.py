@@ -165,7 +165,7 @@ def test_a_remark_is_not_a_definition(linker, text, document, mention_class, exp
         ("mass", ["mass", "lump"], None, ("ambiguous", ["mass", "lump"])),
         ("CT", ["tomography"], None, ("kept", ["tomography"])),
         ("CT", ["therapy", "tomography"], None, ("ambiguous", ["therapy", "tomography"])),
-        ("PE", ["embolism"], "Pleural effusion (PE). PE", ("changed", ["effusion"])),
+        ("PE", ["embolism"], "Pleural effusion (PE). PE", ("kept", ["embolism"])),
         ("PE", ["embolism", "effusion"], "Pleural effusion (PE). PE", ("narrowed", ["effusion"])),
     ],
 )

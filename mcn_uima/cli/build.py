@@ -111,13 +111,13 @@ def _filter_option(*names: str, metavar: str, help: str) -> Callable[[Callable[.
     "--threshold",
     type=float,
     callback=options.checked(check_threshold),
-    help="The score that a concept must exceed.  [default: calibrated on held-out names]",
+    help="The score that a concept must exceed.  [default: fitted on held-out names]",
 )
 @click.option(
     "--temperature",
     type=float,
     callback=options.checked(check_temperature),
-    help="The softmax's temperature (tau).  [default: calibrated on held-out names]",
+    help="The softmax's temperature (tau).  [default: fitted on held-out names]",
 )
 @click.option(
     "--max-tokens",
@@ -137,7 +137,7 @@ def _filter_option(*names: str, metavar: str, help: str) -> Callable[[Callable[.
 @click.option(
     "--evidence/--no-evidence",
     default=None,
-    help="Rerank candidates by abbreviations, spelling and mention class.  "
+    help="Rank candidates by their words, class and context too, with vetoes.  "
     "[default: on with --rows names]",
 )
 @options.device

@@ -63,7 +63,7 @@ _FIT_ONLY_SETTINGS = ("threshold", "seed")
 @click.option(
     "--evidence/--no-evidence",
     default=None,
-    help="Rerank candidates. --no-evidence gives the paper's model, which stores no mention text.  "
+    help="Use the ranker. --no-evidence gives the paper's model, which stores no mention text.  "
     "[default: as in --model]",
 )
 @options.abbreviations
@@ -189,7 +189,7 @@ def train(
         else:
             log.warning(
                 "Fewer than two documents have a concept, so none is held out for dev. The "
-                "mentions are added to the model, but nothing is fitted on them."
+                "mentions are added to the model, but its accuracy is not measured."
             )
     if fit_only and keeps_threshold and (dev or dev_share):
         log.warning("--threshold has no effect: the fit chooses one on dev. Pass it to `annotate`.")

@@ -21,7 +21,7 @@ from mcn_uima.text.abbreviations import looks_like_abbreviation
 _TIE = math.log(4)
 """Senses of one name tie, unless one is this many times likelier."""
 _OVERRULING = math.log(30)
-"""What labels and context must show, to replace a producer's concept that has the text as a name."""
+"""What labels and context must show, to replace a sense that the producer chose."""
 _UNRELATED = math.log(800)
 """How far behind an exact name a producer's concept must be, if it seems unrelated to the text."""
 
@@ -30,6 +30,8 @@ def decide(model: Model, query: Query, ranking: Ranking, top_k: int) -> Link | N
     """The link, or None if the mention's existing concepts are to be left as they are."""
     best = next(each for each in ranking.concepts if each.option.is_own)
     existing = [each for each in ranking.concepts if each.option.concept_index in query.existing]
+    if query.is_spelt_out and not any(each.option.is_name for each in existing):
+        return None  # a definition may choose among the producer's concepts, but overrules none
     like_cuiless = any(
         not each.option.veto and (each.log_odds >= best.log_odds or best.option.veto)
         for each in ranking.without_concept

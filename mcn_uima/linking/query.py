@@ -41,6 +41,8 @@ class Query(NamedTuple):
     """Only where the mention may have several senses."""
     suspicion: str | None = None
     """The kind of false hit that it may be."""
+    is_spelt_out: bool = False
+    """Whether `text` is the one long form that the document or the site gives the mention."""
     hidden: tuple[Hidden, int] | None = None
     """Only in training: what is hidden, and of which concept."""
 
@@ -64,13 +66,15 @@ def make_query(
     """
     if override := model.site.overrides.get(mention):
         return override
-    if not squeeze(mention.text):
+    if not (written := squeeze(mention.text)):
         return BLANK
     classes = (mention.mention_class, *other_classes) if model.manifest.reranks else ()
     existing = {index for id_ in existing_ids for index in model.concepts.with_id(id_)}
     text, readings = model.readings(mention)
     tuis = frozenset[str]().union(*map(likely_tuis, classes))
     query = Query(text, tuis, tuple(sorted(existing)), readings)
+    if existing and text != written and model.site.defines(mention, written):
+        query = query._replace(is_spelt_out=True)
     if not (model.reads_context and mention.document):
         return query
     in_doubt = (

@@ -1,7 +1,7 @@
 """Opening a model of an older format: the one place that makes up for what those lack.
 
-Formats 2 to 6 had a reranker of rules. Their encoder, embeddings, labels and contexts are read as they
-are. What the ranker needs is derived from those once, and kept in the cache folder: the lexicon,
+Formats 2 to 6 have no ranker. Their encoder, embeddings, labels and contexts are read as they are.
+What the ranker needs is derived from those once, and kept in the cache folder: the lexicon,
 the fuzzy name index and the fitted weights. The model's own folder is never written to.
 """
 

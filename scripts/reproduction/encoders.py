@@ -1,4 +1,4 @@
-"""The ranker against the plain cosine, with several encoders and no setting changed between them."""
+"""The ranker against the plain cosine, with several encoders and the same settings."""
 
 import re
 from collections.abc import Sequence

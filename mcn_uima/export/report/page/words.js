@@ -73,6 +73,7 @@ const CONFLICTS = {
   grade: "The nearest concept has another grade.",
   unit: "The nearest concept has another unit.",
   contrast: "The nearest concept has a contrasting word.",
+  // Only the tables of earlier releases have these two, and `coordination`.
   "look-alike": "The nearest concept only looks alike.",
   recurrence: "The nearest concept differs in being recurrent.",
   class: "The nearest concept is a disorder, which does not suit the mention's class.",
