@@ -31,6 +31,7 @@ _PRIOR_WINDOWS = 2
 """A mean context is shrunk towards the centre, as if it had this many more windows there."""
 _SCALE = 10
 """Makes a centred cosine vary about as much as the other features do."""
+_GOOD_FIT = 1.6
 
 
 class Sense(NamedTuple):
@@ -127,8 +128,11 @@ class ContextFeatures:
             "unit_or_title": [is_no_unit and bool(c and is_unit_or_title(c)) for c in concepts],
         }
         columns |= {name: np.array(values, float) for name, values in flags.items()}
-        columns |= {"window": self._window_fit(names, own), "words": self._word_fit(names, own)}
-        return columns | ({"other_windows": self._window_fit(names, others)} if others else {})
+        fits = {"window": self._window_fit(names, own), "words": self._word_fit(names, own)}
+        fits |= {"other_windows": self._window_fit(names, others)} if others else {}
+        # If no sense fits, the true one may be missing, and the least bad one must not win.
+        trust = np.clip(fits["window"].max() / _GOOD_FIT, 0.1, 1)
+        return columns | {name: trust * fit for name, fit in fits.items()}
 
     def _name_embeddings(self, senses: Sequence[Sense]) -> Embeddings:
         """The centred mean of each sense's long forms. It is zero for a sense that has none."""

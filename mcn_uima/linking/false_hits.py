@@ -95,7 +95,9 @@ def veto(
         return Veto(CLASS)
     if is_common_word(text) and is_acronym_among(name, concept.names):
         return Veto(ACRONYM, is_sure=text.lower().startswith(name.lower()))
-    if kind == EVERYDAY_WORD and (own := frozenset(concept.tuis) or tuis):
+    if kind == EVERYDAY_WORD and (
+        own := tuis.intersection(concept.tuis) or tuis or set(concept.tuis)
+    ):
         groups = (words for group, words in _TRUE_WORDS.items() if own <= group)
         if any(not is_listed(text, words) for words in groups):
             return Veto(kind)

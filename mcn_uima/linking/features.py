@@ -132,7 +132,9 @@ def sense_features(
             features["synonym"] = sorted_terms(concept.name) != terms
             # Many of Cancer's names have "malignant", so it is narrower than its name "tumor".
             qualified = sum(map(_is_qualified, concept.names)) / len(concept.names)
-            features["qualified_names"] = 0 if _is_qualified(name) else qualified
+            features["qualified_names"] = (
+                qualified * features["synonym"] * (not _is_qualified(name))
+            )
             # A concept with more names tends to be the commoner one.
             features["names"] = math.log(len(concept.names) / most_names)
         all_features.append(features)

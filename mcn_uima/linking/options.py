@@ -124,9 +124,12 @@ class OptionMaker:
         """`exactness` is that of the best candidate."""
         concept = self._model.concept_or_none(option.concept_index)
         documents = self._label_counts[option.concept_index] - _is_hidden(query, option)
+        is_other_case = 0 < option.exactness < exactness
         features: Features = {
             "inexact": exactness and not option.exactness,
-            "other_case": 0 < option.exactness < exactness,
+            "other_case": is_other_case,
+            # Many vocabularies write all in one case. But "CNs" is not "CNS".
+            "mixed_case": is_other_case and not (option.name.islower() or option.name.isupper()),
         }
         if not concept:
             return features | {"labelled_cuiless": not option.exactness}
