@@ -233,6 +233,8 @@ def test_a_tables_sense_may_have_no_concept(with_table):
     normalizer = with_table("PT,prothrombin time,", "PT,physical therapy,", "PT,platinum metal,")
     metal = "The ring is an alloy of gold, silver and PT, a precious metal."
     links = normalizer.link([at("PT", metal), at("PT", LAB)])
+    [bare] = normalizer.link(["PT"])
+    assert bare.probability + sum(each.probability for each in bare.candidates) <= 1 + 1e-6
     assert (links[0].concept, links[0].conflict, ids(links[1])) == (None, "other_sense", {CLOTTING})
 
 

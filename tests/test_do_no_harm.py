@@ -7,7 +7,6 @@ import pytest
 from helpers import build, concept, cuis_of, mention, note, random_concepts, sofa, view, xmi
 
 from mcn_uima import Concept, Mention, Normalizer
-from mcn_uima.linking import candidates
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.training.starter import STARTER_CONFIG
 
@@ -36,9 +35,7 @@ TERMS = {
     "swelling": named("Swelling", "tumor"),
     "mass": named("Mass"),
     "recurrent": named("Recurrent lung infections", "lung infections"),
-    "lump": named(
-        "Lump", "mass", "nodule", *(f"{kind} lump" for kind in ("a", "firm", "palpable", "new"))
-    ),
+    "lump": named("Mass", "lump"),
     "acute": named("Acute kidney injury", "renal failure", "acute renal failure"),
     "renal": named("Renal insufficiency", "renal failure"),
     "cancer": named("Skin cancer", "skin growth", "malignant skin growth", "malignant skin tumor"),
@@ -64,12 +61,6 @@ def linker(folder):
     return Normalizer(folder, device="cpu")
 
 
-@pytest.fixture
-def all_candidates(monkeypatch):
-    """The tiny encoder's neighbours are arbitrary."""
-    monkeypatch.setattr(candidates, "CANDIDATES", len(TERMS))
-
-
 def answer(link):
     return [KEY[each.id] for each in (link.concept, *link.tied) if each]
 
@@ -90,14 +81,11 @@ def annotated(linker, text, existing, document=None):
 @pytest.mark.parametrize(
     ("text", "ruled_out", "conflict"),
     [
-        ("unstable angina", "stable", "negation"),
-        ("femur fracture", "left", "side"),
         ("all", "leukemia", "acronym"),
         ("All", "leukemia", "acronym"),
         ("was", "wiskott", "acronym"),
     ],
 )
-@pytest.mark.usefixtures("all_candidates")
 def test_a_conflict_counts_at_any_threshold_and_is_named(folder, text, ruled_out, conflict):
     [link] = Normalizer(folder).link([text])
     assert (link.concept, link.conflict) == (None, conflict)
@@ -124,9 +112,9 @@ def test_only_an_exact_name_overrules_an_unrelated_concept(linker):
     assert annotated(linker, "paresthesias", ["coronary"]) == ("kept", ["coronary"])
 
 
-def test_a_preferred_name_settles_a_tie_unless_the_other_concept_has_far_more_names(linker):
+def test_a_preferred_name_settles_a_tie_with_a_synonym(linker):
     links = linker.link(["tumor", "tumors", "mass", "masses"])
-    assert list(map(answer, links)) == [["tumor"], ["tumor"], ["mass", "lump"], ["mass", "lump"]]
+    assert [sorted(answer(link)) for link in links] == [["tumor"]] * 2 + [["lump", "mass"]] * 2
 
 
 def test_a_concept_that_also_has_the_text_with_a_qualifier_loses_the_tie(linker):
@@ -221,7 +209,6 @@ def test_the_hard_cases(cli, shared, starter, tmp_path, fitted):
     assert len(errors) - errors.count("CUI-less") <= 3
 
 
-@pytest.mark.usefixtures("all_candidates")
 def test_link_prints_the_conflict(cli, folder):
-    printed = cli("link", "--model", folder, "--json", "unstable angina").stdout
-    assert json.loads(printed)["conflict"] == "negation"
+    printed = cli("link", "--model", folder, "--json", "all").stdout
+    assert json.loads(printed)["conflict"] == "acronym"

@@ -72,6 +72,10 @@ NEAR_MISSES = {
     "entirety": "Enteritis",
     "hemithorax": "Hemothorax",
     "prednisolone": "Prednisone",
+    "Celexa": "Celebrex",
+    "vinblastine": "Vincristine",
+    "aspirin allergy": "Aspirin",
+    "stroke prevention": "Stroke",
     "breast and ovarian cancer": "Ovarian cancer",
     "keine Kopfschmerzen": "Kopfschmerzen",
 }
@@ -94,6 +98,13 @@ def names(links):
 def test_other_wordings_are_linked_and_near_misses_are_not(real):
     assert names(real.link(CASES)) == list(CASES.values())
     assert names(real.link(NEAR_MISSES)) == [None] * len(NEAR_MISSES)
+
+
+def test_a_veto_counts_at_any_threshold_and_is_named(real):
+    links = real.link(["no rash", "upper back pain", "gram positive sepsis"], top_k=9, explain=True)
+    assert [link.conflict for link in links] == ["negation", "direction", "negation"]
+    [rash] = (each for each in links[0].candidates if each.concept.name == "Rash")
+    assert sum(dict(rash.evidence).values()) == pytest.approx(rash.similarity) == -1
 
 
 def test_a_text_is_not_linked_to_a_narrower_concept(starter):

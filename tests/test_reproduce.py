@@ -41,8 +41,7 @@ def invented():
 def test_reproduce_rewrites_every_table_and_plot_and_keeps_the_prose(
     encoder, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(encoders, "OTHER_ENCODERS", [])
-    monkeypatch.setattr(encoders, "MULTILINGUAL", [])
+    monkeypatch.setattr(encoders, "OTHER_ENCODERS", {})
     monkeypatch.setattr(curve, "SIZES", (2, 3))
     monkeypatch.setattr(training, "RECIPE", replace(training.RECIPE, epochs=1))
     write(tmp_path / "data", invented())

@@ -253,7 +253,7 @@ def test_labels_that_cannot_be_trained_on_are_counted(train, tmp_path):
     messages = train("--epochs", 1, corpus=tmp_path / "gold.csv").stderr
     assert f"1 mention whose id the vocabulary lacks (1 id, such as {UNKNOWN})" in messages
     assert "1 mention with several ids" in messages
-    assert "2 mentions, which name 1 concept. CUI-less: 1." in messages
+    assert "2 mentions of 1 concept. CUI-less: 1." in messages
     refused = train(corpus=tmp_path / "none.csv", output="none", status=1)
     assert "No mention has one concept" in refused.stderr
     assert not list(tmp_path.glob("*none.*ed"))

@@ -118,6 +118,12 @@ def test_other_differences_are_left_to_the_ranker(lexicon, pair):
         "no chest pain|Pain|negation",
         "no pyrexia|Fever|negation",
         "HIV negative|HIV|negation",
+        "apyrexial|Pyrexia|negation",
+        "never smoker|Smoker|negation",
+        "former smoker|Smoker|negation",
+        "pneumonia ruled out|Pneumonia|negation",
+        "(-) chest pain|Chest pain|negation",
+        "fieberfrei|Fieber|negation",
         "pain-free|Pain|negation",
         "no seizures|Absence seizure|negation",
         "gram positive sepsis|Gram-negative sepsis|negation",
@@ -182,3 +188,10 @@ def test_any_texts_can_be_compared(lexicon, text, name):
     veto = compare(text, name, lexicon).veto
     assert veto is None or veto.kind in KINDS
     assert compare(text, text, lexicon)[2:] == ([], [], 0, 0, None)
+
+
+@given(st.lists(TEXTS | st.sampled_from(["fever", ",", "of", "("]), max_size=4).map(" ".join))
+def test_any_text_gets_probabilities_that_add_up_to_at_most_1(normalizer, text):
+    [link] = normalizer.link([text])
+    cuiless = 0 if link.concept else link.probability
+    assert 0 <= cuiless + sum(each.probability for each in link.candidates) <= 1 + 1e-6

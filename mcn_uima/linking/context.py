@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mcn_uima.linking.context_embeddings import ContextEmbeddings, Embed
-from mcn_uima.linking.false_hits import is_unit_or_title
+from mcn_uima.linking.false_hits import CLASS, OTHER_SENSE, is_unit_or_title
 from mcn_uima.linking.features import Features
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Query
+from mcn_uima.linking.ranker import EXACT, Candidates
 from mcn_uima.model.contexts import MeanContext, NoteContexts, mean_of, read_label_contexts
 from mcn_uima.model.embeddings import Embeddings, normalized
 from mcn_uima.model.manifest import reading
@@ -37,6 +38,8 @@ _GOOD_FIT = 1.6
 class Sense(NamedTuple):
     """A possible meaning of a mention."""
 
+    number: int
+    """Its place among the mention's candidates."""
     concept_index: int
     concept: Concept | None
     long_forms: tuple[str, ...]
@@ -56,7 +59,28 @@ class Doubt(NamedTuple):
         return bool(self.query.readings) or is_short_form(self.query.text)
 
 
-def long_forms(concept: Concept, text: str) -> tuple[str, ...]:
+def doubt_of(model: Model, query: Query, candidates: Candidates) -> Doubt | None:
+    """None if the mention has no context, or only one sense."""
+    if not query.context:
+        return None
+    possible = {
+        number: each
+        for number, each in enumerate(candidates.options)
+        if not each.veto or each.veto.kind in (CLASS, OTHER_SENSE)
+    }
+    exact = [number for number, each in possible.items() if each.group == EXACT]
+    senses = []
+    for number in exact or [n for n, each in possible.items() if each.is_name and each.is_own]:
+        option = possible[number]
+        concept = model.concept_or_none(option.concept_index)
+        names = _long_forms(concept, query.text) if concept else ()
+        names = (option.name,) if query.readings else names
+        senses.append(Sense(number, option.concept_index, concept, names, option.is_own))
+    has_choice = len(senses) > 1 and any(sense.is_own for sense in senses)
+    return Doubt(query, query.context, senses) if has_choice else None
+
+
+def _long_forms(concept: Concept, text: str) -> tuple[str, ...]:
     """The concept's other names. Those that repeat a short form, as "LAD type 1", say nothing."""
     names = [concept.name, *(name for name in concept.synonyms if not is_short_form(name))]
     if is_short_form(text):
@@ -101,8 +125,10 @@ class ContextFeatures:
         senses, columns = doubt.senses, {}
         names = self._name_embeddings(senses)
         if labelled := self._labelled.get(key(doubt.query.text)):
-            centre = mean_of([*labelled.values(), MeanContext(self._embeddings.typical, 1)])
             contexts = [labelled.get(sense.concept_index) for sense in senses]
+            # One label's contexts can be compared only with those of any text.
+            typical = MeanContext(self._embeddings.typical, 1)
+            centre = mean_of([*labelled.values(), typical] if len(labelled) > 1 else [typical])
             window, *beside = self._learnt(own, contexts, centre)
             if not doubt.is_short:
                 return {"word_label_context": window + sum(beside) / 2}

@@ -15,6 +15,7 @@ from mcn_uima.linking.false_hits import CLASS, OTHER_SENSE
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Query
 from mcn_uima.linking.ranker import EXACT, Option, Ranking, Scored
+from mcn_uima.linking.vetoes import Veto
 from mcn_uima.records import Candidate, Link
 from mcn_uima.text.abbreviations import looks_like_abbreviation
 
@@ -46,13 +47,16 @@ def decide(model: Model, query: Query, ranking: Ranking, top_k: int) -> Link | N
         conflict = (
             OTHER_SENSE if is_other_sense else next(iter(faults.values()), _conflict(ranking))
         )
+        # The softmax has left out a sense that the class rules out.
+        share = _share_of_other_class(ranking, best) if is_other_sense else 0
+        listed = [
+            each._replace(probability=each.probability * (1 - share)) for each in ranking.concepts
+        ]
         return Link(
             concept=None,
             similarity=best.score,
-            probability=max(
-                ranking.cuiless_probability, is_other_sense * _vetoed_share(ranking, best)
-            ),
-            candidates=_listed(model, ranking.concepts[:top_k]),
+            probability=share + (1 - share) * ranking.cuiless_probability,
+            candidates=_listed(model, listed[:top_k]),
             truncated=ranking.truncated,
             like_cuiless=like_cuiless,
             conflict=conflict,
@@ -119,15 +123,15 @@ def _is_other_sense(ranking: Ranking, best: Scored, *, has_existing: bool) -> bo
     return False
 
 
-def _vetoed_share(ranking: Ranking, best: Scored) -> float:
-    """The probability that the best sense with a veto is meant, and not the best concept."""
-    vetoed = (each for each in (*ranking.without_concept, *ranking.concepts) if each.option.veto)
-    lead = max((each.log_odds for each in vetoed), default=best.log_odds) - best.log_odds
-    return 1 / (1 + math.exp(-max(lead, 0)))
+def _share_of_other_class(ranking: Ranking, best: Scored) -> float:
+    """The probability that a sense of another class is meant, and not the best concept."""
+    others = (each.log_odds for each in ranking.concepts if each.option.veto == Veto(CLASS))
+    odds = math.exp(min(max(others, default=-math.inf) - best.log_odds, 30))
+    return odds / (1 + odds)
 
 
 def _conflict(ranking: Ranking) -> str | None:
-    """What ruled out the best concept. A mention is no false hit for a name that it is not."""
+    """What ruled out the nearest concept. A mention is no false hit for a name that it is not."""
     if not ((option := ranking.ruled_out) and option.veto):
         return None
     return option.veto.kind if option.is_name or option.veto.kind in vetoes.KINDS else None

@@ -16,7 +16,7 @@ from mcn_uima.records import Concept
 from mcn_uima.text.abbreviations import is_short_form
 from mcn_uima.text.similar_words import resemblance
 from mcn_uima.text.spelling import fold
-from mcn_uima.text.terms import AND, sorted_terms, terms_of
+from mcn_uima.text.terms import AND, head_of, sorted_terms, terms_of
 
 Features = dict[str, float]
 """By name. One that is left out is 0."""
@@ -49,14 +49,14 @@ def match_features(
         "log_distance": math.log1p(5 * distance),
         # How little nearer it is than the other candidates are.
         "crowding": max(1 - lead, 0),
-        "look_alike": max((resemblance(*pair) for pair in pairs), default=0) ** 2,
+        "look_alike": max((resemblance(*pair) for pair in pairs), default=0),
         "coordination": bool(words.text_only) and AND in terms_of(text),
     }
     if words.shares_a_term:
         # Whether the name leaves out a part of the text that another candidate's name has.
         is_covered = any(not (each.words.text_only or each.words.veto) for each in rivals)
         features["less_specific"] = is_covered and bool(words.text_only)
-        return features | _word_features(match, lexicon)
+        return features | _word_features(text, match, lexicon)
     # Only the encoder can tell. The fit shows how far it can be trusted.
     return features | {"unshared_distance": features["log_distance"]}
 
@@ -66,10 +66,10 @@ def _distance(cosine: float, spread: float) -> float:
     return 5 * (1 - cosine) / spread
 
 
-def _word_features(match: Match, lexicon: Lexicon) -> Features:
+def _word_features(text: str, match: Match, lexicon: Lexicon) -> Features:
     """How much the terms matter that only the text or only the name has."""
     words, all_names = match.words, " ".join(match.names).casefold()
-    text_only, name_only = words.text_only, words.name_only
+    text_only, name_only, head = words.text_only, words.name_only, head_of(text)
     text_doubts = {term: _doubt(term, name_only, lexicon) for term in text_only}
     name_doubts = {term: _doubt(term, text_only, lexicon) for term in name_only}
     text_doubt, name_doubt = (max(each.values(), default=0) for each in (text_doubts, name_doubts))
@@ -79,6 +79,7 @@ def _word_features(match: Match, lexicon: Lexicon) -> Features:
     }
     rarest = max((lexicon.weight(term) * doubt for term, doubt in name_doubts.items()), default=0)
     likeness = min((lexicon.likeness(*pair) for pair in product(text_only, name_only)), default=0)
+    shared = len(words.text_terms) - len(text_only)
     return {
         # The share of the text that none of the concept's names has.
         "text_words": _share(unseen, words.text_terms, lexicon),
@@ -86,8 +87,12 @@ def _word_features(match: Match, lexicon: Lexicon) -> Features:
         "rare_name_word": rarest / lexicon.weight(NOTHING),
         "name_qualifier": any(map(qualifier_kind, name_only)),
         "broader": 0 if name_only else text_doubt,
+        # "Aspirin allergy" is no kind of aspirin.
+        "other_head": 0 if name_only or qualifier_kind(head) else text_doubts.get(head, 0),
         "narrower": 0 if text_only else min(sum(name_doubts.values()) / len(words.text_terms), 1),
         "exchange": min(text_doubt, name_doubt),
+        # The more terms the two share, the less the encoder notices that one was exchanged.
+        "hidden_exchange": min(text_doubt, name_doubt) * any(unseen.values()) * min(shared / 3, 1),
         "contrast": max(-likeness, 0),
         # Letters that may make another product or subtype, as in "Tylenol PM".
         "added_code": any(len(term) < 3 and term.isalpha() for term in text_only),
@@ -120,10 +125,11 @@ def sense_features(
     has_name = [bool(each and terms in map(sorted_terms, each.names)) for each in concepts]
     any_suits = any(each and not tuis.isdisjoint(each.tuis) for each in concepts)
     most_names = max(len(each.names) if each else 1 for each in concepts)
-    all_features = []
+    # One label says little of an abbreviation's other uses.
+    unseen, all_features = 4 if is_short else 0.5, []
     for concept, count, is_listed in zip(concepts, votes, has_name, strict=True):
         features: Features = {
-            "votes": math.log((count + 0.5) / (max(votes) + 0.5)),
+            "votes": math.log((count + unseen) / (max(votes) + unseen)),
             # Only labels give it this name, and the vocabulary gives the name to another.
             "unlisted": not (is_listed or is_short) and any(has_name),
             "class": any_suits and not count and is_unsuited(concept, tuis),

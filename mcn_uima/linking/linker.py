@@ -7,22 +7,20 @@ text ─► candidates and their features ─► class, labels and context ─�
 import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import cast
 
-import numpy as np
 from cachetools import LRUCache
 
 from mcn_uima.compute.device import Device
 from mcn_uima.linking.candidates import NEIGHBOURS, CandidateGenerator
-from mcn_uima.linking.context import ContextFeatures, Doubt, Sense, long_forms
+from mcn_uima.linking.context import ContextFeatures, doubt_of
 from mcn_uima.linking.decision import decide
-from mcn_uima.linking.false_hits import CLASS, OTHER_SENSE
-from mcn_uima.linking.features import is_unsuited
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.options import OptionMaker
 from mcn_uima.linking.query import Query, distinct_queries, make_query
-from mcn_uima.linking.ranker import EXACT, Candidates, Option, Ranker, Ranking, Scored, as_matrix
-from mcn_uima.linking.vetoes import Veto
+from mcn_uima.linking.ranker import Candidates, Option, Ranker, Ranking, Scored, as_matrix
+from mcn_uima.linking.readings import senses_of_readings
 from mcn_uima.model.embeddings import Embeddings
 from mcn_uima.records import Link, Mention
 
@@ -94,13 +92,13 @@ class Linker:
         ready = {
             query: self._options.of_mention(query, texts[_text_query(query)]) for query in wanted
         }
-        for query in readings:
-            if query.readings:
-                rankings = [self._ranker.rank(ready[each]) for each in readings[query]]
-                ready[query] = (
-                    self._of_readings(query, rankings, ready[query])
-                    or ready[query if query.existing else readings[query][0]]
-                )
+        for query in filter(attrgetter("readings"), readings):
+            rankings = [self._ranker.rank(ready[each]) for each in readings[query]]
+            # If no reading has a concept, the first one is the answer.
+            otherwise = ready[query if query.existing else readings[query][0]]
+            ready[query] = (
+                senses_of_readings(self.model, query, rankings, ready[query]) or otherwise
+            )
         return [ready[query] for query in plain]
 
     def _of_texts(self, queries: Sequence[Query]) -> dict[Query, Candidates]:
@@ -111,98 +109,34 @@ class Linker:
             ready[query] = self._cache[query] = self._options.of_text(query, found)
         return ready
 
-    def _of_readings(
-        self, query: Query, rankings: Sequence[Ranking], as_written: Candidates
-    ) -> Candidates | None:
-        """The senses of an abbreviation: the best concepts of each way of spelling it out.
-
-        None if no reading has a concept.
-        """
-        senses: dict[int | str, Option] = {}
-        top_score, cuiless = -1.0, 1e-9
-        for (text, share), ranking in zip(query.readings, rankings, strict=True):
-            first = ranking.concepts[0]
-            if first.score <= self.threshold or ranking.cuiless_probability > first.probability:
-                if not query.has_doubtful_definition:
-                    no_concept = Option(self.manifest.concepts, 0, text, EXACT, 2, is_name=True)
-                    senses[text] = no_concept._replace(
-                        veto=Veto(OTHER_SENSE), offset=math.log(share)
-                    )
-                continue
-            top_score = max(top_score, first.score)
-            cuiless += share * ranking.cuiless_probability
-            for each in ranking.concepts:
-                if each.option.group == first.option.group and not each.option.veto:
-                    index, offset = (
-                        each.option.concept_index,
-                        math.log(share * each.probability + 1e-9),
-                    )
-                    if index in senses:
-                        offset = float(np.logaddexp(offset, senses[index].offset))
-                    senses[index] = Option(
-                        index, each.option.cosine, text, EXACT, 2, True, offset=offset
-                    )
-        if top_score <= self.threshold:
-            return None
-        # The producer may know a sense that no reading has.
-        options = [*senses.values()] + [
-            each._replace(is_own=False, is_name=False, offset=math.log(cuiless))
-            for each in as_written.options
-            if each.concept_index in query.existing and each.concept_index not in senses
-        ]
-        concepts = (self.model.concept_or_none(each.concept_index) for each in options)
-        rows = [{"class": is_unsuited(concept, query.likely_tuis)} for concept in concepts]
-        features = as_matrix([*rows, {}])
-        return Candidates(options, features, as_written.truncated, top_score, math.log(cuiless))
-
     def _with_context(self, queries: Sequence[Query], ready: list[Candidates]) -> list[Candidates]:
-        doubts = [
-            (
-                row,
-                numbers,
-                Doubt(query, query.context, [self._sense(query, options[n]) for n in numbers]),
-            )
-            for row, (query, (options, *_)) in enumerate(zip(queries, ready, strict=True))
-            if query.context and len(numbers := _sense_numbers(options)) > 1
-        ]
+        all_doubts = (doubt_of(self.model, q, each) for q, each in zip(queries, ready, strict=True))
+        doubts = [(row, doubt) for row, doubt in enumerate(all_doubts) if doubt]
         for start in range(0, len(doubts), _DOUBTS_AT_ONCE):
-            some = doubts[start : start + _DOUBTS_AT_ONCE]
-            all_rows = self._context([doubt for *_, doubt in some])
-            for (row, numbers, _), rows in zip(some, all_rows, strict=True):
+            rows, some = zip(*doubts[start : start + _DOUBTS_AT_ONCE], strict=True)
+            for row, doubt, by_sense in zip(rows, some, self._context(some), strict=True):
                 features = ready[row].features.copy()
-                features[numbers] += as_matrix(rows)
+                features[[sense.number for sense in doubt.senses]] += as_matrix(by_sense)
                 ready[row] = ready[row]._replace(features=features)
         return ready
-
-    def _sense(self, query: Query, option: Option) -> Sense:
-        concept = self.model.concept_or_none(option.concept_index)
-        names = long_forms(concept, query.text) if concept else ()
-        names = (option.name,) if query.readings else names
-        return Sense(option.concept_index, concept, names, option.is_own)
 
     def _lengthened(self, ranking: Ranking, further: Mapping[int, float], top_k: int) -> Ranking:
         """The ranking with further neighbours after its candidates.
 
         They cannot win, so each is shown with at most the score of the concept before it.
         """
-        concepts, listed = (
-            list(ranking.concepts),
-            {c.option.concept_index for c in ranking.concepts},
-        )
-        first = concepts[0]
-        for index, cosine in further.items():
-            if index not in listed and len(concepts) < top_k:
-                score = min(cosine, concepts[-1].score)
-                odds = (
-                    0
-                    if self.manifest.reranks
-                    else math.exp((score - first.score) / self._ranker.slope)
+        concepts, first = list(ranking.concepts), ranking.concepts[0]
+        listed = {each.option.concept_index for each in concepts}
+        for index in [index for index in further if index not in listed][: top_k - len(listed)]:
+            cosine, probability = further[index], 0.0
+            score = min(cosine, concepts[-1].score)
+            if not self.manifest.reranks:  # the paper's softmax is over all concepts
+                probability = first.probability * math.exp(
+                    (score - first.score) / self._ranker.slope
                 )
-                parts = first.parts and (("cosine", cosine), ("not_a_candidate", score - cosine))
-                option = Option(index, cosine, "", str(index), is_own=False)
-                concepts.append(
-                    Scored(option, score, odds * first.probability, -math.inf, 0, parts)
-                )
+            parts = first.parts and (("cosine", cosine), ("not_a_candidate", score - cosine))
+            option = Option(index, cosine, "", str(index), is_own=False)
+            concepts.append(Scored(option, score, probability, -math.inf, 0, parts))
         return ranking._replace(concepts=concepts)
 
 
@@ -213,17 +147,6 @@ def _text_query(query: Query) -> Query:
 
 def _reading_queries(query: Query) -> list[Query]:
     return [Query(reading.text, query.likely_tuis) for reading in query.readings]
-
-
-def _sense_numbers(options: Sequence[Option]) -> list[int]:
-    """The places of the options that have the text as a name, among which context can choose."""
-    senses = [
-        (number, each)
-        for number, each in enumerate(options)
-        if not each.veto or each.veto.kind in (CLASS, OTHER_SENSE)
-    ]
-    exact = [number for number, each in senses if each.group == EXACT]
-    return exact or [number for number, each in senses if each.is_name and each.is_own]
 
 
 def _shortened(ranking: Ranking, query: Query, top_k: int) -> Ranking:

@@ -84,7 +84,7 @@ class Scored(NamedTuple):
     probability: float
     log_odds: float
     evidence: float
-    """The part of the log-odds that comes from the text's labels and from the context."""
+    """The part of the log-odds that comes from labels and from the context."""
     parts: ScoreParts = ()
 
 
@@ -98,7 +98,7 @@ class Ranking(NamedTuple):
     cuiless_probability: float
     truncated: bool
     ruled_out: Option | None
-    """The concept that would have come first, but for its veto."""
+    """The nearest concept, if it has a veto."""
 
 
 class Ranker:
@@ -130,9 +130,8 @@ class Ranker:
         scores += (candidates.top_score if is_fixed else min(scores[best], 1)) - scores[best]
         *probabilities, cuiless = self._probabilities(candidates, scores)
 
-        first = max(
-            (n for n in order if is_concept[n] and options[n].is_own), key=lambda n: log_odds[n]
-        )
+        own = [n for n in order if is_concept[n] and options[n].is_own]
+        first = max(own, key=lambda n: (options[n].exactness, options[n].cosine))
         if options[first].veto and (options[best].veto or scores[best] <= self._threshold):
             *probabilities, cuiless = (each * _RIGHT_VETOES for each in (*probabilities, cuiless))
             probabilities[first] = 1 - _RIGHT_VETOES

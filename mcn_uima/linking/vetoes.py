@@ -25,7 +25,7 @@ _OPPOSITES = {
 }
 _OPPOSITE_PREFIXES = [p for group in language.OPPOSITE_PREFIXES for p in permutations(group, 2)]
 _UPWARD, _DOWNWARD = ({*map(term_of, words)} for words in (language.UPWARD, language.DOWNWARD))
-_RULED_OUT = term_of("negative"), term_of("normal")
+_EXCLUSIONS = {*map(term_of, language.EXCLUSIONS)}
 
 
 class Veto(NamedTuple):
@@ -105,13 +105,16 @@ def _negates(terms: Terms, others: Terms) -> bool:
 def _is_negation_of(term: str, other: str) -> bool:
     if term.startswith(NOT):
         return stem_of(term.removeprefix(NOT)) == stem_of(other)
-    return term.endswith(other) and term.removesuffix(other) in language.NEGATING_PREFIXES
+    prefix, stem, ending = term.partition(stem_of(other))
+    is_same_word = stem + ending == other or stem_of(stem + ending) == stem
+    return bool(stem) and is_same_word and prefix in language.NEGATING_PREFIXES
 
 
 def _denial(text: str, name: str, text_only: Terms, name_only: Terms) -> Veto | None:
     """One denies what the other names in other words: "no pyrexia" and "fever", "HIV negative"."""
     terms = terms_of(text)
-    if any(term in _RULED_OUT and term in text_only for term in terms[:1] + terms[-1:]):
+    is_excluded = any(term in _EXCLUSIONS and term in text_only for term in terms[:1] + terms[-1:])
+    if is_excluded and not any(term in _EXCLUSIONS or _tells_of_a_lack(term) for term in name_only):
         return _NEGATION
     for denial, others in ((text, name_only), (name, text_only)):
         if others and is_denial(denial) and not any(map(_tells_of_a_lack, others)):

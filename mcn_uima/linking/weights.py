@@ -17,15 +17,17 @@ MATCH = {
     "short_text": -1.7,
     "short_name": -5.0,
     "look_alike": -4.0,
-    "coordination": -3.0,
+    "coordination": -4.5,
     "less_specific": -2.0,
     "text_words": -2.5,
     "name_words": -1.5,
     "rare_name_word": -1.5,
     "name_qualifier": -0.5,
     "broader": -0.8,
+    "other_head": -4.0,
     "narrower": -4.5,
-    "exchange": -1.3,
+    "exchange": -0.5,
+    "hidden_exchange": -4.5,
     "contrast": -1.0,
     "added_code": -3.0,
 }
@@ -37,7 +39,7 @@ CHOICE = {
     "inexact": -3.0,
     "other_case": -0.7,
     "mixed_case": -4.5,
-    "producers_sense": -1.0,
+    "producers_sense": -0.7,
     "synonym": -2.0,
     "qualified_names": -5.0,
     "names": 0.5,
@@ -46,13 +48,18 @@ CHOICE = {
     "other_class": -1.0,
     "by_label": 0.0,
     "labelled_cuiless": 0.0,
-    "prior": 0.3,
-    "seen": 0.5,
 }
 """Which of the concepts that match is meant. Only labels teach these."""
 
-LABELS = {"votes": 2.5, "label_window": 1.6, "label_neighbours": 0.4, "word_label_context": 0.4}
-"""The labels of the mention's very text. Only labels teach these."""
+LABELS = {
+    "prior": 0.3,
+    "seen": 0.5,
+    "votes": 2.5,
+    "label_window": 1.6,
+    "label_neighbours": 0.4,
+    "word_label_context": 0.4,
+}
+"""What the labelled mentions say. Only labels teach these."""
 
 CONTEXT = {
     "window": 1.4,

@@ -36,6 +36,8 @@ DENIALS = _words("denials")
 """Words that say that what follows is not there."""
 NEGATIONS = DENIALS | _words("negations")
 """Also those that may name a complaint, as in "unable to sleep"."""
+EXCLUSIONS = _words("exclusions")
+"""Words that deny the rest if they come first or last, as in "HIV negative"."""
 NEGATING_PREFIXES = _words("negating_prefixes")
 SCOPE_ENDS = _words("scope_ends")
 """A negation reaches no further than one of these."""

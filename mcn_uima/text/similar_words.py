@@ -49,13 +49,15 @@ def share_a_stem(term: str, other: str) -> bool:
 
 
 def resemblance(term: str, other: str) -> float:
-    """The share of the longer term that is a common start and end, as in "prednis(ol)one".
+    """From 0 to 1: how much two different words start or end alike, which misleads an encoder.
 
-    Terms with different endings may be forms of one word, and have none.
+    A word and its extension, as "nephrotoxic" and "nephrotoxicity", are not different.
     """
-    end = common_prefix_length(term[::-1], other[::-1])
-    start = common_prefix_length(term[:-end], other[:-end])
-    return (start + end) / max(len(term), len(other)) if end else 0
+    if term.startswith(stem_of(other)) or other.startswith(stem_of(term)):
+        return 0
+    start = common_prefix_length(term, other)
+    end = common_prefix_length(term[start:][::-1], other[start:][::-1])
+    return min(max(4 * (start + end) / max(len(term), len(other)) - 1, 0), 1)
 
 
 def _is_derived(term: str, noun: str) -> bool:

@@ -33,14 +33,16 @@ _REWRITES = [
         r"(?<![\w.-])(?<!\d )L(?:\.? |-(?=sided))(?=[A-Za-z]{3})": "left ",
         r"\bR(?=[UL][EQL]\b)": "right ",  # "RLE", "RUQ"
         r"\bL(?=[UL][EQL]\b)": "left ",
-        r"(?i)(?<=\w)[ -]free$": " absent",
+        r"(?i)(?<=\w)(?:[ -]free|frei| ruled out)$": " absent",
+        r"\(-\)": " negative ",
         r"(?i)\babsence (?:of|de)\b": "absent",  # but an "absence seizure" is a seizure
         r"(?i)\b(gram|x) ?-? ?(?=pos|neg|ray|link)": r"\1",
         r"\b([IV]{1,3})([ABCabc])\b": r"\1 \2",  # "type IIb"
     }.items()
 ]
 _MAY_NEED_REWRITING = re.compile(
-    r"['\u2019/]| \.|[A-Z]{2}s|\b[RL]\b|[IV][ABCabc]\b|[RL][UL]|(?i:free$|bsence |\b(?:gram|x)\b)"
+    r"['\u2019/]| \.|-\)|[A-Z]{2}s|\b[RL]\b|[IV][ABCabc]\b|[RL][UL]"
+    r"|(?i:(?:free|frei|out)$|bsence |\b(?:gram|x)\b)"
 )
 _FINAL_AE, _BRITISH_OE = re.compile("ae$"), re.compile("oe(?=...|a)")
 _BRITISH_OUR = re.compile("our(?<=...our)(?=s?$)")
@@ -49,6 +51,7 @@ _PLURAL = re.compile(r"(?<=...)(?:ies|(?<=[^aeiou])y|is|es|e|(?<![su])s)$")
 _SUFFIX = re.compile(
     r"(?<=...)(?:i?ness|(?:at)?ing|(?:at|i)?ed|ation|ish|ion|ity?|ical|ic|ial|al|ar|oi|ous|[ae]n[tc]i?|iv|ful|ism|ia|i|a)$"
 )
+_AFTER_THE_HEAD = re.compile(rf"(?i)(?:[,;:(]| (?:{'|'.join(sorted(language.STOP_WORDS))}|to) ).*")
 _SCOPE_ENDS = language.SCOPE_ENDS | {",", ";"}
 
 
@@ -86,6 +89,11 @@ def sorted_terms(text: str) -> str:
     return " ".join(sorted(terms_of(text)))
 
 
+def head_of(text: str) -> str:
+    """The term that says what a phrase is a kind of: the last before any preposition or comma."""
+    return ("", *terms_of(_AFTER_THE_HEAD.sub("", text)))[-1]
+
+
 def is_denial(text: str) -> bool:
     """Whether the text starts by saying that something is not there, as "no fever" does."""
     words = _words(text)
@@ -112,7 +120,7 @@ def stem_of(term: str) -> str:
 
 
 def is_number(term: str) -> bool:
-    return term[0] in "0123456789"
+    return "0" <= term[:1] <= "9"
 
 
 def _words(text: str) -> list[str]:

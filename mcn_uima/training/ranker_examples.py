@@ -82,8 +82,8 @@ def vocabulary_examples(model: Model) -> Iterator[Example]:
             yield Example(Query(name, hidden=(Hidden.NAME, index)), (index,))
         for text in draw.sample(list(_rewordings(name, draw)), 2):
             yield Example(Query(text), (index,), _PERTURBED)
-        if words:
-            yield Example(Query(draw.choice(list(_near_misses(name, words, draw)))), (), _PERTURBED)
+        for text in _near_misses(name, words, draw) if words else ():
+            yield Example(Query(text), (), _PERTURBED)
     yield from (Example(Query(word), (), _PERTURBED) for word in _UNRELATED)
 
 
@@ -104,13 +104,14 @@ def _rewordings(name: str, draw: random.Random) -> Iterator[str]:
 
 
 def _near_misses(name: str, other_words: Sequence[str], draw: random.Random) -> Iterator[str]:
-    words = name.split()
-    at = draw.randrange(len(words))
-    yield f"{name} {''.join(draw.choices(string.ascii_uppercase, k=2))}"
-    yield f"{draw.choice(other_words)} and {name}"
+    """The name with a word exchanged, and with something added or dropped."""
+    words, other = name.split(), draw.choice(other_words)
+    code, at = "".join(draw.choices(string.ascii_uppercase, k=2)), draw.randrange(len(words))
+    changes = [f"{name} {code}", f"{name} {other}", f"{other} and {name}"]
     if len(words) > 1:
-        yield " ".join(words[1:])
-        yield " ".join([*words[:at], draw.choice(other_words), *words[at + 1 :]])
+        changes.append(" ".join(words[1:]))
+        yield " ".join([*words[:at], other, *words[at + 1 :]])
+    yield draw.choice(changes)
 
 
 def label_examples(model: Model, labels: LabelledTexts) -> Iterator[Example]:

@@ -196,7 +196,7 @@ def _report(job: TrainingJob, concepts: int) -> None:
     if not (labels if job.fit_only else named):
         raise McnError("No mention has one concept of the model's vocabulary to train on.")
     log.info(
-        "Training on %s, which name %s. CUI-less: %s.",
+        "Training on %s of %s. CUI-less: %s.",
         *(counted(len(labels), "mention"), counted(len(named), "concept")),
         f"{labels.count(concepts):,}",
     )

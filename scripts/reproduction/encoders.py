@@ -15,29 +15,33 @@ from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.uima.config import AnnotationConfig
 from reproduction.bench import Bench, Result, spelt_out, table, without_ranker
-from reproduction.corpora import CORPORA
+from reproduction.corpora import ASKAPATIENT, CORPORA, Corpus
 
-OTHER_ENCODERS = ["intfloat/e5-small-v2", "sentence-transformers/all-mpnet-base-v2"]
-MULTILINGUAL = ["sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"]
+OTHER_ENCODERS = {
+    "intfloat/e5-small-v2": CORPORA,
+    "sentence-transformers/all-mpnet-base-v2": [ASKAPATIENT],  # MEDIC takes it too long on a CPU
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": [],
+}
+"""With the corpora of each. One that has none is for Spanish."""
 
 _E3C = AnnotationConfig(mention_types=("webanno.custom.CLINENTITY",), concept_feature="entityID")
 
 
 def report(bench: Bench, out: Path) -> dict[str, str]:
     rows = []
-    for encoder in (bench.encoder, *OTHER_ENCODERS, *MULTILINGUAL):
-        work = bench.work.with_name(re.sub(r"\W+", "-", encoder))
-        own = replace(bench, encoder=encoder, work=work)
-        counts = own.result(
-            "encoders", partial(_spanish if encoder in MULTILINGUAL else _english, own)
+    for encoder, corpora in ({bench.encoder: CORPORA} | OTHER_ENCODERS).items():
+        own = replace(
+            bench, encoder=encoder, work=bench.work.with_name(re.sub(r"\W+", "-", encoder))
         )
+        measure = partial(_english, own, corpora) if corpora else partial(_spanish, own)
+        counts = own.result("encoders", measure)
         rows += [[Path(encoder).name, name, *(f"{n:,}" for n in counts[name])] for name in counts]
     header = ["Encoder", "Test set", "Wrong links", "Right links", "Right by the cosine alone"]
     return {"encoders": table(header, rows)}
 
 
-def _english(bench: Bench) -> Result:
-    return {c.name: _counts(bench, bench.model(c.vocabulary), c.parts(bench)[-1]) for c in CORPORA}
+def _english(bench: Bench, corpora: Sequence[Corpus]) -> Result:
+    return {c.name: _counts(bench, bench.model(c.vocabulary), c.parts(bench)[-1]) for c in corpora}
 
 
 def _spanish(bench: Bench) -> Result:
