@@ -14,7 +14,7 @@ from report_browser import browser, download  # noqa: F401
 
 from mcn_uima.encoders.onnx_bert import OnnxBert
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.model.manifest import FORMAT_VERSION
+from mcn_uima.model.manifest import FORMAT_VERSION, Manifest
 
 RELEASED = ROOT / "tests/released"
 MODELS = sorted(path.stem for path in RELEASED.glob("model-*.jsonl"))
@@ -38,9 +38,9 @@ def ids(json_lines):
     return [[each["id"] for each in (link, *link.get("tied", ()))] for link in links]
 
 
-def test_every_earlier_format_of_a_model_is_stored():
+def test_every_format_of_a_model_is_stored():
     manifests = (json.loads((RELEASED / name / "manifest.json").read_text()) for name in MODELS)
-    assert {each["format_version"] for each in manifests} >= set(range(1, FORMAT_VERSION))
+    assert {each["format_version"] for each in manifests} == set(range(1, FORMAT_VERSION + 1))
 
 
 @pytest.mark.parametrize("options", [[], ["--exact"]])
@@ -83,6 +83,12 @@ def test_a_model_can_be_fitted(cli, name, tmp_path):
     options = ["--model", RELEASED / name, "-o", tmp_path / "new", "--fit-only"]
     cli("train", RELEASED / "inputs/gold.csv", *options)
     assert "C0018965" in cli("link", "red pee", "--model", tmp_path / "new").stdout
+
+
+def test_an_early_models_default_threshold_is_not_taken_for_the_users(cli, tmp_path):
+    options = ["--reuse", RELEASED / "model-3-built", "-o", tmp_path / "new"]
+    cli("build", RELEASED / "inputs/terms.tsv", *options)
+    assert not Manifest.read(tmp_path / "new").threshold_given
 
 
 @pytest.mark.parametrize("name", MODELS[1:])  # format 1 has no reranker, so it reads no context

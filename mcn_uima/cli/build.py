@@ -12,6 +12,7 @@ from click.core import ParameterSource
 from mcn_uima.cli import options
 from mcn_uima.cli.info import describe
 from mcn_uima.compute.device import choose_device
+from mcn_uima.linking.model import Model
 from mcn_uima.model.manifest import Layout, Manifest, Pooling, check_temperature, check_threshold
 from mcn_uima.model.staging import check_destination
 from mcn_uima.runs.document_worker import rare_garbage_collection
@@ -162,7 +163,9 @@ def build(
         raise click.UsageError("Pass --format once, or once for each vocabulary.")
     filters = Filters(**{field.name: choices.pop(field.name) for field in fields(Filters)})
     check_destination(output, force)
-    old = open_any_format(model_folder(reuse)) if reuse is not None else None
+    old = Model(model_folder(reuse)) if reuse is not None else None
+    if old and old.manifest.is_trained:  # its ranker carries over, and any other is fitted anew
+        old = open_any_format(old.folder)
     if old:
         config = _reused_config(old.manifest, choices, evidence)
         if old.manifest.filters and filters == Filters():

@@ -1,7 +1,7 @@
 """The ranker's features, each with the weight that a fit starts from. Weights are in log-odds.
 
 A fit moves a weight only as far as its examples ask, so a model with few examples keeps these.
-They are rounded from fits to the development sets with several encoders: see docs/benchmarks.md.
+docs/benchmarks.md says how they were chosen, and docs/reference/ranker.md what each feature is.
 """
 
 MATCH = {

@@ -76,3 +76,8 @@ mcn report run-6/table.csv --documents run-6/state --model model-6-built -o revi
 "$python" "$here/review.py"
 cp overrides.csv browser-storage.json run-6/
 cp -r run-6 "$here/"
+
+checkout 1a10a46
+mcn "${build[@]}" -o model-7-built && keep model-7-built
+mcn adapt texts --model model-7-built -o adapted-7
+mcn train gold.csv contexts.csv --model adapted-7 -o model-7-fitted --fit-only && keep model-7-fitted
