@@ -108,7 +108,7 @@ async def test_a_bad_request_or_a_crash_fails_alone_and_tells_no_text(busy, capl
     assert [reply.status_code for reply in replies] == [200, 422, 500, 500, 200]
     assert [NAME, "fever"] in busy.batches
     assert (cuis_of(replies[0].content), ids(replies[4])) == ([COUGH], [FEVER])
-    assert "ValueError at tests/test_serve_queue.py:" in caplog.text
+    assert "ValueError at server/test_serve_queue.py:" in caplog.text
     assert NAME not in caplog.text + "".join(reply.text for reply in replies)
 
 
