@@ -18,6 +18,6 @@ def test_the_guide_runs_and_shows_what_its_commands_print(cli, starter, scratch)
     for name, content in re.findall(SAVED_FILE, tutorial + guide, re.S):
         Path(name).write_text(content, "utf-8")
     commands = re.findall(r"(?m)^\$ mcn-uima (.*)\n((?:(?!\$ |```).*\n)*)", guide)
-    assert len(commands) == 7
+    assert len(commands) == 5
     for command, shown in commands:
         assert cli(*shlex.split(command)).stdout.endswith(shown.removeprefix("...\n"))
