@@ -1,1 +1,1 @@
-"""The benchmark of docs/benchmarks.md."""
+"""The benchmark harness behind scripts/benchmark, which writes docs/benchmarks.md's tables."""

@@ -1,70 +1,97 @@
 """The command line of scripts/benchmark."""
 
-import re
 import sys
 from pathlib import Path
 
 import click
 
-from benchmarking import comparisons, parts
-from benchmarking.bench import Bench, in_subprocess, save_encoders
-from mcn_uima.cli import options
-from mcn_uima.compute.device import choose_device, cores
+from benchmarking.bench import MINILM, ROOT, Bench
+from benchmarking.data import Data
+from benchmarking.parts import PARTS
+from benchmarking.runner import describe_run, run_parts
+from benchmarking.tables import with_blocks
 
-PARTS = {
-    part.__name__: part
-    for part in (
-        *(comparisons.mentions, comparisons.million, parts.agreement, parts.models, parts.profile),
-        *(parts.host, parts.ctakes, parts.commands, parts.documents, parts.growth),
-    )
-}
+_FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
-@click.option("--offline", is_flag=True, help="Make the encoder, mentions and documents here.")
+@click.argument("data", type=_FOLDER, required=False)
+@click.option("--data", "data_option", type=_FOLDER, default=ROOT.parent / "shared", hidden=True)
 @click.option(
-    "--data",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="../shared",
-    help="The public mentions, notes and vocabularies.",
+    "--only",
+    multiple=True,
+    type=click.Choice(list(PARTS)),
+    help="Run this part, even if it has a stored result. May be repeated.",
 )
-@click.option("--only", multiple=True, type=click.Choice(list(PARTS)), help="May be repeated.")
+@click.option("--dev", is_flag=True, help="Score the development sets, for choosing settings.")
+@click.option(
+    "--encoder",
+    default=MINILM,
+    metavar="NAME|FOLDER",
+    help="The encoder for every part that does not name its own.",
+)
 @click.option(
     "--work",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="out/benchmark",
-    help="For the models, which take 30 GB and are kept.",
+    type=_FOLDER,
+    default=ROOT / "out/benchmark",
+    help="The folder for cached models, cTAKES's output and each part's result.",
 )
-@click.option("--peers", default=sys.executable, metavar="PYTHON", help="The one for the peers.")
-@click.option("--scale", type=options.Range(0, min_open=True), default=1.0, help="Of all sizes.")
-@click.option("--tiny", is_flag=True, help="Use a tiny encoder, to try the benchmark itself.")
-@options.device
+@click.option(
+    "--page",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="The page whose tables are rewritten.  [default: docs/benchmarks.md, after a whole run "
+    "with the default settings]",
+)
+@click.option("--offline", is_flag=True, help="Generate the encoder, mentions and documents.")
+@click.option("--tiny", is_flag=True, help="Use a tiny random encoder, to test the harness.")
+@click.option(
+    "--scale",
+    type=click.FloatRange(0, min_open=True),
+    default=1.0,
+    help="Multiply the sizes of samples and of generated inputs.",
+)
+@click.option("--device", default="auto", metavar="auto|cpu|cuda[:N]", help="Where to compute.")
+@click.option(
+    "--peers",
+    metavar="PYTHON",
+    help="The interpreter that runs the peers.  [default: that of .venv/peers, which is installed "
+    "when first needed; with --offline, this one]",
+)
 def main(
-    offline: bool,
-    data: Path,
+    data: Path | None,
+    data_option: Path,
     only: tuple[str, ...],
+    dev: bool,
+    encoder: str,
     work: Path,
-    peers: str,
-    scale: float,
+    page: Path | None,
+    offline: bool,
     tiny: bool,
+    scale: float,
     device: str,
+    peers: str | None,
 ) -> None:
-    """Measure mcn-uima beside its peers, and print tables of the results."""
-    if not (offline or (data / "corpora/medmentions").is_dir()):
-        raise click.UsageError(f"{data} lacks corpora/medmentions. Pass --data, or --offline.")
-    work.mkdir(parents=True, exist_ok=True)
-    small, full = work.absolute() / "tiny", work.absolute() / "full"
-    in_subprocess(save_encoders, small, full if offline and not tiny else None)
-    encoder = str(small) if tiny else str(full) if offline else "google-bert/bert-base-uncased"
-    chosen = choose_device(device).name
-    bench = Bench(work, None if offline else data, encoder, str(small), chosen, peers, scale)
-    processor = re.search(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())
-    gpu = bench.ours("gpu_name").figures
-    click.echo(f"{cores()} cores of {processor and processor[1]}, {gpu or 'no GPU'}. {encoder}")
-    for name in only or PARTS:
-        for line in PARTS[name](bench):
-            click.echo(line)
+    """Measure mcn-uima on the public files under DATA, by default ../shared, and print tables.
+
+    Without --only, this runs the parts that docs/benchmarks.md shows. Run the same command again
+    to resume an interrupted run.
+    """
+    names = list(dict.fromkeys(only)) or [name for name, part in PARTS.items() if part.on_page]
+    if offline:
+        if needy := [name for name in only if not PARTS[name].offline]:
+            raise click.UsageError(f"{needy[0]} needs the public files, so it cannot be --offline.")
+        names = [name for name in names if PARTS[name].offline]
+    if not (page or only or dev or offline or tiny) and (encoder, scale) == (MINILM, 1):
+        page = ROOT / "docs/benchmarks.md"
+
+    peers = peers or (sys.executable if offline else None)
+    files = Data(None if offline else data or data_option, dev)
+    bench = Bench.prepare(files, work, encoder, tiny, scale, device, peers)
+    click.echo(run := describe_run(bench))
+    tables = run_parts(bench, names, resume=not only)
+    if page:
+        page.write_text(with_blocks(page.read_text("utf-8"), {"run": run} | tables), "utf-8")
 
 
 if __name__ == "__main__":
-    main()
+    main(prog_name="scripts/benchmark")

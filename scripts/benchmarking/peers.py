@@ -1,6 +1,6 @@
-"""What users would run without mcn-uima, on a model's own encoder and rows.
+"""The baselines: what users would run without mcn-uima, on a model's encoder and embeddings.
 
-It imports nothing of ours, since it has an environment of its own. Each job prints JSON.
+This script runs in the peers' own environment, so it imports nothing of ours. Each job prints JSON.
 """
 
 import json
@@ -8,19 +8,20 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 Link = Callable[[list[str]], Any]
 
 _SCANNED_ROWS = 150_000
-"""As many as mcn-uima reads."""
+"""How many codes an IVF-PQ search reads: as many as mcn-uima's does."""
 _TYPES = "org.apache.ctakes.typesystem.type."
 _CLASSES = ("AnatomicalSite", "DiseaseDisorder", "Lab", "Medication", "Procedure", "SignSymptom")
 
 
 def usual(device: str, model: str) -> Link:
-    """Padded to 25 tokens in batches of 128, as SapBERT's authors do it, and a full product."""
+    """The usual script: batches of 128 padded to 25 tokens, as SapBERT's authors do it."""
     import numpy as np
     import torch
     from transformers import AutoModel, AutoTokenizer
@@ -39,25 +40,28 @@ def usual(device: str, model: str) -> Link:
     return lambda texts: [n for at in range(0, len(texts), 128) for n in best(texts[at : at + 128])]
 
 
-def tuned(device: str, mentions: str, backend: str, *models: str) -> dict[str, list[Any]]:
-    """sentence-transformers and FAISS. By kind of search, each model's rate and nearest concepts.
+def tuned(device: str, mentions: str, backends: str, timed: str, judged: str) -> dict[str, Any]:
+    """The tuned peer: sentence-transformers with FAISS, for each backend and kind of search.
 
-    The models share an encoder, so the texts are encoded once.
+    It gives the rate on the `timed` model, and each mention's nearest concept in the `judged` one.
+    The two have the same encoder.
     """
     import numpy as np
 
-    encode, texts = _encoder(device, models[0], backend), json.loads(Path(mentions).read_bytes())
-    encode(warm_up := [f"warm up {number}" for number in range(32)])
-    encoding, vectors = _timed(encode, texts)
-    results: dict[str, list[Any]] = {}
-    for model in models:
-        owners = Path(model, "rows/name-owners.npy")
-        for kind, search in _searches(device, Path(model, "rows")).items():
-            search(vectors[: len(warm_up)])
-            seconds, rows = _timed(search, vectors)
-            nearest = np.load(owners)[rows] if owners.exists() else rows
-            result = {"rate": len(texts) / (encoding + seconds), "nearest": nearest.tolist()}
-            results.setdefault(kind, []).append(result)
+    texts, results = json.loads(Path(mentions).read_bytes()), {}
+    searches = {model: _searches(device, Path(model, "rows")) for model in {timed, judged}}
+    owners = Path(judged, "rows/name-owners.npy")
+    for backend in backends.split(","):
+        encode = _encoder(device, timed, backend)
+        warm_up = encode([f"warm up {number}" for number in range(32)])
+        encoding, vectors = _timed(encode, texts)
+        for kind, search in searches[timed].items():
+            search(warm_up)
+            searching, rows = _timed(search, vectors)
+            if judged != timed:
+                rows = searches[judged][kind](vectors)
+            nearest = (np.load(owners)[rows] if owners.exists() else rows)[:, 0].tolist()
+            results[f"{backend}, {kind}"] = (len(texts) / (encoding + searching), nearest)
     return results
 
 
@@ -82,7 +86,7 @@ def _encoder(device: str, model: str, backend: str) -> Link:
 
 
 def _searches(device: str, folder: Path) -> dict[str, Callable[[Any], Any]]:
-    """Each gives the five nearest rows."""
+    """The search functions, by kind. Each gives the five nearest rows."""
     import numpy as np
 
     rows = np.load(next(p for p in (folder / "names.npy", folder / "concepts.npy") if p.exists()))
@@ -147,17 +151,8 @@ def annotate(device: str, model: str, typesystem: str, source: str, target: str)
     return count
 
 
-def bare(_: str, source: str, target: str) -> float:
-    """Seconds for lxml to parse and write the documents."""
-    from lxml import etree
-
-    Path(target).mkdir()
-    start = time.perf_counter()
-    for path in sorted(Path(source).iterdir()):
-        etree.parse(path).write(Path(target, path.name), encoding="UTF-8", xml_declaration=True)
-    return time.perf_counter() - start
-
-
 if __name__ == "__main__":
-    jobs: list[Callable[..., Any]] = [tuned, rate, first, annotate, bare]
-    print(json.dumps({job.__name__: job for job in jobs}[sys.argv[1]](*sys.argv[2:])))
+    jobs: list[Callable[..., Any]] = [tuned, rate, first, annotate]
+    with redirect_stdout(sys.stderr):  # the libraries print too
+        result = {job.__name__: job for job in jobs}[sys.argv[1]](*sys.argv[2:])
+    print(json.dumps(result))

@@ -1,15 +1,15 @@
+"""The scoreboard's sets, and a run of it with the real cTAKES."""
+
 import csv
 import gzip
 import json
 import shutil
 
-from click.testing import CliRunner
-from helpers import COUGH, FEVER, INFARCT, ROOT, write
-from scoring.__main__ import main
-from scoring.sets import prepare_set
-
-from mcn_uima.corpora import read_mentions
-from mcn_uima.corpora.reading import CorpusConfig
+from benchmark_tools import quick_bench
+from benchmarking.internals import read_labels
+from benchmarking.parts import scoreboard
+from benchmarking.runner import measure
+from helpers import COUGH, FEVER, INFARCT, write
 
 
 def abstract(pubmed_id, text, *labels):
@@ -28,45 +28,48 @@ def medmentions(**parts):
 def test_the_dev_split_keeps_scored_strings_out_of_the_dictionary(tmp_path):
     dev = [abstract(n, f"A sign{n} is seen.", (f"sign{n}", f"C{n:07}")) for n in range(40)]
     write(tmp_path, medmentions(dev=dev))
-    gold_set = prepare_set("medmentions-dev", tmp_path, tmp_path / "work")
-    scored = {labelled.mention.text for labelled in gold_set.mentions()}
+    gold_set = scoreboard.medmentions(quick_bench(tmp_path, tmp_path / "work", dev=True), one_in=1)
+    scored = {label.mention.text for label in gold_set.labels()}
     known = {row["name"] for row in csv.DictReader(gold_set.vocabulary.read_text().splitlines())}
-    assert {m.mention.text for m in read_mentions([gold_set.training], CorpusConfig())} == known
+    assert {label.mention.text for label in read_labels(gold_set.training)} == known
     assert 0 < len(scored) < len(known)
     assert sorted([*scored, *known]) == sorted(f"sign{n}" for n in range(40))
 
 
 def test_no_case_report_is_in_both_e3c_sets(shared, tmp_path):
+    benches = (quick_bench(shared, tmp_path, dev=dev) for dev in (False, True))
     test, dev = (
-        {labelled.digest for labelled in prepare_set(name, shared, tmp_path).mentions()}
-        for name in ("e3c", "e3c-dev")
+        {" ".join(text.split()) for text in next(scoreboard.gold_sets(bench)).texts().values()}
+        for bench in benches
     )
     assert (len(test), len(dev), len(test | dev)) == (28, 19, 47)
 
 
-def test_the_scoreboard_runs_ctakes_once_and_rewrites_its_tables(missing, encoder, tmp_path):
+def test_the_scoreboard_runs_ctakes_once_and_scores_both_systems(
+    missing, encoder, tmp_path, monkeypatch
+):
     if not (shutil.which("mvn") and shutil.which("javac")):
         missing("needs Maven and a JDK, to run cTAKES")
     dev = abstract(1, "A fever and a cough.", ("fever", FEVER), ("cough", COUGH))
     labels = [("fever", FEVER), ("infarct", INFARCT)]
     test = abstract(2, "The patient has a fever, a cough and an infarct.", *labels)
     write(tmp_path, medmentions(dev=[dev], test=[test]))
-    page = tmp_path / "page.md"
-    shutil.copy(ROOT / "docs/benchmarks.md", page)
-    arguments = [tmp_path, "--only", "medmentions", "--encoder", encoder, "--page", page]
-    arguments += ["--work", tmp_path / "work"]
+    monkeypatch.setattr(scoreboard, "gold_sets", lambda bench: [scoreboard.medmentions(bench, 1)])
+    bench = quick_bench(tmp_path, tmp_path / "work", encoder)
 
     def run():
-        result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
-        assert result.exit_code == 0, result.output
-        return (tmp_path / "work/medmentions/ctakes/2.txt.xmi").stat().st_mtime_ns
+        tables = measure(bench, "scoreboard")
+        [output] = bench.work.glob("ctakes/*/2.txt.xmi")
+        return tables, output.stat().st_mtime_ns
 
-    assert run() == run()
-    table = page.read_text().partition("<!-- table: scoreboard -->\n")[2].partition("\n\n")[0]
-    assert [row.split(" | ")[1:3] for row in table.splitlines()[2:]] == [
+    first = run()
+    shutil.rmtree(bench.cache)  # as after a change to the product
+    assert run() == first
+    scores, gold_spans = first[0].values()
+    assert [row.split(" | ")[1:3] for row in scores.splitlines()[2:]] == [
         ["2 gold", "100.0 / 50.0 / 66.7"],
         ["3 all", "50.0 / 50.0 / 50.0"],
     ] * 2
-    assert table.count("| MedMentions, fitted |") == 2
-    result = json.loads((tmp_path / "work/medmentions/result.json").read_text())
-    assert (result["linking"]["mentions"], result["linking"]["right"]) == (2, 1)
+    assert scores.count("| MedMentions, fitted |") == 2
+    assert gold_spans.endswith("| MedMentions | 2 | 0 | 1 | 100.0 | 50.0 |")
+    assert json.loads((bench.work / "scratch/scoreboard/MedMentions.json").read_text())["gold"]

@@ -1,0 +1,134 @@
+"""What the parts need of mcn-uima that its command line and public API do not offer.
+
+The imports of internals are gathered here, so that a refactoring has one file to mend. Only
+substitution.py and the parts `layers`, `host` and `training-memory` have others.
+"""
+
+import os
+import random
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mcn_uima import Concept, Link, Mention
+from mcn_uima.compute.device import choose_device
+from mcn_uima.corpora import read_mentions
+from mcn_uima.corpora.reading import CorpusConfig
+from mcn_uima.export.report.entries import REASON_WEIGHTS, UNCERTAIN
+from mcn_uima.linking.model import Model
+from mcn_uima.model.concepts import write_concepts
+from mcn_uima.model.embeddings import EmbeddingWriter, write_name_concepts
+from mcn_uima.model.manifest import Layout, Manifest
+from mcn_uima.training.build import build_model, write_indexes
+from mcn_uima.training.settings import BuildConfig
+from mcn_uima.uima.config import AnnotationConfig
+from mcn_uima.vocabulary import Vocabulary, read_vocabulary
+
+_ROWS_AT_ONCE = 50_000
+
+
+class Label(NamedTuple):
+    """A gold mention, with its ids and the name of its document."""
+
+    mention: Mention
+    ids: tuple[str, ...]
+    document: str | None = None
+
+
+def read_labels(
+    path: Path,
+    entity_type: str | None = None,
+    encoding: str = "utf-8",
+    layer: tuple[str, str] | None = None,
+) -> list[Label]:
+    """A corpus's mentions. `layer` is the mention type and the concept feature of gold XMI."""
+    xmi = AnnotationConfig()
+    if layer:
+        xmi = AnnotationConfig(mention_types=layer[:1], concept_feature=layer[1])
+    entity_types = (entity_type,) if entity_type else ()
+    config = CorpusConfig(config=xmi, entity_types=entity_types, encoding=encoding)
+    return [Label(each.mention, each.ids, each.document) for each in read_mentions([path], config)]
+
+
+def read_concepts(*vocabularies: Path) -> list[Concept]:
+    return list(read_vocabulary(vocabularies).concepts)
+
+
+def concept_ids(model: Path) -> list[str]:
+    """The ids of a model's concepts, in the order of its embeddings."""
+    return [concept.id for concept in Model(model).concepts]
+
+
+def spelt_out(labels: Sequence[Label], model: Path) -> list[Label]:
+    """The mentions without their documents, with the abbreviations expanded that those define."""
+    expand = Model(model).expand_abbreviations
+    return [label._replace(mention=Mention(expand(label.mention))) for label in labels]
+
+
+def queue_weight(link: Link) -> int:
+    """The weight that the review queue gives a mention that has no producer's concept."""
+    reasons = {
+        "tie": link.tied,
+        "cuiless": not link.concept,
+        "uncertain": link.probability < UNCERTAIN,
+    }
+    return max((REASON_WEIGHTS[reason] for reason, holds in reasons.items() if holds), default=0)
+
+
+def without_ranker(model: Path, copy: Path, layout: Layout | None = None) -> Path:
+    """Copy a model so that it scores by cosines alone, and perhaps searches its other matrix."""
+    manifest = replace(
+        Manifest.read(model),
+        weights={},
+        slope=None,
+        calibrated_temperature=None,
+        labels=0,
+        label_contexts=0,
+    )
+    if layout and layout != manifest.layout:
+        manifest = replace(manifest, layout=layout, matrices={layout: manifest.matrices[layout]})
+    ignore = shutil.ignore_patterns("manifest.json")
+    shutil.copytree(model, copy, copy_function=os.link, ignore=ignore)
+    manifest.write(copy)
+    return copy
+
+
+def write_random_model(
+    folder: Path, encoder: str, count: int, names: int, texts: Sequence[str]
+) -> None:
+    """Write a model of `count` concepts whose embeddings are random, so that nothing is encoded.
+
+    With `names`, it is like `build`'s default: an embedding for each name, and a ranker. Without,
+    it is like the paper's model. A name is two of `texts`.
+    """
+    layout: Layout = "names" if names else "concepts"
+    sizes = np.diff(np.arange(count + 1) * (names or count) // count).astype(np.int32)
+
+    class Concepts:
+        """The generated concepts, which can be read several times and take no memory."""
+
+        def __iter__(self) -> Iterator[Concept]:
+            draw = random.Random(0)
+            for number, size in enumerate(sizes.tolist()):
+                name, *others = (" ".join(draw.choices(texts, k=2)) for _ in range(size))
+                yield Concept(id=f"C{number:07}", name=name, synonyms=tuple(others), tuis=("T047",))
+
+    config = BuildConfig(encoder=encoder, pooling="mean", layout=layout, evidence=bool(names))
+    one_concept = Vocabulary([Concept(id="1", name="x")], ())
+    small = build_model(one_concept, folder, config, choose_device("cpu"))
+    (folder / "concepts.sqlite").unlink()
+    write_concepts(folder, Concepts())
+    if names:
+        write_name_concepts(folder, sizes)
+    matrix, draw = replace(small.matrices[layout], rows=names or count), np.random.default_rng(0)
+    writer = EmbeddingWriter(folder, layout, matrix)
+    writer.resume(np.empty(0, np.int32))
+    for start in range(0, matrix.rows, _ROWS_AT_ONCE):
+        shape = (min(_ROWS_AT_ONCE, matrix.rows - start), matrix.dimensions)
+        writer.append(draw.random(shape, np.float32) - 0.5)
+    whole = replace(small, concepts=count, matrices={layout: matrix})
+    write_indexes(folder, whole, Concepts()).write(folder)

@@ -1,0 +1,77 @@
+"""Distinct mentions a second with the large encoder, against `--exact` and the peers."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import median
+
+from benchmarking import workloads
+from benchmarking.bench import Bench, MissingLibrary
+from benchmarking.internals import concept_ids, without_ranker
+from benchmarking.tables import Tables, percent_of, table
+
+HEADER = ["Linking", "Distinct mentions a second", "mcn-uima is faster by", "Same nearest concept"]
+_BACKENDS = ("torch", "onnx", "openvino", "onnx-int8")
+
+
+def measure(bench: Bench) -> Tables:
+    """The peers have no ranker, so these models have none either."""
+    timed = judged = workloads.random_model(bench, bench.large_encoder, workloads.CONCEPTS)
+    if bench.data.folder:
+        judged = without_ranker(workloads.large_encoder_model(bench), bench.fresh("plain"))
+    rate, rows = compare(bench, timed, judged, _BACKENDS[:1] if bench.gpu else _BACKENDS)
+
+    texts = workloads.mentions(bench)
+    try:
+        usual = bench.peer("rate", timed, _write(bench, texts[: len(texts) // 4 + 1])).json()
+        rows.append(["The usual script", f"{usual:,.0f}", f"{rate / usual:.2f}", "-"])
+    except MissingLibrary as error:
+        rows.append(["The usual script", f"not run: {error.message}", "-", "-"])
+    return {"mentions": table(HEADER, rows)}
+
+
+def compare(
+    bench: Bench, timed: Path, judged: Path, backends: Sequence[str]
+) -> tuple[float, list[list[str]]]:
+    """mcn-uima's rate, and the table's rows. Rates are on `timed`, and agreement on `judged`."""
+    texts = workloads.mentions(bench)
+
+    def link(model: Path, exact: bool = False) -> workloads.Linking:
+        return workloads.link(bench, model, texts, threshold=-1, exact=exact)
+
+    # A machine's speed drifts, so mcn-uima runs before, between and after the others.
+    fast, peers, missing = [link(timed)], {}, []
+    try:
+        peers = bench.peer("tuned", _write(bench, texts), ",".join(backends), timed, judged).json()
+    except MissingLibrary as error:
+        missing.append(["The tuned peer", f"not run: {error.message}", "-", "-"])
+    fast.append(link(timed))
+    exact = link(timed, exact=True)
+    fast.append(link(timed))
+    rates = [each.rate for each in fast]
+    rate = median(rates)
+
+    ours, reference = (fast[0], exact) if judged == timed else (link(judged), link(judged, True))
+    # Where concepts tie in the exact search, any of them will do.
+    nearest = [{c.id for c in (link.concept, *link.tied) if c} for link in reference.links]
+
+    def same(ids: Sequence[str | None]) -> str:
+        count = sum(id_ in right for id_, right in zip(ids, nearest, strict=True))
+        return percent_of(count, len(ids))
+
+    our_ids = [link.concept.id if link.concept else None for link in ours.links]
+    spread = f"{rate:,.0f} ({min(rates):,.0f} to {max(rates):,.0f})"
+    rows = [
+        ["mcn-uima", spread, "-", same(our_ids)],
+        ["mcn-uima `--exact`", f"{exact.rate:,.0f}", f"{rate / exact.rate:.2f}", "-"],
+    ]
+    ids = concept_ids(judged)
+    for name, (other, indices) in peers.items():
+        agreement = same([ids[index] for index in indices])
+        rows.append([f"The tuned peer, {name}", f"{other:,.0f}", f"{rate / other:.2f}", agreement])
+    return rate, rows + missing
+
+
+def _write(bench: Bench, texts: Sequence[str]) -> Path:
+    (path := bench.scratch / "mentions.json").write_text(json.dumps(texts), "utf-8")
+    return path

@@ -1,0 +1,135 @@
+"""The inputs of the timed parts: mentions, documents and models, real or generated."""
+
+import gzip
+import json
+import random
+import re
+import resource
+import string
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.sax.saxutils import quoteattr
+
+from benchmarking.bench import Bench, in_process, timed
+from benchmarking.data import OPEN_CLINICAL
+from benchmarking.internals import write_random_model
+from mcn_uima import Link, Mention, Normalizer
+
+CONCEPTS, NAMES = 434_056, 1_130_000
+"""The size of the paper's vocabulary for n2c2 2019."""
+REWRITE_ALL = ("--existing", "replace", "--threshold", "-1")
+"""With these options, `annotate` rewrites every mention."""
+
+_CTAKES_NOTES = 200
+_XMI = (
+    '<?xml version="1.0" encoding="UTF-8"?><xmi:XMI xmlns:xmi="http://www.omg.org/XMI" '
+    'xmlns:cas="http:///uima/cas.ecore" '
+    'xmlns:textsem="http:///org/apache/ctakes/typesystem/type/textsem.ecore" xmi:version="2.0">'
+    '<cas:NULL xmi:id="0"/>{mentions}'
+    '<cas:Sofa xmi:id="1" sofaNum="1" sofaID="_InitialView" sofaString={text}/>'
+    '<cas:View sofa="1" members="{members}"/></xmi:XMI>'
+)
+
+
+def mentions(bench: Bench, count: int | None = None) -> list[str]:
+    """Distinct mention texts. By default there are enough to keep the device busy for seconds."""
+    count = bench.scaled(count or (200_000 if bench.gpu else 1_000))
+    return bench.data.mentions()[:count] if bench.data.folder else invented(count)
+
+
+def invented(count: int) -> list[str]:
+    """Distinct random texts. To the generated encoder, they have as many tokens as real ones."""
+    draw, found = random.Random(0), dict[str, None]()
+    while len(found) < count:
+        length = draw.choice([2, 3, 3, 4, 4, 4, 5, 6, 9])
+        found["".join(draw.choices(string.ascii_lowercase, k=length))] = None
+    return list(found)
+
+
+def random_words(count: int) -> list[str]:
+    draw = random.Random(0)
+    return [
+        "".join(draw.choices(string.ascii_lowercase, k=draw.randint(3, 11))) for _ in range(count)
+    ]
+
+
+def xmi(texts: Sequence[str]) -> bytes:
+    """A cTAKES document that holds only these mentions, with a space between them."""
+    ids, elements, begin = range(2, len(texts) + 2), [], 0
+    for id_, text in zip(ids, texts, strict=True):
+        span = f'begin="{begin}" end="{begin + len(text)}"'
+        elements.append(f'<textsem:SignSymptomMention xmi:id="{id_}" sofa="1" {span}/>')
+        begin += len(text) + 1
+    members, text = " ".join(map(str, ids)), quoteattr(" ".join(texts))
+    return _XMI.format(mentions="".join(elements), text=text, members=members).encode()
+
+
+def write_documents(bench: Bench, documents: Sequence[bytes]) -> Path:
+    (folder := bench.fresh("documents")).mkdir()
+    for number, content in enumerate(documents):
+        (folder / f"{number:06}.xmi").write_bytes(content)
+    return folder
+
+
+def thirty_notes(bench: Bench) -> list[bytes]:
+    """cTAKES 3.2.2's output for 30 notes, or else generated documents with as many mentions."""
+    if bench.data.folder:
+        return [gzip.decompress(path.read_bytes()) for path in bench.data.ctakes3_notes()]
+    draw, texts = random.Random(0), invented(1_000)
+    return [xmi(draw.choices(texts, k=91)) for _ in range(30)]
+
+
+def ctakes_output(bench: Bench) -> Path:
+    """cTAKES's output for evenly spread MTSamples notes, with open-clinical as its dictionary."""
+    notes, count = list(bench.data.notes().items()), bench.scaled(_CTAKES_NOTES)
+    chosen = notes[:: max(len(notes) // count, 1)][:count]
+    return bench.ctakes(dict(chosen), bench.data[OPEN_CLINICAL])
+
+
+def large_encoder_model(bench: Bench) -> Path:
+    """`build`'s model, with the large encoder, of the concepts that cTAKES found in the notes."""
+    documents = (path.read_text("utf-8") for path in ctakes_output(bench).glob("*.xmi"))
+    found = {cui for document in documents for cui in re.findall(r' cui="(\w+)"', document)}
+    with gzip.open(bench.data[OPEN_CLINICAL], "rt", encoding="utf-8") as file:
+        lines = [next(file), *(line for line in file if line.partition("\t")[0] in found)]
+    (vocabulary := bench.scratch / "found.tsv").write_text("".join(lines), "utf-8")
+    return bench.built(vocabulary, encoder=bench.large_encoder)
+
+
+def random_model(bench: Bench, encoder: str, concepts: int, names: int = 0) -> Path:
+    """A model with random embeddings, which take as long to search as real ones."""
+    sizes = (bench.scaled(concepts), names and bench.scaled(names))
+    inputs = (encoder, *sizes, mentions(bench, 20_000))
+    return bench.cached("random", inputs, lambda at: in_process(write_random_model, at, *inputs))
+
+
+class Linking(NamedTuple):
+    """One call of `Normalizer.link`, with its rate in mentions a second."""
+
+    links: list[Link]
+    rate: float
+    peak_mb: float
+
+
+def link(bench: Bench, model: Path, texts: Sequence[str], **options: Any) -> Linking:
+    """Time `Normalizer.link` in a new process, after it has loaded and warmed up."""
+    return in_process(_link, model, texts, {"device": bench.device, **options})
+
+
+def _link(model: Path, texts: Sequence[str], options: dict[str, Any]) -> Linking:
+    normalizer = Normalizer(model, **options)
+    normalizer.link([f"warm up {number}" for number in range(32)])
+    seconds, links = timed(normalizer.link, [Mention(text, "SignSymptomMention") for text in texts])
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    return Linking(links, len(texts) / seconds, peak_mb)
+
+
+def annotate(
+    bench: Bench, documents: Path, *options: object, cores: int = 1
+) -> tuple[float, float]:
+    """`annotate`'s seconds without its start, and its peak MB, with a model that costs no time."""
+    model, summary = random_model(bench, bench.tiny_encoder, 1_000), bench.scratch / "summary.json"
+    options = ("-o", bench.fresh("out"), "--model", model, "--summary", summary, *options)
+    run = bench.command("annotate", documents, *options, *REWRITE_ALL, cores=cores)
+    return json.loads(summary.read_bytes())["seconds"]["annotating"], run.peak_mb

@@ -1,1 +1,0 @@
-"""The benchmark of the context step: ambiguous abbreviations, and false hits."""

@@ -1,1 +1,0 @@
-"""The experiments behind docs/benchmarks.md. Run them with scripts/reproduce."""
