@@ -23,7 +23,6 @@ from mcn_uima.linking.model import Model
 from mcn_uima.model.concepts import write_concepts
 from mcn_uima.model.embeddings import EmbeddingWriter, write_name_concepts
 from mcn_uima.model.manifest import Layout, Manifest
-from mcn_uima.training.build import build_model, write_indexes
 from mcn_uima.training.settings import BuildConfig
 from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.vocabulary import Vocabulary, read_vocabulary
@@ -105,6 +104,9 @@ def write_random_model(
     With `names`, it is like `build`'s default: an embedding for each name, and a ranker. Without,
     it is like the paper's model. A name is two of `texts`.
     """
+    # This imports torch, whose memory would count towards the peak of every command that we start.
+    from mcn_uima.training.build import build_model, write_indexes
+
     layout: Layout = "names" if names else "concepts"
     sizes = np.diff(np.arange(count + 1) * (names or count) // count).astype(np.int32)
 
