@@ -27,7 +27,8 @@ def measure(bench: Bench) -> Tables:
         rows.append(["The usual script", f"{usual:,.0f}", f"{rate / usual:.2f}", "-"])
     except MissingLibrary as error:
         rows.append(["The usual script", f"not run: {error.message}", "-", "-"])
-    return {"mentions": table(HEADER, rows)}
+    columns = None if bench.data.folder else -1  # agreement on random embeddings means nothing
+    return {"mentions": table(HEADER[:columns], (row[:columns] for row in rows))}
 
 
 def compare(

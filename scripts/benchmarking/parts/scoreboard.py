@@ -20,7 +20,7 @@ from benchmarking.tables import Tables, percent, percent_of, table, with_interva
 from mcn_uima import Normalizer
 
 _SCORED_ONE_IN = 4
-"""Of MedMentions's abstracts. `--scale 4` scores the whole test set."""
+"""Of MedMentions's abstracts. `--scale 4` takes them all."""
 
 
 @dataclass(frozen=True)
@@ -77,19 +77,20 @@ def gold_sets(bench: Bench) -> Iterator[GoldSet]:
 
 
 def medmentions(bench: Bench, one_in: int) -> GoldSet:
-    """A sample of the test abstracts, with the dev set as the dictionary and the labels.
+    """A sample of the test abstracts, with a like sample of the dev set as labels to fit on.
 
-    With `--dev`, a quarter of the dev set is scored, and the rest is the dictionary.
+    The dictionary is from the whole dev set. With `--dev`, a quarter of the dev set is scored, and
+    the rest gives both the labels and the dictionary.
     """
-    training = source = bench.data[data.MEDMENTIONS_DEV]
+    dev, gold = bench.data[data.MEDMENTIONS_DEV], bench.scratch / "gold.pubtator"
+    training, vocabulary = gold.with_stem("training"), gold.with_name("medmentions-strings.csv")
     if bench.data.dev:
-        one_in, training = _SCORED_ONE_IN, bench.scratch / "training.pubtator"
-        _copy_abstracts(source, training, lambda number: number % one_in != 0)
+        _copy_abstracts(dev, gold, lambda number: number % _SCORED_ONE_IN == 0)
+        _copy_abstracts(dev, training, lambda number: number % _SCORED_ONE_IN != 0)
     else:
-        source = bench.data[data.MEDMENTIONS_TEST]
-    gold, vocabulary = bench.scratch / "gold.pubtator", bench.scratch / "medmentions-strings.csv"
-    _copy_abstracts(source, gold, lambda number: number % one_in == 0)
-    _write_strings(read_labels(training), vocabulary)
+        for source, sample in ((bench.data[data.MEDMENTIONS_TEST], gold), (dev, training)):
+            _copy_abstracts(source, sample, lambda number: number % one_in == 0)
+    _write_strings(read_labels(training if bench.data.dev else dev), vocabulary)
     title = "MedMentions, dev" if bench.data.dev else "MedMentions"
     return GoldSet(title, gold, vocabulary, training=training)
 
