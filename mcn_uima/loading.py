@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from mcn_uima.compute.device import choose_device
 from mcn_uima.corpora.abbreviations import read_abbreviations
 from mcn_uima.corpora.overrides import read_overrides
+from mcn_uima.device import choose_device
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.site_tables import SiteTables

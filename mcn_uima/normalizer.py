@@ -10,7 +10,7 @@ from mcn_uima.loading import Files, load_linker
 from mcn_uima.pipeline.batch import AnnotatedDocument, annotate
 from mcn_uima.pipeline.policy import Cuiless, Existing, Nested, Result, UpdatePolicy
 from mcn_uima.records import Link, Mention
-from mcn_uima.uima.config import AnnotationConfig
+from mcn_uima.uima.mention_types import AnnotationConfig
 
 if TYPE_CHECKING:
     from cassis import Cas

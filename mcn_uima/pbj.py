@@ -14,8 +14,8 @@ from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 from mcn_uima.errors import DocumentError, McnError, describe_crash
+from mcn_uima.messages import left_alone
 from mcn_uima.normalizer import Normalizer
-from mcn_uima.text import left_alone
 
 if TYPE_CHECKING:
     from cassis import Cas

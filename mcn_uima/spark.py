@@ -15,9 +15,9 @@ from mcn_uima.loading import File, Files, open_model, start_linker
 from mcn_uima.pipeline.batch import annotate as annotate_batch
 from mcn_uima.pipeline.batch import in_batches
 from mcn_uima.pipeline.policy import Cuiless, Existing, Nested, UpdatePolicy
-from mcn_uima.runs.settings import settings_hash
-from mcn_uima.tables.rows import Row, RowMaker, columns
-from mcn_uima.uima.config import AnnotationConfig
+from mcn_uima.runs.state import settings_hash
+from mcn_uima.tables.mention_table import Row, RowMaker, columns
+from mcn_uima.uima.mention_types import AnnotationConfig
 
 try:
     import pyarrow as pa

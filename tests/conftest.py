@@ -14,7 +14,7 @@ from tiny_encoder import save_tiny_encoder
 from mcn_uima import McnError, Normalizer
 from mcn_uima.cli import main
 from mcn_uima.vocabulary import read_vocabulary
-from mcn_uima.vocabulary.filters import Filters
+from mcn_uima.vocabulary.entries import Filters
 
 JARS = Path("/usr/share/java")
 PACKAGES = {"uimaj-core.jar": "libuima-core-java", "hsqldb.jar": "libhsqldb-java"}

@@ -12,9 +12,8 @@ from xml.sax.saxutils import quoteattr
 import pytest
 
 from mcn_uima import Concept, Mention
-from mcn_uima.compute.device import choose_device
-from mcn_uima.corpora.gold import Gold, GoldKind
-from mcn_uima.corpora.labelled import LabelledMention
+from mcn_uima.corpora.labelled import Gold, GoldKind, LabelledMention
+from mcn_uima.device import choose_device
 from mcn_uima.training.build import build_model
 from mcn_uima.training.settings import BuildConfig
 from mcn_uima.vocabulary import Vocabulary

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from mcn_uima.cli import corpus_options, options
-from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED, stoppable
+from mcn_uima.cli import options
 from mcn_uima.cli.info import describe
+from mcn_uima.cli.options import SOME_DOCUMENTS_FAILED, stoppable
 from mcn_uima.corpora.unlabelled import UnlabelledNotes
 from mcn_uima.files.permissions import permissions_of_all
 from mcn_uima.model.manifest import MANIFEST
@@ -15,10 +15,10 @@ from mcn_uima.training.starter import model_folder
 
 
 @click.command()
-@click.argument("paths", metavar="NOTES...", nargs=-1, required=True, type=corpus_options.CORPUS)
+@click.argument("paths", metavar="NOTES...", nargs=-1, required=True, type=options.CORPUS)
 @options.model
 @options.new_model
-@corpus_options.encoding
+@options.encoding
 @options.device
 @options.replace_model
 def adapt(
@@ -34,7 +34,7 @@ def adapt(
     notes = UnlabelledNotes(paths, encoding)
     permissions = notes.permissions & permissions_of_all([start / MANIFEST])
 
-    from mcn_uima.compute.device import choose_device
+    from mcn_uima.device import choose_device
     from mcn_uima.training.adapt import adapt_model  # slow: it imports the encoder's libraries
 
     with stoppable("No model was made."):

@@ -10,17 +10,16 @@ from typing import Any, TextIO
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED, stoppable
-from mcn_uima.compute.device import cores
+from mcn_uima.cli.options import SOME_DOCUMENTS_FAILED, stoppable
+from mcn_uima.device import cores
 from mcn_uima.errors import McnError
 from mcn_uima.files.documents import real_path
 from mcn_uima.limits import DOCUMENT_MIB, DOCUMENT_MIB_VARIABLE
 from mcn_uima.loading import open_model
-from mcn_uima.runs.inputs import read_list
+from mcn_uima.runs.plan import Shard, read_list
 from mcn_uima.runs.run import AnnotationRun
-from mcn_uima.runs.shard import Shard
 from mcn_uima.runs.summary import delete_finished_summary
-from mcn_uima.tables.write import FORMATS
+from mcn_uima.tables.mention_table import FORMATS
 
 log = logging.getLogger(__name__)
 

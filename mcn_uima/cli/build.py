@@ -11,18 +11,18 @@ from click.core import ParameterSource
 
 from mcn_uima.cli import options
 from mcn_uima.cli.info import describe
-from mcn_uima.compute.device import choose_device
+from mcn_uima.device import choose_device
 from mcn_uima.linking.model import Model
 from mcn_uima.model.manifest import Layout, Manifest, Pooling, check_temperature, check_threshold
 from mcn_uima.model.staging import check_destination
-from mcn_uima.runs.document_worker import rare_garbage_collection
-from mcn_uima.training.carry_over import settings_of
+from mcn_uima.runs.workers import rare_garbage_collection
+from mcn_uima.training.reuse import settings_of
 from mcn_uima.training.settings import BuildConfig
 from mcn_uima.training.starter import model_folder
 from mcn_uima.training.upgrade import open_any_format
 from mcn_uima.uima.ctakes import GENERAL_CLASSES, MENTION_CLASSES, TEXTSEM
 from mcn_uima.vocabulary import AUTO, READERS, read_vocabulary
-from mcn_uima.vocabulary.filters import Filters
+from mcn_uima.vocabulary.entries import Filters
 
 log = logging.getLogger(__name__)
 

@@ -10,25 +10,23 @@ from typing import Any
 
 import click
 
-from mcn_uima.cli import corpus_options, options
+from mcn_uima.cli import options
 from mcn_uima.cli.evaluate import percent
-from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED
+from mcn_uima.cli.options import SOME_DOCUMENTS_FAILED
 from mcn_uima.corpora import duplicates_warning, read_mentions
-from mcn_uima.corpora.gold import look_up
-from mcn_uima.corpora.labelled import bare_id
-from mcn_uima.corpora.reading import CorpusConfig
+from mcn_uima.corpora.labelled import CorpusConfig, bare_id, look_up
 from mcn_uima.errors import McnError
 from mcn_uima.evaluation.alignment import GoldIndex
 from mcn_uima.files.cells import IsKnown, is_placeholder_id
 from mcn_uima.files.other_formats import other_format
+from mcn_uima.messages import counted
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.records import Concept
 from mcn_uima.runs.comparison import FAILED, Comparison
 from mcn_uima.runs.output_reader import OutputReader
-from mcn_uima.text import counted
 from mcn_uima.training.starter import model_folder
-from mcn_uima.uima.config import AnnotationConfig
+from mcn_uima.uima.mention_types import AnnotationConfig
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +40,7 @@ _XMI_OPTIONS = ("mention_types", "concept_feature", "iri_prefix", "views")
 @click.option(
     "--gold",
     multiple=True,
-    type=corpus_options.CORPUS,
+    type=options.CORPUS,
     metavar="CORPUS",
     help="Also score both against these labels, matched by document and span. May be repeated.",
 )
@@ -57,7 +55,7 @@ _XMI_OPTIONS = ("mention_types", "concept_feature", "iri_prefix", "views")
     help="A model, only to name the concepts and to accept their alternate ids in the gold.",
 )
 @options.annotation_config
-@corpus_options.labels
+@options.labels
 @click.option(
     "--gold-mention-type",
     "gold_mention_types",
@@ -87,7 +85,7 @@ def compare(
     producer's output and ours, or the outputs of two models.
     """
     config, gold_config = _take_configs(choices)
-    reading = corpus_options.take_reading(choices, gold_config)
+    reading = options.take_reading(choices, gold_config)
     concept_of = _concept_finder(model)
 
     def canonical_id(concept_id: str) -> str:

@@ -8,18 +8,18 @@ from typing import Any
 
 import click
 
-from mcn_uima.cli import corpus_options, options
-from mcn_uima.cli.exit_status import stoppable
+from mcn_uima.cli import options
+from mcn_uima.cli.options import stoppable
 from mcn_uima.corpora import duplicates_warning, read_corpus
-from mcn_uima.corpora.gold import unmatchable
+from mcn_uima.corpora.labelled import unmatchable
 from mcn_uima.errors import McnError
 from mcn_uima.evaluation.answers import OperatingPoint, answer_all, precise_threshold
 from mcn_uima.evaluation.misses import write_misses
 from mcn_uima.evaluation.scores import Scores, SubsetScore, score
 from mcn_uima.files.documents import real_path
 from mcn_uima.loading import load_linker
+from mcn_uima.messages import counted
 from mcn_uima.model.labels import seen_concepts
-from mcn_uima.text import counted
 from mcn_uima.training.starter import model_folder
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
-@corpus_options.corpora
+@options.corpora
 @options.model
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as a JSON object.")
 @click.option(
@@ -40,7 +40,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     type=options.Range(0, 1, min_open=True),
     help="Also find the threshold at which this share of the links is right.",
 )
-@corpus_options.reading
+@options.reading
 @options.site
 @options.context
 @options.threshold
@@ -68,7 +68,7 @@ def evaluate(
     Each corpus is a file or a folder: XMI, PubTator, brat, Anafora, n2c2 .norm, ShARe pipe files,
     Usagi's export, or a table of mention and id.
     """
-    reading = corpus_options.take_reading(choices)
+    reading = options.take_reading(choices)
     if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or plot == errors):
         raise click.UsageError("--plot takes a .png, .svg or .pdf file of its subset.")
     folder = model_folder(model)

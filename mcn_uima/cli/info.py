@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from mcn_uima.cli import options
+from mcn_uima.messages import counted, listed
 from mcn_uima.model import checksums
 from mcn_uima.model.manifest import INDEX, MANIFEST, Manifest, model_id, reading
-from mcn_uima.text import counted, listed
 from mcn_uima.training.starter import model_folder
 from mcn_uima.training.upgrade import open_any_format
 

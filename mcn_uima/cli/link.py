@@ -12,13 +12,13 @@ from typing import Any
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.cli.exit_status import stoppable
+from mcn_uima.cli.options import stoppable
 from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import HAS_NUL, TextFile, bounded_lines
 from mcn_uima.loading import load_linker
 from mcn_uima.records import Mention, link_json
 from mcn_uima.text import squeeze
-from mcn_uima.uima.semantic_types import likely_tuis
+from mcn_uima.uima.ctakes import likely_tuis
 
 log = logging.getLogger(__name__)
 

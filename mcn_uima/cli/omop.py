@@ -8,14 +8,14 @@ from pathlib import Path
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.cli.exit_status import stoppable
+from mcn_uima.cli.options import stoppable
 from mcn_uima.errors import McnError
 from mcn_uima.export.omop import NoteNlpExport
 from mcn_uima.export.omop.note_ids import LARGEST_ID, NoteIds
 from mcn_uima.export.omop.note_nlp import notes_path, write_csv, write_sql
 from mcn_uima.files.documents import real_path
 from mcn_uima.files.permissions import permissions_of_all
-from mcn_uima.tables.read import table_files
+from mcn_uima.tables.mention_table import table_files
 
 log = logging.getLogger(__name__)
 

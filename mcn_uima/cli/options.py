@@ -1,8 +1,12 @@
-"""The options that several commands share."""
+"""What the commands share: options, and the handling of a stop signal."""
 
+import codecs
+import logging
 import math
 import re
-from collections.abc import Callable
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields
 from functools import reduce
 from pathlib import Path
@@ -10,16 +14,51 @@ from typing import Any, get_args
 
 import click
 
+from mcn_uima.cli import options
+from mcn_uima.corpora.labelled import CorpusConfig
 from mcn_uima.errors import McnError
 from mcn_uima.model.manifest import check_threshold
 from mcn_uima.pipeline.policy import Cuiless, Existing, Nested, UpdatePolicy
-from mcn_uima.uima.config import CANDIDATES, AnnotationConfig
 from mcn_uima.uima.descriptors import read_types
+from mcn_uima.uima.mention_types import CANDIDATES, AnnotationConfig
+
+log = logging.getLogger(__name__)
 
 Decorator = Callable[[Any], Any]
-
-
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+exact = click.option(
+    "--exact",
+    is_flag=True,
+    help="Use exact search, which scores every embedding in float32 and is slower.",
+)
+abbreviations = click.option(
+    "--abbreviations", type=FILE, help="A table of the site's abbreviations and their expansions."
+)
+context = click.option(
+    "--context/--no-context",
+    default=True,
+    help="Read the words around a mention that is in doubt, such as an ambiguous abbreviation.",
+)
+tables = click.argument(
+    "tables",
+    metavar="TABLE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, path_type=Path),
+)
+new_model = click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The model folder to make.",
+)
+replace_model = click.option(
+    "--force", is_flag=True, help="Replace the model in the output folder."
+)
+CORPUS = click.Path(exists=True, path_type=Path)
+corpora = click.argument("corpora", metavar="CORPUS...", nargs=-1, required=True, type=CORPUS)
+SOME_DOCUMENTS_FAILED = 3
 
 
 class Range(click.FloatRange):
@@ -88,19 +127,11 @@ device = click.option(
     callback=_check_device,
     help="Where to compute. A GPU works in half precision.",
 )
-exact = click.option(
-    "--exact",
-    is_flag=True,
-    help="Use exact search, which scores every embedding in float32 and is slower.",
-)
 threshold = click.option(
     "--threshold",
     type=float,
     callback=checked(check_threshold),
     help="The score that a concept must exceed, in place of the model's own.",
-)
-abbreviations = click.option(
-    "--abbreviations", type=FILE, help="A table of the site's abbreviations and their expansions."
 )
 site = together(
     abbreviations,
@@ -111,28 +142,6 @@ site = together(
         help="A table of answers that override the model's: a text, an optional class, and an id "
         "or CUI-less. May be repeated, and the later file wins.",
     ),
-)
-context = click.option(
-    "--context/--no-context",
-    default=True,
-    help="Read the words around a mention that is in doubt, such as an ambiguous abbreviation.",
-)
-tables = click.argument(
-    "tables",
-    metavar="TABLE...",
-    nargs=-1,
-    required=True,
-    type=click.Path(exists=True, path_type=Path),
-)
-new_model = click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The model folder to make.",
-)
-replace_model = click.option(
-    "--force", is_flag=True, help="Replace the model in the output folder."
 )
 annotation_config = together(
     click.option(
@@ -223,3 +232,94 @@ def take_annotation_config(choices: dict[str, Any]) -> AnnotationConfig:
         return AnnotationConfig(types=read_types(choices.pop("typesystems")), **values)
     except ValueError as error:
         raise click.UsageError(str(error)) from None
+
+
+def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not a text encoding.") from None
+    return CorpusConfig.encoding if codecs.lookup(name).name == "utf-8" else name
+
+
+encoding = click.option(
+    "--encoding", default="utf-8", callback=_encoding, help="The encoding of text files."
+)
+labels = options.together(
+    click.option(
+        "--entity-type",
+        "entity_types",
+        multiple=True,
+        metavar="TYPE,...",
+        callback=options.words,
+        help="Keep the gold mentions of these entity types or mention classes.  [default: all]",
+    ),
+    click.option(
+        "--unlabelled",
+        type=click.Choice(["skip", "cuiless"], case_sensitive=False),
+        default="skip",
+        help="What a gold mention with no concept is.",
+    ),
+    click.option(
+        "--notes",
+        multiple=True,
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        help="A folder of the notes that brat, Anafora, n2c2 or ShARe labels point into. "
+        "May be repeated.  [default: their own or a sibling]",
+    ),
+    click.option(
+        "--annotator",
+        metavar="NAME",
+        help="Whose Anafora files to read.  [default: gold, or a note's only annotator]",
+    ),
+    encoding,
+)
+"""The options that need no model."""
+reading = options.together(
+    labels,
+    click.option(
+        "--unknown-ids",
+        type=click.Choice(["wrong", "cuiless"], case_sensitive=False),
+        default="wrong",
+        help="A mention whose id the vocabulary lacks counts as wrong and is not trained on, "
+        "or is CUI-less.",
+    ),
+    options.annotation_config,
+    click.option("--standoff", is_flag=True, help="Take the gold concepts from stand-off links."),
+)
+
+
+def take_reading(choices: dict[str, Any], config: AnnotationConfig | None = None) -> CorpusConfig:
+    """Remove the values of `reading` from a command's, or those of `labels`, given a `config`."""
+    return CorpusConfig(
+        config=config or options.take_annotation_config(choices),
+        entity_types=choices.pop("entity_types"),
+        notes=choices.pop("notes"),
+        annotator=choices.pop("annotator"),
+        encoding=choices.pop("encoding"),
+        unlabelled_is_cuiless=choices.pop("unlabelled") == "cuiless",
+        unknown_is_cuiless=choices.pop("unknown_ids", None) == "cuiless",
+    )
+
+
+class _Terminated(KeyboardInterrupt):
+    """Raised on SIGTERM, so that it is handled like Ctrl-C."""
+
+
+@contextmanager
+def stoppable(advice: str) -> Iterator[None]:
+    """On Ctrl-C or SIGTERM, let the block clean up, log `advice`, and exit with 128 + signal."""
+
+    def terminate(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one would interrupt the cleanup
+        raise _Terminated
+
+    with ExitStack() as stack:
+        with suppress(ValueError):  # only the main thread gets signals
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, terminate))
+        try:
+            yield
+        except KeyboardInterrupt as stop:
+            number = signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT
+            log.error("Stopped by %s. %s", number.name, advice)
+            raise click.exceptions.Exit(128 + number) from None

@@ -6,19 +6,19 @@ from pathlib import Path
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED, stoppable
+from mcn_uima.cli.options import SOME_DOCUMENTS_FAILED, stoppable
 from mcn_uima.corpora.overrides import read_override_rows
 from mcn_uima.errors import McnError
 from mcn_uima.export.report import render_page
 from mcn_uima.export.report.content import page_data
-from mcn_uima.export.report.stats import collect_stats
+from mcn_uima.export.report.entries import collect_stats
 from mcn_uima.files import atomic
 from mcn_uima.files.documents import real_path
 from mcn_uima.files.permissions import permissions_of_all
 from mcn_uima.linking.model import Model
-from mcn_uima.runs.document_worker import rare_garbage_collection
-from mcn_uima.tables.read import table_files
-from mcn_uima.text import counted
+from mcn_uima.messages import counted
+from mcn_uima.runs.workers import rare_garbage_collection
+from mcn_uima.tables.mention_table import table_files
 from mcn_uima.training.starter import model_folder
 
 log = logging.getLogger(__name__)

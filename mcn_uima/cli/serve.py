@@ -77,8 +77,7 @@ def serve(
         import uvicorn
 
         from mcn_uima.server.app import make_app
-        from mcn_uima.server.connection import protocol_with_deadline
-        from mcn_uima.server.guard import Limits
+        from mcn_uima.server.guard import Limits, protocol_with_deadline
     except ModuleNotFoundError as error:
         raise McnError(
             f'The server needs {error.name}. In a clone of mcn-uima, run: pip install ".[serve]"'

@@ -8,7 +8,7 @@ from typing import Any, get_args
 import click
 from click.core import ParameterSource
 
-from mcn_uima.cli import corpus_options, options
+from mcn_uima.cli import options
 from mcn_uima.cli.info import describe
 from mcn_uima.corpora import read_corpus
 from mcn_uima.corpora.split import apart_from, can_hold_out, hold_out
@@ -33,14 +33,14 @@ _FIT_ONLY_SETTINGS = ("threshold", "seed")
 
 
 @click.command()
-@corpus_options.corpora
+@options.corpora
 @options.model
 @options.new_model
 @click.option(
     "--dev",
     multiple=True,
     metavar="CORPUS",
-    type=corpus_options.CORPUS,
+    type=options.CORPUS,
     help="Held-out mentions, for choosing the best epoch and the threshold. May be repeated.",
 )
 @click.option(
@@ -137,7 +137,7 @@ _FIT_ONLY_SETTINGS = ("threshold", "seed")
     default=Settings.seed,
     help="The random seed for shuffling, dropout and --dev-share.",
 )
-@corpus_options.reading
+@options.reading
 @options.device
 @options.replace_model
 def train(
@@ -161,7 +161,7 @@ def train(
     Each CORPUS is a file or a folder: XMI, PubTator, n2c2 .norm, ShARe pipe files, or a table of
     mentions and ids. Run the same command again to resume interrupted training.
     """
-    reading = corpus_options.take_reading(choices)
+    reading = options.take_reading(choices)
     settings, start = Settings(**choices), model_folder(model)
     if evidence is None:
         evidence = fit_only or Manifest.read(start).reranks
@@ -198,7 +198,7 @@ def train(
     else:
         golds = apart_from(golds, dev_golds)
 
-    from mcn_uima.compute.device import choose_device
+    from mcn_uima.device import choose_device
     from mcn_uima.training.train import TrainingJob, train_model  # slow: it imports torch
 
     modes = (evidence, fit_only, add_dev, precision, site, permissions, layout, keeps_threshold)

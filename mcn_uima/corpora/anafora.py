@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mcn_uima.corpora.labelled import LabelledMention, gold_ids
-from mcn_uima.corpora.spans import SpanLabel, locate_labels
+from mcn_uima.corpora.standoff import SpanLabel, locate_labels
 from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.files.documents import open_document, read_unzipped, unzipped_name
-from mcn_uima.text import counted, listed
+from mcn_uima.messages import counted, listed
 from mcn_uima.uima import xml
 
 _FILE_NAME = re.compile(

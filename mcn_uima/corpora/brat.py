@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from mcn_uima.corpora.labelled import LabelledMention, gold_ids
-from mcn_uima.corpora.spans import SpanLabel, locate_labels
+from mcn_uima.corpora.standoff import SpanLabel, locate_labels
 from mcn_uima.errors import McnError
 from mcn_uima.files.documents import unzipped_name
 from mcn_uima.files.text_file import TextFile

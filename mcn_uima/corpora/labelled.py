@@ -1,18 +1,39 @@
-"""A mention with its gold ids, which is what every corpus reader yields."""
+"""Labelled mentions: as a corpus gives them, and resolved to the concepts of one model."""
 
 import hashlib
 import re
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
 
+from mcn_uima.files.text_file import TextFile
+from mcn_uima.messages import counted
+from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.records import Mention, is_cui
 from mcn_uima.text import squeeze
 from mcn_uima.uima.ctakes import CUILESS
+from mcn_uima.uima.mention_types import AnnotationConfig
 
 ID = re.compile(r"[A-Za-z_:-]*[0-9][\w.:-]*")
 """What most ids look like, and few mentions."""
-
 _SOURCE_PREFIX = re.compile(r"^(MESH|MSH|OMIM|UMLS):")
 _CUILESS = re.compile(r"cui[ _-]?less|-1", re.IGNORECASE)
+_IDS_SHOWN = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class CorpusConfig:
+    """The options for reading a labelled corpus. `config` is for its XMI files."""
+
+    config: AnnotationConfig = field(default_factory=AnnotationConfig)
+    entity_types: tuple[str, ...] = ()
+    notes: tuple[Path, ...] = ()
+    annotator: str | None = None
+    encoding: str = TextFile.encoding
+    unlabelled_is_cuiless: bool = False
+    unknown_is_cuiless: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,3 +87,78 @@ def gold_ids(*labels: str) -> tuple[str, ...]:
         ids += words if all(is_cui(word.upper()) for word in words) else [part.strip()]
     spelt = (CUILESS.id if _CUILESS.fullmatch(id_) else id_ for id_ in ids if id_ != "-")
     return tuple(dict.fromkeys(spelt))
+
+
+class GoldKind(StrEnum):
+    """What a gold label is, in one vocabulary."""
+
+    CONCEPT = "concept"
+    CUILESS = "cuiless"
+    UNKNOWN = "unknown_id"
+    """The vocabulary lacks its one id."""
+    SEVERAL = "several_ids"
+
+
+@dataclass(frozen=True, slots=True)
+class Gold:
+    """A labelled mention, with the concepts that its ids name in one vocabulary."""
+
+    labelled: LabelledMention
+    kind: GoldKind
+    concept_indices: tuple[int, ...] = ()
+    """Of the concepts that its ids name. An alternate id can name more than one."""
+
+    @property
+    def text(self) -> str:
+        return self.labelled.mention.text
+
+
+def resolve(labelled: LabelledMention, concepts: ConceptTable) -> Gold:
+    concept_indices = tuple(
+        dict.fromkeys(index for id_ in labelled.ids for index in look_up(id_, concepts))
+    )
+    if labelled.ids == (CUILESS.id,):
+        return Gold(labelled, GoldKind.CUILESS)
+    if len(set(map(bare_id, labelled.ids))) > 1:
+        return Gold(labelled, GoldKind.SEVERAL, concept_indices)
+    return Gold(
+        labelled, GoldKind.CONCEPT if concept_indices else GoldKind.UNKNOWN, concept_indices
+    )
+
+
+def look_up(id_: str, concepts: ConceptTable) -> tuple[int, ...]:
+    """The indices of the concepts with this id. Corpora and vocabularies differ in prefixes."""
+    bare = bare_id(id_)
+    spellings = (id_, id_.upper(), bare, f"MESH:{bare}", f"OMIM:{bare}")
+    return next(filter(None, map(concepts.named, spellings)), ())
+
+
+def label_of(gold: Gold, concepts: int) -> int | None:
+    """Its concept's index, `concepts` for CUI-less, or None if it cannot be trained on."""
+    if gold.kind == GoldKind.CUILESS:
+        return concepts
+    return (
+        gold.concept_indices[0]
+        if gold.kind == GoldKind.CONCEPT and len(gold.concept_indices) == 1
+        else None
+    )
+
+
+def unmatchable(golds: Sequence[Gold]) -> Iterator[str]:
+    """A phrase for each kind of label that no answer can match."""
+    unknown: Counter[str] = Counter()
+    several = 0
+    for gold in golds:
+        unknown.update(gold.labelled.ids if gold.kind == GoldKind.UNKNOWN else ())
+        several += gold.kind == GoldKind.SEVERAL
+    if unknown:
+        # A label may be a note's text from a shifted column, above all if no other is known.
+        any_known = any(gold.concept_indices for gold in golds)
+        ids = [i for i, _ in unknown.most_common() if is_cui(i) or (any_known and ID.fullmatch(i))]
+        examples = f", such as {', '.join(ids[:_IDS_SHOWN])}" if ids else ""
+        yield (
+            f"{counted(unknown.total(), 'mention')} whose id the vocabulary lacks "
+            f"({counted(len(unknown), 'id')}{examples})"
+        )
+    if several:
+        yield f"{counted(several, 'mention')} with several ids"

@@ -7,17 +7,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mcn_uima.corpora.gold import look_up
-from mcn_uima.corpora.labelled import bare_id
+from mcn_uima.corpora.labelled import bare_id, look_up
 from mcn_uima.corpora.table import UNDECIDED, TableRow, read_table_rows, table_header
 from mcn_uima.errors import McnError
 from mcn_uima.files.cells import none_known, visible
 from mcn_uima.files.text_file import TextFile
-from mcn_uima.linking.overrides import KEEP, Case, Override, Overrides, case_of
+from mcn_uima.linking.site_tables import KEEP, Case, Override, Overrides, case_of
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.records import Candidate, Concept, Link, is_cui
-from mcn_uima.uima.ctakes import CUILESS
-from mcn_uima.uima.semantic_types import likely_tuis
+from mcn_uima.uima.ctakes import CUILESS, likely_tuis
 
 log = logging.getLogger(__name__)
 

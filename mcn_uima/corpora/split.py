@@ -5,10 +5,9 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 
-from mcn_uima.corpora.gold import Gold, GoldKind
-from mcn_uima.corpora.labelled import LabelledMention
+from mcn_uima.corpora.labelled import Gold, GoldKind, LabelledMention
 from mcn_uima.errors import McnError
-from mcn_uima.text import counted
+from mcn_uima.messages import counted
 
 log = logging.getLogger(__name__)
 

@@ -13,16 +13,17 @@ from mcn_uima.errors import McnError
 from mcn_uima.files.cells import IdColumn, IsKnown, looks_like_header, none_known
 from mcn_uima.files.delimited import Header, find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
-from mcn_uima.linking.overrides import KEEP
-from mcn_uima.records import is_cui
-from mcn_uima.text.occurrences import mention_in
+from mcn_uima.linking.site_tables import KEEP
+from mcn_uima.messages import counted
+from mcn_uima.records import Mention, is_cui
+from mcn_uima.text.windows import mention_in
 from mcn_uima.uima.ctakes import CUILESS
+from mcn_uima.vocabulary.usagi import UNMAPPED, approved_terms
 
 log = logging.getLogger(__name__)
 
 UNDECIDED = "undecided"
 """In place of an id: the row withdraws the override of an earlier file."""
-
 # Of several in a header, the earliest here is read: beside `cui`, `id` is mostly the row's own.
 _HEADINGS = {
     "mention": (
@@ -206,3 +207,15 @@ def _starts_with_header(rows: list[list[str]], id_column: int) -> bool:
 def _holds_ids(cells: list[str]) -> bool:
     ids = [id_ for cell in cells for id_ in gold_ids(cell)]
     return sum(id_ == CUILESS.id or bool(ID.fullmatch(id_)) for id_ in ids) > len(ids) * 0.8
+
+
+def read_usagi(file: TextFile, header: Header) -> Iterator[LabelledMention]:
+    terms, left_out = approved_terms(file.lines(), header)
+    for reason, count in left_out.items():
+        log.warning("%s: left out, Usagi rows %s: %s.", file, reason, counted(count, "row"))
+    digest = digest_of(*file.lines())
+    for name, line, concepts in terms:
+        ids = tuple(concept_id for concept_id in concepts if concept_id != UNMAPPED) or (
+            CUILESS.id,
+        )
+        yield LabelledMention(Mention(name), ids, str(file), f"line {line}", digest=digest)

@@ -9,9 +9,9 @@ from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.files.documents import is_document, read_unzipped, unzipped_name, walk
 from mcn_uima.files.permissions import UNRESTRICTED, permissions_below
 from mcn_uima.files.text_file import HAS_NUL
-from mcn_uima.progress import progress
-from mcn_uima.uima.config import AnnotationConfig
-from mcn_uima.uima.json_document import parse_document
+from mcn_uima.messages import progress
+from mcn_uima.uima.file_document import parse_document
+from mcn_uima.uima.mention_types import AnnotationConfig
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from mcn_uima.corpora.labelled import LabelledMention, digest_of, gold_ids
 from mcn_uima.files.documents import read_xmi_document
-from mcn_uima.text import counted
-from mcn_uima.uima.config import AnnotationConfig
+from mcn_uima.messages import counted
 from mcn_uima.uima.document import MentionAnnotation
-from mcn_uima.uima.input_stats import InputStats
+from mcn_uima.uima.file_document import InputStats
+from mcn_uima.uima.mention_types import AnnotationConfig
 from mcn_uima.uima.xmi import get_feature
 from mcn_uima.uima.xmi_document import XmiDocument
 

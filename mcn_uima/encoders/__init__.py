@@ -1,14 +1,19 @@
 """Text encoders: transformers that turn texts into embeddings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from mcn_uima.compute.arrays import Array
-from mcn_uima.compute.device import Device, has_onnx_runtime
+from mcn_uima.device import Device, has_onnx_runtime
 from mcn_uima.encoders.packing import packable_config
-from mcn_uima.model.embeddings import Embeddings
+from mcn_uima.model.embeddings import Array, Embeddings
 from mcn_uima.model.manifest import ENCODER, EncoderSpec, reading
+
+FEWEST_DIMENSIONS = 512
+"""A narrower encoder is fast already, and gains too little to be worth any change of an answer."""
+_LEAST_MEAN_COSINE, _LEAST_COSINE = 0.9985, 0.995
+"""Between a text's embeddings in int8 and in float32."""
 
 
 class EncodedTexts(NamedTuple):
@@ -69,15 +74,32 @@ def load_encoder(model: Path, spec: EncoderSpec, device: Device, *, exact: bool)
     with reading(model):
         bert_config = None if exact else packable_config(model / ENCODER)
         if bert_config and not device.half:
-            from mcn_uima.encoders.bert_graph import can_quantize
-            from mcn_uima.encoders.onnx_bert import OnnxBert
+            from mcn_uima.encoders.onnx_bert import OnnxBert, can_quantize
 
             int8 = spec.int8 and can_quantize(bert_config)
             return OnnxBert(model / ENCODER, bert_config, spec, int8=int8)
     from mcn_uima.encoders.checkpoint import model_checkpoint
-    from mcn_uima.encoders.torch_bert import TorchBert
-    from mcn_uima.encoders.torch_encoder import TorchEncoder
+    from mcn_uima.encoders.torch_encoder import TorchBert, TorchEncoder
 
     if bert_config:
         return TorchBert(model, spec, device)
     return TorchEncoder(model_checkpoint(model), spec, device)
+
+
+def checked_for_int8(model: Path, spec: EncoderSpec, names: Iterable[str]) -> EncoderSpec:
+    """The spec, with `int8` set if that keeps the embeddings of these names."""
+    config = packable_config(model / ENCODER)
+    if not config or config["hidden_size"] < FEWEST_DIMENSIONS or not has_onnx_runtime():
+        return replace(spec, int8=False)
+    from mcn_uima.encoders.onnx_bert import OnnxBert, can_quantize
+
+    if not can_quantize(config):
+        return replace(spec, int8=False)
+    texts = list(names)
+    exact, quantized = (
+        OnnxBert(model / ENCODER, config, spec, int8=int8).encode_for_search(texts).embeddings
+        for int8 in (False, True)
+    )
+    cosines = (exact * quantized).sum(axis=1)
+    keeps = cosines.mean() >= _LEAST_MEAN_COSINE and cosines.min() >= _LEAST_COSINE
+    return replace(spec, int8=bool(keeps))

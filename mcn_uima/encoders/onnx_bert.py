@@ -1,24 +1,94 @@
-"""BERT on ONNX Runtime: the fast encoder on a CPU. It imports neither torch nor transformers."""
+"""BERT on ONNX Runtime, in float32 or int8: the fast encoder on a CPU.
+
+It imports neither torch nor transformers. The graph is written here, not exported at build time, so
+that it runs the weights of any model folder as they are.
+"""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors
+from numpy.typing import NDArray
 
-from mcn_uima.compute.device import threads
+from mcn_uima.device import threads
 from mcn_uima.encoders import EncodedTexts, NameVectors
-from mcn_uima.encoders.bert_graph import bert_session
-from mcn_uima.encoders.packing import PackedBatch, pack_batches, unpacked_batches
-from mcn_uima.encoders.tokenizer import Tokenizer, Tokens
+from mcn_uima.encoders.onnx_runtime import session
+from mcn_uima.encoders.packing import PackedBatch, Tokenizer, Tokens, pack_batches, unpacked_batches
 from mcn_uima.errors import McnError
 from mcn_uima.model.embeddings import Embeddings, normalized
 from mcn_uima.model.manifest import EncoderSpec
 
 _TOKENS_AT_ONCE = 512
 _RENAMED = {"encoder.layer.": "l", "gamma": "weight", "beta": "bias", ".": "_"}
+Weights = dict[str, NDArray[Any]]
+_GRAPH = """
+bert (float[T, H] words, int64[T] positions, float[R, 1, W, W] mask, int64[4] by_heads)
+  => (float[T, H] x{layers}) {{
+  flat = Shape(words)
+  position_vectors = Gather(position_embeddings_weight, positions)
+  summed = Add(words, position_vectors)
+  x0 = LayerNormalization<epsilon = {epsilon}>(summed, LayerNorm_weight, LayerNorm_bias)
+  {body}
+}}"""
+# `#` stands for the layer's number, and `@` for the next one's.
+_LAYER = """
+  {queries_keys_values}
+  q_split#, k_split#, v_split# = Split<axis = 1, num_outputs = 3>(qkv#)
+  q# = Reshape(q_split#, by_heads)
+  k# = Reshape(k_split#, by_heads)
+  v# = Reshape(v_split#, by_heads)
+  q_heads# = Transpose<perm = [0, 2, 1, 3]>(q#)
+  k_heads# = Transpose<perm = [0, 2, 1, 3]>(k#)
+  v_heads# = Transpose<perm = [0, 2, 1, 3]>(v#)
+  k_transposed# = Transpose<perm = [0, 1, 3, 2]>(k_heads#)
+  scores# = MatMul(q_heads#, k_transposed#)
+  masked# = Add(scores#, mask)
+  attention# = Softmax(masked#)
+  mixed# = MatMul(attention#, v_heads#)
+  joined# = Transpose<perm = [0, 2, 1, 3]>(mixed#)
+  context# = Reshape(joined#, flat)
+  {attention_output}
+  sum# = Add(attended#, x#)
+  normed# = LayerNormalization<epsilon = {epsilon}>(
+    sum#, l#_attention_output_LayerNorm_weight, l#_attention_output_LayerNorm_bias)
+  {intermediate}
+  activated# = Gelu(expanded#)
+  {output}
+  total# = Add(projected#, normed#)
+  x@ = LayerNormalization<epsilon = {epsilon}>(
+    total#, l#_output_LayerNorm_weight, l#_output_LayerNorm_bias)
+"""
+_LINEAR_LAYERS = {
+    "queries_keys_values": ("x#", "qkv#", "l#_qkv"),
+    "attention_output": ("context#", "attended#", "l#_attention_output_dense"),
+    "intermediate": ("normed#", "expanded#", "l#_intermediate_dense"),
+    "output": ("activated#", "projected#", "l#_output_dense"),
+}
+"""The input, the output and the weights of each."""
+_FLOAT_LINEAR = "{y} = Gemm<transB = 1>({x}, {w}_weight, {w}_bias)"
+_INT8_LINEAR = """
+  {y}_shape = Shape({x})
+  {y}_blocks = Reshape({x}, by_blocks)
+  {y}_rotated = MatMul({y}_blocks, rotation)
+  {y}_input = Reshape({y}_rotated, {y}_shape)
+  {y}_sizes = Abs({y}_input)
+  {y}_largest = ReduceMax({y}_sizes, last_axis)
+  {y}_scale = Add({y}_largest, tiny)
+  {y}_scaled = Div({y}_input, {y}_scale)
+  {y}_bytes = QuantizeLinear({y}_scaled, step, middle)
+  {y}_sums = com.microsoft.MatMulIntegerToFloat({y}_bytes, {w}_weight, step, {w}_scale, middle)
+  {y}_product = Mul({y}_sums, {y}_scale)
+  {y} = Add({y}_product, {w}_bias)
+"""
+_BLOCK = 32
+"""This many dimensions are rotated together, which spreads an outlier over them."""
+_ROTATION = reduce(np.kron, [np.array([[1, 1], [1, -1]]) / 2**0.5] * 5).astype(np.float32)
+"""A Hadamard matrix. It is its own inverse."""
+_STEPS = 127
 
 
 class OnnxBert:
@@ -79,3 +149,63 @@ def _read_weights(path: Path) -> dict[str, Embeddings]:
             if not name.startswith("pooler"):
                 weights[name] = file.get_tensor(key)
     return weights
+
+
+def bert_session(config: dict[str, Any], weights: Weights, *, int8: bool) -> Any:
+    """A session from tokens' word vectors to their last hidden states. It changes `weights`."""
+    layers, epsilon = config["num_hidden_layers"], f"{config.get('layer_norm_eps', 1e-12):e}"
+    weights["position_embeddings_weight"] += weights.pop("token_type_embeddings_weight")[0]
+    for number in range(layers):
+        _join_projections(weights, f"l{number}", config)
+        for *_, name in _LINEAR_LAYERS.values() if int8 else ():
+            _quantize(weights, name.replace("#", str(number)))
+    linear = _INT8_LINEAR if int8 else _FLOAT_LINEAR
+    parts = {part: linear.format(x=x, y=y, w=w) for part, (x, y, w) in _LINEAR_LAYERS.items()}
+    layer = _LAYER.format(epsilon=epsilon, **parts)
+    body = "".join(layer.replace("#", str(n)).replace("@", str(n + 1)) for n in range(layers))
+    if int8:
+        weights["rotation"] = _ROTATION
+        body = f"""
+          by_blocks = Constant<value_ints = [-1, {_BLOCK}]>()
+          last_axis = Constant<value_ints = [-1]>()
+          tiny = Constant<value_float = 1e-30>()
+          step = Constant<value_float = {1 / _STEPS}>()
+          middle = Constant<value = uint8 {{128}}>()
+          {body}"""
+    return session(_GRAPH.format(layers=layers, epsilon=epsilon, body=body), weights)
+
+
+def can_quantize(config: dict[str, Any]) -> bool:
+    """Whether this network can run in int8 on this processor."""
+    has_whole_blocks = not (config["hidden_size"] % _BLOCK or config["intermediate_size"] % _BLOCK)
+    return has_whole_blocks and _has_int8_products()
+
+
+@cache
+def _has_int8_products() -> bool:
+    """Whether the processor multiplies bytes without overflow. An x86 without VNNI does not."""
+    graph = "g (uint8[4, 64] a) => (int32[4, 64] c) { c = MatMulInteger(a, b) }"
+    product = session(graph, {"b": np.full((64, 64), _STEPS, np.int8)})
+    [sums] = product.run(None, {"a": np.full((4, 64), 255, np.uint8)})
+    return bool((sums == 64 * 255 * _STEPS).all())
+
+
+def _join_projections(weights: Weights, layer: str, config: dict[str, Any]) -> None:
+    """Make one linear layer of the queries, keys and values, with the attention's scale in it."""
+    scale = np.float32((config["num_attention_heads"] / config["hidden_size"]) ** 0.5)
+    for kind in ("weight", "bias"):
+        query, key, value = (
+            weights.pop(f"{layer}_attention_self_{name}_{kind}")
+            for name in ("query", "key", "value")
+        )
+        weights[f"{layer}_qkv_{kind}"] = np.concatenate([query * scale, key, value])
+
+
+def _quantize(weights: Weights, name: str) -> None:
+    """Rotate a layer's weights as its input will be, and give each output a scale of its own."""
+    matrix = weights[f"{name}_weight"]
+    rotated = (matrix.reshape(-1, _BLOCK) @ _ROTATION).reshape(matrix.shape)
+    scale = np.maximum(rotated.max(axis=1), -rotated.min(axis=1)).clip(min=1e-30) / _STEPS
+    rotated /= scale[:, None]
+    weights[f"{name}_weight"] = np.rint(rotated, out=rotated).astype(np.int8).T.copy()
+    weights[f"{name}_scale"] = scale

@@ -5,18 +5,70 @@ An attention mask keeps the texts of a row from seeing each other.
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain, count
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import tokenizers
 from numpy.typing import NDArray
 
-from mcn_uima.compute.arrays import Indices, ranges
-from mcn_uima.encoders.tokenizer import Tokens
+from mcn_uima.model.embeddings import Indices, ranges
 
 _WIDTH = 32
 """Wider rows waste less, but attention costs more."""
+
+
+class Tokens(NamedTuple):
+    """Sequences of token ids, end to end."""
+
+    ids: Indices
+    lengths: Indices
+    starts: Indices
+
+    @classmethod
+    def of(cls, sequences: Sequence[Sequence[int]]) -> Self:
+        lengths = np.fromiter(map(len, sequences), np.int64)
+        ids = np.fromiter(chain.from_iterable(sequences), np.int64)
+        return cls(ids, lengths, lengths.cumsum() - lengths)
+
+
+class TokenizedTexts(NamedTuple):
+    """The token ids of a batch of texts."""
+
+    tokens: Tokens
+    """The distinct sequences. Texts that differ only in letter case often have the same one."""
+    rows: list[int]
+    """The number of each text's sequence."""
+    truncated: list[bool]
+
+
+class Tokenizer:
+    """An encoder's tokenizer, loaded without importing transformers."""
+
+    def __init__(self, encoder: Path, max_tokens: int) -> None:
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(encoder / "tokenizer.json"))
+        side = json.loads((encoder / "tokenizer_config.json").read_bytes()).get("truncation_side")
+        self._tokenizer.no_padding()
+        self._max_tokens, self._side = max_tokens, side or "right"
+        config = json.loads((encoder / "config.json").read_bytes())
+        self._positions = config.get("max_position_embeddings", 512)
+        self._tokenizer.encode_special_tokens = True  # a "[SEP]" in a note is text
+
+    def __call__(self, texts: Sequence[str], max_tokens: int | None = None) -> TokenizedTexts:
+        """It loops with `map`, so that no Python code runs for each text."""
+        limit = min(max_tokens or self._max_tokens, self._positions)
+        self._tokenizer.enable_truncation(limit, direction=self._side)
+        encodings = self._tokenizer.encode_batch_fast(list(texts))
+        sequences = list(map(tuple, map(attrgetter("ids"), encodings)))
+        numbers = dict(zip(dict.fromkeys(sequences), count()))
+        return TokenizedTexts(
+            Tokens.of(list(numbers)),
+            list(map(numbers.__getitem__, sequences)),
+            list(map(bool, map(attrgetter("overflowing"), encodings))),
+        )
 
 
 def packable_config(encoder: Path) -> dict[str, Any] | None:

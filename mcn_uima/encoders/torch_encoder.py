@@ -1,22 +1,25 @@
-"""Any Hugging Face encoder, with torch: the reference, and the encoder that builds and trains."""
+"""The encoders that run on torch: the reference for any network, and a fast BERT for a GPU."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from mcn_uima.compute.device import Device
-from mcn_uima.compute.gpu_memory import AdaptiveBatchSize, must_fit
+from mcn_uima.device import AdaptiveBatchSize, Device, must_fit
 from mcn_uima.encoders import EncodedTexts, NameVectors
-from mcn_uima.encoders.checkpoint import Checkpoint
+from mcn_uima.encoders.checkpoint import Checkpoint, model_checkpoint
+from mcn_uima.encoders.packing import PackedBatch, Tokenizer, pack_batches
 from mcn_uima.errors import McnError
-from mcn_uima.model.manifest import EncoderSpec
+from mcn_uima.model.embeddings import Indices
+from mcn_uima.model.manifest import ENCODER, EncoderSpec, reading
 
 _BATCH_TOKENS = {"cpu": 2_048, "cuda": 32_768}
 # Not cuDNN's, which some GPUs prefer, but which makes a plan for each new shape of batch.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+_TOKENS_AT_ONCE = 65_536
 
 
 @dataclass(frozen=True)
@@ -123,3 +126,53 @@ def _batches(tokens: Sequence[Sequence[int]], batch_tokens: int) -> Iterator[lis
         size = max(1, batch_tokens // length)
         for start in range(0, len(indices), size):
             yield indices[start : start + size]
+
+
+class TorchBert:
+    """The BERT of a model folder, on a device."""
+
+    def __init__(self, model: Path, spec: EncoderSpec, device: Device) -> None:
+        with reading(model):
+            self._tokenizer = Tokenizer(model / ENCODER, spec.max_tokens)
+        self._encoder = TorchEncoder(model_checkpoint(model), spec, device)
+        self._device, self._pooling = device, spec.pooling
+        self._batch_size = AdaptiveBatchSize(_TOKENS_AT_ONCE)
+
+    @torch.inference_mode()
+    def encode_for_search(
+        self, texts: Sequence[str], max_tokens: int | None = None
+    ) -> EncodedTexts:
+        sequences, rows, truncated = self._tokenizer(texts, max_tokens)
+        shape = (len(sequences.lengths), self._encoder.dimensions)
+        vectors = torch.zeros(shape, device=self._device.torch_device)
+
+        def fill(size: int) -> None:
+            for batch in pack_batches(sequences, size):
+                vectors[self._to_device(batch.texts)] = self._embed(batch)
+
+        self._batch_size.run(fill)
+        self._encoder.check_finite(vectors)
+        return EncodedTexts(torch.nn.functional.normalize(vectors), rows, truncated)
+
+    def _to_device(self, array: Indices) -> torch.Tensor:
+        """From pinned memory, a copy to a GPU does not wait for the passes before it."""
+        tensor, device = torch.from_numpy(array), self._device.torch_device
+        return (tensor.pin_memory() if device.type == "cuda" else tensor).to(
+            device, non_blocking=True
+        )
+
+    def _embed(self, batch: PackedBatch) -> torch.Tensor:
+        dtype = self._device.dtype
+        arrays = (batch.ids, batch.positions, batch.segments, batch.starts, batch.lengths)
+        ids, positions, segments, starts, lengths = map(self._to_device, arrays)
+        masked = segments[:, None, :, None] != segments[:, None, None, :]
+        states = self._encoder.hidden_states(
+            input_ids=ids,
+            position_ids=positions,
+            token_type_ids=torch.zeros_like(ids),
+            attention_mask=masked.to(dtype) * torch.finfo(dtype).min,
+        )
+        if self._pooling == "cls":
+            return states.flatten(0, 1)[starts]
+        # Each token gets its text's sum. Adding by index would add in no fixed order on a GPU.
+        return ((~masked[:, 0]).float() @ states).flatten(0, 1)[starts] / lengths[:, None]

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from mcn_uima.corpora.labelled import LabelledMention, digest_of
-from mcn_uima.corpora.spans import Span, covers_whole_words, saved_versions
+from mcn_uima.corpora.standoff import covers_whole_words, saved_versions
 from mcn_uima.evaluation.changes import DocumentConcepts, MentionConcepts
-from mcn_uima.text import squeeze
+from mcn_uima.text import Span, squeeze
 
 _SUFFIXES = re.compile(r"(\.txt)?(\.xmi|\.xml|\.xmi\.xml|\.json)?(\.gz)?$", re.IGNORECASE)
 

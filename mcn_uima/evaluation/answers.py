@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mcn_uima.corpora.gold import Gold, GoldKind
+from mcn_uima.corpora.labelled import Gold, GoldKind
 from mcn_uima.errors import McnError
 from mcn_uima.linking import false_hits
 from mcn_uima.linking.linker import Linker
-from mcn_uima.progress import progress
+from mcn_uima.messages import progress
 
 CANDIDATES = 5
 THRESHOLDS = tuple(hundredths / 100 for hundredths in range(-100, 101))

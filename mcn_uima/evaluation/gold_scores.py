@@ -8,10 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from mcn_uima.corpora.spans import Span
 from mcn_uima.evaluation.alignment import AlignedGold
 from mcn_uima.evaluation.changes import DocumentConcepts, claims_by
 from mcn_uima.evaluation.scores import interval
+from mcn_uima.text import Span
 from mcn_uima.uima.ctakes import CUILESS
 
 Ids = frozenset[str]

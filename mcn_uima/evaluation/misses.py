@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mcn_uima.corpora.gold import GoldKind
+from mcn_uima.corpora.labelled import GoldKind
 from mcn_uima.evaluation.answers import CANDIDATES, Answer
 from mcn_uima.files import atomic
 from mcn_uima.files.delimited import csv_lines

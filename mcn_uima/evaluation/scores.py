@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Self
 
-from mcn_uima.corpora.gold import GoldKind
+from mcn_uima.corpora.labelled import GoldKind
 from mcn_uima.evaluation.answers import Answer
 
 _Z = NormalDist().inv_cdf(0.975)

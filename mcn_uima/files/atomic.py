@@ -1,15 +1,20 @@
-"""Atomic writes: a file is written as a hidden draft and then renamed, so it is never partial."""
+"""Safe writing of files: atomic replacement, and locks against other processes.
+
+A file is written as a hidden draft and then renamed, so it is never partial. A lock never waits,
+and the operating system releases it when its process dies.
+"""
 
 import hashlib
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from mcn_uima.errors import McnError
+from mcn_uima.files import atomic
 from mcn_uima.files.permissions import UNRESTRICTED, Permissions, permissions_of
 
 
@@ -78,3 +83,25 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise McnError(f"{path}: cannot be written: {error.strerror or error}.") from error
+
+
+@contextmanager
+def lock(lock_file: Path, guarded: Path, busy_message: str) -> Iterator[None]:
+    """Hold `lock_file`, or raise. `guarded` is the path that any other error names."""
+    import filelock  # imported late, since it imports asyncio and would slow `--help`
+
+    with atomic.writing(guarded):
+        lock_file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            held = filelock.FileLock(lock_file).acquire(blocking=False)
+        except filelock.Timeout:
+            raise McnError(busy_message) from None
+    with held:
+        yield
+
+
+def lock_output_file(path: Path) -> AbstractContextManager[None]:
+    """Lock an output by a hidden file beside it, which any other run that writes it will find."""
+    digest = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
+    message = f"{path}: another run is writing it. Give each run a different file name."
+    return lock(path.with_name(f".mcn-uima-{digest}.lock"), path, message)

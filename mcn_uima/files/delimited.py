@@ -11,7 +11,7 @@ from itertools import chain, islice, product
 from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.limits import LONGEST_LINE
-from mcn_uima.text import as_cell, from_cell, squeeze
+from mcn_uima.text import squeeze
 
 _SEPARATORS = "\t,;|"
 _MAX_LINES_ABOVE_HEADER = 20
@@ -26,9 +26,14 @@ _ERROR_VALUES = frozenset(
 _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
 _BREAKS_TSV = re.compile(r'^ *"|[\t\r\n]')
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-
 Rows = Iterator[tuple[int, list[str]]]
 """The cells of each row, with the number of the line that the row starts on."""
+_FORMULA = r"""'*(?:(?![\t\r\n])[\s\x00-\x1f\ufeff"])*[-+=@\uff0b\uff0d\uff1d\uff20]"""
+_RISKY_START = re.compile(rf"'*\s*[\t\r\n]|{_FORMULA}")
+# A spreadsheet that splits on semicolons or tabs ignores CSV's quotes. So for it, a cell also
+# starts after one of those, or after a line break.
+_BEFORE_FORMULA = re.compile(rf"[;\t\r\n](?={_FORMULA})")
+_ESCAPE = re.compile(rf"^'(?={_RISKY_START.pattern})|(?<=[;\t\r\n])'(?={_FORMULA})")
 
 
 @dataclass(frozen=True)
@@ -212,3 +217,14 @@ def _split_tsv(source: Iterator[tuple[int, str]], width: int) -> Rows:
             matches = chain.from_iterable(map(_CELL.findall, pieces))
             cells = [inner.replace('""', '"') or bare for inner, bare in matches]
         yield number, cells
+
+
+def as_cell(text: str) -> str:
+    """Put a single quote before each part that a spreadsheet might run as a formula."""
+    cell = f"'{text}" if _RISKY_START.match(text) else text
+    return _BEFORE_FORMULA.sub(r"\g<0>'", cell) if _BEFORE_FORMULA.search(cell) else cell
+
+
+def from_cell(cell: str) -> str:
+    """Undo `as_cell`."""
+    return _ESCAPE.sub("", cell)

@@ -15,9 +15,9 @@ from mcn_uima import limits
 from mcn_uima.errors import DocumentError, McnError, OutOfMemory
 from mcn_uima.files.other_formats import other_format
 from mcn_uima.uima import xml
-from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.descriptors import is_descriptor
 from mcn_uima.uima.json_cas import is_json_cas
+from mcn_uima.uima.mention_types import AnnotationConfig
 from mcn_uima.uima.xmi_document import XmiDocument
 
 log = logging.getLogger(__name__)

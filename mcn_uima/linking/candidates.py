@@ -7,20 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcn_uima.compute.arrays import on_host
-from mcn_uima.compute.device import Device, threads
-from mcn_uima.compute.prefetch import prefetched
+from mcn_uima.device import Device, prefetched, threads
 from mcn_uima.encoders import load_encoder
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Hidden, Query
 from mcn_uima.linking.vetoes import Veto, contradiction
 from mcn_uima.linking.word_match import WordMatch, compare
-from mcn_uima.model.embeddings import Embeddings, open_embeddings
+from mcn_uima.model.embeddings import Embeddings, on_host, open_embeddings
 from mcn_uima.model.labels import LabelledTexts
 from mcn_uima.model.manifest import LAYOUTS, reading
 from mcn_uima.search import Neighbours, Search
 from mcn_uima.search.cpu_search import CpuSearch
-from mcn_uima.search.indexed_search import host_search
+from mcn_uima.search.index import host_search
 from mcn_uima.text.spelling import fold, key, skeleton
 from mcn_uima.text.terms import sorted_terms, stem_of, terms_of
 from mcn_uima.text.windows import WINDOW_TOKENS

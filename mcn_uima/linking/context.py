@@ -3,13 +3,13 @@
 Each compares embeddings less their typical value, so it has the same scale with any encoder.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 
-from mcn_uima.linking.context_embeddings import ContextEmbeddings, Embed
 from mcn_uima.linking.false_hits import CLASS, OTHER_SENSE, is_unit_or_title
 from mcn_uima.linking.features import Features
 from mcn_uima.linking.model import Model
@@ -25,14 +25,60 @@ from mcn_uima.text.everyday_words import is_everyday_word
 from mcn_uima.text.spelling import fold, key
 from mcn_uima.text.terms import sorted_terms
 from mcn_uima.text.windows import Context, Window, windows_of
-from mcn_uima.uima.semantic_types import is_condition
+from mcn_uima.uima.ctakes import is_condition
 
+_CACHED_TEXTS = 16_384
+_TYPICAL_SENTENCES = (
+    "the patient was seen today and is doing well with no new complaints",
+    "she has a history of hypertension and takes her medications as prescribed",
+    "on physical examination he is alert and in no acute distress",
+    "the patient was taken to the operating room and tolerated the procedure well",
+    "laboratory results were reviewed and were within normal limits",
+    "imaging shows no evidence of any acute abnormality",
+    "he was admitted to the hospital and started on treatment",
+    "we will continue the current dose and follow up in two weeks",
+    "she denies fever, pain, nausea or shortness of breath",
+    "the risks and benefits were discussed with the patient and the family",
+    "this is a 60 year old man who presents for evaluation of his symptoms",
+    "the left side was normal in size and appearance",
+)
+"""Some names are near to any clinical text. The mean of these invented sentences offsets that."""
+TYPICAL_WORDS = tuple(" ".join(_TYPICAL_SENTENCES).split())
+Embed = Callable[[Sequence[str]], Embeddings]
 _EMBEDDED_NAMES, _NEAREST_WORDS, _FULL_WINDOW = 4, 4, 8
 _PRIOR_WINDOWS = 2
 """A mean context is shrunk towards the centre, as if it had this many more windows there."""
 _SCALE = 10
 """Makes a centred cosine vary about as much as the other features do."""
 _GOOD_FIT = 1.6
+
+
+class ContextEmbeddings:
+    """Encodes texts in batches, and caches them. Threads must not share one."""
+
+    def __init__(self, embed: Embed) -> None:
+        self._embed = embed
+        self._cache: LRUCache[str, Embeddings] = LRUCache(_CACHED_TEXTS)
+        self._loaded: dict[str, Embeddings] = {}
+
+    def load(self, texts: Iterable[str]) -> None:
+        """Make these texts available to `of`, in place of the earlier ones."""
+        wanted = dict.fromkeys(texts)
+        self._loaded = {text: self._cache[text] for text in wanted if text in self._cache}
+        if missing := [text for text in wanted if text not in self._loaded]:
+            embedded = dict(zip(missing, map(np.copy, self._embed(missing)), strict=True))
+            self._loaded |= embedded
+            self._cache.update(embedded)
+
+    def of(self, texts: Sequence[str]) -> Embeddings:
+        return np.array([self._loaded[text] for text in texts])
+
+    @cached_property
+    def typical(self) -> Embeddings:
+        """The context of any clinical text, with a row for each of `Window.parts`."""
+        sentences = self._embed(_TYPICAL_SENTENCES).mean(axis=0)
+        words = self._embed(TYPICAL_WORDS).mean(axis=0)
+        return np.stack([sentences, words, words])
 
 
 class Sense(NamedTuple):

@@ -11,9 +11,8 @@ from mcn_uima.records import Concept, Mention
 from mcn_uima.text import everyday_words
 from mcn_uima.text.abbreviations import is_acronym_among
 from mcn_uima.text.everyday_words import is_common_word, is_everyday_word, is_listed
-from mcn_uima.text.occurrences import occurrences
-from mcn_uima.text.windows import WORD
-from mcn_uima.uima.semantic_types import DISORDERS, excludes_disorders, likely_tuis
+from mcn_uima.text.windows import WORD, occurrences
+from mcn_uima.uima.ctakes import DISORDERS, excludes_disorders, likely_tuis
 
 UNIT, TITLE, FRAGMENT, EVERYDAY_WORD = "unit_of_measure", "title", "fragment", "everyday_word"
 OTHER_SENSE = "other_sense"

@@ -11,10 +11,10 @@ from itertools import product
 
 from mcn_uima.linking.candidates import Match
 from mcn_uima.linking.vetoes import Terms, qualifier_kind
+from mcn_uima.linking.word_match import resemblance
 from mcn_uima.model.lexicon import NOTHING, Lexicon
 from mcn_uima.records import Concept
 from mcn_uima.text.abbreviations import is_short_form
-from mcn_uima.text.similar_words import resemblance
 from mcn_uima.text.spelling import fold
 from mcn_uima.text.terms import AND, head_of, sorted_terms, terms_of
 

@@ -12,7 +12,7 @@ from typing import cast
 
 from cachetools import LRUCache
 
-from mcn_uima.compute.device import Device
+from mcn_uima.device import Device
 from mcn_uima.linking.candidates import NEIGHBOURS, CandidateGenerator
 from mcn_uima.linking.context import ContextFeatures, doubt_of
 from mcn_uima.linking.decision import decide

@@ -6,6 +6,7 @@ from typing import Any
 
 from mcn_uima.errors import McnError
 from mcn_uima.linking.site_tables import Expansion, SiteTables
+from mcn_uima.messages import printable
 from mcn_uima.model.checksums import verify
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.contexts import labelled_keys
@@ -13,7 +14,7 @@ from mcn_uima.model.fuzzy_index import FuzzyNameIndex
 from mcn_uima.model.lexicon import Lexicon
 from mcn_uima.model.manifest import Manifest, check_threshold, model_id, reading
 from mcn_uima.records import Concept, Mention
-from mcn_uima.text import printable, squeeze
+from mcn_uima.text import squeeze
 from mcn_uima.text.spelling import fold, key
 
 _CACHED_TEXTS = 32_768

@@ -11,7 +11,7 @@ from mcn_uima.records import Link, Mention
 from mcn_uima.text import squeeze
 from mcn_uima.text.abbreviations import is_short_form
 from mcn_uima.text.windows import Context, Passages
-from mcn_uima.uima.semantic_types import likely_tuis
+from mcn_uima.uima.ctakes import likely_tuis
 
 BLANK = Link(concept=None, similarity=0.0, probability=1.0)
 

@@ -13,8 +13,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mcn_uima.files.cache import cache_folder
-
 _CRC = "crc32:"
 _BLOCK_BYTES = 2**20
 _REMEMBERED_FROM_BYTES = 2**26
@@ -106,3 +104,11 @@ def _sampled_sha256(path: Path) -> str:
                 file.seek((size - _SAMPLE_BYTES) * sample // (_SAMPLES - 1))
                 digest.update(file.read(_SAMPLE_BYTES))
     return digest.hexdigest()[:32]
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("MCN_UIMA_CACHE"):
+        return Path(chosen)
+    import platformdirs  # here, so that the GPU tests run on a host that has only torch's stack
+
+    return platformdirs.user_cache_path("mcn-uima")

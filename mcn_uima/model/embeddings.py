@@ -9,14 +9,25 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from mcn_uima.compute.arrays import Indices
 from mcn_uima.model.manifest import ROWS, Layout, Manifest, MatrixSpec
 
+Array = Any
+"""A numpy array or a torch tensor."""
+Indices = NDArray[np.int64]
 Embeddings = NDArray[np.float32]
-
 _NAME_CONCEPTS = "name-owners.npy"
 _MOST_MAPPED_BYTES = 2**28
 """Single rows of a larger matrix are read with `preadv`, to keep resident memory low."""
+
+
+def on_host(array: Array) -> NDArray[Any]:
+    return array if isinstance(array, np.ndarray) else np.asarray(array.cpu())
+
+
+def ranges(starts: Indices, sizes: Indices) -> Indices:
+    """The integers of `range(start, start + size)` for each pair, end to end."""
+    shifts = (starts - (sizes.cumsum() - sizes)).repeat(sizes)
+    return np.asarray(shifts + np.arange(len(shifts)))
 
 
 class EmbeddingMatrix:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings, map_array
 from mcn_uima.model.manifest import ROWS, Manifest, reading
 from mcn_uima.text.spelling import key
-from mcn_uima.uima.semantic_types import likely_tuis
+from mcn_uima.uima.ctakes import likely_tuis
 
 _TEXTS, _EMBEDDINGS, _COUNTS = "labels.json", "labels.npy", "label-counts.npy"
 

@@ -19,26 +19,23 @@ from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Query, distinct_queries, make_query
 from mcn_uima.linking.ranker import Ranking
 from mcn_uima.pipeline.mention_record import MentionRecord, lacking_warning, make_record
-from mcn_uima.pipeline.policy import Outcome, Result, Update, UpdatePolicy
-from mcn_uima.pipeline.rivals import find_rivals, share_out
-from mcn_uima.pipeline.updates import plan_updates
+from mcn_uima.pipeline.overlaps import find_pieces, find_rivals, share_out, sharing_a_span
+from mcn_uima.pipeline.policy import Outcome, Result, Update, UpdatePolicy, as_tie, removal
 from mcn_uima.records import Link
 from mcn_uima.uima.cas_document import CasDocument
-from mcn_uima.uima.config import AnnotationConfig
-from mcn_uima.uima.document import Document, MentionAnnotation
-from mcn_uima.uima.json_document import FileDocument, parse_document
-from mcn_uima.uima.passages import sections_of
+from mcn_uima.uima.document import Document, MentionAnnotation, sections_of
+from mcn_uima.uima.file_document import FileDocument, parse_document
+from mcn_uima.uima.mention_types import AnnotationConfig
 
 if TYPE_CHECKING:
     from cassis import Cas
+
 
 log = logging.getLogger(__name__)
 
 BATCH_BYTES, BATCH_DOCUMENTS = 8 * 2**20, 256
 """A batch is full once it reaches either. Parsed XMI takes many times its size in memory."""
-
 Item = TypeVar("Item")
-
 _warned: WeakSet[Linker] = WeakSet()
 """The linkers that have warned of concepts without a CUI or a TUI. Each does so once."""
 
@@ -219,3 +216,37 @@ def _as_document_error() -> Iterator[None]:
         raise OutOfMemory from None
     except Exception as error:
         raise DocumentCrash(f"could not be processed: {describe_crash(error)}") from None
+
+
+def plan_updates(
+    mentions: Sequence[MentionAnnotation],
+    answers: Sequence[Link | Outcome],
+    policy: UpdatePolicy,
+    model: Model,
+    tolerance: float,
+) -> list[Update]:
+    """`answers` has each mention's link, or why it is left alone."""
+    updates = []
+    for annotation, answer in zip(mentions, answers, strict=True):
+        if isinstance(answer, Outcome):
+            update = Update(answer)
+        else:
+            update = policy.plan_update(annotation, answer, model.concepts, tolerance)
+        updates.append(policy.follow_retirements(annotation, update, model.concepts))
+    ids = [update.ids_after(each) for update, each in zip(updates, mentions, strict=True)]
+
+    pieces = find_pieces(mentions, lambda i: bool(ids[i])) if policy.nested == "clear" else ()
+    for index in pieces:
+        annotation = mentions[index]
+        is_protected = policy.existing == "skip" and annotation.existing
+        if not (is_protected or model.site.overrides.is_for_occurrence(annotation.mention)):
+            updates[index], ids[index] = Update(Outcome.NESTED, removal(annotation), ()), []
+
+    with_concepts = (index for index, each in enumerate(mentions) if ids[index] and not each.fault)
+    for group in sharing_a_span(mentions, with_concepts):
+        if len({id_ for index in group for id_ in ids[index]}) > 1:
+            for index in group:
+                link, is_sole = answers[index], len(ids[index]) == 1
+                if is_sole and isinstance(link, Link) and link.concept and not link.overridden:
+                    updates[index] = as_tie(mentions[index], updates[index], link)
+    return updates

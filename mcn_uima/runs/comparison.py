@@ -9,8 +9,8 @@ from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.evaluation.alignment import GoldIndex, Unscorable, document_key
 from mcn_uima.evaluation.changes import ChangeCounter, DocumentConcepts
 from mcn_uima.evaluation.gold_scores import GoldScorer
+from mcn_uima.messages import printable
 from mcn_uima.runs.output_reader import LazyDocument, OutputReader
-from mcn_uima.text import printable
 
 log = logging.getLogger(__name__)
 

@@ -9,14 +9,13 @@ from pathlib import Path
 from mcn_uima.errors import McnError
 from mcn_uima.evaluation.changes import DocumentConcepts, MentionConcepts
 from mcn_uima.files.documents import is_document, read_xmi_document, walk
+from mcn_uima.messages import counted
 from mcn_uima.pipeline.policy import Outcome
-from mcn_uima.tables.read import read_table, table_files
-from mcn_uima.tables.rows import TEXT, Row
-from mcn_uima.tables.write import FORMATS
-from mcn_uima.text import counted, squeeze
-from mcn_uima.uima.config import AnnotationConfig
+from mcn_uima.tables.mention_table import FORMATS, TEXT, Row, read_table, table_files
+from mcn_uima.text import squeeze
 from mcn_uima.uima.ctakes import CUILESS
-from mcn_uima.uima.input_stats import InputStats
+from mcn_uima.uima.file_document import InputStats
+from mcn_uima.uima.mention_types import AnnotationConfig
 from mcn_uima.uima.xmi import get_feature
 
 LazyDocument = tuple[str, Callable[[], DocumentConcepts]]

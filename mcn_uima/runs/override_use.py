@@ -7,11 +7,11 @@ a line, that is the same in every run with the same settings hash. Unlike the ca
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from mcn_uima.linking.overrides import Overrides
+from mcn_uima.linking.site_tables import Overrides
+from mcn_uima.messages import printable
 from mcn_uima.pipeline.batch import AnnotatedDocument
 from mcn_uima.pipeline.mention_record import MentionRecord
 from mcn_uima.pipeline.policy import LEFT_ALONE, Outcome
-from mcn_uima.text import printable
 
 _MAY_HAVE_AN_OVERRIDE = {Outcome.OVERRIDDEN, Outcome.SUPERSEDED, Outcome.NESTED, *LEFT_ALONE}
 _LINES_SHOWN = 10

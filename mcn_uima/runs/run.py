@@ -19,29 +19,26 @@ from mcn_uima.files.permissions import UNRESTRICTED, Permissions, permissions_of
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.loading import start_linker
+from mcn_uima.messages import left_alone, printable
 from mcn_uima.pipeline.batch import in_batches
 from mcn_uima.pipeline.mention_record import lacking_warning
 from mcn_uima.pipeline.policy import UpdatePolicy
-from mcn_uima.runs import locks
-from mcn_uima.runs.document_worker import (
+from mcn_uima.runs import state
+from mcn_uima.runs.override_use import OverrideNumbers
+from mcn_uima.runs.plan import Plan, Shard, Task, make_plan
+from mcn_uima.runs.state import ResumeState, settings_hash
+from mcn_uima.runs.summary import Summary, delete_finished_summary, read_summary
+from mcn_uima.runs.workers import (
     DocumentResult,
+    InProcessWorker,
     WorkerConfig,
+    WorkerProcess,
     WorkerRequest,
     rare_garbage_collection,
 )
-from mcn_uima.runs.override_use import OverrideNumbers
-from mcn_uima.runs.plan import Plan, Task, make_plan
-from mcn_uima.runs.settings import settings_hash
-from mcn_uima.runs.shard import Shard
-from mcn_uima.runs.state import ResumeState
-from mcn_uima.runs.summary import Summary, delete_finished_summary, read_summary
-from mcn_uima.runs.workers import InProcessWorker, WorkerProcess
-from mcn_uima.tables.read import read_table
-from mcn_uima.tables.rows import RowMaker, columns
-from mcn_uima.tables.write import new_table
-from mcn_uima.text import left_alone, printable
-from mcn_uima.uima.config import AnnotationConfig
-from mcn_uima.uima.input_stats import InputStats
+from mcn_uima.tables.mention_table import RowMaker, columns, new_table, read_table
+from mcn_uima.uima.file_document import InputStats
+from mcn_uima.uima.mention_types import AnnotationConfig
 
 log = logging.getLogger(__name__)
 
@@ -80,10 +77,10 @@ class AnnotationRun:
         summary.planned, summary.passed_over = len(plan), plan.passed_over
         with ExitStack() as held_locks:
             writer = held_locks.enter_context(
-                locks.lock_shard(self.output, self.shard, self.listed)
+                state.lock_shard(self.output, self.shard, self.listed)
             )
             for path in filter(None, (self.table, self.summary)):
-                held_locks.enter_context(locks.lock_report(path, self.output, self.shard))
+                held_locks.enter_context(state.lock_report(path, self.output, self.shard))
             if not self.force:
                 _check_replaceable(self.table, "table", lambda path: next(read_table(path), None))
                 _check_replaceable(self.summary, "summary", read_summary)
@@ -124,7 +121,7 @@ class AnnotationRun:
 
         with rare_garbage_collection(), ExitStack() as stack:
             if self.table:
-                writer = locks.report_writer(self.output, config.state.writer)
+                writer = state.report_writer(self.output, config.state.writer)
                 table = new_table(self.table, columns(self.with_text), writer, permissions)
                 add_rows, row_maker = stack.enter_context(table), RowMaker(config.model)
             results = _annotate_documents(plan, config, load_linker, self.workers)
@@ -143,7 +140,7 @@ class AnnotationRun:
 
     def _write_summary(self, summary: bytes, writer: str, permissions: Permissions) -> None:
         if path := self.summary:
-            writer = locks.report_writer(self.output, writer)
+            writer = state.report_writer(self.output, writer)
             with (
                 atomic.writing(path),
                 atomic.new_file(path, writer, permissions=permissions) as file,

@@ -10,27 +10,55 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 
 from mcn_uima.errors import McnError
 from mcn_uima.files import atomic
-from mcn_uima.files.documents import STATE_FOLDER
+from mcn_uima.files.atomic import lock, lock_output_file
+from mcn_uima.files.documents import STATE_FOLDER, real_path
 from mcn_uima.files.permissions import permissions_of
+from mcn_uima.linking.model import Model
+from mcn_uima.messages import counted
 from mcn_uima.pipeline.mention_record import MentionRecord
-from mcn_uima.runs.plan import Task
-from mcn_uima.text import counted
+from mcn_uima.pipeline.policy import UpdatePolicy
+from mcn_uima.runs.plan import Shard, Task
+from mcn_uima.uima.mention_types import AnnotationConfig
 
+SCORING_VERSION = 6
+"""Raise this when the same model and options can give other output, so that a rerun redoes it."""
 FORMAT_VERSION = 1
-
 _CLOCK_STEP_NS = 2 * 10**9
 """Some file systems give the same timestamp to two changes that are this close."""
+
+
+def settings_hash(
+    model: Model, policy: UpdatePolicy, config: AnnotationConfig, exact: bool = False
+) -> str:
+    """Hash the settings. The device, workers and shard change only rounding, and are left out."""
+    settings: dict[str, Any] = {
+        "scoring": SCORING_VERSION,
+        "model": model.id,
+        "exact": exact,
+        "threshold": model.threshold,
+        "abbreviations": model.site.abbreviations,
+        "overrides": model.site.overrides.settings(),
+        "context": float(model.reads_context),
+        **asdict(policy),
+        **asdict(config),
+        "mention_types": sorted(set(config.mention_types)),
+        "views": sorted(set(config.views)),
+        "top_k": config.candidates,
+    }
+    # Unset options are left out, so that a new option in a later release keeps old hashes valid.
+    chosen = {name: value for name, value in settings.items() if value}
+    return hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:32]
 
 
 class FileFingerprint(NamedTuple):
@@ -220,3 +248,40 @@ class ResumeState:
         # Every name starts with a dot, since cTAKES reads other files even in a hidden folder.
         digest = hashlib.sha256(os.fsencode(name)).hexdigest()
         return self.folder / f"{STATE_FOLDER}/.{digest[:2]}/.{digest[2:32]}"
+
+
+@contextmanager
+def lock_shard(output: Path, shard: Shard, listed: Sequence[str] | None) -> Iterator[str]:
+    """Lock one shard of a folder or list. Yields a writer name that no other running run has."""
+    writer = _digest(json.dumps([str(shard), listed and sorted(listed)]))
+    part = "" if shard == Shard() else f" shard {shard} of"
+    whole = "this folder" if listed is None else "this list"
+    message = f"{output}: another run is already writing{part} {whole}."
+    with lock(output / STATE_FOLDER / f".lock-{writer}", output, message):
+        yield writer
+
+
+@contextmanager
+def lock_report(path: Path, output: Path, shard: Shard) -> Iterator[None]:
+    """Lock the path of a table or summary, and refuse a path that another shard has written.
+
+    If several shards were given one path, only the last shard's rows would remain.
+    """
+    name, remedy = _digest(str(real_path(path))), "Give each run a different file name."
+    with lock_output_file(path):
+        owner_file = output / STATE_FOLDER / f".claim-{name}"
+        owner = owner_file.read_text() if owner_file.exists() and path.exists() else ""
+        if owner != str(shard) and owner.endswith(f"/{shard.count}"):
+            raise McnError(f"{path}: was written by shard {owner}. {remedy}")
+        with atomic.writing(owner_file):
+            owner_file.write_text(str(shard))
+        yield
+
+
+def report_writer(output: Path, writer: str) -> str:
+    """The writer name for a table or summary, whose folder runs with other outputs may share."""
+    return _digest(f"{real_path(output)}/{writer}")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]

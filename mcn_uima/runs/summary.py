@@ -12,11 +12,11 @@ from typing import Any, Literal
 
 from mcn_uima.errors import McnError
 from mcn_uima.limits import parse_json
+from mcn_uima.messages import printable
 from mcn_uima.pipeline.policy import Outcome
-from mcn_uima.runs.document_worker import DocumentResult
 from mcn_uima.runs.override_use import OverrideNumbers, describe_lines
-from mcn_uima.runs.shard import Shard
-from mcn_uima.text import printable
+from mcn_uima.runs.plan import Shard
+from mcn_uima.runs.workers import DocumentResult
 
 Status = Literal["running", "stopped", "finished"]
 

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mcn_uima.compute.arrays import Array, Indices
 from mcn_uima.errors import McnError
-from mcn_uima.model.embeddings import EmbeddingMatrix
+from mcn_uima.model.embeddings import Array, EmbeddingMatrix, Indices
 
 TIE_MARGIN = 1e-6
 """Scores this close are equal but for rounding."""

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 
 import torch
 
-from mcn_uima.compute.arrays import Array
-from mcn_uima.compute.device import Device
-from mcn_uima.compute.gpu_memory import AdaptiveBatchSize, must_fit
-from mcn_uima.model.embeddings import EmbeddingMatrix
+from mcn_uima.device import AdaptiveBatchSize, Device, must_fit
+from mcn_uima.model.embeddings import Array, EmbeddingMatrix
 from mcn_uima.search import TIE_MARGIN, Neighbours, Search, log_remainder, sorted_neighbours
 
 _BLOCK = {"cpu": (2_048, 512), "cuda": (65_536, 2_048)}

@@ -2,6 +2,8 @@
 
 import json
 import logging
+from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response, Security
@@ -10,15 +12,16 @@ from fastapi.security import HTTPBearer
 
 from mcn_uima.errors import DocumentCrash, DocumentError
 from mcn_uima.linking.linker import Linker
+from mcn_uima.messages import left_alone
+from mcn_uima.pipeline.batch import annotate
 from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.records import Link, Mention, link_json
 from mcn_uima.server import schemas
 from mcn_uima.server.batcher import Batcher
 from mcn_uima.server.guard import Guard, Limits, refuse_document, refuse_json
-from mcn_uima.server.work import Annotating, Linking
-from mcn_uima.uima.config import AnnotationConfig
 from mcn_uima.uima.ctakes import CUILESS
 from mcn_uima.uima.json_cas import is_json_cas
+from mcn_uima.uima.mention_types import AnnotationConfig
 
 log = logging.getLogger(__name__)
 
@@ -97,3 +100,35 @@ def make_app(
         return schemas.Health(status="ok")
 
     return app
+
+
+@dataclass(frozen=True)
+class Linking:
+    """Links the texts of several requests at once. Requests with the same `top_k` share a batch."""
+
+    linker: Linker
+    top_k: int
+
+    def __call__(self, requests: list[list[Mention]]) -> list[list[Link]]:
+        links = iter(self.linker.link(list(chain.from_iterable(requests)), self.top_k))
+        return [list(islice(links, len(mentions))) for mentions in requests]
+
+
+@dataclass(frozen=True)
+class Annotating:
+    """Annotates the documents of several requests at once."""
+
+    linker: Linker
+    policy: UpdatePolicy
+    config: AnnotationConfig
+
+    def __call__(self, requests: list[bytes]) -> list[bytes | DocumentError]:
+        replies: list[bytes | DocumentError] = []
+        for annotated in annotate(requests, self.linker, self.policy, self.config):
+            if isinstance(annotated, DocumentError):
+                replies.append(annotated)
+                continue
+            if faults := [result.fault for result in annotated.results if result.fault]:
+                log.warning("A document's %s", left_alone(faults))
+            replies.append(annotated.xmi)
+        return replies

@@ -10,13 +10,13 @@ from tqdm import tqdm
 
 from mcn_uima.files.delimited import heading
 from mcn_uima.linking.linker import Linker
+from mcn_uima.messages import counted
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.records import Link, Mention, link_json
-from mcn_uima.tables.rows import Row, columns
+from mcn_uima.tables.mention_table import Row, columns
 from mcn_uima.tables.site_table import SiteTable
-from mcn_uima.text import counted
-from mcn_uima.text.occurrences import mention_in
-from mcn_uima.uima.semantic_types import likely_tuis
+from mcn_uima.text.windows import mention_in
+from mcn_uima.uima.ctakes import likely_tuis
 
 log = logging.getLogger(__name__)
 

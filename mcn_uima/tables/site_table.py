@@ -26,6 +26,7 @@ from mcn_uima.files.delimited import (
     decode_cell,
     encode_cell,
     find_header,
+    from_cell,
     heading,
     quoted,
     quoted_for_tsv,
@@ -33,8 +34,9 @@ from mcn_uima.files.delimited import (
 )
 from mcn_uima.files.permissions import permissions_of
 from mcn_uima.files.text_file import TextFile
-from mcn_uima.tables.write import parquet_writer
-from mcn_uima.text import counted, from_cell, listed, squeeze
+from mcn_uima.messages import counted, listed
+from mcn_uima.tables.mention_table import parquet_writer
+from mcn_uima.text import squeeze
 
 log = logging.getLogger(__name__)
 

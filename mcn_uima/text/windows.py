@@ -6,17 +6,17 @@ Stored models depend on how a window is cut.
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from functools import lru_cache
 from operator import itemgetter
 from typing import NamedTuple, Self
 
 from mcn_uima.records import Mention
-from mcn_uima.text.occurrences import Span, occurrences
+from mcn_uima.text import Span
 from mcn_uima.text.sections import Section, section_at
 
 WORD = re.compile(r"[^\W_]+")
 WINDOW_TOKENS = 64
 """How many of a window's tokens the encoder reads."""
-
 _WORDS_EACH_SIDE = 10
 _REACH, _HEADING_REACH = 200, 600
 """In characters."""
@@ -31,6 +31,25 @@ _BEFORE_A_CONDITION = re.compile(
 )
 _LISTS_OF_CONDITIONS = re.compile(r"medical history|\bpmhx?\b|diagnos[ie]s|problem list")
 _NO_WORD = "."
+
+
+@lru_cache(maxsize=1_024)  # a long note may have thousands of mentions of one text
+def occurrences(text: str, document: str) -> Sequence[Span]:
+    """The places of the text as whole words: in its own letter case, or else in any."""
+    if not (words := text.split()):
+        return []
+    pattern = r"(?<![^\W\d])" + r"\s+".join(map(re.escape, words)) + r"(?![^\W\d])"
+    matches = list(re.finditer(pattern, document)) or re.finditer(pattern, document, re.IGNORECASE)
+    return [match.span() for match in matches]
+
+
+def mention_in(
+    context: str | None, text: str, mention_class: str | None, span: Span | None = None
+) -> Mention:
+    """The mention of a table's row. It has `span` as its offsets if the text stands there."""
+    if context and span and context[slice(*span)].split() == text.split():
+        return Mention(text, mention_class, context, span[0], min(span[1], len(context)))
+    return Mention(text, mention_class, context or None)
 
 
 class Passages(NamedTuple):

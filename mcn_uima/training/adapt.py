@@ -2,14 +2,16 @@
 
 import logging
 import math
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from mcn_uima.compute.device import Device
+from mcn_uima.device import Device
 from mcn_uima.errors import McnError
 from mcn_uima.files.permissions import Permissions
 from mcn_uima.linking.linker import Linker
@@ -18,14 +20,14 @@ from mcn_uima.linking.query import Query
 from mcn_uima.model.contexts import mean_of, write_note_contexts
 from mcn_uima.model.manifest import FORMAT_VERSION, Adaptation, Manifest
 from mcn_uima.model.staging import open_staging
-from mcn_uima.text.abbreviations import is_short_form
-from mcn_uima.text.occurrences import Span
-from mcn_uima.text.windows import Context, window_at
-from mcn_uima.training.contexts import ContextSums
+from mcn_uima.records import Concept
+from mcn_uima.text import Span
+from mcn_uima.text.abbreviations import is_short_form, looks_like_abbreviation
+from mcn_uima.text.windows import WORD, Context, window_at
 from mcn_uima.training.copying import copy_weights
+from mcn_uima.training.examples import Example
 from mcn_uima.training.fit import fit_context
-from mcn_uima.training.name_matcher import NameMatcher
-from mcn_uima.training.ranker_examples import Example
+from mcn_uima.training.labels import ContextSums
 from mcn_uima.training.upgrade import open_any_format
 
 log = logging.getLogger(__name__)
@@ -38,6 +40,9 @@ _EXAMPLE_NOTES, _EXAMPLES_OF_A_SENSE, _MOST_EXAMPLES = 5, 4, 2_000
 """One note in five gives examples, for fitting the weights of the context."""
 _REACH = 300
 """How many characters an example has on each side."""
+_MOST_WORDS = 6
+_WORDS_AT_ONCE = 16_384
+"""A word takes about 700 bytes while it is looked up, so a long note goes in blocks."""
 
 
 def adapt_model(
@@ -123,3 +128,56 @@ class _NoteReader:
 def _is_sampled(count: int) -> bool:
     """Whether a concept's `count`th note gives a window. So a common concept costs little more."""
     return count == 1 or int(_SAMPLING * math.log(count)) > int(_SAMPLING * math.log(count - 1))
+
+
+class NameMatcher:
+    """A dictionary lookup over a vocabulary's names, except short forms. It holds only hashes."""
+
+    def __init__(self, concepts: Iterable[Concept]) -> None:
+        entries = (
+            (hash(words), index)
+            for index, concept in enumerate(concepts)
+            for words in {_words(n) for n in concept.names if not looks_like_abbreviation(n)}
+            if 0 < len(words) <= _MOST_WORDS
+        )
+        table = np.fromiter(entries, np.dtype((np.int64, 2)))
+        self._hashes, self._concept_indices = table[table[:, 0].argsort(kind="stable")].T.copy()
+
+    def find(self, text: str) -> Iterator[tuple[int, Span]]:
+        """Each concept that the text names, with the place. The longest name wins.
+
+        One word that names several concepts is ambiguous. A longer name that several share is
+        nearly always one meaning under several ids, so it counts for each.
+        """
+        all_matches, matches = WORD.finditer(text), list[re.Match[str]]()
+        while matches := [*matches, *islice(all_matches, _WORDS_AT_ONCE)]:
+            # A name that starts in the last few words may go on in the next block.
+            is_last = len(matches) < _WORDS_AT_ONCE
+            starts = len(matches) if is_last else len(matches) - _MOST_WORDS
+            taken = yield from self._find_in_block(matches, starts)
+            matches = matches[max(taken, starts) :]
+
+    def _find_in_block(
+        self, matches: list[re.Match[str]], starts: int
+    ) -> Generator[tuple[int, Span], None, int]:
+        """The names that start in the first `starts` words. Returns how many words they reach."""
+        words, taken = tuple(match[0].lower() for match in matches), 0
+        sizes = range(_MOST_WORDS, 0, -1)
+        hashes = np.array(
+            [hash(words[at : at + size]) for at in range(starts) for size in sizes], np.int64
+        )
+        lows, highs = (self._hashes.searchsorted(hashes, side) for side in ("left", "right"))
+        for hit in np.flatnonzero(highs > lows).tolist():
+            first = hit // _MOST_WORDS
+            if first < taken:
+                continue
+            taken = min(first + sizes[hit % _MOST_WORDS], len(words))
+            if taken - first > 1 or highs[hit] - lows[hit] == 1:
+                span = matches[first].start(), matches[taken - 1].end()
+                for index in self._concept_indices[lows[hit] : highs[hit]].tolist():
+                    yield index, span
+        return taken
+
+
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(word.lower() for word in WORD.findall(name))

@@ -12,21 +12,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mcn_uima.compute.device import Device
-from mcn_uima.encoders import NameEncoder, load_name_encoder
-from mcn_uima.encoders.checkpoint import fetch_checkpoint, revision_of
-from mcn_uima.encoders.int8 import checked_for_int8
-from mcn_uima.encoders.pooling import default_pooling
+from mcn_uima.device import Device
+from mcn_uima.encoders import NameEncoder, checked_for_int8, load_name_encoder
+from mcn_uima.encoders.checkpoint import default_pooling, fetch_checkpoint, revision_of
 from mcn_uima.linking.model import Model
+from mcn_uima.messages import progress
 from mcn_uima.model.concepts import Unchanged, write_concepts
 from mcn_uima.model.embeddings import Embeddings, EmbeddingWriter, normalized, write_name_concepts
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
 from mcn_uima.model.lexicon import write_lexicon
 from mcn_uima.model.manifest import ENCODER, EncoderSpec, Layout, Manifest, MatrixSpec
-from mcn_uima.model.search_index import add_search_index
 from mcn_uima.model.staging import open_staging
-from mcn_uima.progress import progress
 from mcn_uima.records import Concept
+from mcn_uima.search.index import add_search_index
 from mcn_uima.training.fit import fit_ranker, unfitted
 from mcn_uima.training.settings import (
     PAPER_TEMPERATURE,

@@ -1,90 +1,139 @@
-"""The examples of gradient training: every name of the vocabulary, and the labelled mentions."""
+"""The ranker's training examples: from a vocabulary's own names, and from labelled mentions."""
 
-from collections.abc import Iterable, Sequence
+import random
+import string
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch.nn.functional import normalize
+from mcn_uima.corpora.labelled import Gold, GoldKind
+from mcn_uima.linking.model import Model
+from mcn_uima.linking.query import Hidden, Query, make_query
+from mcn_uima.model.labels import LabelledTexts
+from mcn_uima.model.lexicon import held_out_concepts
+from mcn_uima.text.abbreviations import looks_like_abbreviation
+from mcn_uima.text.terms import sorted_terms
+from mcn_uima.uima.ctakes import likely_tuis
 
-from mcn_uima.corpora.gold import Gold, label_of
-from mcn_uima.encoders.torch_encoder import TorchEncoder
-from mcn_uima.model.embeddings import EmbeddingMatrix
-from mcn_uima.progress import progress
-from mcn_uima.records import Concept
-from mcn_uima.text import squeeze
+_QUALIFIERS = [
+    "severe",
+    "mild",
+    "acute",
+    "chronic",
+    "slight",
+    "marked",
+    "recurrent",
+    "persistent",
+    "some",
+    "significant",
+]
+_UNRELATED = [
+    "television",
+    "guitar",
+    "railway",
+    "invoice",
+    "tennis",
+    "carpet",
+    "monday",
+    "garden",
+    "election",
+    "laptop",
+]
+_MOST_LABELS = 5_000
+_ABSENT_NAME = 0.5
+"""The weight of a name without its concept. The higher it is, the more cautious the threshold."""
+_PERTURBED = 0.25
+"""The weight of a perturbed name, since each held-out concept gives several."""
+_ABSENT = 0.1
+"""For each labelled mention, this many are assumed whose concept the vocabulary lacks."""
 
-_TEXTS_AT_ONCE = 8_192
+
+class Example(NamedTuple):
+    """A query with its right answer."""
+
+    query: Query
+    answers: tuple[int, ...]
+    """The indices of the right concepts. With none, the answer is CUI-less."""
+    weight: float = 1.0
+    is_real: bool = False
+    """Whether it is made from what someone wrote in a note."""
+
+    @property
+    def is_made_absent(self) -> bool:
+        """Whether it was made up to be CUI-less. There are far more of those than in notes."""
+        return not self.answers and (not self.is_real or bool(self.query.hidden))
 
 
-class TrainingExamples:
-    """Texts and their labels. The names come first, and the mentions after them."""
+def vocabulary_examples(model: Model) -> Iterator[Example]:
+    """For a name of each held-out concept:
 
-    def __init__(self, concepts: Iterable[Concept], golds: Sequence[Gold]) -> None:
-        self.texts: list[str] = []
-        sizes = []
-        for concept in concepts:
-            self.texts += concept.names
-            sizes.append(len(concept.names))
-        self.concepts, self.names = len(sizes), len(self.texts)
-        trained = [gold for gold in golds if label_of(gold, self.concepts) is not None]
-        self.mentions = len(trained)
-        self.texts += (squeeze(gold.text) for gold in trained)
-        mention_labels = np.array([label_of(gold, self.concepts) for gold in trained], np.int64)
-        self.labels = np.concatenate([np.arange(self.concepts).repeat(sizes), mention_labels])
+    - without its concept, it should be CUI-less;
+    - without itself, it should find its concept by another name;
+    - as people might write it, it should still find its concept;
+    - with its meaning changed, it should be CUI-less.
+    """
+    draw, indices = random.Random(0), held_out_concepts(model.manifest.concepts)
+    names = {i: draw.choice(_long_names(model.concepts.at(i).names)) for i in indices}
+    words = [word for name in names.values() for word in name.split() if len(word) > 3]
+    for index, name in names.items():
+        yield Example(Query(name, hidden=(Hidden.CONCEPT, index)), (), _ABSENT_NAME)
+        has_synonym = len(set(map(sorted_terms, model.concepts.at(index).names))) > 1
+        if has_synonym and "names" in model.manifest.matrices:
+            yield Example(Query(name, hidden=(Hidden.NAME, index)), (index,))
+        for text in draw.sample(list(_rewordings(name, draw)), 2):
+            yield Example(Query(text), (index,), _PERTURBED)
+        for text in _near_misses(name, words, draw) if words else ():
+            yield Example(Query(text), (), _PERTURBED)
+    yield from (Example(Query(word), (), _PERTURBED) for word in _UNRELATED)
 
-    def epoch_size(self, mention_share: float, max_names: int | None = None) -> int:
-        names = min(self.names, max_names or self.names)
-        return names + max(self.mentions, round(names * mention_share / (1 - mention_share)))
 
-    def shuffled(
-        self, mention_share: float, random: np.random.Generator, max_names: int | None = None
-    ) -> NDArray[np.int64]:
-        """The indices of an epoch's examples."""
-        names = np.arange(self.names)
-        if max_names and max_names < self.names:
-            names = random.choice(names, max_names, replace=False)
-        mentions = self.names + random.permutation(self.mentions)
-        repeated = np.resize(mentions, self.epoch_size(mention_share, max_names) - len(names))
-        return random.permutation(np.concatenate([names, repeated]))
+def _long_names(names: Sequence[str]) -> Sequence[str]:
+    return [name for name in names if not looks_like_abbreviation(name)] or names
 
-    def partners(
-        self, indices: NDArray[np.int64], random: np.random.Generator
-    ) -> NDArray[np.int64]:
-        """For each example, a random other one with its label, or itself if there is none."""
-        by_label = self.labels.argsort(kind="stable")
-        sizes = np.bincount(self.labels)[self.labels[indices]]
-        starts = self.labels[by_label].searchsorted(self.labels[indices])
-        places = by_label.argsort()[indices] - starts
-        steps = random.integers(1, sizes.clip(min=2))
-        partners: NDArray[np.int64] = by_label[starts + (places + steps) % sizes]
-        return partners
 
-    def mean_rows(self, encoder: TorchEncoder) -> torch.Tensor:
-        """For each concept, the mean of the raw vectors of its distinct names and mentions."""
-        pairs = dict.fromkeys(zip(self.texts, self.labels.tolist(), strict=True))
-        distinct = [(text, label) for text, label in pairs if label < self.concepts]
-        sums, counts = torch.zeros(self.concepts, encoder.dimensions), torch.zeros(self.concepts)
-        with progress("Starting rows", total=len(distinct), unit=" texts") as bar:
-            for start in range(0, len(distinct), _TEXTS_AT_ONCE):
-                texts, labels = zip(*distinct[start : start + _TEXTS_AT_ONCE], strict=True)
-                sums.index_add_(0, torch.tensor(labels), encoder.encode(texts).vectors.cpu())
-                counts.index_add_(0, torch.tensor(labels), torch.ones(len(labels)))
-                bar.update(len(texts))
-        return sums.div_(counts[:, None])
+def _rewordings(name: str, draw: random.Random) -> Iterator[str]:
+    first, _, last = name.rpartition(" ")
+    yield name.removesuffix("s") if name.endswith("s") else f"{name}s"
+    yield f"{draw.choice(_QUALIFIERS)} {name}"
+    if first:
+        yield f"{last} of the {first}"
+    if len(last) > 6 and last.isalpha():
+        at = draw.randrange(2, len(last) - 2)
+        slip = draw.choice([last[at + 1], last[at + 1] + last[at], last[at] + last[at : at + 2]])
+        yield f"{first} {last[:at]}{slip}{last[at + 2 :]}".strip()
 
-    def mean_rows_from(self, names: EmbeddingMatrix, encoder: TorchEncoder) -> torch.Tensor:
-        """As `mean_rows`, but the names are not encoded again.
 
-        Their stored embeddings are unit vectors, so all texts count as long as a typical mention.
-        """
-        pairs = zip(self.texts[self.names :], self.labels[self.names :].tolist(), strict=True)
-        texts, labels = zip(*(p for p in dict.fromkeys(pairs) if p[1] < self.concepts), strict=True)
-        vectors = encoder.encode(texts).vectors.cpu()
-        owners = torch.cat([torch.tensor(self.labels[: self.names]), torch.tensor(labels)])
-        sums = torch.zeros(self.concepts, encoder.dimensions)
-        for start in range(0, self.names, _TEXTS_AT_ONCE):
-            stop = min(start + _TEXTS_AT_ONCE, self.names)
-            sums.index_add_(0, owners[start:stop], torch.tensor(names.read(start, stop)))
-        sums.index_add_(0, owners[self.names :], normalize(vectors))
-        return sums.mul_(vectors.norm(dim=1).mean() / owners.bincount()[:, None])
+def _near_misses(name: str, other_words: Sequence[str], draw: random.Random) -> Iterator[str]:
+    """The name with a word exchanged, and with something added or dropped."""
+    words, other = name.split(), draw.choice(other_words)
+    code, at = "".join(draw.choices(string.ascii_uppercase, k=2)), draw.randrange(len(words))
+    changes = [f"{name} {code}", f"{name} {other}", f"{other} and {name}"]
+    if len(words) > 1:
+        changes.append(" ".join(words[1:]))
+        yield " ".join([*words[:at], other, *words[at + 1 :]])
+    yield draw.choice(changes)
+
+
+def label_examples(model: Model, labels: LabelledTexts) -> Iterator[Example]:
+    """Each of the model's labelled texts, as if one of its documents were not labelled."""
+    all_labels = list(labels)
+    for label in random.Random(0).sample(all_labels, min(len(all_labels), _MOST_LABELS)):
+        index, tuis = label.concept_index, likely_tuis(label.mention_class)
+        answers = (index,) if index < model.manifest.concepts else ()
+        query = Query(label.text, tuis, hidden=(Hidden.LABEL, index))
+        yield from _with_absent(Example(query, answers, label.documents, is_real=True))
+
+
+def mention_examples(model: Model, golds: Sequence[Gold]) -> Iterator[Example]:
+    """Labelled mentions that the model does not hold, with their contexts."""
+    for gold in golds:
+        query = make_query(model, gold.labelled.mention)
+        if isinstance(query, Query) and gold.kind in (GoldKind.CONCEPT, GoldKind.CUILESS):
+            yield from _with_absent(Example(query, gold.concept_indices, is_real=True))
+
+
+def _with_absent(example: Example) -> Iterator[Example]:
+    """Labels seldom show a text whose concept is missing, and alone would teach to link any."""
+    yield example
+    if len(example.answers) == 1:
+        query = Query(example.query.text, hidden=(Hidden.CONCEPT, example.answers[0]))
+        yield Example(query, (), _ABSENT, is_real=True)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mcn_uima.compute.device import Device, has_onnx_runtime
-from mcn_uima.corpora.gold import Gold
-from mcn_uima.linking.context_embeddings import TYPICAL_WORDS
+from mcn_uima.corpora.labelled import Gold
+from mcn_uima.device import Device, has_onnx_runtime
+from mcn_uima.linking.context import TYPICAL_WORDS
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.ranker import FEATURES, Candidates
@@ -19,7 +19,7 @@ from mcn_uima.model.embeddings import Embeddings, open_embeddings
 from mcn_uima.model.lexicon import held_out_concepts
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.search import Floats
-from mcn_uima.training.ranker_examples import (
+from mcn_uima.training.examples import (
     Example,
     label_examples,
     mention_examples,

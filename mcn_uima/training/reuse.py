@@ -6,30 +6,157 @@ What depends on the whole vocabulary, the lexicon and the ranker, is computed as
 """
 
 import logging
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from mcn_uima.compute.device import Device
+import numpy as np
+from numpy.typing import NDArray
+
+from mcn_uima.device import Device
 from mcn_uima.encoders import load_name_encoder
 from mcn_uima.errors import McnError
 from mcn_uima.files.permissions import UNRESTRICTED, permissions_of
 from mcn_uima.linking.model import Model
+from mcn_uima.messages import counted
 from mcn_uima.model.concepts import ConceptTable, Unchanged, write_concepts
-from mcn_uima.model.labels import LabelledTexts
-from mcn_uima.model.manifest import ENCODER, LAYOUTS, MANIFEST, Layout, Manifest, MatrixSpec
+from mcn_uima.model.contexts import (
+    MeanContext,
+    NoteContexts,
+    merged,
+    read_label_contexts,
+    write_label_contexts,
+    write_note_contexts,
+)
+from mcn_uima.model.labels import (
+    LabelledText,
+    LabelledTexts,
+    read_label_counts,
+    write_label_counts,
+    write_labels,
+)
+from mcn_uima.model.manifest import (
+    ENCODER,
+    LAYOUTS,
+    MANIFEST,
+    Adaptation,
+    Layout,
+    Manifest,
+    MatrixSpec,
+)
 from mcn_uima.model.staging import open_staging
-from mcn_uima.text import counted
+from mcn_uima.records import Concept
 from mcn_uima.training import build
-from mcn_uima.training.carry_over import carry_over
-from mcn_uima.training.concept_map import ConceptMap
 from mcn_uima.training.copying import copy_part
 from mcn_uima.training.reused_rows import ReusedRows
 from mcn_uima.training.settings import BuildConfig
+from mcn_uima.training.upgrade import with_given_settings
 from mcn_uima.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
+
+NONE = -1
+"""The index of a concept that the other model lacks."""
+_EXAMPLES = 3
+
+
+class ConceptMap:
+    """Which new concept each old concept became, and how the vocabulary changed."""
+
+    def __init__(self, old: ConceptTable, new: ConceptTable) -> None:
+        self._old, self._new = old, new
+        self.new_indices = np.full(len(old) + 1, NONE, np.int64)
+        """For each old concept, its new index or `NONE`. As in the labels, CUI-less comes last."""
+        self.new_indices[-1] = len(new)
+        self.old_indices = np.full(len(new), NONE, np.int64)
+        """For each new concept, the old one with its id, or else the first that merged into it."""
+        self.has_same_names, self._has_same_tuis = np.zeros((2, len(new)), np.bool_)
+        """For each new concept, whether that old one has the same, in the same order."""
+        self._merged: list[int] = []
+        self.lost_merged_cuis = 0
+        """How many retired CUIs led to an old concept, and do not lead to its new one."""
+        for old_index, concept in enumerate(old):
+            if (index := self._new_index(concept)) != NONE:
+                successor, self.new_indices[old_index] = new.at(index), index
+                lost_ids = set(concept.alternate_ids).difference(successor.ids)
+                self.lost_merged_cuis += sum(map(concept.supersedes, lost_ids))
+                if successor.id != concept.id:
+                    self._merged.append(old_index)
+                if successor.id == concept.id or self.old_indices[index] == NONE:
+                    self.old_indices[index] = old_index
+                    self.has_same_names[index] = successor.names == concept.names
+                    self._has_same_tuis[index] = successor.tuis == concept.tuis
+
+    def _new_index(self, concept: Concept) -> int:
+        # An ontology's term keeps its own id, as an alternate one, when it gains or loses a CUI.
+        # A plain number may be a row number, and an id that several concepts share tells nothing.
+        alternates = (
+            id_
+            for id_ in concept.alternate_ids
+            if not id_.isdecimal() and len(self._old.with_id(id_)) == 1
+        )
+        for ids in ([concept.id], alternates):
+            for indices in map(self._new.named, ids):
+                if len(indices) == 1:
+                    return indices[0]
+        return NONE
+
+    @property
+    def removed(self) -> NDArray[np.intp]:
+        """The old indices of the concepts that the new model lacks."""
+        return np.flatnonzero(self.new_indices == NONE)
+
+    @property
+    def unchanged(self) -> NDArray[np.int64]:
+        """`old_indices`, but `NONE` for a concept whose names or TUIs changed."""
+        return np.where(self.has_same_names & self._has_same_tuis, self.old_indices, NONE)
+
+    def report(self) -> Iterator[tuple[str, str]]:
+        """The label and the text of each line that says what changed."""
+        added, removed = np.flatnonzero(self.old_indices == NONE), self.removed
+        merges = [
+            f"{self._old.at(index).id} into {self._new.at(int(self.new_indices[index])).id}"
+            for index in self._merged[:_EXAMPLES]
+        ]
+        yield "Added", _concepts(len(added), _first_ids(self._new, added))
+        yield "Removed", _concepts(len(removed), _first_ids(self._old, removed))
+        yield "Merged", _concepts(len(self._merged), merges)
+        gained = lost = 0
+        for _, before, after in self._changed_names():
+            gained, lost = gained + len(after - before), lost + len(before - after)
+        yield "Names", f"{gained:,} added and {lost:,} removed, in the concepts that stay"
+
+    def new_names(self) -> Iterator[tuple[int, str]]:
+        """Each name that a concept did not have before, with that concept's new index."""
+        for index in np.flatnonzero(self.old_indices == NONE).tolist():
+            yield from ((index, name) for name in self._new.at(index).names)
+        for index, before, after in self._changed_names():
+            yield from ((index, name) for name in after - before)
+
+    def _changed_names(self) -> Iterator[tuple[int, set[str], set[str]]]:
+        """A changed concept's new index, its names before, merges included, and its names now."""
+        merged_into: dict[int, list[int]] = defaultdict(list)
+        for old_index in self._merged:
+            merged_into[int(self.new_indices[old_index])].append(old_index)
+        changed = np.flatnonzero((self.old_indices != NONE) & ~self.has_same_names).tolist()
+        for index in {*changed, *merged_into}:
+            sources = (int(self.old_indices[index]), *merged_into.get(index, ()))
+            before = {name for source in sources for name in self._old.at(source).names}
+            yield index, before, set(self._new.at(index).names)
+
+
+def _first_ids(concepts: ConceptTable, indices: NDArray[np.intp]) -> list[str]:
+    return [concepts.at(index).id for index in indices[:_EXAMPLES].tolist()]
+
+
+def _concepts(count: int, examples: Sequence[str]) -> str:
+    if not count:
+        return "no concept"
+    more = ", ..." if count > len(examples) else ""
+    return f"{count:,} concept{'s' * (count > 1)}: {', '.join(examples)}{more}"
 
 
 class Rebuilt(NamedTuple):
@@ -158,3 +285,111 @@ def _describe_reuse(
                 "its embedding, and may lose to a trained neighbour until you train again.",
                 counted(untrained, "new concept" if new.reranks else "new or renamed concept"),
             )
+
+
+def settings_of(old: Manifest) -> BuildConfig:
+    """The options of `build` that give a model like this one."""
+    old, is_built = with_given_settings(old), not old.is_trained
+    has_threshold, has_temperature = old.threshold_given, not old.calibrated_temperature
+    return BuildConfig(
+        encoder=old.encoder.name,
+        pooling=old.encoder.pooling,
+        layout=old.layout,
+        max_tokens=old.encoder.max_tokens,
+        temperature=old.temperature if is_built and has_temperature else None,
+        threshold=old.threshold if is_built and has_threshold else None,
+        mention_classes=old.mention_classes,
+        evidence=old.reranks,
+    )
+
+
+def carry_over(old: Model, concept_map: ConceptMap, draft: Path, manifest: Manifest) -> Manifest:
+    """Write what the old model has learnt into the draft, under the new concept indices."""
+    manifest = replace(
+        manifest,
+        adapted=_carry_note_contexts(old, concept_map, draft, manifest.concepts),
+        label_contexts=_carry_label_contexts(old, concept_map, draft),
+    )
+    if not (learnt := old.manifest).is_trained:
+        # The fit keeps the weights that `adapt` gave the context.
+        return (
+            replace(manifest, weights=learnt.weights)
+            if manifest.reranks and learnt.reranks
+            else manifest
+        )
+    _carry_label_counts(old, concept_map, draft)
+    return replace(
+        manifest,
+        labels=_carry_labels(old, concept_map, draft),
+        weights=learnt.weights,
+        spread=learnt.spread,
+        slope=learnt.slope,
+        threshold=learnt.threshold,
+        threshold_fitted=learnt.threshold_fitted,
+        temperature=learnt.temperature,
+        calibrated_temperature=learnt.calibrated_temperature,
+        cuiless_score=learnt.cuiless_score,
+        held_out=learnt.held_out,
+        training=learnt.training,
+        dev=learnt.dev,
+    )
+
+
+def _carry_label_counts(old: Model, concept_map: ConceptMap, draft: Path) -> None:
+    stays = concept_map.new_indices != NONE
+    documents = read_label_counts(old.folder, old.manifest)[stays]
+    counts = np.bincount(concept_map.new_indices[stays], documents)
+    write_label_counts(draft, counts.astype(np.int32))
+
+
+def _carry_labels(old: Model, concept_map: ConceptMap, draft: Path) -> int:
+    """Returns the new model's number of labelled texts. Those of merged concepts add up."""
+    labelled = LabelledTexts(old.folder, old.manifest)
+    documents: Counter[tuple[int, str, str]] = Counter()
+    rows: dict[str, int] = {}
+    dropped: list[str] = []
+    for row, label in enumerate(labelled):
+        if (index := int(concept_map.new_indices[label.concept_index])) == NONE:
+            dropped.append(old.concepts.at(label.concept_index).id)
+        else:
+            documents[index, label.text, label.mention_class] += label.documents
+            rows[label.text] = row
+    if dropped:
+        log.warning(
+            "Dropped: %s whose concept was removed, such as %s. Label them again, and train.",
+            *(counted(len(dropped), "labelled text"), dropped[0]),
+        )
+    if labels := sorted(LabelledText(*fields, count) for fields, count in documents.items()):
+        write_labels(draft, labels, labelled.matrix.vectors[[rows[each.text] for each in labels]])
+    return len(labels)
+
+
+def _carry_note_contexts(
+    old: Model, concept_map: ConceptMap, draft: Path, concepts: int
+) -> Adaptation | None:
+    if not old.manifest.adapted:
+        return None
+    learnt, new_indices = NoteContexts(old.folder, old.manifest), concept_map.new_indices[:-1]
+    stays = new_indices != NONE
+    notes = np.bincount(new_indices[stays], learnt.notes[stays], concepts).astype(np.int32)
+    contexts = _moved(learnt.items(), concept_map)
+    write_note_contexts(draft, notes, contexts, learnt.centre)
+    named = int(np.count_nonzero(notes))
+    return replace(old.manifest.adapted, concepts=named, contexts=len(contexts))
+
+
+def _carry_label_contexts(old: Model, concept_map: ConceptMap, draft: Path) -> int:
+    learnt = read_label_contexts(old.folder, old.manifest)
+    moved = {text: _moved(contexts.items(), concept_map) for text, contexts in learnt.items()}
+    return write_label_contexts(draft, moved)
+
+
+def _moved(
+    contexts: Iterable[tuple[int, MeanContext]], concept_map: ConceptMap
+) -> dict[int, MeanContext]:
+    """By their new concept indices. The contexts of merged concepts are averaged."""
+    parts = defaultdict(list)
+    for old_index, context in contexts:
+        if (index := int(concept_map.new_indices[old_index])) != NONE:
+            parts[index].append(context)
+    return {index: merged(each) for index, each in parts.items()}

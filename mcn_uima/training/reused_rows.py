@@ -13,7 +13,7 @@ from mcn_uima.model.manifest import Layout
 from mcn_uima.records import Concept
 from mcn_uima.text.spelling import text_hash
 from mcn_uima.training.build import EmbeddedBlock, encode_groups, name_groups
-from mcn_uima.training.concept_map import NONE, ConceptMap
+from mcn_uima.training.reuse import NONE, ConceptMap
 
 
 class ReusedRows:

@@ -7,7 +7,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from mcn_uima.errors import EncoderUnavailable
-from mcn_uima.files.cache import cache_folder
+from mcn_uima.model.checksums import cache_folder
 from mcn_uima.model.manifest import FORMAT_VERSION, MANIFEST
 from mcn_uima.training.settings import BuildConfig
 from mcn_uima.vocabulary import Vocabulary, read_vocabulary
@@ -65,7 +65,7 @@ def _earlier_starter(cache: Path, error: EncoderUnavailable) -> Path:
 
 def _build(ontology: Path, folder: Path) -> None:
     log.info("Building the starter model, once, in %s.", folder)
-    from mcn_uima.compute.device import choose_device
+    from mcn_uima.device import choose_device
     from mcn_uima.training.build import build_model  # slow: it imports torch
 
     hpo = read_vocabulary([ontology])

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mcn_uima.compute.device import Device
-from mcn_uima.corpora.gold import Gold, GoldKind, label_of, unmatchable
+from mcn_uima.corpora.labelled import Gold, GoldKind, label_of, unmatchable
+from mcn_uima.device import Device
 from mcn_uima.encoders.checkpoint import model_checkpoint
 from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.errors import McnError
@@ -16,6 +16,7 @@ from mcn_uima.files.permissions import UNRESTRICTED, Permissions
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.site_tables import SiteTables
+from mcn_uima.messages import counted
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.embeddings import open_embeddings
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
@@ -23,13 +24,16 @@ from mcn_uima.model.lexicon import write_lexicon
 from mcn_uima.model.manifest import CONCEPTS, ENCODER, FORMAT_VERSION, DevResult, Layout, Manifest
 from mcn_uima.model.staging import StagingDirectory, open_staging
 from mcn_uima.records import Mention
-from mcn_uima.text import counted
 from mcn_uima.training.build import add_fast_paths, fingerprint_inputs, write_embeddings
 from mcn_uima.training.copying import copy_weights
-from mcn_uima.training.examples import TrainingExamples
 from mcn_uima.training.fit import fit_ranker, unfitted
+from mcn_uima.training.gradient import (
+    TrainingExamples,
+    TrainingRun,
+    train_encoder,
+    write_concept_rows,
+)
 from mcn_uima.training.labels import LabelWriter, count_labels
-from mcn_uima.training.run import TrainingRun, train_encoder, write_concept_rows
 from mcn_uima.training.settings import Settings
 from mcn_uima.training.upgrade import open_any_format
 

@@ -15,10 +15,10 @@ from pathlib import Path
 
 import msgspec
 
-from mcn_uima.compute.device import Device
-from mcn_uima.files.cache import cache_folder
+from mcn_uima.device import Device
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.site_tables import SiteTables
+from mcn_uima.model.checksums import cache_folder
 from mcn_uima.model.fuzzy_index import write_fuzzy_index
 from mcn_uima.model.lexicon import write_lexicon
 from mcn_uima.model.manifest import FORMAT_VERSION, MANIFEST, ROWS, Manifest, reading

@@ -7,7 +7,6 @@ from mcn_uima.errors import DocumentError
 from mcn_uima.records import Mention
 from mcn_uima.text.windows import Passages
 from mcn_uima.uima.concept_feature import ConceptFeature
-from mcn_uima.uima.config import AnnotationConfig, MentionKind, MentionRecognizer
 from mcn_uima.uima.ctakes import (
     CONCEPTS_FEATURE,
     IDENTIFIED_ANNOTATION,
@@ -19,22 +18,21 @@ from mcn_uima.uima.ctakes import (
     successor_features,
 )
 from mcn_uima.uima.document import (
+    HEADING_FEATURE,
+    SEGMENT,
+    SENTENCE,
     ConceptAccessor,
     Edit,
     ExistingConcept,
     MentionAnnotation,
     MentionFault,
+    PassageAnnotation,
     Storage,
     check_span,
     mention_at,
-)
-from mcn_uima.uima.passages import (
-    HEADING_FEATURE,
-    SEGMENT,
-    SENTENCE,
-    PassageAnnotation,
     passages_of,
 )
+from mcn_uima.uima.mention_types import AnnotationConfig, MentionKind, MentionRecognizer
 from mcn_uima.uima.standoff import CANDIDATE, LINK, standoff_features, standoff_storage
 
 if TYPE_CHECKING:

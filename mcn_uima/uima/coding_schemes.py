@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from mcn_uima.records import UMLS, Concept, is_cui
 
+Code = tuple[str, str]
+"""A coding scheme and a code, from `normal_code`. The scheme is empty if the table names none."""
 OBO = "OBO"
 """Stands for all OBO ontologies. Their codes have the ontology's prefix, as in HP:0001945."""
-
 _OMOP_NAMES = {
     "snomedct_us": "snomed",
     "snomedct": "snomed",
@@ -22,6 +23,9 @@ _OMOP_NAMES = {
     "cpt": "cpt4",
     "mdr": "meddra",
 }
+# The hosts that publish many schemes, each under its name.
+_REGISTRY = r"(?:identifiers\.org|bioregistry\.io|purl\.bioontology\.org/ontology)/"
+_ONE_OBO_ONTOLOGY = re.compile(r"(https?://purl\.obolibrary\.org/obo/).+")
 
 
 def normal_code(scheme: str, code: str) -> tuple[str, str]:
@@ -55,9 +59,6 @@ class CodingScheme(NamedTuple):
         return [code for scheme, code in codes if scheme == wanted]
 
 
-# The hosts that publish many schemes, each under its name.
-_REGISTRY = r"(?:identifiers\.org|bioregistry\.io|purl\.bioontology\.org/ontology)/"
-
 _PREFIXES = {
     rf"snomed\.info/(?:id|sct)/|{_REGISTRY}snomedct[:/]": CodingScheme("SNOMEDCT_US", r"\d{6,18}"),
     rf"(?:[\w.]+\.)?nlm\.nih\.gov/.*(?:rxnorm|rxcui)/|{_REGISTRY}rxnorm[:/]": CodingScheme(
@@ -75,7 +76,6 @@ _PREFIXES = {
     r"id\.who\.int/icd/entity/": CodingScheme("ICD11", r"\d{6,10}"),
     r"wikidata\.org/(?:entity|wiki)/": CodingScheme("Wikidata", r"Q\d+"),
 }
-_ONE_OBO_ONTOLOGY = re.compile(r"(https?://purl\.obolibrary\.org/obo/).+")
 
 
 def scheme_of(iri_prefix: str) -> CodingScheme | None:

@@ -15,7 +15,6 @@ from mcn_uima.uima.document import Edit, ExistingConcept, MentionFault, Storage
 
 FeatureGetter = Callable[[str], str]
 """Returns a string feature of one annotation by name. Null gives the empty string."""
-
 _IRI_PUNCTUATION = "/:@!$&'()*+,;="
 
 
@@ -103,10 +102,3 @@ CLAMP_CUI = ConceptFeature(
     concept_name_at=("attribute", "umlsCuiDesc"),
 )
 CLAMP_TAG_FEATURE = "semanticTag"
-CLAMP_TAGS = {
-    "problem": ("DiseaseDisorderMention", "SignSymptomMention"),
-    "treatment": ("MedicationMention", "ProcedureMention"),
-    "test": ("LabMention", "ProcedureMention"),
-    "drug": ("MedicationMention",),
-}
-"""The semantic tags that make a CLAMP entity a mention, each with its cTAKES mention classes."""

@@ -2,15 +2,26 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
+from mcn_uima.messages import counted
 from mcn_uima.records import Concept, Link, Mention
-from mcn_uima.text import counted, squeeze
+from mcn_uima.text import squeeze
+from mcn_uima.text.sections import (
+    ALLERGIES,
+    FAMILY_HISTORY,
+    HISTORIES,
+    IsEntry,
+    Section,
+    find_sections,
+    normal_heading,
+    section_at,
+)
 from mcn_uima.text.windows import Passages
 from mcn_uima.uima.coding_schemes import CodingScheme
-from mcn_uima.uima.ctakes import CUILESS
+from mcn_uima.uima.ctakes import CUILESS, DISORDERS, likely_tuis
 
 LONGEST_MENTION = 2_000
 """In characters. The longest mentions in public corpora have a few hundred."""
@@ -24,10 +35,18 @@ ASSERTION_FEATURES = (
     "historyOf",
 )
 """The first is CLAMP's, and the rest are cTAKES's."""
-
 _BOOLEANS: dict[str | None, bool] = {"1": True, "0": False, "true": True, "false": False}
 _NEGATED: dict[str | None, bool] = {"-1": True, "1": False}  # 0: no component set the polarity
 _BEYOND_BMP = re.compile("[\U00010000-\U0010ffff]")
+SENTENCE, SEGMENT = "Sentence", "Segment"
+"""The types' short names, in cTAKES, CLAMP and DKPro alike."""
+HEADING_FEATURE = "preferredText"
+_NO_HEADING = frozenset({"SIMPLE_SEGMENT", "NONEHEADER"})
+"""What cTAKES and CLAMP call text that they did not split into sections."""
+_ENTRY_TUIS = {
+    ALLERGIES: likely_tuis("MedicationMention"),
+    **dict.fromkeys((FAMILY_HISTORY, *HISTORIES), DISORDERS),
+}
 
 
 class ExistingConcept(NamedTuple):
@@ -229,3 +248,55 @@ def assertion_of(*values: str | None) -> Assertion:
         subject=subject or None,
         history=_BOOLEANS.get(history),
     ).as_assessed()
+
+
+class PassageAnnotation(NamedTuple):
+    """A sentence or a segment, with its offsets in code points."""
+
+    short_type: str
+    begin: int
+    end: int
+    heading: str | None
+
+
+def passages_of(annotations: Iterable[PassageAnnotation]) -> Passages:
+    sentences, sections = [], []
+    for short_type, begin, end, heading in annotations:
+        if short_type == SENTENCE:
+            sentences.append((begin, end))
+        elif heading and heading not in _NO_HEADING:
+            sections.append(Section((begin, end), heading))
+    return Passages(sorted(sentences), sorted(sections))
+
+
+def sections_of(document: Document) -> Iterator[str | None]:
+    """The name of each mention's section: by the producer's segment, or else by the heading.
+
+    A segment runs on past a heading that its producer does not know, so a heading inside it wins.
+    """
+    mentions = [annotation.mention for annotation in document.mentions]
+    found: dict[str, list[Section]] = {}
+    for index, mention in enumerate(mentions):
+        text, begin, end = mention.document, mention.begin, mention.end
+        if text is None or begin is None or end is None:
+            yield None
+            continue
+        if text not in found:
+            found[text] = find_sections(text, _entries([m for m in mentions if m.document == text]))
+        section = section_at(found[text], begin, end)
+        segment = section_at(document.passages(index).sections, begin, end)
+        if segment and not (section and section.span[0] > segment.span[0]):
+            yield normal_heading(segment.heading) or None
+        else:
+            yield section.heading if section else None
+
+
+def _entries(mentions: Iterable[Mention]) -> IsEntry:
+    """Tells an entry from a heading: "Codeine:" among the allergies, or "Asthma:" in a history."""
+    starts = {
+        (section, mention.begin)
+        for mention in mentions
+        for section, tuis in _ENTRY_TUIS.items()
+        if not tuis.isdisjoint(likely_tuis(mention.mention_class))
+    }
+    return lambda section, begin: (section, begin) in starts

@@ -8,14 +8,12 @@ from pathlib import Path
 
 from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import SourceFile, TextFile
-from mcn_uima.progress import progress
+from mcn_uima.messages import counted, progress
 from mcn_uima.records import Concept
-from mcn_uima.text import counted
-from mcn_uima.vocabulary.bsv import is_bsv, read_bsv
-from mcn_uima.vocabulary.filters import Filters, RowFilter, check_matched
-from mcn_uima.vocabulary.hsqldb import is_hsqldb, read_hsqldb
+from mcn_uima.vocabulary.ctakes import is_bsv, is_hsqldb, read_bsv, read_hsqldb
+from mcn_uima.vocabulary.entries import Entry, Filters, RowFilter, check_matched
 from mcn_uima.vocabulary.locate import locate
-from mcn_uima.vocabulary.merge import ConceptMerger, Entry
+from mcn_uima.vocabulary.merge import ConceptMerger
 from mcn_uima.vocabulary.obo import is_obo, read_obo
 from mcn_uima.vocabulary.omop import omop_header, read_omop
 from mcn_uima.vocabulary.rrf import read_rrf, rrf_table

@@ -13,15 +13,15 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain, groupby
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
+from mcn_uima.messages import counted
 from mcn_uima.records import Concept, is_cui
-from mcn_uima.text import counted, squeeze
-from mcn_uima.vocabulary.code_joins import Code, CodeJoins
-from mcn_uima.vocabulary.filters import RowFilter
+from mcn_uima.text import squeeze
+from mcn_uima.uima.coding_schemes import Code, normal_code
+from mcn_uima.vocabulary.entries import Entry, RowFilter
 
 T = TypeVar("T")
-
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA temp_store = FILE;
@@ -48,33 +48,8 @@ _ALIASES_OF_DELETED_CUI = f"SELECT rowid, alias FROM aliases WHERE id IN ({_DELE
 _WITH_DELETED_CUI = f"SELECT rowid, id, file, entry FROM entries WHERE id IN ({_DELETED})"
 _MAX_ALIAS_CHAIN = 8
 """A retired id's successor may itself be retired. The limit stops a cycle of aliases."""
-
-
-class Entry(NamedTuple):
-    """What part of a vocabulary file says about one id. Every reader yields these.
-
-    An id becomes a concept only if some entry gives it `names`. Other entries may add TUIs, codes
-    or synonyms, so a reader never has to join its tables.
-    """
-
-    id: str
-    names: tuple[str, ...] = ()
-    preferred: str = ""
-    rank: int = 0
-    """Within a file, the entry with the lowest rank gives the preferred name."""
-    synonyms: tuple[str, ...] = ()
-    """More names, which are used only if another entry makes the id a concept."""
-    tuis: tuple[str, ...] = ()
-    codes: tuple[tuple[str, str], ...] = ()
-    alternate_ids: tuple[str, ...] = ()
-    aliases: tuple[str, ...] = ()
-    """Alternate ids that certainly mean this concept. Their entries are merged into it."""
-    current: bool = False
-    """Whether the file says that this id is in use. Such an id is never merged as an alias."""
-    deleted: bool = False
-    """Whether the file says that this id is retired, and names no synonymous successor."""
-    code_key: Code | None = None
-    """The id as a source code, by which the entry joins the concept that has that code."""
+_SNOMED = "snomed"
+_SHORTEST_SNOMED_CODE = 6
 
 
 class ConceptMerger:
@@ -266,3 +241,71 @@ def _explain_disk_errors() -> Iterator[None]:
         raise OSError(
             f"The vocabulary cannot be sorted on disk: {error}. Set TMPDIR to a folder with room."
         ) from error
+
+
+class CodeJoins:
+    """Finds the concept for each row's code. Add all rows, then all concepts, and then `resolve`.
+
+    A plain number without a scheme may be a SNOMED CT code, or a site's own id that equals one by
+    chance. So such numbers join only if at least half of those in their file are SNOMED CT codes.
+    """
+
+    def __init__(self) -> None:
+        self._rows: set[tuple[str, Code, int | None]] = set()
+        """Each id, its code, and for a plain number its file."""
+        self._concepts: dict[Code, set[str]] = {}
+        self._numbers: dict[int, set[str]] = defaultdict(set)
+        self._shared: set[str] = set()
+        self._doubtful: set[str] = set()
+        self.targets: dict[str, str] = {}
+        """The id of the concept that each row's id joins."""
+
+    def add_row(self, file: int, id_: str, code: Code) -> None:
+        if code[0]:
+            self._rows.add((id_, code, None))
+        elif id_.isdecimal():
+            self._numbers[file].add(id_)
+            if len(id_) < _SHORTEST_SNOMED_CODE:
+                return
+            self._rows.add((id_, code := (_SNOMED, id_), file))
+        self._concepts.setdefault(code, set())
+
+    def add_concept(self, id_: str, codes: Iterable[tuple[str, str]]) -> None:
+        for code in codes:
+            if (ids := self._concepts.get(normal_code(*code))) is not None:
+                ids.add(id_)
+
+    def resolve(self) -> dict[str, str]:
+        known = Counter(file for _, code, file in self._rows if self._concepts[code])
+        targets: dict[str, set[str]] = defaultdict(set)
+        for id_, code, file in self._rows:
+            concepts = self._concepts[code]
+            if not concepts or id_ in concepts:
+                continue
+            if file is None or 2 * known[file] >= len(self._numbers[file]):
+                targets[id_] |= concepts
+            else:
+                self._doubtful.add(id_)
+        self._shared = {id_ for id_, concepts in targets.items() if len(concepts) > 1}
+        self.targets = {id_: min(targets[id_]) for id_ in targets.keys() - self._shared}
+        return self.targets
+
+    def report(self) -> Iterator[str]:
+        if self.targets:
+            first = min(self.targets)
+            yield (
+                f"Joined by source code: {counted(len(self.targets), 'id')}, such as {first} to "
+                f"{self.targets[first]}."
+            )
+        if self._shared:
+            yield (
+                f"Not joined, since several concepts have the code: "
+                f"{counted(len(self._shared), 'id')}, such as {min(self._shared)}. To choose one, "
+                "give the row its CUI."
+            )
+        if self._doubtful:
+            yield (
+                f"Not joined, since most numbers in the table are no SNOMED CT codes: "
+                f"{counted(len(self._doubtful), 'id')}, such as {min(self._doubtful)}. If they "
+                "are meant as codes, add the column `coding scheme`."
+            )

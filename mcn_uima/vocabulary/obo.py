@@ -12,8 +12,7 @@ from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.records import UMLS, is_cui
 from mcn_uima.text import squeeze
-from mcn_uima.vocabulary.filters import RowFilter
-from mcn_uima.vocabulary.merge import Entry
+from mcn_uima.vocabulary.entries import Entry, RowFilter
 
 Term = dict[str, list[str]]
 

@@ -6,8 +6,7 @@ from mcn_uima.errors import McnError
 from mcn_uima.files.cells import IdColumn
 from mcn_uima.files.delimited import Header, find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
-from mcn_uima.vocabulary.filters import ENGLISH, RowFilter
-from mcn_uima.vocabulary.merge import Entry
+from mcn_uima.vocabulary.entries import ENGLISH, Entry, RowFilter
 
 _CONCEPT = {"conceptid", "conceptname", "vocabularyid", "conceptcode"}
 _SYNONYM = {"conceptid", "conceptsynonymname"}

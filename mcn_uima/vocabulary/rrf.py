@@ -10,8 +10,7 @@ from mcn_uima.errors import McnError
 from mcn_uima.files.delimited import Rows
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.records import is_tui
-from mcn_uima.vocabulary.filters import ENGLISH, RowFilter
-from mcn_uima.vocabulary.merge import Entry
+from mcn_uima.vocabulary.entries import ENGLISH, Entry, RowFilter
 
 log = logging.getLogger(__name__)
 

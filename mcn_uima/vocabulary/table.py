@@ -12,8 +12,7 @@ from mcn_uima.files.text_file import TextFile
 from mcn_uima.records import is_cui, is_tui
 from mcn_uima.text import squeeze
 from mcn_uima.uima.coding_schemes import normal_code
-from mcn_uima.vocabulary.filters import RowFilter
-from mcn_uima.vocabulary.merge import Entry
+from mcn_uima.vocabulary.entries import Entry, RowFilter
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,7 @@ from mcn_uima.errors import McnError
 from mcn_uima.files.cells import IdColumn, visible
 from mcn_uima.files.delimited import Header, find_header, heading, read_rows
 from mcn_uima.files.text_file import TextFile
-from mcn_uima.vocabulary.filters import RowFilter
-from mcn_uima.vocabulary.merge import Entry
+from mcn_uima.vocabulary.entries import Entry, RowFilter
 
 UNMAPPED = "0"
 """The concept id of a term that has no concept."""

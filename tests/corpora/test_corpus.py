@@ -23,10 +23,9 @@ from helpers import (
 
 from mcn_uima import Concept, McnError
 from mcn_uima.corpora import read_corpus
-from mcn_uima.corpora.gold import GoldKind, unmatchable
-from mcn_uima.corpora.reading import CorpusConfig
+from mcn_uima.corpora.labelled import CorpusConfig, GoldKind, unmatchable
 from mcn_uima.corpora.split import apart_from, hold_out
-from mcn_uima.uima.config import AnnotationConfig
+from mcn_uima.uima.mention_types import AnnotationConfig
 
 CLEAN = [("hot, very", (FEVER,)), ("hacking", (COUGH,)), ("parking", ("CUI-less",))]
 NOTE = "Seen today.\nHeart had an attack.\nNo fever, and parking is hard.\n"

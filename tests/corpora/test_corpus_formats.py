@@ -9,7 +9,7 @@ from helpers import concept as concept_element
 
 from mcn_uima import McnError
 from mcn_uima.corpora import duplicates_warning, read_mentions
-from mcn_uima.corpora.reading import CorpusConfig
+from mcn_uima.corpora.labelled import CorpusConfig
 
 NOTE = "Seen today.\nHeart had an attack.\nNo fever, and parking is hard.\n"
 WINDOWS_NOTE = NOTE.replace("\n", "\r\n")

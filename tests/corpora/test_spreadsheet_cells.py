@@ -3,9 +3,9 @@
 import pytest
 
 from mcn_uima import McnError
+from mcn_uima.corpora import CorpusFiles
 from mcn_uima.corpora.abbreviations import read_abbreviations
-from mcn_uima.corpora.files import CorpusFiles
-from mcn_uima.corpora.reading import CorpusConfig
+from mcn_uima.corpora.labelled import CorpusConfig
 
 
 @pytest.fixture

@@ -5,9 +5,8 @@ import warnings
 import pytest
 import torch
 
-from mcn_uima import McnError
-from mcn_uima.compute import device
-from mcn_uima.compute.device import Device, choose_device
+from mcn_uima import McnError, device
+from mcn_uima.device import Device, choose_device
 
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device"
 

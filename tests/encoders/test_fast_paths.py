@@ -12,13 +12,11 @@ from helpers import build, random_concepts, words
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcn_uima import McnError, Mention, Normalizer
-from mcn_uima.compute.device import Device
-from mcn_uima.compute.prefetch import prefetched
-from mcn_uima.encoders import int8, load_encoder
-from mcn_uima.encoders.packing import pack_batches, unpacked_batches
-from mcn_uima.encoders.tokenizer import Tokens
-from mcn_uima.encoders.torch_bert import TorchBert
+from mcn_uima import McnError, Mention, Normalizer, encoders
+from mcn_uima.device import Device, prefetched
+from mcn_uima.encoders import load_encoder
+from mcn_uima.encoders.packing import Tokens, pack_batches, unpacked_batches
+from mcn_uima.encoders.torch_encoder import TorchBert
 from mcn_uima.linking import candidates
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
@@ -111,13 +109,13 @@ def test_a_large_matrix_is_read_from_its_file_with_the_same_result(encoder, tmp_
 @pytest.fixture
 def int8_model(encoder, tmp_path, monkeypatch):
     pytest.importorskip("onnxruntime")
-    from mcn_uima.encoders import bert_graph
+    from mcn_uima.encoders import onnx_bert
 
-    if not bert_graph._has_int8_products():
+    if not onnx_bert._has_int8_products():
         # Such a processor is exact only with weights of seven bits.
-        monkeypatch.setattr(bert_graph, "_STEPS", 63)
-        monkeypatch.setattr(bert_graph, "_has_int8_products", lambda: True)
-    monkeypatch.setattr(int8, "FEWEST_DIMENSIONS", 32)
+        monkeypatch.setattr(onnx_bert, "_STEPS", 63)
+        monkeypatch.setattr(onnx_bert, "_has_int8_products", lambda: True)
+    monkeypatch.setattr(encoders, "FEWEST_DIMENSIONS", 32)
     return lambda **recipe: build(random_concepts(60), tmp_path / "m", encoder, **recipe)
 
 
@@ -144,13 +142,13 @@ def test_only_a_model_with_a_reranker_links_in_int8(int8_model, recipe, is_quant
 
 
 def test_an_encoder_that_int8_would_change_stays_in_float32(int8_model, monkeypatch):
-    from mcn_uima.encoders import bert_graph
+    from mcn_uima.encoders import onnx_bert
 
-    def coarsely(weights, name, quantize=bert_graph._quantize):
+    def coarsely(weights, name, quantize=onnx_bert._quantize):
         quantize(weights, name)
         weights[f"{name}_scale"] *= 30
 
-    monkeypatch.setattr(bert_graph, "_quantize", coarsely)
+    monkeypatch.setattr(onnx_bert, "_quantize", coarsely)
     model = int8_model(evidence=True)
     assert not Manifest.read(model).encoder.int8
     fast, exact = (Normalizer(model, device="cpu", exact=e).link(TEXTS) for e in (False, True))
@@ -213,8 +211,8 @@ def test_batches_are_halved_until_they_fit(model, monkeypatch):
 
 
 def test_a_model_is_built_without_onnx_runtime(encoder, tmp_path, monkeypatch):
-    monkeypatch.setattr(int8, "FEWEST_DIMENSIONS", 32)
-    for name in ("onnxruntime", "mcn_uima.encoders.onnx_bert", "mcn_uima.encoders.bert_graph"):
+    monkeypatch.setattr(encoders, "FEWEST_DIMENSIONS", 32)
+    for name in ("onnxruntime", "mcn_uima.encoders.onnx_bert"):
         monkeypatch.setitem(sys.modules, name, None)
     model = build(concepts := random_concepts(9), tmp_path / "m", encoder)
     [link] = Linker(Model(model), Device("cpu", half=True)).link([Mention(concepts[3].name)], 1)

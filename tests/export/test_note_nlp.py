@@ -32,7 +32,7 @@ from helpers import (
 
 from mcn_uima.export.omop.athena import AthenaVocabulary
 from mcn_uima.export.omop.note_ids import NoteIds
-from mcn_uima.tables.read import read_table
+from mcn_uima.tables.mention_table import read_table
 from mcn_uima.uima.coding_schemes import normal_code
 
 SIGN = "textsem:SignSymptomMention"

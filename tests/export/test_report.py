@@ -24,10 +24,10 @@ from helpers import (
 )
 from report_data import data_of
 
-from mcn_uima.export.report import concepts as page_concepts
-from mcn_uima.export.report import reading, sample
-from mcn_uima.export.report.packing import PackedLines
-from mcn_uima.tables.rows import columns
+from mcn_uima.export.report import content as page_concepts
+from mcn_uima.export.report import entries, reading
+from mcn_uima.export.report.content import PackedLines
+from mcn_uima.tables.mention_table import columns
 
 SECRET = "wobbly Mrs Quill"
 RUN = {
@@ -205,7 +205,7 @@ def test_all_notes_are_there_or_else_a_sample_whatever_the_order(annotate, repor
     annotate({f"{number}.xmi": note("fever") for number in range(60)})
     assert "Left out" not in report().stdout
     assert len(data_of()["notes"]) == 60
-    monkeypatch.setattr(sample, "_MAX_SIZE", 7 * 35)
+    monkeypatch.setattr(entries, "_MAX_SIZE", 7 * 35)
     samples = []
     for _ in range(2):
         assert "all but a sample of 7 of the 60" in report("--force").stdout
@@ -327,5 +327,5 @@ def test_report_does_not_import_torch(annotate, model):
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "mcn_uima.export.report.stats" in imported
+    assert "mcn_uima.export.report.entries" in imported
     assert "torch" not in imported

@@ -27,9 +27,9 @@ from report_browser import (  # noqa: F401
 
 from mcn_uima import McnError, Mention
 from mcn_uima.corpora import read_corpus
+from mcn_uima.corpora.labelled import CorpusConfig
 from mcn_uima.corpora.overrides import read_overrides
-from mcn_uima.corpora.reading import CorpusConfig
-from mcn_uima.linking.overrides import case_of
+from mcn_uima.linking.site_tables import case_of
 from mcn_uima.model.concepts import ConceptTable
 
 RUN = {"a.xmi": note("cough", FEVER), "b.xmi": note("fever", COUGH)}

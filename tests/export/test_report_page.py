@@ -38,7 +38,7 @@ from report_browser import (  # noqa: F401
 )
 
 from mcn_uima import Concept
-from mcn_uima.export.report import concepts as page_concepts
+from mcn_uima.export.report import content as page_concepts
 from mcn_uima.linking import false_hits, vetoes
 
 MARKUP = "</script><!--<img src=x onerror=alert(1)>&amp; ${data}"

@@ -7,9 +7,9 @@ import pytest
 from helpers import CONCEPTS, FEVER, note, put
 
 from mcn_uima import Mention, limits
-from mcn_uima.text import occurrences, windows
-from mcn_uima.training import name_matcher
-from mcn_uima.training.name_matcher import NameMatcher
+from mcn_uima.text import windows
+from mcn_uima.training import adapt
+from mcn_uima.training.adapt import NameMatcher
 
 LONG_LINE = gzip.compress(b"a" * (limits.LONGEST_LINE + 1), 1)
 LARGE = gzip.compress(b"fever,C0015967\n" * 100_000)
@@ -66,7 +66,7 @@ def test_a_long_note_is_searched_for_names_in_blocks(monkeypatch):
     whole = list(matcher.find(text))
     assert len(whole) == 120
     for size in range(7, 20):
-        monkeypatch.setattr(name_matcher, "_WORDS_AT_ONCE", size)
+        monkeypatch.setattr(adapt, "_WORDS_AT_ONCE", size)
         assert list(matcher.find(text)) == whole
     text *= 50
     tracemalloc.start()
@@ -78,8 +78,8 @@ def test_a_long_note_is_searched_for_names_in_blocks(monkeypatch):
 
 def test_a_note_is_searched_once_for_all_mentions_of_a_text():
     text = "".join(f"CP on day {day}.\n" for day in range(100, 400))
-    occurrences.occurrences.cache_clear()
+    windows.occurrences.cache_clear()
     for begin in range(0, len(text), 15):
         context = windows.Context.of(Mention("CP", None, text, begin, begin + 2))
         assert len(windows.windows_of(context)[1]) == 4
-    assert occurrences.occurrences.cache_info().misses == 1
+    assert windows.occurrences.cache_info().misses == 1

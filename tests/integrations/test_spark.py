@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 from helpers import COUGH, FEVER, ROOT, UNKNOWN, cuis_of, note, read, same_rows, same_xmi, write
 
-from mcn_uima.tables.read import read_table, table_files
+from mcn_uima.tables.mention_table import read_table, table_files
 
 NOTES = {
     "1.xmi": note("fever"),

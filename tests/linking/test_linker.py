@@ -9,7 +9,7 @@ from cachetools import LRUCache
 from helpers import COUGH, FEVER, build, random_concepts, words
 
 from mcn_uima import McnError, Mention, Normalizer
-from mcn_uima.compute.device import choose_device
+from mcn_uima.device import choose_device
 from mcn_uima.model.concepts import ConceptTable
 
 

@@ -7,7 +7,7 @@ import transformers
 from helpers import build, random_concepts, words
 
 from mcn_uima import Concept, Mention, Normalizer
-from mcn_uima.compute.device import Device, choose_device
+from mcn_uima.device import Device, choose_device
 from mcn_uima.linking import linker
 from mcn_uima.linking.model import Model
 from mcn_uima.model.embeddings import EmbeddingMatrix

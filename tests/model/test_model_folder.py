@@ -14,7 +14,7 @@ import transformers
 from helpers import CONCEPTS, FEVER, build, files, write
 
 from mcn_uima import McnError, Normalizer
-from mcn_uima.encoders.pooling import default_pooling
+from mcn_uima.encoders.checkpoint import default_pooling
 from mcn_uima.linking.model import Model
 from mcn_uima.loading import open_model, start_linker
 from mcn_uima.model import checksums

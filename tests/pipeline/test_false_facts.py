@@ -26,7 +26,7 @@ from hypothesis import strategies as st
 from report_data import data_of
 
 from mcn_uima import Concept, Normalizer
-from mcn_uima.linking.overrides import occurrence_key
+from mcn_uima.linking.site_tables import occurrence_key
 
 DISEASE, SIGN, DRUG = "DiseaseDisorderMention", "SignSymptomMention", "MedicationMention"
 SITE, PROCEDURE, UNTYPED = "AnatomicalSiteMention", "ProcedureMention", "IdentifiedAnnotation"

@@ -36,8 +36,8 @@ from mcn_uima.pipeline import batch
 from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.server.app import make_app
 from mcn_uima.server.guard import Limits
-from mcn_uima.tables.read import read_table
-from mcn_uima.uima.config import AnnotationConfig
+from mcn_uima.tables.mention_table import read_table
+from mcn_uima.uima.mention_types import AnnotationConfig
 from mcn_uima.vocabulary import read_vocabulary
 
 COLD, CHILL, RASH, ITCH = "C0000001", "C0000002", "C0000003", "C0000004"

@@ -10,7 +10,7 @@ import pytest
 from helpers import COUGH, FEVER, ROOT, UNKNOWN, cuis_of, files, mention, note, put, read, sofa, xmi
 
 from mcn_uima import loading
-from mcn_uima.compute.device import Device
+from mcn_uima.device import Device
 from mcn_uima.linking.linker import Linker
 from mcn_uima.pipeline import batch
 

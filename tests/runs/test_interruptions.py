@@ -14,7 +14,7 @@ import doomed
 import pytest
 from helpers import COUGH, files, note, put, same_rows, same_xmi
 
-from mcn_uima.tables.read import read_table
+from mcn_uima.tables.mention_table import read_table
 
 TEXTS = ["fever", "cough", "heart attack", "parking", "wobbly gait"]
 NOTES = {f"in/p{n % 3}/{n:02}.xmi": note(TEXTS[n % 5], *[COUGH] * (n % 2)) for n in range(24)}

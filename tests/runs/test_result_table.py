@@ -25,10 +25,10 @@ from helpers import (
 )
 
 from mcn_uima import McnError
-from mcn_uima.files.locks import lock_output_file
+from mcn_uima.files.atomic import lock_output_file
 from mcn_uima.model.manifest import model_id
-from mcn_uima.tables import write
-from mcn_uima.tables.read import read_table
+from mcn_uima.tables import mention_table
+from mcn_uima.tables.mention_table import read_table
 
 SIGN = "textsem:SignSymptomMention"
 
@@ -141,7 +141,7 @@ HOSTILE = ["=1+1", "+ve", "-ve", "@x", " =x", "\t=x", "'=x", "\uff1dx", 'a,"b"\n
 
 
 def test_the_three_formats_hold_the_same_rows(rows, annotate, monkeypatch):
-    monkeypatch.setattr(write, "_ROW_GROUP", 4)
+    monkeypatch.setattr(mention_table, "_ROW_GROUP", 4)
     texts = ["fever", "\xe9\u2028x", *HOSTILE]
     expected = rows([note(text, COUGH) for text in texts], "--with-text")
     assert sorted(row["text"] for row in expected) == sorted(texts)

@@ -11,8 +11,8 @@ from helpers import CONCEPTS, COUGH, FEVER, build, cuis_of, files, note, put
 
 from mcn_uima.linking.model import Model
 from mcn_uima.pipeline.policy import UpdatePolicy
-from mcn_uima.runs import settings, state
-from mcn_uima.uima.config import AnnotationConfig
+from mcn_uima.runs import state
+from mcn_uima.uima.mention_types import AnnotationConfig
 
 NOTES = {"in/a.xmi": note("fever"), "in/p/b.xmi.gz": gzip.compress(note("cough", FEVER))}
 
@@ -199,7 +199,7 @@ def test_the_settings_hash_stays_until_the_scoring_version_is_raised(model, monk
     monkeypatch.setattr(Model, "id", "0123")
 
     def hash_at(version):
-        monkeypatch.setattr(settings, "SCORING_VERSION", version)
-        return settings.settings_hash(Model(model), UpdatePolicy(), AnnotationConfig())
+        monkeypatch.setattr(state, "SCORING_VERSION", version)
+        return state.settings_hash(Model(model), UpdatePolicy(), AnnotationConfig())
 
     assert hash_at(5) == "18980529370d58b9f5f003a6a18b4e07" != hash_at(6)

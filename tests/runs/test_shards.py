@@ -8,8 +8,8 @@ import pytest
 from helpers import files, note, put
 
 from mcn_uima.pipeline import batch
-from mcn_uima.runs.shard import Shard
-from mcn_uima.tables.read import read_table
+from mcn_uima.runs.plan import Shard
+from mcn_uima.tables.mention_table import read_table
 
 NAMES = sorted(f"p{n % 3}/{n}.xmi" for n in range(20))
 

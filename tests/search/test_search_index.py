@@ -8,10 +8,9 @@ import pytest
 from helpers import build, random_concepts, words
 
 from mcn_uima import Normalizer
-from mcn_uima.model import search_index
 from mcn_uima.model.embeddings import open_embeddings
 from mcn_uima.model.manifest import Manifest
-from mcn_uima.search import indexed_search
+from mcn_uima.search import index as search_index
 
 faiss = pytest.importorskip("faiss")
 
@@ -130,7 +129,7 @@ def test_a_model_links_without_an_index_or_without_faiss(encoder, tmp_path, monk
     monkeypatch.setattr(search_index, "has_faiss", lambda: False)
     plain = build(CONCEPTS, tmp_path / "plain", encoder, evidence=False)
     assert "index" not in Manifest.read(plain).matrices
-    monkeypatch.setattr(indexed_search, "FEWEST_ROWS", 100)
+    monkeypatch.setattr(search_index, "FEWEST_ROWS", 100)
     with caplog.at_level(logging.INFO, "mcn_uima"):
         links = [Normalizer(model, device="cpu").link(TEXTS) for model in (indexed, plain)]
     assert links[0] == links[1]

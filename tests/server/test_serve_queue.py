@@ -12,7 +12,7 @@ from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.server import batcher
 from mcn_uima.server.app import make_app
 from mcn_uima.server.guard import Limits
-from mcn_uima.uima.config import AnnotationConfig
+from mcn_uima.uima.mention_types import AnnotationConfig
 
 pytestmark = pytest.mark.anyio
 

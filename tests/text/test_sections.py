@@ -3,7 +3,7 @@
 import pytest
 from helpers import element, mention, put, sofa, view, xmi
 
-from mcn_uima.tables.read import read_table
+from mcn_uima.tables.mention_table import read_table
 from mcn_uima.text.sections import find_sections, section_at
 
 

@@ -10,8 +10,7 @@ from helpers import ROOT, build, files, put, sofa, words, xmi
 
 from mcn_uima import Concept, Mention, Normalizer
 from mcn_uima.model.manifest import Manifest
-from mcn_uima.training.adapt import _is_sampled
-from mcn_uima.training.name_matcher import NameMatcher
+from mcn_uima.training.adapt import NameMatcher, _is_sampled
 
 AIR, ARTHRITIS, FEVER = "C0000002", "C0000003", "C0000004"
 CONCEPTS = [

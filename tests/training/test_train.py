@@ -11,7 +11,7 @@ from helpers import COUGH, FEVER, INFARCT, UNKNOWN, files, note, write
 
 from mcn_uima import Normalizer
 from mcn_uima.model.manifest import Manifest
-from mcn_uima.training import run, trainer
+from mcn_uima.training import gradient
 
 # A site's own words, which are like none of the names.
 WORDS = {"burning": FEVER, "hacking": COUGH, "stemi": INFARCT, "visitor": "CUI-less"}
@@ -176,9 +176,9 @@ def test_the_seed_alone_decides_the_bytes(train, tmp_path):
 @pytest.fixture
 def interrupt(monkeypatch):
     """Save after every step, and stop before the given one. Returns the steps that are taken."""
-    monkeypatch.setattr(run, "SECONDS_BETWEEN_SAVES", 0)
-    monkeypatch.setattr(trainer, "_BATCHES_IN_A_WINDOW", 2)
-    real = trainer.Trainer._step
+    monkeypatch.setattr(gradient, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(gradient, "_BATCHES_IN_A_WINDOW", 2)
+    real = gradient.Trainer._step
 
     def arm(stop):
         taken = []
@@ -189,7 +189,7 @@ def interrupt(monkeypatch):
             taken.append(len(self.losses))
             return real(self, *batch)
 
-        monkeypatch.setattr(trainer.Trainer, "_step", step)
+        monkeypatch.setattr(gradient.Trainer, "_step", step)
         return taken
 
     return arm

@@ -7,14 +7,12 @@ import pytest
 import torch
 from helpers import CONCEPTS, golds
 
-from mcn_uima.compute.device import Device, choose_device
+from mcn_uima.device import Device, choose_device
 from mcn_uima.model.embeddings import open_embeddings
 from mcn_uima.model.manifest import Manifest
-from mcn_uima.training import layer as layer_module
-from mcn_uima.training.examples import TrainingExamples
-from mcn_uima.training.layer import NtSoftmaxLayer
+from mcn_uima.training import gradient as layer_module
+from mcn_uima.training.gradient import NtSoftmaxLayer, Trainer, TrainingExamples, trainable_encoder
 from mcn_uima.training.settings import Settings
-from mcn_uima.training.trainer import Trainer, trainable_encoder
 
 CPU = choose_device("cpu")
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

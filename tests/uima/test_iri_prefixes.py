@@ -6,7 +6,7 @@ import pytest
 from helpers import build, features_of, marked, put
 
 from mcn_uima import Concept, Normalizer
-from mcn_uima.tables.read import read_table
+from mcn_uima.tables.mention_table import read_table
 
 SNOMED, MESH = "http://snomed.info/id/", "http://id.nlm.nih.gov/mesh/"
 OBO, UMLS = "http://purl.obolibrary.org/obo/", "https://uts.nlm.nih.gov/uts/umls/concept/"

@@ -24,7 +24,7 @@ from helpers import (
 )
 
 from mcn_uima import DocumentError, Normalizer
-from mcn_uima.tables.read import read_table
+from mcn_uima.tables.mention_table import read_table
 from mcn_uima.uima.xmi import Xmi
 
 ENTITY = "webanno.custom.Entity"

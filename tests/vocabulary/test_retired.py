@@ -28,7 +28,7 @@ from helpers import (
 
 from mcn_uima import Normalizer
 from mcn_uima.cli import main
-from mcn_uima.tables.read import read_table
+from mcn_uima.tables.mention_table import read_table
 
 FEVER, COUGH, COLD, CHILL = "C0015967", "C0010200", "C0009443", "C0234192"
 MERGED, MERGED_COLD, DELETED, BROADENED, ELSEWHERE, REVIVED = (f"C000000{n}" for n in range(1, 7))

@@ -10,14 +10,20 @@ from pathlib import Path
 
 from mcn_uima.errors import McnError
 from mcn_uima.export.omop.athena import AthenaVocabulary, Code
-from mcn_uima.export.omop.facts import assertion_in, by_span, is_present
 from mcn_uima.export.omop.note_ids import LARGEST_ID, NoteIds
-from mcn_uima.export.omop.note_nlp import NoteNlpRow, codes_to_map, note_nlp_rows, section_codes
+from mcn_uima.export.omop.note_nlp import (
+    NoteNlpRow,
+    assertion_in,
+    by_span,
+    codes_to_map,
+    is_present,
+    note_nlp_rows,
+    section_codes,
+)
+from mcn_uima.messages import counted
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.runs.summary import read_summary
-from mcn_uima.tables.read import read_table
-from mcn_uima.tables.rows import TEXT, concepts_after
-from mcn_uima.text import counted
+from mcn_uima.tables.mention_table import TEXT, concepts_after, read_table
 
 log = logging.getLogger(__name__)
 

@@ -1,8 +1,7 @@
 """The review page: one HTML file on which people check and correct a run's links.
 
-`rows` reads a mention table, `reading` joins it with its documents, `stats` groups the mentions
-into `entries`, and `content` selects what fits on the page. page/ holds its HTML, CSS and
-JavaScript. See docs/guides/review.md.
+`reading` joins a mention table with its documents, `entries` groups the mentions, and `content`
+selects what fits on the page. page/ holds its HTML, CSS and JavaScript.
 """
 
 import base64

@@ -1,11 +1,24 @@
-"""Statistics on a run's input, for warnings about options that match nothing in it."""
+"""Documents that are files, in XMI or JSON CAS, and statistics of those that a run has read."""
 
 from collections import Counter
 from collections.abc import Iterator
 
-from mcn_uima.text import listed
-from mcn_uima.uima.config import AnnotationConfig, is_named
-from mcn_uima.uima.json_document import FileDocument
+from mcn_uima.messages import listed
+from mcn_uima.uima.json_cas import JsonDocument, is_json_cas
+from mcn_uima.uima.mention_types import AnnotationConfig, is_named
+from mcn_uima.uima.xmi_document import XmiDocument
+
+FileDocument = XmiDocument | JsonDocument
+"""A `Document` that is read from bytes, and written to bytes of the same format."""
+
+
+def parse_document(data: bytes, config: AnnotationConfig) -> FileDocument:
+    return JsonDocument(data, config) if is_json_cas(data) else XmiDocument(data, config)
+
+
+def mention_texts(document: FileDocument) -> dict[str, str]:
+    """The text of each mention, by its id."""
+    return {annotation.id: annotation.mention.text for annotation in document.mentions}
 
 
 class InputStats:

@@ -1,4 +1,4 @@
-"""The options that say which annotations are mentions and where their concepts are written."""
+"""Which annotations are mentions: the user's settings, and the recognizer that applies them."""
 
 import os
 import re
@@ -14,11 +14,11 @@ from mcn_uima.uima.concept_feature import (
     CLAMP_CUI,
     CLAMP_ENTITY,
     CLAMP_TAG_FEATURE,
-    CLAMP_TAGS,
     ConceptFeature,
     FeatureGetter,
 )
 from mcn_uima.uima.ctakes import (
+    CLAMP_TAGS,
     CONCEPTS_FEATURE,
     GENERAL_CLASSES,
     MENTION_CLASSES,
@@ -30,7 +30,6 @@ from mcn_uima.uima.document import ConceptAccessor, ExistingConcept, MentionFaul
 
 CANDIDATES = 5
 """The default number of candidates that are reported for a mention."""
-
 _NOT_STRINGS = ("begin", "end", "sofa", CONCEPTS_FEATURE)
 
 

@@ -1,20 +1,21 @@
-"""Rivals: mentions that cover the same span, such as "CVA" as a disorder and as a body part.
+"""Mentions that overlap: rivals, which cover the same span, and pieces of a longer mention.
 
-A dictionary marks a span once for each class of its concepts. The rivals are linked as one mention,
-so their concepts compete as senses do, and each then keeps the winners that are its own.
+A dictionary marks a span once for each class of its concepts, as "CVA" is both a disorder and a
+body part. Such rivals are linked as one mention, and each keeps the winners that are its own.
+A piece, as "diabetes" is in "diabetes insipidus", loses its concepts.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from mcn_uima.linking.false_hits import OTHER_SENSE
-from mcn_uima.pipeline.assignment import by_ids
-from mcn_uima.pipeline.policy import Outcome
+from mcn_uima.pipeline.policy import Outcome, by_ids
 from mcn_uima.records import Concept, Link
-from mcn_uima.uima.ctakes import UNTYPED_CLASS
+from mcn_uima.text.terms import terms_of
+from mcn_uima.uima.ctakes import UNTYPED_CLASS, is_body_part, likely_tuis, takes_a_site
 from mcn_uima.uima.document import MentionAnnotation
-from mcn_uima.uima.semantic_types import likely_tuis
 
 
 def sharing_a_span(mentions: Sequence[MentionAnnotation], among: Iterable[int]) -> list[list[int]]:
@@ -99,3 +100,43 @@ def _owners(concept: Concept, rivals: Sequence[MentionAnnotation]) -> Sequence[M
 
 def _holds(annotation: MentionAnnotation, concept: Concept) -> bool:
     return any(assignment.keep for assignment in by_ids(concept, annotation.held))
+
+
+class _Phrase(NamedTuple):
+    """A mention, and where it stands."""
+
+    view: str
+    begin: int
+    end: int
+    mention_class: str | None
+    text: str
+
+    def has_as_piece(self, other: "_Phrase") -> bool:
+        """Whether it holds the other and says more, as "risk of" does not say more than "risk".
+
+        A body part inside a finding or a procedure is no piece, since cTAKES's relations use it.
+        """
+        if not (self.begin <= other.begin and other.end <= self.end):
+            return False
+        is_site = takes_a_site(self.mention_class) and is_body_part(other.mention_class)
+        return not is_site and terms_of(self.text) != terms_of(other.text)
+
+
+def find_pieces(
+    mentions: Sequence[MentionAnnotation], has_concept: Callable[[int], bool]
+) -> list[int]:
+    """The indices of the mentions that are pieces of a longer one that ends up with a concept."""
+    phrases = [
+        (_Phrase(each.view or "", m.begin, m.end, m.mention_class, m.text), index)
+        for index, each in enumerate(mentions)
+        if not each.fault and (m := each.mention).begin is not None and m.end
+    ]
+    phrases.sort(key=lambda pair: (pair[0].view, pair[0].begin, -pair[0].end))
+    pieces, around = [], set[_Phrase]()
+    for phrase, index in phrases:  # each comes after all that hold it
+        around = {each for each in around if each.view == phrase.view and each.end > phrase.begin}
+        if any(each.has_as_piece(phrase) for each in around):
+            pieces.append(index)
+        elif has_concept(index):
+            around.add(phrase)
+    return pieces

@@ -1,9 +1,18 @@
-"""The schema of the mention table, and the conversion of mention records to rows."""
+"""The mention table, which has a row for each mention: its columns, its writer and its reader."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import json
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
+from mcn_uima.errors import McnError
+from mcn_uima.files import atomic
+from mcn_uima.files.delimited import csv_lines, find_header, heading, read_rows
+from mcn_uima.files.permissions import UNRESTRICTED, Permissions
+from mcn_uima.files.text_file import TextFile
+from mcn_uima.limits import parse_json
 from mcn_uima.linking.model import Model
 from mcn_uima.pipeline.mention_record import MentionRecord
 from mcn_uima.pipeline.policy import Outcome
@@ -12,13 +21,17 @@ from mcn_uima.uima.document import Assertion
 
 if TYPE_CHECKING:
     import pyarrow
+    from pyarrow.parquet import ParquetWriter
+
 
 Row = dict[str, Any]
-
 TEXT = "text"
 """The optional column that holds the mention's text."""
 _ADDED_COLUMNS = ("concepts_after", "codes_after", "conflict", "section")
 """The columns that the tables of earlier releases lack."""
+AddRows = Callable[[Iterable[Row]], None]
+_ROW_GROUP = 8_192
+_NOT_A_TABLE = "is not a table that `annotate --table` wrote"
 
 
 def columns(with_text: bool) -> "pyarrow.Schema":
@@ -181,3 +194,168 @@ class RowMaker:
 def _codes(pairs: Iterable[Sequence[str]]) -> list[dict[str, str]]:
     distinct = dict.fromkeys(map(tuple, pairs))
     return [{"scheme": scheme, "code": code} for scheme, code in distinct if code]
+
+
+@contextmanager
+def new_table(
+    path: Path,
+    schema: "pyarrow.Schema",
+    writer: str | None = None,
+    permissions: Permissions = UNRESTRICTED,
+) -> Iterator[AddRows]:
+    """Yield a function that adds rows. The file appears only if the block ends without error."""
+    write = FORMATS[path.suffix.lower()]
+    with (
+        atomic.writing(path),
+        atomic.new_file(path, writer, permissions=permissions) as file,
+        write(file, schema) as add,
+    ):
+        yield add
+
+
+@contextmanager
+def parquet_writer(file: BinaryIO, schema: "pyarrow.Schema") -> Iterator["ParquetWriter"]:
+    import pyarrow.parquet as pq
+
+    writer = pq.ParquetWriter(file, schema)
+    try:
+        yield writer
+        writer.close()
+    finally:
+        # A writer that is left open closes when it is garbage collected, and prints a traceback.
+        with suppress(OSError):
+            writer.close()
+        writer.is_open = False
+
+
+@contextmanager
+def _write_parquet(file: BinaryIO, schema: "pyarrow.Schema") -> Iterator[AddRows]:
+    import pyarrow as pa
+
+    pending: list[Row] = []
+
+    def flush() -> None:
+        writer.write_table(pa.Table.from_pylist(pending, schema))
+        pending.clear()
+
+    def add(rows: Iterable[Row]) -> None:
+        for row in rows:
+            if len(pending) == _ROW_GROUP:
+                flush()
+            pending.append(row)
+
+    with parquet_writer(file, schema) as writer:
+        yield add
+        flush()
+
+
+@contextmanager
+def _write_csv(file: BinaryIO, schema: "pyarrow.Schema") -> Iterator[AddRows]:
+    def add(rows: Iterable[Row]) -> None:
+        file.write(csv_lines(row.values() for row in rows))
+
+    file.write(csv_lines([schema.names]))
+    yield add
+
+
+@contextmanager
+def _write_json_lines(file: BinaryIO, _: "pyarrow.Schema") -> Iterator[AddRows]:
+    # Escaped to ASCII, since some readers also end a line at U+2028.
+    yield lambda rows: file.writelines(f"{json.dumps(row)}\n".encode() for row in rows)
+
+
+FORMATS: dict[str, Callable[[BinaryIO, "pyarrow.Schema"], AbstractContextManager[AddRows]]] = {
+    ".parquet": _write_parquet,
+    ".csv": _write_csv,
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+}
+
+
+def table_files(paths: Sequence[Path]) -> list[Path]:
+    """Replace each folder by the tables in it, such as the parts that shards or Spark write."""
+    files = []
+    for path in paths:
+        inside = (child for child in path.glob("[!._]*") if child.suffix.lower() in FORMATS)
+        if not (tables := sorted(inside) if path.is_dir() else [path]):
+            raise McnError(f"{path}: holds no table.")
+        files += tables
+    return files
+
+
+def read_table(path: Path) -> Iterator[Row]:
+    """Yield a table's rows. They have a key for each column that the table has.
+
+    White space in the cells of a CSV file is collapsed to single spaces.
+    """
+    file, suffix = TextFile((path,)), path.suffix.lower()
+    with file.named_in_errors():
+        if suffix not in FORMATS:
+            raise McnError(f"{_NOT_A_TABLE}: its name does not end in {', '.join(FORMATS)}.")
+        yield from {".parquet": _read_parquet, ".csv": _read_csv}.get(suffix, _read_json_lines)(
+            file
+        )
+
+
+def _check_columns(names: Container[str | None]) -> None:
+    if missing := [name for name in required_columns() if name not in names]:
+        raise McnError(f"{_NOT_A_TABLE}: it lacks `{missing[0]}`.")
+
+
+def _read_parquet(file: TextFile) -> Iterator[Row]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with file.parts[0].open("rb") as stream, pq.ParquetFile(stream) as table:
+            _check_columns(table.schema_arrow.names)
+            for batch in table.iter_batches(batch_size=8_192):
+                yield from batch.to_pylist()
+    except pa.ArrowException:
+        raise McnError("is cut off, or is not Parquet.") from None
+
+
+def _read_json_lines(file: TextFile) -> Iterator[Row]:
+    for number, line in enumerate(file.lines(), 1):
+        if line.strip():
+            try:
+                row = parse_json(line)
+            except ValueError:
+                raise McnError(
+                    f"line {number}: is cut off, is nested too deeply, or is not JSON."
+                ) from None
+            _check_columns(row if isinstance(row, dict) else ())
+            yield row
+
+
+def _read_csv(file: TextFile) -> Iterator[Row]:
+    types = {field.name: str(field.type) for field in columns(with_text=True)}
+    by_heading = {heading(name): name for name in types}
+    header = find_header(file.head(), lambda headings: {"document", "mentionid"} <= set(headings))
+    if header is None:
+        raise McnError(f"{_NOT_A_TABLE}: it has no header with `document` and `mention_id`.")
+    names = [by_heading.get(heading(cell)) for cell in header.cells]
+    _check_columns(names)
+    for number, cells in read_rows(file.lines(), header):
+        row: Row = {}
+        for name, cell in zip(names, cells + [""] * len(names), strict=False):
+            try:
+                if name:
+                    row[name] = _parse_cell(cell, types[name])
+            except (ValueError, KeyError):
+                raise McnError(f"line {number}: its `{name}` is not as it was written.") from None
+        yield row
+
+
+def _parse_cell(cell: str, arrow_type: str) -> Any:
+    if arrow_type.startswith("list"):
+        if not isinstance(items := parse_json(cell), list):
+            raise ValueError
+        return items
+    if not cell:
+        return None
+    if arrow_type == "bool":
+        return {"true": True, "false": False}[cell.lower()]
+    if arrow_type == "string":
+        return cell
+    return float(cell.replace(",", ".")) if arrow_type == "double" else int(cell)

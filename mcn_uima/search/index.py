@@ -5,6 +5,7 @@ the lists nearest to the text. docs/method.md has the settings and their reasons
 """
 
 import importlib.util
+import logging
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,17 +14,24 @@ from typing import Any
 
 import numpy as np
 
-from mcn_uima.compute.arrays import Indices
-from mcn_uima.compute.device import threads
+from mcn_uima.device import threads
+from mcn_uima.messages import progress
 from mcn_uima.model.concepts import Unchanged
-from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings, open_embeddings
-from mcn_uima.model.index_lists import map_lists, write_lists
+from mcn_uima.model.embeddings import (
+    EmbeddingMatrix,
+    Embeddings,
+    Indices,
+    map_array,
+    open_embeddings,
+)
 from mcn_uima.model.manifest import INDEX, ROWS, Manifest, MatrixSpec
-from mcn_uima.progress import progress
+from mcn_uima.search import Floats, Neighbours, check_scores, sorted_neighbours
+from mcn_uima.search.cpu_search import CpuSearch
+
+log = logging.getLogger(__name__)
 
 FEWEST_ROWS = 100_000
 """Below this, scoring every row in float32 takes a fraction of the encoder's time."""
-
 _FILE = f"{INDEX}.faiss"
 """The index without any rows: its rotation, clusters and codebooks."""
 _SCANNED_ROWS = 150_000
@@ -39,6 +47,14 @@ _ROWS_AT_ONCE = 16_384
 _TEXTS_AT_ONCE = 1_024
 _QUERY_GROUPS = 12
 """FAISS's number for the scan that reads each list once for all the texts of a batch."""
+_ROWS_PER_CONCEPT = {"concepts": 2, "names": 3}
+"""How many rows are asked of the index, for each concept that is wanted."""
+_MOST_ROWS = 4_096
+"""A text that needs a longer shortlist gets the exhaustive search."""
+_REPEATED = -2.0
+"""Stands for the cosine of a concept's other rows, and sorts after any real one."""
+_LISTS, _SIZES = f"{INDEX}-lists.bin", f"{INDEX}-sizes.npy"
+_ID_BYTES = 8
 
 
 class SearchIndex:
@@ -144,3 +160,104 @@ def _reused(unchanged: Unchanged, rows: int) -> Any:
         return None
     index.reset()
     return index if 0.5 <= _inverted_file(index).nlist / _list_count(rows) <= 2 else None
+
+
+def host_search(matrix: EmbeddingMatrix, folder: Path, manifest: Manifest) -> CpuSearch:
+    """The fastest search on a CPU, for the matrix that this model searches."""
+    if index := open_search_index(folder, manifest):
+        return IndexedSearch(matrix, index)
+    if len(matrix.vectors) >= FEWEST_ROWS and has_faiss():
+        log.info("%s: has no search index, so it is slow. `build --reuse` adds one.", folder)
+    return CpuSearch(matrix)
+
+
+class IndexedSearch(CpuSearch):
+    """A search through a `SearchIndex`. It may miss a concept, but its cosines are exact."""
+
+    def __init__(self, matrix: EmbeddingMatrix, index: SearchIndex) -> None:
+        super().__init__(matrix)
+        self._index = index
+
+    def nearest(self, embeddings: Embeddings, count: int, temperature: float | None) -> Neighbours:
+        """`log_rest` covers only the shortlist, so it is too low where many concepts are near."""
+        layout = "concepts" if self._matrix.concept_indices is None else "names"
+        return self._nearest(embeddings, count, temperature, count * _ROWS_PER_CONCEPT[layout])
+
+    def _nearest(
+        self, embeddings: Embeddings, count: int, temperature: float | None, shortlist: int
+    ) -> Neighbours:
+        if shortlist > _MOST_ROWS:
+            return super().nearest(embeddings, count, temperature)
+        rows = np.sort(self._index.search(embeddings, shortlist), axis=1)
+        concept_indices, cosines = self._score(embeddings, rows)
+        order = np.argsort(-cosines, axis=1, kind="stable")
+        concept_indices = np.take_along_axis(concept_indices, order[:, :count], 1)
+        cosines, rest = np.hsplit(np.take_along_axis(cosines, order, 1), [count])
+        log_rest = np.full(len(rows), -np.inf)
+        if temperature:
+            terms = np.where(rest > _REPEATED, rest / temperature, -np.inf)
+            log_rest = np.logaddexp.reduce(terms, axis=1)
+        nearest = sorted_neighbours(concept_indices, cosines, log_rest)
+        # Some concepts have hundreds of names, and can fill a shortlist.
+        if (is_short := cosines[:, -1] == _REPEATED).any():
+            again = self._nearest(embeddings[is_short], count, temperature, 4 * shortlist)
+            for array, longer in zip(nearest, again, strict=True):
+                array[is_short] = longer
+        return nearest
+
+    def _score(self, embeddings: Embeddings, rows: Indices) -> tuple[Indices, Floats]:
+        """Each row's concept, and on a concept's first row its best cosine. The rows are sorted."""
+        take, is_found = self._matrix.take, rows >= 0
+        rows = rows.clip(min=0)
+        cosines = np.stack([take(each) @ text for each, text in zip(rows, embeddings, strict=True)])
+        check_scores(cosines)
+        owners = self._matrix.concept_indices
+        concept_indices = np.where(is_found, rows if owners is None else owners[rows], -1)
+        firsts = np.flatnonzero(np.diff(concept_indices, axis=1, prepend=-2))
+        best = np.full(rows.size, _REPEATED)
+        best[firsts] = np.maximum.reduceat(cosines.ravel(), firsts)
+        return concept_indices.clip(min=0), np.where(is_found, best.reshape(rows.shape), _REPEATED)
+
+
+def write_lists(folder: Path, inverted_file: Any) -> None:
+    import faiss
+
+    lists = inverted_file.invlists
+    sizes = np.array([lists.list_size(number) for number in range(lists.nlist)], np.int64)
+    capacities, code_bytes = _layout(inverted_file, sizes)
+    with (folder / _LISTS).open("wb") as file:
+        for number in np.flatnonzero(sizes).tolist():
+            size, capacity = int(sizes[number]), int(capacities[number])
+            file.write(faiss.rev_swig_ptr(lists.get_codes(number), capacity * code_bytes).data)
+            file.write(faiss.rev_swig_ptr(lists.get_ids(number), size).data)
+            file.write(bytes((capacity - size) * _ID_BYTES))
+    np.save(folder / _SIZES, sizes)
+
+
+def map_lists(folder: Path, inverted_file: Any) -> int:
+    """Give an empty inverted file the stored lists. Returns their number of rows."""
+    import faiss
+
+    sizes = map_array(folder / _SIZES, "int64", inverted_file.nlist)
+    capacities, code_bytes = _layout(inverted_file, sizes)
+    offsets = np.append(0, capacities.cumsum() * (code_bytes + _ID_BYTES)).tolist()
+    if (folder / _LISTS).stat().st_size != offsets[-1]:
+        raise ValueError(f"{_LISTS} does not have {offsets[-1]} bytes")
+    lists: Any = faiss.OnDiskInvertedLists(inverted_file.nlist, code_bytes, str(folder / _LISTS))
+    lists.lists.clear()
+    for layout in zip(sizes.tolist(), capacities.tolist(), offsets, strict=False):
+        entry = faiss.OnDiskOneList()
+        entry.size, entry.capacity, entry.offset = layout
+        lists.lists.push_back(entry)
+    lists.totsize, lists.read_only, lists.prefetch_nthread = offsets[-1], True, 0
+    lists.do_mmap()
+    lists.this.disown()  # the inverted file frees them
+    inverted_file.replace_invlists(lists, True)
+    inverted_file.ntotal = rows = int(sizes.sum())
+    return rows
+
+
+def _layout(inverted_file: Any, sizes: Indices) -> tuple[Indices, int]:
+    """How many rows each list has room for, and the bytes of a code."""
+    block = inverted_file.bbs
+    return -(-sizes // block) * block, inverted_file.M2 // 2

@@ -1,20 +1,31 @@
-"""The device that a model runs on, and its cores. Choosing a CPU does not import torch."""
+"""The device that a model runs on: a GPU and its memory, or a CPU and its threads.
+
+torch takes seconds to import, so it is imported only where it is used.
+"""
 
 import ctypes
 import logging
 import os
 import re
 import warnings
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
-from mcn_uima.errors import McnError
+from mcn_uima.errors import GpuMemoryError, McnError
 
 if TYPE_CHECKING:
     import torch
 
+
 log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+_FULL = "The GPU's memory is full. Free some, or use --device cpu."
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -102,3 +113,52 @@ def threads() -> int:
     """How many threads to compute with. Spark and many job scripts set the variable."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return int(asked) if asked.isdecimal() and int(asked) else cores()
+
+
+@contextmanager
+def must_fit() -> Iterator[None]:
+    """Explain a full GPU, for work that cannot be made smaller, such as loading a matrix."""
+    import torch
+
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise GpuMemoryError(_FULL) from None
+
+
+class AdaptiveBatchSize:
+    """A batch size that is halved until the work fits in memory, and then stays there."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+    def run(self, work: Callable[[int], Result]) -> Result:
+        import torch
+
+        before = self.size
+        while self.size:
+            try:
+                return work(self.size)
+            except torch.OutOfMemoryError:
+                self.size //= 2
+            # Out here, the failed attempt's tensors are no longer held by its traceback.
+            torch.cuda.empty_cache()
+            log.info("The GPU's memory ran out, so batches are now half the size.")
+        self.size = before  # the shortage may pass
+        raise GpuMemoryError(_FULL)
+
+
+def prefetched(step: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, but the step runs on the next item while the caller uses this result."""
+    pool = ThreadPoolExecutor(1)
+    previous: Future[Result] | None = None
+    try:
+        for item in items:
+            current = pool.submit(step, item)
+            if previous:
+                yield previous.result()
+            previous = current
+        if previous:
+            yield previous.result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,22 +1,49 @@
-"""The filters of `build`, which choose the rows to keep and count the rows they drop."""
+"""What every vocabulary reader uses: the entries that it yields, and the filters of `build`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from mcn_uima.errors import McnError
-from mcn_uima.text import counted, listed
+from mcn_uima.messages import counted, listed
+from mcn_uima.uima.coding_schemes import Code
 
 ENGLISH = "ENG"
 ALL_LANGUAGES = "ALL"
-
 _WHERE_TO_FIND = {
     "source": "Only UMLS and OMOP files give sources.",
     "language": "Only UMLS files and OMOP's CONCEPT_SYNONYM give languages.",
     "tui": "No vocabulary here gives TUIs. In a UMLS release they are in MRSTY.RRF.",
     "domain": "Only OMOP's CONCEPT gives domains.",
 }
+
+
+class Entry(NamedTuple):
+    """What part of a vocabulary file says about one id. Every reader yields these.
+
+    An id becomes a concept only if some entry gives it `names`. Other entries may add TUIs, codes
+    or synonyms, so a reader never has to join its tables.
+    """
+
+    id: str
+    names: tuple[str, ...] = ()
+    preferred: str = ""
+    rank: int = 0
+    """Within a file, the entry with the lowest rank gives the preferred name."""
+    synonyms: tuple[str, ...] = ()
+    """More names, which are used only if another entry makes the id a concept."""
+    tuis: tuple[str, ...] = ()
+    codes: tuple[tuple[str, str], ...] = ()
+    alternate_ids: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    """Alternate ids that certainly mean this concept. Their entries are merged into it."""
+    current: bool = False
+    """Whether the file says that this id is in use. Such an id is never merged as an alias."""
+    deleted: bool = False
+    """Whether the file says that this id is retired, and names no synonymous successor."""
+    code_key: Code | None = None
+    """The id as a source code, by which the entry joins the concept that has that code."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,1 +1,0 @@
-"""The devices and numerical libraries that the model runs on."""
