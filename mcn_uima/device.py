@@ -4,6 +4,7 @@ torch takes seconds to import, so it is imported only where it is used.
 """
 
 import ctypes
+import gc
 import logging
 import os
 import re
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 _FULL = "The GPU's memory is full. Free some, or use --device cpu."
 Item = TypeVar("Item")
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 @dataclass(frozen=True)
@@ -162,3 +164,17 @@ def prefetched(step: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
             yield previous.result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def rare_garbage_collection() -> Iterator[None]:
+    """Raise Python's collection threshold above the number of objects in a batch.
+
+    A batch has no reference cycles, so the collector would scan it again and again for nothing.
+    """
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION, *thresholds[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

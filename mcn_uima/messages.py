@@ -28,6 +28,11 @@ def left_alone(faults: Sequence[str]) -> str:
     return f"{faults[0]} Left alone: {counted(len(faults), 'mention')}."
 
 
+def labelled_lines(lines: Iterable[tuple[str, object]], width: int = 12) -> str:
+    """Lines of the form "Label: value", with the values aligned."""
+    return "\n".join(f"{label + ':':<{width}} {value}" for label, value in lines)
+
+
 def listed(names: Iterable[str]) -> str:
     """The names, sorted and separated by commas, or "none"."""
     return ", ".join(sorted(names)) or "none"

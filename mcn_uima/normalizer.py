@@ -1,16 +1,20 @@
-"""The Python API: a loaded model that links texts and annotates documents."""
+"""The Python API, and the loading of a model from the settings, which every front end shares."""
 
-import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
+from mcn_uima.corpora.site_tables import read_site_tables
+from mcn_uima.device import choose_device
 from mcn_uima.errors import DocumentError
-from mcn_uima.loading import Files, load_linker
+from mcn_uima.linking.linker import Linker
+from mcn_uima.linking.model import Model
 from mcn_uima.pipeline.batch import AnnotatedDocument, annotate
-from mcn_uima.pipeline.policy import Cuiless, Existing, Nested, Result, UpdatePolicy
+from mcn_uima.pipeline.policy import Result
 from mcn_uima.records import Link, Mention
-from mcn_uima.uima.mention_types import AnnotationConfig
+from mcn_uima.settings import File, RunSettings
+from mcn_uima.training.starter import STARTER, model_folder
+from mcn_uima.training.upgrade import open_model_folder
 
 if TYPE_CHECKING:
     from cassis import Cas
@@ -25,45 +29,16 @@ class Annotated:
 
 
 class Normalizer:
-    """A loaded model. `model` is a folder or the string "starter".
+    """A loaded model that links texts and annotates documents. Threads may share one.
 
-    The other arguments mean what the options of `mcn-uima annotate` mean.
+    `model` is a folder or the string "starter". `options` are those of `mcn-uima annotate`: device,
+    exact, threshold, abbreviations, overrides, context, existing, cuiless, nested, typesystems,
+    mention_types, concept_feature, iri_prefix, views, standoff and top_k.
     """
 
-    def __init__(
-        self,
-        model: str | os.PathLike[str],
-        *,
-        device: str = "auto",
-        threshold: float | None = None,
-        existing: Existing = "revise",
-        cuiless: Cuiless = "leave",
-        nested: Nested = "clear",
-        typesystems: Iterable[str | os.PathLike[str]] = (),
-        mention_types: Iterable[str] = (),
-        concept_feature: str | None = None,
-        iri_prefix: str | None = None,
-        views: Iterable[str] = (),
-        standoff: bool = False,
-        top_k: int | None = None,
-        abbreviations: str | os.PathLike[str] | None = None,
-        overrides: Files = None,
-        exact: bool = False,
-        context: bool = True,
-    ) -> None:
-        self._policy = UpdatePolicy(existing=existing, cuiless=cuiless, nested=nested)
-        self._config = AnnotationConfig.of(
-            typesystems=typesystems,
-            mention_types=mention_types,
-            concept_feature=concept_feature,
-            iri_prefix=iri_prefix,
-            views=views,
-            standoff=standoff,
-            top_k=top_k,
-        )
-        self._linker = load_linker(
-            model, device, threshold, abbreviations, overrides, exact, context
-        )
+    def __init__(self, model: File, **options: Any) -> None:
+        self._settings = RunSettings(model=model, **options)
+        self._linker = load_linker(self._settings)
 
     def link(
         self, mentions: Iterable[str | Mention], *, top_k: int = 5, explain: bool = False
@@ -86,10 +61,25 @@ class Normalizer:
         return self._annotate(cas).results
 
     def _annotate(self, source: "bytes | Cas") -> AnnotatedDocument:
-        [annotated] = annotate([source], self._linker, self._policy, self._config)
+        [annotated] = annotate([source], self._linker, self._settings)
         if isinstance(annotated, DocumentError):
             raise annotated
         return annotated
+
+
+def open_model(settings: RunSettings) -> Model:
+    """Open the settings' model with the site's tables. This is quick, and loads no encoder."""
+    model = open_model_folder(model_folder(settings.model))
+    site = read_site_tables(settings.abbreviations, settings.override_files, model.concepts)
+    if settings.threshold is None and settings.model != STARTER:  # it has a warning of its own
+        model.manifest.warn_of_threshold()
+    return replace(model, site=site, given_threshold=settings.threshold, context=settings.context)
+
+
+def load_linker(settings: RunSettings, model: Model | None = None) -> Linker:
+    """Load the encoder and the embeddings on the settings' device. `model` may be open already."""
+    model = model or open_model(settings)
+    return Linker(model, choose_device(settings.device), exact=settings.exact)
 
 
 def _as_mention(given: object, index: int) -> Mention:

@@ -1,23 +1,21 @@
 """Annotating a Spark DataFrame of XMI documents. It needs the extra `spark`."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
+from mcn_uima.device import choose_device
 from mcn_uima.errors import DocumentError
 from mcn_uima.files.documents import unpack
 from mcn_uima.limits import DOCUMENT_MIB
 from mcn_uima.linking.linker import Linker
-from mcn_uima.linking.model import Model
-from mcn_uima.loading import File, Files, open_model, start_linker
+from mcn_uima.normalizer import open_model
 from mcn_uima.pipeline.batch import annotate as annotate_batch
 from mcn_uima.pipeline.batch import in_batches
-from mcn_uima.pipeline.policy import Cuiless, Existing, Nested, UpdatePolicy
 from mcn_uima.runs.state import settings_hash
+from mcn_uima.settings import File, RunSettings
 from mcn_uima.tables.mention_table import Row, RowMaker, columns
-from mcn_uima.uima.mention_types import AnnotationConfig
 
 try:
     import pyarrow as pa
@@ -44,17 +42,9 @@ def annotate(
     with_text: bool = False,
     max_document_mib: int = DOCUMENT_MIB,
     device: str | None = None,
-    exact: bool = False,
-    threshold: float | None = None,
-    existing: Existing = "revise",
-    cuiless: Cuiless = "leave",
-    nested: Nested = "clear",
-    abbreviations: File | None = None,
-    overrides: Files = None,
-    context: bool = True,
     **options: Any,
 ) -> DataFrame:
-    """A row for each document, with `path`, `xmi`, `mentions` and `error`.
+    """Annotate a DataFrame's documents. Each gets a row with `path`, `xmi`, `mentions` and `error`.
 
     The other options are `Normalizer`'s. Executors open the model and the site's tables.
     """
@@ -62,15 +52,7 @@ def annotate(
     for name, kind in ((path_column, "string"), (content_column, "binary")):
         if kinds.get(name) != kind:
             raise ValueError(f"The DataFrame needs a {kind} column `{name}`. It has {kinds}.")
-    task = _Task(
-        partial(open_model, model, threshold, abbreviations, overrides, context),
-        UpdatePolicy(existing=existing, cuiless=cuiless, nested=nested),
-        AnnotationConfig.of(**options),
-        with_text,
-        max_document_mib * 2**20,
-        device,
-        exact,
-    )
+    task = _Task(RunSettings(model=model, **options), with_text, max_document_mib * 2**20, device)
     chosen = documents.select(documents[path_column], documents[content_column])
     return chosen.mapInArrow(task, from_arrow_schema(task.schema))
 
@@ -79,13 +61,11 @@ def annotate(
 class _Task:
     """The function that Spark runs on each partition."""
 
-    open_model: Callable[[], Model]
-    policy: UpdatePolicy
-    config: AnnotationConfig
+    settings: RunSettings
     with_text: bool
     max_bytes: int
     device: str | None
-    exact: bool
+    """None is the one that Spark gives the task."""
 
     @property
     def schema(self) -> pa.Schema:
@@ -102,7 +82,7 @@ class _Task:
         for rows in in_batches(unpacked, lambda row: len(row.get("input", b""))):
             readable = [row for row in rows if "input" in row]
             sources = [row.pop("input") for row in readable]
-            documents = annotate_batch(sources, linker, self.policy, self.config)
+            documents = annotate_batch(sources, linker, self.settings)
             for row, annotated in zip(readable, documents, strict=True):
                 if isinstance(annotated, DocumentError):
                     row["error"] = str(annotated)
@@ -122,11 +102,11 @@ class _Task:
             return {"path": path, "error": str(error)}
 
     def _load(self) -> Linker:
-        model, device = self.open_model(), self.device or _assigned_device()
-        key = (settings_hash(model, self.policy, self.config, self.exact), device)
+        model, device = open_model(self.settings), self.device or _assigned_device()
+        key = (settings_hash(model, self.settings), device)
         if key not in _loaded:
             _loaded.clear()
-            _loaded[key] = start_linker(model, device, self.exact)
+            _loaded[key] = Linker(model, choose_device(device), exact=self.settings.exact)
         return _loaded[key]
 
 

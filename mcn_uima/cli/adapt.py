@@ -5,12 +5,12 @@ from pathlib import Path
 import click
 
 from mcn_uima.cli import options
+from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED, stoppable
 from mcn_uima.cli.info import describe
-from mcn_uima.cli.options import SOME_DOCUMENTS_FAILED, stoppable
-from mcn_uima.corpora.unlabelled import UnlabelledNotes
+from mcn_uima.corpora.notes import UnlabelledNotes
 from mcn_uima.files.permissions import permissions_of_all
 from mcn_uima.model.manifest import MANIFEST
-from mcn_uima.training.copying import check_new_model
+from mcn_uima.model.staging import check_new_model
 from mcn_uima.training.starter import model_folder
 
 

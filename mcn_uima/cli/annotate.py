@@ -3,22 +3,21 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.cli.options import SOME_DOCUMENTS_FAILED, stoppable
+from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED, stoppable
 from mcn_uima.device import cores
 from mcn_uima.errors import McnError
 from mcn_uima.files.documents import real_path
 from mcn_uima.limits import DOCUMENT_MIB, DOCUMENT_MIB_VARIABLE
-from mcn_uima.loading import open_model
 from mcn_uima.runs.plan import Shard, read_list
 from mcn_uima.runs.run import AnnotationRun
 from mcn_uima.runs.summary import delete_finished_summary
+from mcn_uima.settings import RunSettings
 from mcn_uima.tables.mention_table import FORMATS
 
 log = logging.getLogger(__name__)
@@ -80,13 +79,8 @@ class _AnnotateCommand(click.Command):
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder for the annotated documents. It must be separate from the input.",
 )
-@options.model
+@options.linking
 @options.writing
-@options.site
-@options.context
-@options.threshold
-@options.device
-@options.exact
 @click.option("--gunzip", is_flag=True, help="Write gzipped input as plain XMI, for cTAKES.")
 @click.option(
     "--force",
@@ -129,26 +123,18 @@ class _AnnotateCommand(click.Command):
     show_envvar=True,
     help="The size limit for a document, after decompression. A larger one fails.",
 )
-def annotate(
-    model: str,
-    abbreviations: Path | None,
-    overrides: tuple[Path, ...],
-    context: bool,
-    threshold: float | None,
-    **choices: Any,
-) -> None:
+def annotate(**choices: Any) -> None:
     """Link the mentions in XMI or JSON CAS files, or in folders of them.
 
     Run the same command again to resume an interrupted run. It redoes only what has changed.
     """
-    config, policy = options.take_annotation_config(choices), options.take_policy(choices)
-    run = AnnotationRun(**choices)
+    settings = options.take(RunSettings, choices)
+    run = AnnotationRun(settings=settings, **choices)
     _check_usage(run)
-    if config.top_k and not (config.standoff or run.table):
+    if settings.top_k and not (settings.standoff or run.table):
         raise click.UsageError("--top-k needs --standoff or --table, which list the candidates.")
     with stoppable("The same command continues the run."):
-        opener = partial(open_model, model, threshold, abbreviations, overrides, context)
-        summary = run.start(opener, policy, config)
+        summary = run.start()
     if run.with_text:
         log.warning("%s holds text from the notes.", run.table)
     click.echo(summary)

@@ -11,15 +11,14 @@ from click.core import ParameterSource
 
 from mcn_uima.cli import options
 from mcn_uima.cli.info import describe
-from mcn_uima.device import choose_device
-from mcn_uima.linking.model import Model
+from mcn_uima.device import choose_device, rare_garbage_collection
+from mcn_uima.messages import labelled_lines
 from mcn_uima.model.manifest import Layout, Manifest, Pooling, check_temperature, check_threshold
 from mcn_uima.model.staging import check_destination
-from mcn_uima.runs.workers import rare_garbage_collection
 from mcn_uima.training.reuse import settings_of
 from mcn_uima.training.settings import BuildConfig
 from mcn_uima.training.starter import model_folder
-from mcn_uima.training.upgrade import open_any_format
+from mcn_uima.training.upgrade import open_model_folder
 from mcn_uima.uima.ctakes import GENERAL_CLASSES, MENTION_CLASSES, TEXTSEM
 from mcn_uima.vocabulary import AUTO, READERS, read_vocabulary
 from mcn_uima.vocabulary.entries import Filters
@@ -163,9 +162,9 @@ def build(
         raise click.UsageError("Pass --format once, or once for each vocabulary.")
     filters = Filters(**{field.name: choices.pop(field.name) for field in fields(Filters)})
     check_destination(output, force)
-    old = Model(model_folder(reuse)) if reuse is not None else None
+    old = open_model_folder(model_folder(reuse), to_link=False) if reuse is not None else None
     if old and old.manifest.is_trained:  # its ranker carries over, and any other is fitted anew
-        old = open_any_format(old.folder)
+        old = open_model_folder(old.folder)
     if old:
         config = _reused_config(old.manifest, choices, evidence)
         if old.manifest.filters and filters == Filters():
@@ -177,20 +176,13 @@ def build(
     all_formats = formats * len(vocabularies) if len(formats) == 1 else formats
     vocabulary = read_vocabulary(vocabularies, all_formats, filters)
 
-    from mcn_uima.training.build import build_model  # slow: both import torch
-    from mcn_uima.training.reuse import rebuild_model
+    from mcn_uima.training.build import build_model  # slow: it imports torch
 
-    chosen_device = choose_device(device)
     with rare_garbage_collection():
-        if old:
-            manifest, changes = rebuild_model(
-                old, vocabulary, output, config, chosen_device, force=force
-            )
-        else:
-            manifest = build_model(vocabulary, output, config, chosen_device, force=force)
-    click.echo(describe(output, manifest))
-    if old:
-        click.echo("\n".join(["", *changes]))
+        built = build_model(vocabulary, output, config, choose_device(device), old=old, force=force)
+    click.echo(describe(output, built.manifest))
+    if built.changes:
+        click.echo(f"\n{labelled_lines(built.changes)}")
 
 
 def _reused_config(old: Manifest, choices: dict[str, Any], evidence: bool | None) -> BuildConfig:

@@ -12,7 +12,7 @@ import click
 
 from mcn_uima.cli import options
 from mcn_uima.cli.evaluate import percent
-from mcn_uima.cli.options import SOME_DOCUMENTS_FAILED
+from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED
 from mcn_uima.corpora import duplicates_warning, read_mentions
 from mcn_uima.corpora.labelled import CorpusConfig, bare_id, look_up
 from mcn_uima.errors import McnError
@@ -26,7 +26,7 @@ from mcn_uima.records import Concept
 from mcn_uima.runs.comparison import FAILED, Comparison
 from mcn_uima.runs.output_reader import OutputReader
 from mcn_uima.training.starter import model_folder
-from mcn_uima.uima.mention_types import AnnotationConfig
+from mcn_uima.uima.mention_types import DocumentSettings
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ _XMI_OPTIONS = ("mention_types", "concept_feature", "iri_prefix", "views")
     metavar="FOLDER|starter",
     help="A model, only to name the concepts and to accept their alternate ids in the gold.",
 )
-@options.annotation_config
+@options.documents
 @options.labels
 @click.option(
     "--gold-mention-type",
@@ -128,7 +128,7 @@ def compare(
         raise click.exceptions.Exit(SOME_DOCUMENTS_FAILED)
 
 
-def _take_configs(choices: dict[str, Any]) -> tuple[AnnotationConfig, AnnotationConfig]:
+def _take_configs(choices: dict[str, Any]) -> tuple[DocumentSettings, DocumentSettings]:
     """How to read the XMI of the two runs, and that of the gold."""
     runs = {name: choices.pop(name) for name in (*_XMI_OPTIONS, "typesystems")}
     gold = {name: choices.pop(f"gold_{name}") for name in _XMI_OPTIONS}
@@ -138,7 +138,7 @@ def _take_configs(choices: dict[str, Any]) -> tuple[AnnotationConfig, Annotation
     # Stand-off links are read wherever a run has them, and in the gold where nothing else can be.
     gold["standoff"] = bool(gold["mention_types"] and not gold["concept_feature"])
     runs["standoff"] = not runs["concept_feature"]
-    return options.take_annotation_config(runs), options.take_annotation_config(gold)
+    return options.take(DocumentSettings, runs), options.take(DocumentSettings, gold)
 
 
 def _concept_finder(model: str | None) -> Callable[[str], Concept | None]:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.cli.options import stoppable
+from mcn_uima.cli.exit_status import stoppable
 from mcn_uima.corpora import duplicates_warning, read_corpus
 from mcn_uima.corpora.labelled import unmatchable
 from mcn_uima.errors import McnError
@@ -17,9 +17,10 @@ from mcn_uima.evaluation.answers import OperatingPoint, answer_all, precise_thre
 from mcn_uima.evaluation.misses import write_misses
 from mcn_uima.evaluation.scores import Scores, SubsetScore, score
 from mcn_uima.files.documents import real_path
-from mcn_uima.loading import load_linker
 from mcn_uima.messages import counted
 from mcn_uima.model.labels import seen_concepts
+from mcn_uima.normalizer import load_linker
+from mcn_uima.settings import RunSettings
 from mcn_uima.training.starter import model_folder
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,6 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 
 @click.command()
 @options.corpora
-@options.model
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as a JSON object.")
 @click.option(
     "--errors", type=_FILE, help="List the misses, with their text, as CSV or in a .tsv file."
@@ -41,25 +41,14 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     help="Also find the threshold at which this share of the links is right.",
 )
 @options.reading
-@options.site
-@options.context
-@options.threshold
-@options.device
-@options.exact
+@options.linking
 @click.option("--force", is_flag=True, help="Overwrite the files of --errors and --plot.")
 def evaluate(
     corpora: tuple[Path, ...],
-    model: str,
     as_json: bool,
     errors: Path | None,
     plot: Path | None,
     precision: float | None,
-    abbreviations: Path | None,
-    overrides: tuple[Path, ...],
-    context: bool,
-    threshold: float | None,
-    device: str,
-    exact: bool,
     force: bool,
     **choices: Any,
 ) -> None:
@@ -68,11 +57,15 @@ def evaluate(
     Each corpus is a file or a folder: XMI, PubTator, brat, Anafora, n2c2 .norm, ShARe pipe files,
     Usagi's export, or a table of mention and id.
     """
-    reading = options.take_reading(choices)
+    settings = options.take(RunSettings, choices)
+    reading = options.take_reading(choices, settings)
     if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or plot == errors):
-        raise click.UsageError("--plot takes a .png, .svg or .pdf file of its subset.")
-    folder = model_folder(model)
-    inputs = [*corpora, folder, *filter(None, (abbreviations, *overrides))]
+        raise click.UsageError(
+            "--plot takes a .png, .svg or .pdf file, other than that of --errors."
+        )
+    settings.model = folder = model_folder(settings.model)
+    site_files = filter(None, (settings.abbreviations, *settings.override_files))
+    inputs = [*corpora, folder, *map(Path, site_files)]
     for path in filter(None, (errors, plot)):
         if any(real_path(path).is_relative_to(real_path(read)) for read in inputs):
             raise McnError(f"{path}: is among the inputs. Name a file apart.")
@@ -83,7 +76,7 @@ def evaluate(
     if warning := duplicates_warning([gold.labelled for gold in corpus.golds]):
         log.warning("%s Each is scored.", warning)
 
-    linker = load_linker(folder, device, threshold, abbreviations, overrides, exact, context)
+    linker = load_linker(settings)
     answers = answer_all(corpus.golds, linker)
     scores = score(answers, linker.threshold, seen_concepts(folder, linker.manifest))
     record = asdict(scores) | {"unlabelled": corpus.unlabelled, "not_covered": corpus.not_covered}

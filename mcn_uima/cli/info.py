@@ -7,11 +7,15 @@ from pathlib import Path
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.messages import counted, listed
-from mcn_uima.model import checksums
-from mcn_uima.model.manifest import INDEX, MANIFEST, Manifest, model_id, reading
+from mcn_uima.messages import counted, labelled_lines, listed
+from mcn_uima.model.manifest import INDEX, Manifest
 from mcn_uima.training.starter import model_folder
-from mcn_uima.training.upgrade import open_any_format
+from mcn_uima.training.upgrade import (
+    model_id,
+    open_model_folder,
+    unverified_files,
+    verified_manifest,
+)
 
 log = logging.getLogger(__name__)
 
@@ -25,29 +29,22 @@ def info(model: str, as_json: bool, verify: bool) -> None:
     folder = model_folder(model)
     if verify:
         _verify(folder)
-    manifest = open_any_format(folder).manifest
+    manifest = open_model_folder(folder).manifest
     click.echo(manifest.to_json() if as_json else describe(folder, manifest))
 
 
 def _verify(folder: Path) -> None:
-    manifest = Manifest.read(folder)
-    with reading(folder):
-        checksums.verify(folder, manifest.file_checksums, reread=True)
-    covered = {
-        name
-        for name, checksum in manifest.checksums.items()
-        if checksums.covers_whole_file(folder / name, checksum)
-    }
-    if MANIFEST in covered:
-        log.info("Verified: every byte is as it was written.")
-    elif not manifest.checksums:
+    manifest = verified_manifest(folder, reread=True)
+    if not manifest.checksums:
         log.warning("Nothing was verified: format %s has no checksums.", manifest.format_version)
-    else:
+    elif unverified := unverified_files(folder, manifest):
         log.warning(
             "No damage was found, but in this older model there are files that no checksum "
             "wholly covers: %s.",
-            listed({MANIFEST, *manifest.checksums} - covered),
+            listed(unverified),
         )
+    else:
+        log.info("Verified: every byte is as it was written.")
 
 
 def describe(folder: Path, manifest: Manifest) -> str:
@@ -75,7 +72,7 @@ def describe(folder: Path, manifest: Manifest) -> str:
         *(("Filter", option) for option in manifest.filters),
         *_training(manifest),
     ]
-    return "\n".join(f"{label + ':':<13}{value}" for label, value in lines)
+    return labelled_lines(lines)
 
 
 def _calibration(manifest: Manifest) -> str:

@@ -4,7 +4,6 @@ import json
 import logging
 import re
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,12 @@ from typing import Any
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.cli.options import stoppable
+from mcn_uima.cli.exit_status import stoppable
 from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import HAS_NUL, TextFile, bounded_lines
-from mcn_uima.loading import load_linker
+from mcn_uima.normalizer import load_linker
 from mcn_uima.records import Mention, link_json
+from mcn_uima.settings import RunSettings
 from mcn_uima.text import squeeze
 from mcn_uima.uima.ctakes import likely_tuis
 
@@ -29,7 +29,6 @@ _HEADER = re.compile(r'[\w" ]*([,;\t|])(?! )[\w" ,;\t|.-]*')
 
 @click.command()
 @click.argument("texts", metavar="[TEXT]...", nargs=-1)
-@options.model
 @click.option(
     "--input",
     "table",
@@ -62,14 +61,9 @@ _HEADER = re.compile(r'[\w" ]*([,;\t|])(?! )[\w" ,;\t|.-]*')
 @click.option(
     "--document", type=options.FILE, help="A text file of the document that the texts come from."
 )
-@options.site
-@options.context
-@options.threshold
-@options.device
-@options.exact
+@options.linking
 def link(
     texts: tuple[str, ...],
-    model: str,
     table: Path | None,
     column: str | None,
     class_column: str | None,
@@ -81,12 +75,7 @@ def link(
     explain: bool,
     mention_class: str | None,
     document: Path | None,
-    abbreviations: Path | None,
-    overrides: tuple[Path, ...],
-    context: bool,
-    threshold: float | None,
-    device: str,
-    exact: bool,
+    **choices: Any,
 ) -> None:
     """Link each TEXT, or else each line of standard input, to a concept.
 
@@ -99,7 +88,7 @@ def link(
             document_text = "".join(file.lines())
     if mention_class and not likely_tuis(mention_class):
         log.warning("The class %s says nothing of semantic types.", mention_class)
-    load = partial(load_linker, model, device, threshold, abbreviations, overrides, exact, context)
+    settings = options.take(RunSettings, choices)
     if table and column and output:
         from mcn_uima.tables.link_column import ColumnLinking  # slow: it imports pyarrow
 
@@ -108,9 +97,9 @@ def link(
             table, column, class_column, context_column, mention_class, document_text, top_k
         )
         with stoppable(f"{output} was not written."):
-            click.echo(linking.write(output, load()))
+            click.echo(linking.write(output, load_linker(settings)))
         return
-    linker = load()
+    linker = load_linker(settings)
     top_k = top_k or (5 if as_json else 3 if explain else None)
     truncated = 0
     for batch in [list(texts)] if texts else _stdin_batches():
@@ -120,7 +109,7 @@ def link(
             record = link_json(mention.text, answer)
             if not top_k:
                 record["candidates"] = []
-            if overrides:
+            if settings.overrides:
                 record["overridden"] = answer.overridden
             if explain:
                 record["read_as"] = linker.model.expand_abbreviations(mention)

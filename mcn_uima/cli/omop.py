@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.cli.options import stoppable
+from mcn_uima.cli.exit_status import stoppable
 from mcn_uima.errors import McnError
 from mcn_uima.export.omop import NoteNlpExport
 from mcn_uima.export.omop.note_ids import LARGEST_ID, NoteIds

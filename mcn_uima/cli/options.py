@@ -1,64 +1,26 @@
-"""What the commands share: options, and the handling of a stop signal."""
+"""The options that several commands share, and the making of settings from them."""
 
 import codecs
-import logging
 import math
 import re
-import signal
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
 from dataclasses import fields
 from functools import reduce
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import click
 
-from mcn_uima.cli import options
 from mcn_uima.corpora.labelled import CorpusConfig
 from mcn_uima.errors import McnError
 from mcn_uima.model.manifest import check_threshold
-from mcn_uima.pipeline.policy import Cuiless, Existing, Nested, UpdatePolicy
-from mcn_uima.uima.descriptors import read_types
-from mcn_uima.uima.mention_types import CANDIDATES, AnnotationConfig
-
-log = logging.getLogger(__name__)
+from mcn_uima.settings import Cuiless, Existing, Nested, RunSettings
+from mcn_uima.uima.mention_types import CANDIDATES, DocumentSettings
 
 Decorator = Callable[[Any], Any]
+Taken = TypeVar("Taken", bound=DocumentSettings)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-exact = click.option(
-    "--exact",
-    is_flag=True,
-    help="Use exact search, which scores every embedding in float32 and is slower.",
-)
-abbreviations = click.option(
-    "--abbreviations", type=FILE, help="A table of the site's abbreviations and their expansions."
-)
-context = click.option(
-    "--context/--no-context",
-    default=True,
-    help="Read the words around a mention that is in doubt, such as an ambiguous abbreviation.",
-)
-tables = click.argument(
-    "tables",
-    metavar="TABLE...",
-    nargs=-1,
-    required=True,
-    type=click.Path(exists=True, path_type=Path),
-)
-new_model = click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The model folder to make.",
-)
-replace_model = click.option(
-    "--force", is_flag=True, help="Replace the model in the output folder."
-)
 CORPUS = click.Path(exists=True, path_type=Path)
-corpora = click.argument("corpora", metavar="CORPUS...", nargs=-1, required=True, type=CORPUS)
-SOME_DOCUMENTS_FAILED = 3
 
 
 class Range(click.FloatRange):
@@ -112,6 +74,14 @@ def _check_device(_: click.Context, __: click.Parameter, value: str) -> str:
     return value.lower()
 
 
+def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not a text encoding.") from None
+    return CorpusConfig.encoding if codecs.lookup(name).name == "utf-8" else name
+
+
 model = click.option(
     "--model",
     envvar="MCN_UIMA_MODEL",
@@ -122,16 +92,24 @@ model = click.option(
 )
 device = click.option(
     "--device",
-    default="auto",
+    default=RunSettings.device,
     metavar="auto|cpu|cuda[:N]",
     callback=_check_device,
     help="Where to compute. A GPU works in half precision.",
+)
+exact = click.option(
+    "--exact",
+    is_flag=True,
+    help="Use exact search, which scores every embedding in float32 and is slower.",
 )
 threshold = click.option(
     "--threshold",
     type=float,
     callback=checked(check_threshold),
     help="The score that a concept must exceed, in place of the model's own.",
+)
+abbreviations = click.option(
+    "--abbreviations", type=FILE, help="A table of the site's abbreviations and their expansions."
 )
 site = together(
     abbreviations,
@@ -143,7 +121,14 @@ site = together(
         "or CUI-less. May be repeated, and the later file wins.",
     ),
 )
-annotation_config = together(
+context = click.option(
+    "--context/--no-context",
+    default=RunSettings.context,
+    help="Read the words around a mention that is in doubt, such as an ambiguous abbreviation.",
+)
+linking = together(model, site, context, threshold, device, exact)
+"""The options that say which model links, and how."""
+documents = together(
     click.option(
         "--typesystem",
         "typesystems",
@@ -177,25 +162,25 @@ writing = together(
     click.option(
         "--existing",
         type=click.Choice(get_args(Existing), case_sensitive=False),
-        default=UpdatePolicy.existing,
+        default=RunSettings.existing,
         help="For a mention that has concepts: a clearly better one replaces them if the model "
         "knows them all (revise), even if it does not (replace), or never (skip).",
     ),
     click.option(
         "--cuiless",
         type=click.Choice(get_args(Cuiless), case_sensitive=False),
-        default=UpdatePolicy.cuiless,
+        default=RunSettings.cuiless,
         help="For a CUI-less mention: keep the concepts that only score low (leave), empty its "
         "concepts (clear), or write the literal CUI-less (label).",
     ),
     click.option(
         "--nested",
         type=click.Choice(get_args(Nested), case_sensitive=False),
-        default=UpdatePolicy.nested,
+        default=RunSettings.nested,
         help="For a piece of a longer mention that has a concept: empty its concepts (clear), or "
         "link it like any other (keep).",
     ),
-    annotation_config,
+    documents,
     click.option(
         "--standoff",
         is_flag=True,
@@ -208,50 +193,34 @@ writing = together(
     ),
 )
 """The options that say which annotations to read, and how to write the links."""
-
-
-def check_new(path: Path, force: bool) -> None:
-    """Refuse to overwrite an output file without --force."""
-    if path.exists() and not force:
-        raise McnError(f"{path}: already exists. Pass --force to overwrite.")
-
-
-def take_policy(choices: dict[str, Any]) -> UpdatePolicy:
-    """Remove the `UpdatePolicy` options from a command's arguments, and build the policy."""
-    return UpdatePolicy(**{field.name: choices.pop(field.name) for field in fields(UpdatePolicy)})
-
-
-def take_annotation_config(choices: dict[str, Any]) -> AnnotationConfig:
-    """Remove the `AnnotationConfig` options from a command's arguments, and build the config."""
-    values = {
-        field.name: choices.pop(field.name)
-        for field in fields(AnnotationConfig)
-        if field.name in choices
-    }
-    try:
-        return AnnotationConfig(types=read_types(choices.pop("typesystems")), **values)
-    except ValueError as error:
-        raise click.UsageError(str(error)) from None
-
-
-def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:
-    try:
-        "".encode(name)
-    except LookupError:
-        raise click.BadParameter(f"{name!r} is not a text encoding.") from None
-    return CorpusConfig.encoding if codecs.lookup(name).name == "utf-8" else name
-
-
+tables = click.argument(
+    "tables",
+    metavar="TABLE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, path_type=Path),
+)
+new_model = click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The model folder to make.",
+)
+replace_model = click.option(
+    "--force", is_flag=True, help="Replace the model in the output folder."
+)
+corpora = click.argument("corpora", metavar="CORPUS...", nargs=-1, required=True, type=CORPUS)
 encoding = click.option(
     "--encoding", default="utf-8", callback=_encoding, help="The encoding of text files."
 )
-labels = options.together(
+labels = together(
     click.option(
         "--entity-type",
         "entity_types",
         multiple=True,
         metavar="TYPE,...",
-        callback=options.words,
+        callback=words,
         help="Keep the gold mentions of these entity types or mention classes.  [default: all]",
     ),
     click.option(
@@ -275,7 +244,7 @@ labels = options.together(
     encoding,
 )
 """The options that need no model."""
-reading = options.together(
+reading = together(
     labels,
     click.option(
         "--unknown-ids",
@@ -284,15 +253,24 @@ reading = options.together(
         help="A mention whose id the vocabulary lacks counts as wrong and is not trained on, "
         "or is CUI-less.",
     ),
-    options.annotation_config,
+    documents,
     click.option("--standoff", is_flag=True, help="Take the gold concepts from stand-off links."),
 )
 
 
-def take_reading(choices: dict[str, Any], config: AnnotationConfig | None = None) -> CorpusConfig:
-    """Remove the values of `reading` from a command's, or those of `labels`, given a `config`."""
+def take(kind: type[Taken], choices: dict[str, Any]) -> Taken:
+    """Make settings of the command's arguments that are their fields, and remove those."""
+    values = {each.name: choices.pop(each.name) for each in fields(kind) if each.name in choices}
+    try:
+        return kind(**values)
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
+
+
+def take_reading(choices: dict[str, Any], settings: DocumentSettings | None = None) -> CorpusConfig:
+    """Make a `CorpusConfig` of a command's arguments, and remove those."""
     return CorpusConfig(
-        config=config or options.take_annotation_config(choices),
+        documents=settings or take(DocumentSettings, choices),
         entity_types=choices.pop("entity_types"),
         notes=choices.pop("notes"),
         annotator=choices.pop("annotator"),
@@ -302,24 +280,7 @@ def take_reading(choices: dict[str, Any], config: AnnotationConfig | None = None
     )
 
 
-class _Terminated(KeyboardInterrupt):
-    """Raised on SIGTERM, so that it is handled like Ctrl-C."""
-
-
-@contextmanager
-def stoppable(advice: str) -> Iterator[None]:
-    """On Ctrl-C or SIGTERM, let the block clean up, log `advice`, and exit with 128 + signal."""
-
-    def terminate(*_: object) -> None:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one would interrupt the cleanup
-        raise _Terminated
-
-    with ExitStack() as stack:
-        with suppress(ValueError):  # only the main thread gets signals
-            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, terminate))
-        try:
-            yield
-        except KeyboardInterrupt as stop:
-            number = signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT
-            log.error("Stopped by %s. %s", number.name, advice)
-            raise click.exceptions.Exit(128 + number) from None
+def check_new(path: Path, force: bool) -> None:
+    """Refuse to overwrite an output file without --force."""
+    if path.exists() and not force:
+        raise McnError(f"{path}: already exists. Pass --force to overwrite.")

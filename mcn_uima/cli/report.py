@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.cli.options import SOME_DOCUMENTS_FAILED, stoppable
-from mcn_uima.corpora.overrides import read_override_rows
+from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED, stoppable
+from mcn_uima.corpora.site_tables import read_override_rows
+from mcn_uima.device import rare_garbage_collection
 from mcn_uima.errors import McnError
 from mcn_uima.export.report import render_page
 from mcn_uima.export.report.content import page_data
@@ -15,11 +16,10 @@ from mcn_uima.export.report.entries import collect_stats
 from mcn_uima.files import atomic
 from mcn_uima.files.documents import real_path
 from mcn_uima.files.permissions import permissions_of_all
-from mcn_uima.linking.model import Model
 from mcn_uima.messages import counted
-from mcn_uima.runs.workers import rare_garbage_collection
 from mcn_uima.tables.mention_table import table_files
 from mcn_uima.training.starter import model_folder
+from mcn_uima.training.upgrade import open_model_folder
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ def report(
     if real_path(output) in map(real_path, inputs):
         raise McnError(f"{output}: is one of the tables. Name another file.")
     options.check_new(output, force)
-    run_model = Model(model_folder(model)) if model else None
+    run_model = open_model_folder(model_folder(model), to_link=False) if model else None
     decisions = read_override_rows(overrides, run_model.concepts if run_model else None)
     with rare_garbage_collection():
         stats = collect_stats(files, documents)

@@ -6,14 +6,14 @@ import re
 import socket
 from contextlib import suppress
 from ipaddress import ip_address
-from pathlib import Path
 from typing import Any
 
 import click
 
 from mcn_uima.cli import options
 from mcn_uima.errors import McnError
-from mcn_uima.loading import load_linker
+from mcn_uima.normalizer import load_linker
+from mcn_uima.settings import RunSettings
 
 log = logging.getLogger(__name__)
 
@@ -30,12 +30,7 @@ def _check_host(_: click.Context, __: click.Parameter, value: str) -> str:
     epilog=f"If {_TOKEN_VARIABLE} is set, clients must send it as a bearer token.",
 )
 @options.writing
-@options.model
-@options.site
-@options.context
-@options.threshold
-@options.device
-@options.exact
+@options.linking
 @click.option("--host", default="127.0.0.1", callback=_check_host, help="The address to listen on.")
 @click.option(
     "--port", type=click.IntRange(0, 65_535), default=8000, help="The port. 0 picks a free one."
@@ -56,13 +51,6 @@ def _check_host(_: click.Context, __: click.Parameter, value: str) -> str:
     help="How many seconds a client may take to send its headers or body, or to read a response.",
 )
 def serve(
-    model: str,
-    abbreviations: Path | None,
-    overrides: tuple[Path, ...],
-    context: bool,
-    threshold: float | None,
-    device: str,
-    exact: bool,
     host: str,
     port: int,
     max_body: int,
@@ -71,8 +59,7 @@ def serve(
     **choices: Any,
 ) -> None:
     """Serve a model over HTTP, to link texts and annotate XMI."""
-    config, token = options.take_annotation_config(choices), _read_token()
-    policy = options.take_policy(choices)
+    settings, token = options.take(RunSettings, choices), _read_token()
     try:
         import uvicorn
 
@@ -88,9 +75,8 @@ def serve(
             log.warning(
                 "Anyone who reaches this address can use the server. Set %s.", _TOKEN_VARIABLE
             )
-        linker = load_linker(model, device, threshold, abbreviations, overrides, exact, context)
         limits = Limits(token=token, body_mib=max_body, queue=max_queue, seconds=timeout)
-        app = make_app(linker, policy, config, limits)
+        app = make_app(load_linker(settings), settings, limits)
         # No access log, since it would record any text that a client puts in a URL.
         server = uvicorn.Server(
             uvicorn.Config(

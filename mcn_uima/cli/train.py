@@ -11,9 +11,10 @@ from click.core import ParameterSource
 from mcn_uima.cli import options
 from mcn_uima.cli.info import describe
 from mcn_uima.corpora import read_corpus
+from mcn_uima.corpora.site_tables import read_abbreviations
 from mcn_uima.corpora.split import apart_from, can_hold_out, hold_out
 from mcn_uima.files.permissions import permissions_of_all
-from mcn_uima.loading import read_site
+from mcn_uima.linking.site_tables import SiteTables
 from mcn_uima.model.manifest import (
     LAYOUTS,
     MANIFEST,
@@ -22,7 +23,7 @@ from mcn_uima.model.manifest import (
     check_temperature,
     check_threshold,
 )
-from mcn_uima.training.copying import check_new_model
+from mcn_uima.model.staging import check_new_model
 from mcn_uima.training.settings import Objective, Settings
 from mcn_uima.training.starter import model_folder
 
@@ -173,7 +174,7 @@ def train(
         raise click.UsageError("--precision and --add-dev need --dev or --dev-share.")
     _check_settings(settings, layout, fit_only=fit_only)
     check_new_model(output, start, force)
-    site = read_site(start, abbreviations)
+    site = SiteTables(read_abbreviations(abbreviations) if abbreviations else {})
     corpus = read_corpus(corpora, start, reading)
     golds, dev_golds = corpus.golds, []
     permissions = corpus.permissions & permissions_of_all([start / MANIFEST])

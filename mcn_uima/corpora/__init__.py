@@ -16,9 +16,9 @@ from mcn_uima.corpora.labelled import (
     resolve,
     unmatchable,
 )
+from mcn_uima.corpora.notes import NoteFinder
 from mcn_uima.corpora.pipes import is_pipes, read_pipes
 from mcn_uima.corpora.pubtator import is_pubtator, read_pubtator
-from mcn_uima.corpora.standoff import NoteFinder
 from mcn_uima.corpora.table import read_table, read_usagi, table_header
 from mcn_uima.corpora.xmi import XmiReader
 from mcn_uima.errors import McnError
@@ -182,7 +182,7 @@ class CorpusFiles:
     def __iter__(self) -> Iterator[LabelledMention]:
         reading = self.reading
         notes = NoteFinder(reading.notes, reading.encoding)
-        xmi, anafora = XmiReader(reading.config), AnaforaReader(notes.read, reading.annotator)
+        xmi, anafora = XmiReader(reading.documents), AnaforaReader(notes.read, reading.annotator)
         already_read: set[Path] = set()
         passed_over: list[Path] = []
         for top in self.paths:

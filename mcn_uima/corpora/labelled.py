@@ -14,7 +14,7 @@ from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.records import Mention, is_cui
 from mcn_uima.text import squeeze
 from mcn_uima.uima.ctakes import CUILESS
-from mcn_uima.uima.mention_types import AnnotationConfig
+from mcn_uima.uima.mention_types import DocumentSettings
 
 ID = re.compile(r"[A-Za-z_:-]*[0-9][\w.:-]*")
 """What most ids look like, and few mentions."""
@@ -25,9 +25,9 @@ _IDS_SHOWN = 5
 
 @dataclass(frozen=True, kw_only=True)
 class CorpusConfig:
-    """The options for reading a labelled corpus. `config` is for its XMI files."""
+    """The options for reading a labelled corpus. `documents` is for its XMI files."""
 
-    config: AnnotationConfig = field(default_factory=AnnotationConfig)
+    documents: DocumentSettings = field(default_factory=DocumentSettings)
     entity_types: tuple[str, ...] = ()
     notes: tuple[Path, ...] = ()
     annotator: str | None = None

@@ -9,7 +9,7 @@ from mcn_uima.files.documents import read_xmi_document
 from mcn_uima.messages import counted
 from mcn_uima.uima.document import MentionAnnotation
 from mcn_uima.uima.file_document import InputStats
-from mcn_uima.uima.mention_types import AnnotationConfig
+from mcn_uima.uima.mention_types import DocumentSettings
 from mcn_uima.uima.xmi import get_feature
 from mcn_uima.uima.xmi_document import XmiDocument
 
@@ -19,14 +19,14 @@ _DICTIONARY_LOOKUP = "1"  # cTAKES's value of `discoveryTechnique` for that
 class XmiReader:
     """Reads gold XMI files, and collects warnings about all of them."""
 
-    def __init__(self, config: AnnotationConfig) -> None:
-        self._config, self._stats = config, InputStats(config)
+    def __init__(self, settings: DocumentSettings) -> None:
+        self._settings, self._stats = settings, InputStats(settings)
         self._faults: list[str] = []
         self._labelled = 0
         self._producers: Counter[str | None] = Counter()
 
     def read(self, path: Path) -> Iterator[LabelledMention]:
-        document = read_xmi_document(path, self._config)
+        document = read_xmi_document(path, self._settings)
         self._stats.add(document)
         digest = digest_of(*dict.fromkeys(m.mention.document or "" for m in document.mentions))
         for annotation in document.mentions:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from mcn_uima.device import Device, has_onnx_runtime
 from mcn_uima.encoders.packing import packable_config
-from mcn_uima.model.embeddings import Array, Embeddings
+from mcn_uima.model.embeddings import Embeddings, normalized
 from mcn_uima.model.manifest import ENCODER, EncoderSpec, reading
 
 FEWEST_DIMENSIONS = 512
@@ -16,64 +16,32 @@ _LEAST_MEAN_COSINE, _LEAST_COSINE = 0.9985, 0.995
 """Between a text's embeddings in int8 and in float32."""
 
 
-class EncodedTexts(NamedTuple):
-    """The embeddings of a batch of texts."""
+class Encoded(NamedTuple):
+    """What an encoder makes of some texts."""
 
-    embeddings: Array
-    """Unit vectors in float32, on the encoder's device."""
-    rows: list[int]
-    """Each text's row in `embeddings`. Texts with the same tokens may share one."""
+    vectors: Embeddings
+    """A pooled vector for each text, in float32 on the host. They are not normalized."""
     truncated: list[bool]
     """For each text, whether it was cut at the token limit."""
 
 
-class NameVectors(NamedTuple):
-    """The pooled vectors of some names, on the host and not normalized."""
-
-    vectors: Embeddings
-    truncated: int
-    """How many names were cut at the token limit."""
-
-
-class NameEncoder(Protocol):
-    """An encoder as `build` uses it."""
+class Encoder(Protocol):
+    """A transformer and its tokenizer, on a device."""
 
     dimensions: int
 
-    def encode_names(self, names: Sequence[str]) -> NameVectors: ...
+    def encode(self, texts: Sequence[str], max_tokens: int | None = None) -> Encoded:
+        """Encode texts. `max_tokens` replaces the model's limit, as far as the network allows."""
 
 
-class TextEncoder(Protocol):
-    """An encoder as the linker uses it."""
-
-    def encode_for_search(
-        self, texts: Sequence[str], max_tokens: int | None = None
-    ) -> EncodedTexts:
-        """`max_tokens` replaces the model's limit, as far as the network allows."""
-
-
-def load_name_encoder(model: Path, spec: EncoderSpec, device: Device) -> NameEncoder:
-    """The fastest encoder that is not quantized."""
-    with reading(model):
-        bert_config = packable_config(model / ENCODER)
-        if bert_config and not device.half and has_onnx_runtime():
-            from mcn_uima.encoders.onnx_bert import OnnxBert
-
-            return OnnxBert(model / ENCODER, bert_config, spec)
-    from mcn_uima.encoders.checkpoint import model_checkpoint
-    from mcn_uima.encoders.torch_encoder import TorchEncoder
-
-    return TorchEncoder(model_checkpoint(model), spec, device)
-
-
-def load_encoder(model: Path, spec: EncoderSpec, device: Device, *, exact: bool) -> TextEncoder:
+def load_encoder(model: Path, spec: EncoderSpec, device: Device, *, exact: bool = False) -> Encoder:
     """The fastest encoder for this device, or with `exact` the reference.
 
     Each one's libraries are imported only if it is chosen, since torch's take seconds.
     """
     with reading(model):
         bert_config = None if exact else packable_config(model / ENCODER)
-        if bert_config and not device.half:
+        if bert_config and not device.half and has_onnx_runtime():
             from mcn_uima.encoders.onnx_bert import OnnxBert, can_quantize
 
             int8 = spec.int8 and can_quantize(bert_config)
@@ -97,7 +65,7 @@ def checked_for_int8(model: Path, spec: EncoderSpec, names: Iterable[str]) -> En
         return replace(spec, int8=False)
     texts = list(names)
     exact, quantized = (
-        OnnxBert(model / ENCODER, config, spec, int8=int8).encode_for_search(texts).embeddings
+        normalized(OnnxBert(model / ENCODER, config, spec, int8=int8).encode(texts).vectors)
         for int8 in (False, True)
     )
     cosines = (exact * quantized).sum(axis=1)

@@ -15,11 +15,11 @@ import safetensors
 from numpy.typing import NDArray
 
 from mcn_uima.device import threads
-from mcn_uima.encoders import EncodedTexts, NameVectors
+from mcn_uima.encoders import Encoded
 from mcn_uima.encoders.onnx_runtime import session
-from mcn_uima.encoders.packing import PackedBatch, Tokenizer, Tokens, pack_batches, unpacked_batches
+from mcn_uima.encoders.packing import PackedBatch, Tokenizer, pack_batches, unpacked_batches
 from mcn_uima.errors import McnError
-from mcn_uima.model.embeddings import Embeddings, normalized
+from mcn_uima.model.embeddings import Embeddings
 from mcn_uima.model.manifest import EncoderSpec
 
 _TOKENS_AT_ONCE = 512
@@ -92,7 +92,7 @@ _STEPS = 127
 
 
 class OnnxBert:
-    """The BERT of a model folder, on a CPU."""
+    """An `Encoder` for a plain BERT, on a CPU."""
 
     def __init__(
         self, encoder: Path, config: dict[str, Any], spec: EncoderSpec, *, int8: bool = False
@@ -105,17 +105,8 @@ class OnnxBert:
         # A text's place in a row changes last bits, which rounding to int8 would magnify.
         self._batches = unpacked_batches if int8 else pack_batches
 
-    def encode_for_search(
-        self, texts: Sequence[str], max_tokens: int | None = None
-    ) -> EncodedTexts:
+    def encode(self, texts: Sequence[str], max_tokens: int | None = None) -> Encoded:
         sequences, rows, truncated = self._tokenizer(texts, max_tokens)
-        return EncodedTexts(normalized(self._encode(sequences)), rows, truncated)
-
-    def encode_names(self, names: Sequence[str]) -> NameVectors:
-        sequences, rows, truncated = self._tokenizer(names)
-        return NameVectors(self._encode(sequences)[rows], sum(truncated))
-
-    def _encode(self, sequences: Tokens) -> Embeddings:
         vectors = np.zeros((len(sequences.lengths), self.dimensions), np.float32)
         batches = list(self._batches(sequences, _TOKENS_AT_ONCE, shares=threads()))
         with ThreadPoolExecutor(threads()) as pool:
@@ -123,7 +114,7 @@ class OnnxBert:
                 vectors[batch.texts] = pooled
         if not np.isfinite(vectors).all():
             raise McnError(f"{self._spec.name} gave vectors that are not finite.")
-        return vectors
+        return Encoded(vectors[rows], truncated)
 
     def _embed(self, batch: PackedBatch) -> Embeddings:
         inputs = {

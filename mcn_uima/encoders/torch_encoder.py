@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from mcn_uima.device import AdaptiveBatchSize, Device, must_fit
-from mcn_uima.encoders import EncodedTexts, NameVectors
+from mcn_uima.encoders import Encoded
 from mcn_uima.encoders.checkpoint import Checkpoint, model_checkpoint
 from mcn_uima.encoders.packing import PackedBatch, Tokenizer, pack_batches
 from mcn_uima.errors import McnError
@@ -22,17 +21,8 @@ _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBac
 _TOKENS_AT_ONCE = 65_536
 
 
-@dataclass(frozen=True)
-class PooledVectors:
-    """The pooled vectors of some texts."""
-
-    vectors: torch.Tensor
-    """float32 on the encoder's device, a row for each text, not normalized."""
-    truncated: list[bool]
-
-
 class TorchEncoder:
-    """A transformer and its tokenizer, on a device."""
+    """An `Encoder` for any Hugging Face network. It is the reference, and it can be trained."""
 
     def __init__(self, checkpoint: Checkpoint, spec: EncoderSpec, device: Device) -> None:
         network, self._tokenizer = checkpoint.network, checkpoint.tokenizer
@@ -47,7 +37,7 @@ class TorchEncoder:
         self.dimensions: int = config.hidden_size
 
     @torch.inference_mode()
-    def encode(self, texts: Sequence[str], max_tokens: int | None = None) -> PooledVectors:
+    def encode(self, texts: Sequence[str], max_tokens: int | None = None) -> Encoded:
         limit = min(max_tokens or self._spec.max_tokens, self._positions)
         device = self._device.torch_device
         # One token more than the limit shows which texts are too long.
@@ -65,18 +55,7 @@ class TorchEncoder:
 
         self._batch_size.run(fill)
         self.check_finite(vectors)
-        return PooledVectors(vectors, truncated)
-
-    def encode_for_search(
-        self, texts: Sequence[str], max_tokens: int | None = None
-    ) -> EncodedTexts:
-        encoded = self.encode(texts, max_tokens)
-        embeddings = torch.nn.functional.normalize(encoded.vectors)
-        return EncodedTexts(embeddings, list(range(len(texts))), encoded.truncated)
-
-    def encode_names(self, names: Sequence[str]) -> NameVectors:
-        encoded = self.encode(names)
-        return NameVectors(encoded.vectors.cpu().numpy(), sum(encoded.truncated))
+        return Encoded(vectors.cpu().numpy(), truncated)
 
     def check_finite(self, vectors: torch.Tensor) -> None:
         if not vectors.isfinite().all():
@@ -129,21 +108,20 @@ def _batches(tokens: Sequence[Sequence[int]], batch_tokens: int) -> Iterator[lis
 
 
 class TorchBert:
-    """The BERT of a model folder, on a device."""
+    """An `Encoder` for a plain BERT, on packed sequences."""
 
     def __init__(self, model: Path, spec: EncoderSpec, device: Device) -> None:
         with reading(model):
             self._tokenizer = Tokenizer(model / ENCODER, spec.max_tokens)
         self._encoder = TorchEncoder(model_checkpoint(model), spec, device)
         self._device, self._pooling = device, spec.pooling
+        self.dimensions = self._encoder.dimensions
         self._batch_size = AdaptiveBatchSize(_TOKENS_AT_ONCE)
 
     @torch.inference_mode()
-    def encode_for_search(
-        self, texts: Sequence[str], max_tokens: int | None = None
-    ) -> EncodedTexts:
+    def encode(self, texts: Sequence[str], max_tokens: int | None = None) -> Encoded:
         sequences, rows, truncated = self._tokenizer(texts, max_tokens)
-        shape = (len(sequences.lengths), self._encoder.dimensions)
+        shape = (len(sequences.lengths), self.dimensions)
         vectors = torch.zeros(shape, device=self._device.torch_device)
 
         def fill(size: int) -> None:
@@ -152,7 +130,7 @@ class TorchBert:
 
         self._batch_size.run(fill)
         self._encoder.check_finite(vectors)
-        return EncodedTexts(torch.nn.functional.normalize(vectors), rows, truncated)
+        return Encoded(vectors.cpu().numpy()[rows], truncated)
 
     def _to_device(self, array: Indices) -> torch.Tensor:
         """From pinned memory, a copy to a GPU does not wait for the passes before it."""

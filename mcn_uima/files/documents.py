@@ -17,7 +17,7 @@ from mcn_uima.files.other_formats import other_format
 from mcn_uima.uima import xml
 from mcn_uima.uima.descriptors import is_descriptor
 from mcn_uima.uima.json_cas import is_json_cas
-from mcn_uima.uima.mention_types import AnnotationConfig
+from mcn_uima.uima.mention_types import DocumentSettings
 from mcn_uima.uima.xmi_document import XmiDocument
 
 log = logging.getLogger(__name__)
@@ -177,9 +177,9 @@ def _as_document_error() -> Iterator[None]:
         raise DocumentError(f"cannot be read: {error.strerror}.") from None
 
 
-def read_xmi_document(path: Path, config: AnnotationConfig) -> XmiDocument:
+def read_xmi_document(path: Path, settings: DocumentSettings) -> XmiDocument:
     """Parse an XMI or JSON CAS file, which may be gzipped. An error names the file."""
     try:
-        return XmiDocument(read_unzipped(path), config)
+        return XmiDocument(read_unzipped(path), settings)
     except DocumentError as error:
         raise DocumentError(f"{path}: {other_format(path) or error}") from None

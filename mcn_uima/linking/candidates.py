@@ -13,7 +13,7 @@ from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Hidden, Query
 from mcn_uima.linking.vetoes import Veto, contradiction
 from mcn_uima.linking.word_match import WordMatch, compare
-from mcn_uima.model.embeddings import Embeddings, on_host, open_embeddings
+from mcn_uima.model.embeddings import Embeddings, normalized, open_embeddings
 from mcn_uima.model.labels import LabelledTexts
 from mcn_uima.model.manifest import LAYOUTS, reading
 from mcn_uima.search import Neighbours, Search
@@ -131,8 +131,8 @@ class CandidateGenerator:
     def _run_encoder(
         self, texts: Sequence[str], max_tokens: int | None = None
     ) -> tuple[Embeddings, list[bool]]:
-        encoded = self._encoder.encode_for_search(texts, max_tokens)
-        return on_host(encoded.embeddings)[encoded.rows], encoded.truncated
+        vectors, truncated = self._encoder.encode(texts, max_tokens)
+        return normalized(vectors), truncated
 
     def _encode(self, texts: Sequence[str]) -> tuple[Embeddings, list[bool]]:
         if not self.known:

@@ -12,7 +12,7 @@ from itertools import product
 from mcn_uima.linking.candidates import Match
 from mcn_uima.linking.vetoes import Terms, qualifier_kind
 from mcn_uima.linking.word_match import resemblance
-from mcn_uima.model.lexicon import NOTHING, Lexicon
+from mcn_uima.model.names import NOTHING, Lexicon
 from mcn_uima.records import Concept
 from mcn_uima.text.abbreviations import is_short_form
 from mcn_uima.text.spelling import fold

@@ -1,82 +1,60 @@
 """An open model: its manifest and concepts, with a run's threshold and the site's tables."""
 
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from mcn_uima.errors import McnError
 from mcn_uima.linking.site_tables import Expansion, SiteTables
-from mcn_uima.messages import printable
-from mcn_uima.model.checksums import verify
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.contexts import labelled_keys
-from mcn_uima.model.fuzzy_index import FuzzyNameIndex
-from mcn_uima.model.lexicon import Lexicon
-from mcn_uima.model.manifest import Manifest, check_threshold, model_id, reading
+from mcn_uima.model.manifest import Manifest, check_threshold, reading
+from mcn_uima.model.names import FuzzyNameIndex, Lexicon
 from mcn_uima.records import Concept, Mention
 from mcn_uima.text import squeeze
 from mcn_uima.text.spelling import fold, key
 
 _CACHED_TEXTS = 32_768
-_PICKLED = ("folder", "site", "manifest", "threshold", "reads_context", "indexes", "_stored")
 
 
+@dataclass(eq=False, repr=False)
 class Model:
     """A model without its encoder and embeddings. It opens at once, and can be sent to a worker."""
 
-    def __init__(
-        self,
-        folder: Path,
-        threshold: float | None = None,
-        site: SiteTables | None = None,
-        *,
-        context: bool = True,
-        manifest: Manifest | None = None,
-        indexes: Path | None = None,
-    ) -> None:
-        """An unfinished or an upgraded model has its `manifest` given, and is not verified.
+    folder: Path
+    manifest: Manifest
+    id: str = ""
+    stored: Manifest | None = None
+    """The manifest as the folder has it. A model that is still being made has none, and no id."""
+    indexes: Path | None = None
+    """The folder with its lexicon and fuzzy name index, if that is not its own."""
+    site: SiteTables = field(default_factory=SiteTables)
+    given_threshold: float | None = None
+    context: bool = True
 
-        `indexes` is the folder that has an upgraded model's lexicon and fuzzy name index.
-        """
-        self.folder, self.site, self.indexes = folder, site or SiteTables(), indexes or folder
-        if printable(str(folder)) != str(folder):  # the libraries that read a model need UTF-8
-            raise McnError(f"{printable(str(folder))}: a model's path must be UTF-8. Rename it.")
-        self._stored = Manifest.read(folder) if indexes or not manifest else None
-        self.manifest = manifest = manifest or Manifest.read(folder)
-        self.threshold = manifest.threshold if threshold is None else check_threshold(threshold)
-        self.reads_context = context and manifest.reranks
-        if manifest == self._stored:
-            with reading(folder):
-                verify(folder, manifest.file_checksums)
-        self._open()
-
-    def _open(self) -> None:
-        with reading(self.folder):
-            self.concepts = ConceptTable(self.folder)
-            if (count := len(self.concepts)) != self.manifest.concepts:
-                raise ValueError(f"it has {count} concepts, not {self.manifest.concepts}")
-            keys = labelled_keys(self.folder, self.manifest)
-            if self.manifest.slope:
-                self.fuzzy_index = FuzzyNameIndex(self.indexes)
-                self.lexicon = Lexicon(self.indexes)
-        self._labelled_keys = {text_key for text_key, *_ in keys}
+    def __post_init__(self) -> None:
+        folder, manifest, given = self.folder, self.manifest, self.given_threshold
+        self.threshold = manifest.threshold if given is None else check_threshold(given)
+        self.reads_context = self.context and manifest.reranks
+        with reading(folder):
+            self.concepts = ConceptTable(folder)
+            if (count := len(self.concepts)) != manifest.concepts:
+                raise ValueError(f"it has {count} concepts, not {manifest.concepts}")
+            self._labelled_keys = {text_key for text_key, *_ in labelled_keys(folder, manifest)}
+            if manifest.slope:
+                self.fuzzy_index = FuzzyNameIndex(self.indexes or folder)
+                self.lexicon = Lexicon(self.indexes or folder)
         self.may_have_senses = lru_cache(_CACHED_TEXTS)(self._may_have_senses)
         self.check_unchanged()
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _PICKLED}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._open()
-
-    @cached_property
-    def id(self) -> str:
-        return model_id(self.folder)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle only the fields, so that a worker process opens the files for itself."""
+        return Model, tuple(getattr(self, each.name) for each in fields(self))
 
     def check_unchanged(self) -> None:
         """Raise if the folder was replaced, which could mix two models' files."""
-        if self._stored and Manifest.read(self.folder) != self._stored:
+        if self.stored and Manifest.read(self.folder) != self.stored:
             raise McnError(f"{self.folder}: was replaced while it was loading. Start again.")
 
     def concept_or_none(self, index: int) -> Concept | None:

@@ -82,6 +82,20 @@ class Overrides:
         cases = product(keys, [mention_class, ""])
         return next(filter(None, map(self.by_case.get, cases)), None)
 
+    @cached_property
+    def numbers(self) -> dict[tuple[str, int], int]:
+        """Each row's number, by its file and line. Resume state records which rows applied.
+
+        It is the row's place among all, sorted by case. Unlike a line, that is the same in every
+        run with the same settings hash. Unlike the case, it is no text.
+        """
+        rows = (self.by_case[case] for case in sorted(self.by_case))
+        return {(row.file, row.line): number for number, row in enumerate(rows)}
+
+    def number_of(self, mention: Mention) -> int | None:
+        """The number of the row that applies, if any."""
+        return self.numbers[row.file, row.line] if (row := self.find(mention)) else None
+
     def is_for_occurrence(self, mention: Mention) -> bool:
         """Whether a row is for this very mention, and not for every mention of its text."""
         document, begin, end = mention.document, mention.begin, mention.end

@@ -1,8 +1,4 @@
-"""Checksums of a model's files.
-
-A checksum is the CRC-32 of a whole file. It guards against damage, not against forgery. Format 3
-has a SHA-256 instead, which covers only a sample of a large file.
-"""
+"""Checksums of a model's files: CRC-32s, which guard against damage and not against forgery."""
 
 import hashlib
 import json
@@ -13,34 +9,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-_CRC = "crc32:"
+CRC = "crc32:"
 _BLOCK_BYTES = 2**20
 _REMEMBERED_FROM_BYTES = 2**26
 """A smaller file is read at every start."""
-_SAMPLE_BYTES, _SAMPLES = 2**16, 512
 
 
 def checksums_of(folder: Path, *parts: str) -> dict[str, str]:
     """The checksum of each file in these parts of the folder, by its path in the folder."""
-    return {name: _crc(folder / name) for name in _file_names(folder, parts)}
-
-
-def sampled_checksums_of(folder: Path, *parts: str) -> dict[str, str]:
-    """Like `checksums_of`, as format 3 computes them. The ids of older models depend on these."""
-    return {name: _sampled_sha256(folder / name) for name in _file_names(folder, parts)}
+    return {name: _crc(folder / name) for name in file_names(folder, parts)}
 
 
 def checksum_of_json(value: Any) -> str:
     """A checksum that does not depend on the order of keys, white space or line ends."""
-    return f"{_CRC}{zlib.crc32(json.dumps(value, sort_keys=True).encode()):08x}"
-
-
-def is_crc(checksum: str) -> bool:
-    return checksum.startswith(_CRC)
-
-
-def covers_whole_file(path: Path, checksum: str) -> bool:
-    return is_crc(checksum) or path.stat().st_size <= _SAMPLE_BYTES * _SAMPLES
+    return f"{CRC}{zlib.crc32(json.dumps(value, sort_keys=True).encode()):08x}"
 
 
 def verify(folder: Path, checksums: Mapping[str, str], *, reread: bool = False) -> None:
@@ -51,8 +33,6 @@ def verify(folder: Path, checksums: Mapping[str, str], *, reread: bool = False) 
 
 
 def _matches(path: Path, checksum: str, reread: bool) -> bool:
-    if not is_crc(checksum):
-        return _sampled_sha256(path) == checksum
     status = path.stat()
     if status.st_size < _REMEMBERED_FROM_BYTES:
         return _crc(path) == checksum
@@ -79,7 +59,8 @@ def _verified_marker(status: os.stat_result, checksum: str) -> Path:
     return cache_folder() / "verified" / digest.hexdigest()[:32]
 
 
-def _file_names(folder: Path, parts: tuple[str, ...]) -> list[str]:
+def file_names(folder: Path, parts: tuple[str, ...]) -> list[str]:
+    """The relative paths of the files in these parts of a folder, except hidden ones."""
     paths = (path for part in parts for path in [folder / part, *(folder / part).rglob("*")])
     files = (path for path in paths if path.is_file() and not path.name.startswith("."))
     return sorted(path.relative_to(folder).as_posix() for path in files)
@@ -90,20 +71,7 @@ def _crc(path: Path) -> str:
     with path.open("rb") as file:
         while block := file.read(_BLOCK_BYTES):
             crc = zlib.crc32(block, crc)
-    return f"{_CRC}{crc:08x}"
-
-
-def _sampled_sha256(path: Path) -> str:
-    size = path.stat().st_size
-    digest = hashlib.sha256(str(size).encode())
-    with path.open("rb") as file:
-        if size <= _SAMPLE_BYTES * _SAMPLES:
-            digest.update(file.read())
-        else:
-            for sample in range(_SAMPLES):
-                file.seek((size - _SAMPLE_BYTES) * sample // (_SAMPLES - 1))
-                digest.update(file.read(_SAMPLE_BYTES))
-    return digest.hexdigest()[:32]
+    return f"{CRC}{crc:08x}"
 
 
 def cache_folder() -> Path:

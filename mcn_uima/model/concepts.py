@@ -12,11 +12,9 @@ from contextlib import closing
 from dataclasses import fields
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
-import numpy as np
-from numpy.typing import NDArray
 
 from mcn_uima.model.manifest import CONCEPTS, reading
 from mcn_uima.records import Concept, is_cui
@@ -30,14 +28,6 @@ CREATE TABLE deleted (id TEXT PRIMARY KEY) WITHOUT ROWID;
 _CACHED_LOOKUPS = 16_384
 
 _decode_concept = msgspec.json.Decoder(Concept).decode
-
-
-class Unchanged(NamedTuple):
-    """The concepts that an earlier model has with the same names and TUIs, and so has indexed."""
-
-    folder: Path
-    old_indices: NDArray[np.int64]
-    """For each concept, its index in that model, or -1 if it is new or changed."""
 
 
 def write_concepts(
@@ -67,6 +57,8 @@ class ConceptTable:
         self._database = sqlite3.connect(uri, uri=True, check_same_thread=False)
         weakref.finalize(self, self._database.close)
         self._database.execute("PRAGMA mmap_size = 2147483648")
+        # A file may lack the table `deleted`. SQLite then finds this empty one.
+        self._database.executescript("ATTACH ':memory:' AS m; CREATE TABLE m.deleted (id TEXT)")
         self._lock = threading.Lock()
         self.at = lru_cache(_CACHED_LOOKUPS)(self._at)
         self.with_id = lru_cache(_CACHED_LOOKUPS)(self._with_id)
@@ -92,18 +84,12 @@ class ConceptTable:
         return None
 
     def count_deleted(self) -> int:
-        return self._select("SELECT count(*) FROM deleted")[0] if self._lists_deleted() else 0
-
-    def _lists_deleted(self) -> bool:
-        return bool(self._select("SELECT 1 FROM sqlite_master WHERE name = 'deleted'"))
+        return int(self._select("SELECT count(*) FROM deleted")[0])
 
     def _is_deleted(self, identifier: str) -> bool:
-        """Whether UMLS retired this CUI with no synonymous successor. Older models cannot tell."""
-        return bool(
-            self._lists_deleted()
-            and self._select("SELECT 1 FROM deleted WHERE id = ?", identifier)
-            and not self.with_id(identifier)
-        )
+        """Whether UMLS retired this CUI with no synonymous successor."""
+        is_listed = self._select("SELECT 1 FROM deleted WHERE id = ?", identifier)
+        return bool(is_listed) and not self.with_id(identifier)
 
     def _with_id(self, identifier: str) -> tuple[int, ...]:
         """The indices of all concepts that have this id as their own, alternate or possible."""

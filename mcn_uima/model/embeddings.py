@@ -11,17 +11,11 @@ from numpy.typing import DTypeLike, NDArray
 
 from mcn_uima.model.manifest import ROWS, Layout, Manifest, MatrixSpec
 
-Array = Any
-"""A numpy array or a torch tensor."""
 Indices = NDArray[np.int64]
 Embeddings = NDArray[np.float32]
 _NAME_CONCEPTS = "name-owners.npy"
 _MOST_MAPPED_BYTES = 2**28
 """Single rows of a larger matrix are read with `preadv`, to keep resident memory low."""
-
-
-def on_host(array: Array) -> NDArray[Any]:
-    return array if isinstance(array, np.ndarray) else np.asarray(array.cpu())
 
 
 def ranges(starts: Indices, sizes: Indices) -> Indices:
@@ -114,10 +108,7 @@ class EmbeddingWriter:
         return complete
 
     def append(self, block: Embeddings) -> None:
-        self.append_units(normalized(block))
-
-    def append_units(self, block: Embeddings) -> None:
-        """Append vectors that are of length 1 already. Normalizing again would change last bits."""
+        """Append unit vectors."""
         # Plain writes, since a full disk kills a process that writes through a memory map.
         with self._path.open("ab") as file:
             file.write(block.astype(self._dtype).tobytes())

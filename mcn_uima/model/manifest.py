@@ -1,6 +1,5 @@
 """The manifest: the JSON file that describes a model folder. See docs/reference/models.md."""
 
-import hashlib
 import json
 import logging
 import math
@@ -14,20 +13,21 @@ import msgspec
 
 from mcn_uima.errors import GpuMemoryError, McnError, MissingLibrary
 from mcn_uima.files.text_file import SourceFile
-from mcn_uima.model.checksums import checksum_of_json, checksums_of, is_crc, sampled_checksums_of
+from mcn_uima.model.checksums import (
+    checksum_of_json,
+    checksums_of,
+)
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 7
-"""training/upgrade.py gives an older model what it lacks."""
-
+"""training/upgrade.py knows how the older formats differ."""
 MANIFEST = "manifest.json"
 ENCODER = "encoder"
 CONCEPTS = "concepts.sqlite"
 ROWS = "rows"
 INDEX = "index"
-"""The search index's key in `Manifest.matrices`. The "sketch" of formats 3 and 4 is not read."""
-
+"""The search index's key in `Manifest.matrices`."""
 Pooling = Literal["mean", "cls"]
 Layout = Literal["names", "concepts"]
 """Whether a matrix has an embedding for each name, or one for each concept."""
@@ -235,25 +235,10 @@ class Manifest:
             )
         with reading(folder):
             manifest = msgspec.convert(fields, cls)
-            manifest._verify(fields)
-        return manifest
-
-    def _verify(self, fields: dict[str, Any]) -> None:
-        """Check the manifest's own checksum against the fields as they were stored."""
-        if self.format_version >= 3 and not self.checksums:
-            raise ValueError(f"{MANIFEST} has no checksums")
-        if any(map(is_crc, self.checksums.values())):
-            checksum = checksum_of_json(fields | {"checksums": self.file_checksums})
-            if checksum != self.checksums.get(MANIFEST):
+            own_checksum = checksum_of_json(fields | {"checksums": manifest.file_checksums})
+            if manifest.checksums.get(MANIFEST, own_checksum) != own_checksum:
                 raise ValueError(f"{MANIFEST} is not as it was written")
-
-
-def model_id(folder: Path) -> str:
-    """A hash of the model's content: the same for every copy, and in every release."""
-    fields = json.loads((folder / MANIFEST).read_bytes())
-    if not fields.get("checksums"):
-        fields["checksums"] = sampled_checksums_of(folder, CONCEPTS, ENCODER, ROWS)
-    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:16]
+        return manifest
 
 
 def check_threshold(threshold: float) -> float:

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.atomic import lock
+from mcn_uima.files.documents import real_path
 from mcn_uima.files.permissions import UNRESTRICTED, Permissions
 from mcn_uima.model.manifest import CONCEPTS, ENCODER, MANIFEST, ROWS
 
@@ -16,7 +18,6 @@ log = logging.getLogger(__name__)
 
 COPY = "copy"
 """The name of a draft that is only a copy of another model, and is not worth resuming."""
-
 _NEARLY_FULL = 2**20
 """In free bytes."""
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -94,17 +95,12 @@ def open_staging(
     folder: Path, force: bool, permissions: Permissions = UNRESTRICTED
 ) -> Iterator[StagingDirectory]:
     """`permissions` are those of any notes that the model is made from, and hold for drafts."""
-    import filelock  # it imports asyncio, which `--help` need not wait for
 
     check_destination(folder, force)
     staging = StagingDirectory(folder, force, permissions)
     staging.path.mkdir(parents=True, exist_ok=True)
     permissions.restrict(staging.path)
-    try:
-        lock = filelock.FileLock(staging.path / "lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise McnError(f"{folder}: another process is building this model.") from None
-    with lock:
+    with lock(staging.path / "lock", folder, f"{folder}: another process is building this model."):
         try:
             with _naming_a_full_disk(folder, staging.path):
                 yield staging
@@ -130,3 +126,17 @@ def _naming_a_full_disk(folder: Path, staging: Path) -> Iterator[None]:
         if shutil.disk_usage(staging).free < _NEARLY_FULL:
             raise McnError(f"{folder}: cannot be written: {os.strerror(errno.ENOSPC)}.") from error
         raise
+
+
+def check_new_model(folder: Path, start: Path, force: bool) -> None:
+    if real_path(folder).is_relative_to(real_path(start)):
+        raise McnError(f"{folder}: would change the model that training starts from. Name another.")
+    check_destination(folder, force)
+
+
+def copy_part(model: Path, part: str, draft: Path) -> None:
+    """Copy one of a model's folders, without its modes, since the model may be read-only."""
+    for file in filter(Path.is_file, (model / part).rglob("*")):
+        copy = draft / file.relative_to(model)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)

@@ -20,12 +20,22 @@ from mcn_uima.linking.query import Query, distinct_queries, make_query
 from mcn_uima.linking.ranker import Ranking
 from mcn_uima.pipeline.mention_record import MentionRecord, lacking_warning, make_record
 from mcn_uima.pipeline.overlaps import find_pieces, find_rivals, share_out, sharing_a_span
-from mcn_uima.pipeline.policy import Outcome, Result, Update, UpdatePolicy, as_tie, removal
+from mcn_uima.pipeline.policy import (
+    Outcome,
+    Result,
+    Update,
+    as_tie,
+    follow_retirements,
+    plan_update,
+    preferred_ids,
+    protects,
+    removal,
+)
 from mcn_uima.records import Link
+from mcn_uima.settings import RunSettings
 from mcn_uima.uima.cas_document import CasDocument
 from mcn_uima.uima.document import Document, MentionAnnotation, sections_of
 from mcn_uima.uima.file_document import FileDocument, parse_document
-from mcn_uima.uima.mention_types import AnnotationConfig
 
 if TYPE_CHECKING:
     from cassis import Cas
@@ -60,10 +70,10 @@ class _OpenDocument(NamedTuple):
 
 
 def annotate(
-    sources: Sequence["bytes | Cas"], linker: Linker, policy: UpdatePolicy, config: AnnotationConfig
+    sources: Sequence["bytes | Cas"], linker: Linker, settings: RunSettings
 ) -> list[AnnotatedDocument | DocumentError]:
     """Annotate XMI documents or CASes as one batch. One that fails gives its error."""
-    batch, errors = DocumentBatch(linker.model, policy, config), list[DocumentError | None]()
+    batch, errors = DocumentBatch(linker.model, settings), list[DocumentError | None]()
     for source in sources:
         try:
             batch.add_xmi(source) if isinstance(source, bytes) else batch.add_cas(source)
@@ -71,7 +81,7 @@ def annotate(
         except DocumentError as error:
             errors.append(error)
     annotated = batch.finish(
-        linker.rank(batch.queries(), config.candidates), linker.device.tolerance
+        linker.rank(batch.queries(), settings.candidates), linker.device.tolerance
     )
     documents = [error or next(annotated) for error in errors]
     if linker not in _warned:
@@ -99,18 +109,18 @@ def in_batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterato
 class DocumentBatch:
     """Open documents whose mentions are linked together. A faulty document fails alone."""
 
-    def __init__(self, model: Model, policy: UpdatePolicy, config: AnnotationConfig) -> None:
-        self._model, self._policy, self._config = model, policy, config
+    def __init__(self, model: Model, settings: RunSettings) -> None:
+        self._model, self._settings = model, settings
         self._documents: deque[_OpenDocument] = deque()
 
     def add_xmi(self, xmi: bytes) -> FileDocument:
         with _as_document_error():
-            self._add(document := parse_document(xmi, self._config))
+            self._add(document := parse_document(xmi, self._settings))
         return document
 
     def add_cas(self, cas: "Cas") -> None:
         with _as_document_error():
-            self._add(CasDocument(cas, self._config))
+            self._add(CasDocument(cas, self._settings))
 
     def queries(self) -> list[Query]:
         """The distinct queries of all documents, for `Linker.rank`."""
@@ -120,7 +130,7 @@ class DocumentBatch:
         self, rankings: Mapping[Query, Ranking], tolerance: float
     ) -> Iterator[AnnotatedDocument | DocumentError]:
         """Write the links into each document that was added, in order. This empties the batch."""
-        top_k = self._config.candidates
+        top_k = self._settings.candidates
         links: dict[Query, Link | Outcome] = {
             query: decide(self._model, query, ranking, top_k) or Outcome.KEPT
             for query, ranking in rankings.items()
@@ -157,7 +167,7 @@ class DocumentBatch:
             return override.link or override.narrow(annotation) or Outcome.KEPT
         if not model.manifest.covers(annotation.classes):
             return Outcome.NOT_COVERED
-        return Outcome.KEPT if self._policy.protects(annotation, model.concepts) else None
+        return Outcome.KEPT if protects(self._settings, annotation, model.concepts) else None
 
     def _query(
         self, document: Document, index: int, rivals: Sequence[int], competing: Container[int]
@@ -168,7 +178,7 @@ class DocumentBatch:
             id_
             for each in rivals or [index]
             if each in competing
-            for id_ in self._policy.preferred_ids(mentions[each], concepts)
+            for id_ in preferred_ids(mentions[each], concepts)
         ]
         classes = [mentions[each].mention.mention_class for each in rivals]
         passages = partial(document.passages, index)
@@ -180,7 +190,7 @@ class DocumentBatch:
         document, mentions = opened.document, opened.document.mentions
         answers = [links[each] if isinstance(each, Query) else each for each in opened.prepared]
         answers = share_out(mentions, answers, opened.rivals)
-        updates = plan_updates(mentions, answers, self._policy, self._model, tolerance)
+        updates = _plan_updates(mentions, answers, self._settings, self._model, tolerance)
 
         results, records = [], []
         for index, section in enumerate(sections_of(document)):
@@ -188,7 +198,8 @@ class DocumentBatch:
             if update.edit:
                 document.edit(index, update.edit)
             results.append(_result(annotation, answer, update))
-            records.append(make_record(annotation, results[-1], update, section))
+            override = self._model.site.overrides.number_of(annotation.mention)
+            records.append(make_record(annotation, results[-1], update, section, override))
         xmi = document.to_bytes() if isinstance(document, FileDocument) else b""
         return AnnotatedDocument(xmi, results, records)
 
@@ -218,10 +229,10 @@ def _as_document_error() -> Iterator[None]:
         raise DocumentCrash(f"could not be processed: {describe_crash(error)}") from None
 
 
-def plan_updates(
+def _plan_updates(
     mentions: Sequence[MentionAnnotation],
     answers: Sequence[Link | Outcome],
-    policy: UpdatePolicy,
+    settings: RunSettings,
     model: Model,
     tolerance: float,
 ) -> list[Update]:
@@ -231,14 +242,14 @@ def plan_updates(
         if isinstance(answer, Outcome):
             update = Update(answer)
         else:
-            update = policy.plan_update(annotation, answer, model.concepts, tolerance)
-        updates.append(policy.follow_retirements(annotation, update, model.concepts))
+            update = plan_update(settings, annotation, answer, model.concepts, tolerance)
+        updates.append(follow_retirements(settings, annotation, update, model.concepts))
     ids = [update.ids_after(each) for update, each in zip(updates, mentions, strict=True)]
 
-    pieces = find_pieces(mentions, lambda i: bool(ids[i])) if policy.nested == "clear" else ()
+    pieces = find_pieces(mentions, lambda i: bool(ids[i])) if settings.nested == "clear" else ()
     for index in pieces:
         annotation = mentions[index]
-        is_protected = policy.existing == "skip" and annotation.existing
+        is_protected = settings.existing == "skip" and annotation.existing
         if not (is_protected or model.site.overrides.is_for_occurrence(annotation.mention)):
             updates[index], ids[index] = Update(Outcome.NESTED, removal(annotation), ()), []
 

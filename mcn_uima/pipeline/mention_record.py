@@ -40,13 +40,18 @@ class MentionRecord(NamedTuple):
     lacks: str | None = None
     """What a concept that was added to a cTAKES mention lacks, if anything: "CUI" or "TUI"."""
     override: int | None = None
-    """The number of the site's override that applied. Only a run of `annotate` sets it."""
+    """The number of the site's override that applied."""
     section: str | None = None
 
 
 def make_record(
-    annotation: MentionAnnotation, result: Result, update: Update, section: str | None
+    annotation: MentionAnnotation,
+    result: Result,
+    update: Update,
+    section: str | None,
+    override: int | None,
 ) -> MentionRecord:
+    """The record of a mention, once its update is decided."""
     before = annotation.existing if annotation.producers is None else annotation.producers
     fields = (
         annotation.id,
@@ -61,7 +66,7 @@ def make_record(
     )
     after = update.ids_after(annotation)
     if not (link := result.link):
-        return MentionRecord(*fields, after=after, section=section)
+        return MentionRecord(*fields, after=after, override=override, section=section)
 
     id_ = written_id = None
     scheme = annotation.storage.iri_scheme
@@ -91,7 +96,8 @@ def make_record(
         _codes_after(update, scheme) if scheme or len(after) > 1 else None,
         link.conflict,
         _lacks(update.edit) if update.edit and annotation.storage.holds_several else None,
-        section=section,
+        override,
+        section,
     )
 
 

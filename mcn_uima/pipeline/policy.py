@@ -5,19 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple
 
 from mcn_uima.linking import false_hits
 from mcn_uima.linking.query import BLANK
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.records import UMLS, Concept, Link, Mention, is_cui
+from mcn_uima.settings import RunSettings
 from mcn_uima.uima.coding_schemes import CodingScheme, normal_code
 from mcn_uima.uima.ctakes import CUILESS
 from mcn_uima.uima.document import Assignment, Edit, ExistingConcept, MentionAnnotation, Storage
 
-Existing = Literal["revise", "replace", "skip"]
-Cuiless = Literal["leave", "clear", "label"]
-Nested = Literal["clear", "keep"]
 NO_CODE = ""
 """The id of an assignment whose concept has no code in the scheme of `--iri-prefix`."""
 
@@ -94,83 +92,82 @@ class Result:
     """What is wrong with a faulty mention, or with one that has no code."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class UpdatePolicy:
-    """`--existing`, `--cuiless` and `--nested`. The fields' names are part of resume state."""
+def protects(settings: RunSettings, annotation: MentionAnnotation, concepts: ConceptTable) -> bool:
+    """Whether the mention must keep its existing concepts, whatever its link."""
+    if settings.existing == "revise":
+        # The model has no ground to overrule a concept that it does not know.
+        scheme = annotation.storage.iri_scheme
+        return not all(model_ids(old, scheme, concepts) for old in annotation.existing)
+    return settings.existing == "skip" and bool(annotation.existing)
 
-    existing: Existing = "revise"
-    cuiless: Cuiless = "leave"
-    nested: Nested = "clear"
 
-    def __post_init__(self) -> None:
-        for name, kind in (("existing", Existing), ("cuiless", Cuiless), ("nested", Nested)):
-            if (value := getattr(self, name)) not in get_args(kind):
-                raise ValueError(f"{name} must be one of {get_args(kind)}, not {value!r}")
+def preferred_ids(annotation: MentionAnnotation, concepts: ConceptTable) -> list[str]:
+    """The ids of the mention's concepts, which stand unless another concept beats them."""
+    if scheme := annotation.storage.iri_scheme:
+        return [id_ for old in annotation.held for id_ in model_ids(old, scheme, concepts)]
+    return [old.id for old in annotation.held]
 
-    def protects(self, annotation: MentionAnnotation, concepts: ConceptTable) -> bool:
-        """Whether the mention must keep its existing concepts, whatever its link."""
-        if self.existing == "revise":
-            # The model has no ground to overrule a concept that it does not know.
-            scheme = annotation.storage.iri_scheme
-            return not all(model_ids(old, scheme, concepts) for old in annotation.existing)
-        return self.existing == "skip" and bool(annotation.existing)
 
-    def preferred_ids(self, annotation: MentionAnnotation, concepts: ConceptTable) -> list[str]:
-        """The ids of the mention's concepts, which stand unless another concept beats them."""
-        if scheme := annotation.storage.iri_scheme:
-            return [id_ for old in annotation.held for id_ in model_ids(old, scheme, concepts)]
-        return [old.id for old in annotation.held]
+def plan_update(
+    settings: RunSettings,
+    annotation: MentionAnnotation,
+    link: Link,
+    concepts: ConceptTable,
+    tolerance: float,
+) -> Update:
+    """Decide how a link is written. A stored score within `tolerance` is not rewritten."""
+    if link.concept:
+        update = _link_update(annotation, link, tolerance)
+    else:
+        update = _cuiless_update(settings, annotation, link, concepts, tolerance)
+    if link.overridden and update.outcome not in LEFT_ALONE:
+        return update._replace(outcome=Outcome.OVERRIDDEN)
+    return update
 
-    def plan_update(
-        self, annotation: MentionAnnotation, link: Link, concepts: ConceptTable, tolerance: float
-    ) -> Update:
-        """Decide how a link is written. A stored score within `tolerance` is not rewritten."""
-        if link.concept:
-            update = _link_update(annotation, link, tolerance)
-        else:
-            update = self._cuiless_update(annotation, link, concepts, tolerance)
-        if link.overridden and update.outcome not in LEFT_ALONE:
-            return update._replace(outcome=Outcome.OVERRIDDEN)
+
+def _cuiless_update(
+    settings: RunSettings,
+    annotation: MentionAnnotation,
+    link: Link,
+    concepts: ConceptTable,
+    tolerance: float,
+) -> Update:
+    held = annotation.held
+    rest = [old for old in held if not _is_rejected(old, annotation, link, concepts)]
+    outcome = Outcome.REJECTED if held and not rest else Outcome.CUILESS
+    if settings.cuiless == "label":
+        [label] = by_ids(CUILESS, annotation.existing)
+        return Update(outcome, _sole_edit(annotation, link, label, tolerance), ())
+    if outcome is Outcome.REJECTED:
+        return Update(outcome, removal(annotation, link), ())
+    if settings.cuiless == "clear" or link.overridden:
+        return Update(outcome, Edit(link) if annotation.existing else None, ())
+    if len(rest) < len(held):
+        rest_ids = {old.id for old in rest}
+        current = with_successors(held, concepts)
+        standing = [each for each in current if held[each.keep[0]].id in rest_ids]
+        if standing and _can_hold(annotation.storage, standing):
+            return Update(Outcome.NARROWED, Edit(None, standing), standing)
+    return Update(outcome)
+
+
+def follow_retirements(
+    settings: RunSettings, annotation: MentionAnnotation, update: Update, concepts: ConceptTable
+) -> Update:
+    """The update, unless it leaves the mention as it was with a retired CUI.
+
+    That one CUI was merged into another is the vocabulary's word, which needs no link.
+    """
+    existing, outcome = annotation.existing, update.outcome
+    if update.edit or outcome not in (Outcome.KEPT, Outcome.CUILESS):
         return update
-
-    def _cuiless_update(
-        self, annotation: MentionAnnotation, link: Link, concepts: ConceptTable, tolerance: float
-    ) -> Update:
-        held = annotation.held
-        rest = [old for old in held if not _is_rejected(old, annotation, link, concepts)]
-        outcome = Outcome.REJECTED if held and not rest else Outcome.CUILESS
-        if self.cuiless == "label":
-            [label] = by_ids(CUILESS, annotation.existing)
-            return Update(outcome, _sole_edit(annotation, link, label, tolerance), ())
-        if outcome is Outcome.REJECTED:
-            return Update(outcome, removal(annotation, link), ())
-        if self.cuiless == "clear" or link.overridden:
-            return Update(outcome, Edit(link) if annotation.existing else None, ())
-        if len(rest) < len(held):
-            rest_ids = {old.id for old in rest}
-            current = with_successors(held, concepts)
-            standing = [each for each in current if held[each.keep[0]].id in rest_ids]
-            if standing and _can_hold(annotation.storage, standing):
-                return Update(Outcome.NARROWED, Edit(None, standing), standing)
-        return Update(outcome)
-
-    def follow_retirements(
-        self, annotation: MentionAnnotation, update: Update, concepts: ConceptTable
-    ) -> Update:
-        """The update, unless it leaves the mention as it was with a retired CUI.
-
-        That one CUI was merged into another is the vocabulary's word, which needs no link.
-        """
-        existing, outcome = annotation.existing, update.outcome
-        if update.edit or outcome not in (Outcome.KEPT, Outcome.CUILESS):
-            return update
-        if self.existing != "skip" and any(concepts.successor(old.id) for old in existing):
-            current = with_successors(existing, concepts)
-            if _can_hold(annotation.storage, current):
-                return Update(Outcome.SUPERSEDED, Edit(None, current), current)
-        if outcome is Outcome.KEPT and any(concepts.is_deleted(old.id) for old in existing):
-            return Update(Outcome.DELETED)
-        return update
+    if settings.existing != "skip" and any(concepts.successor(old.id) for old in existing):
+        current = with_successors(existing, concepts)
+        if _can_hold(annotation.storage, current):
+            return Update(Outcome.SUPERSEDED, Edit(None, current), current)
+    if outcome is Outcome.KEPT and any(concepts.is_deleted(old.id) for old in existing):
+        return Update(Outcome.DELETED)
+    return update
 
 
 def removal(annotation: MentionAnnotation, link: Link | None = None) -> Edit | None:

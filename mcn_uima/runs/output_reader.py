@@ -15,7 +15,7 @@ from mcn_uima.tables.mention_table import FORMATS, TEXT, Row, read_table, table_
 from mcn_uima.text import squeeze
 from mcn_uima.uima.ctakes import CUILESS
 from mcn_uima.uima.file_document import InputStats
-from mcn_uima.uima.mention_types import AnnotationConfig
+from mcn_uima.uima.mention_types import DocumentSettings
 from mcn_uima.uima.xmi import get_feature
 
 LazyDocument = tuple[str, Callable[[], DocumentConcepts]]
@@ -27,8 +27,8 @@ _NOT_CONCEPTS = frozenset({"", CUILESS.id})
 class OutputReader:
     """Reads one run's output: a folder of XMI files, a table, a folder of tables, or one file."""
 
-    def __init__(self, path: Path, config: AnnotationConfig) -> None:
-        self.path, self._config, self._stats = path, config, InputStats(config)
+    def __init__(self, path: Path, settings: DocumentSettings) -> None:
+        self.path, self._settings, self._stats = path, settings, InputStats(settings)
         self.mentions = 0
         self._faulty = self._assumed_kept = 0
         files = walk(path) if path.is_dir() else []
@@ -65,7 +65,7 @@ class OutputReader:
             )
 
     def _read_xmi(self, path: Path, name: str) -> DocumentConcepts:
-        document = read_xmi_document(path, self._config)
+        document = read_xmi_document(path, self._settings)
         self._stats.add(document)
         mentions = []
         for annotation in document.mentions:
@@ -87,7 +87,7 @@ class OutputReader:
             view: text
             for sofa_id, view in document.xmi.view_names.items()
             for sofa in document.xmi.find(sofa_id or "")
-            if self._config.reads(view) and (text := get_feature(sofa, "sofaString"))
+            if self._settings.reads(view) and (text := get_feature(sofa, "sofaString"))
         }
         return DocumentConcepts(name, mentions, texts)
 
@@ -96,7 +96,7 @@ class OutputReader:
         for row in rows:
             if row["outcome"] == Outcome.FAULTY or row["begin"] is None or row["end"] is None:
                 self._faulty += 1
-            elif self._config.reads(row["view"] or ""):
+            elif self._settings.reads(row["view"] or ""):
                 mentions.append(
                     MentionConcepts(
                         row["view"],

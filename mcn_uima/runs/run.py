@@ -12,19 +12,17 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from mcn_uima.device import rare_garbage_collection
 from mcn_uima.errors import McnError
 from mcn_uima.files import atomic
 from mcn_uima.files.documents import xml_size
 from mcn_uima.files.permissions import UNRESTRICTED, Permissions, permissions_of, strictest
 from mcn_uima.linking.linker import Linker
-from mcn_uima.linking.model import Model
-from mcn_uima.loading import start_linker
 from mcn_uima.messages import left_alone, printable
+from mcn_uima.normalizer import load_linker, open_model
 from mcn_uima.pipeline.batch import in_batches
 from mcn_uima.pipeline.mention_record import lacking_warning
-from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.runs import state
-from mcn_uima.runs.override_use import OverrideNumbers
 from mcn_uima.runs.plan import Plan, Shard, Task, make_plan
 from mcn_uima.runs.state import ResumeState, settings_hash
 from mcn_uima.runs.summary import Summary, delete_finished_summary, read_summary
@@ -34,19 +32,19 @@ from mcn_uima.runs.workers import (
     WorkerConfig,
     WorkerProcess,
     WorkerRequest,
-    rare_garbage_collection,
 )
+from mcn_uima.settings import RunSettings
 from mcn_uima.tables.mention_table import RowMaker, columns, new_table, read_table
 from mcn_uima.uima.file_document import InputStats
-from mcn_uima.uima.mention_types import AnnotationConfig
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
 class AnnotationRun:
-    """A run of `annotate`. The fields are the command's options for files and resources."""
+    """A run of `annotate`. Its other fields are the command's options for files and resources."""
 
+    settings: RunSettings
     inputs: Sequence[Path]
     listed: Sequence[str] | None
     """The paths in `--files-from`."""
@@ -57,19 +55,16 @@ class AnnotationRun:
     table: Path | None
     with_text: bool
     summary: Path | None
-    device: str
-    exact: bool
     workers: int
     max_document_mib: int
 
-    def start(
-        self, open_model: Callable[[], Model], policy: UpdatePolicy, config: AnnotationConfig
-    ) -> Summary:
+    def start(self) -> Summary:
+        """Plan the run, take its locks, annotate its documents and write its reports."""
         previous = permissions_of(self.summary) if self.summary else UNRESTRICTED
         if self.summary:
             delete_finished_summary(self.summary, self.shard)
-        model = open_model()
-        summary = Summary(model.id, self.shard, OverrideNumbers(model.site.overrides))
+        model = open_model(self.settings)
+        summary = Summary(model.id, self.shard, model.site.overrides)
         with summary.timing("planning"):
             plan = make_plan(self.inputs, self.listed, self.output, self.shard, self.gunzip)
             has_report = self.table or self.summary
@@ -84,12 +79,10 @@ class AnnotationRun:
             if not self.force:
                 _check_replaceable(self.table, "table", lambda path: next(read_table(path), None))
                 _check_replaceable(self.summary, "summary", read_summary)
-            settings = settings_hash(model, policy, config, self.exact)
             worker_config = WorkerConfig(
                 model=model,
-                policy=policy,
-                annotation=config,
-                state=ResumeState(self.output, settings, writer),
+                settings=self.settings,
+                state=ResumeState(self.output, settings_hash(model, self.settings), writer),
                 max_bytes=self.max_document_mib * 2**20,
                 force=self.force,
                 with_text=self.with_text,
@@ -115,16 +108,16 @@ class AnnotationRun:
     def _annotate(
         self, plan: Plan, config: WorkerConfig, summary: Summary, permissions: Permissions
     ) -> None:
-        def load_linker() -> Linker:
+        def load() -> Linker:
             with summary.timing("loading"):
-                return start_linker(config.model, self.device, self.exact)
+                return load_linker(self.settings, config.model)
 
         with rare_garbage_collection(), ExitStack() as stack:
             if self.table:
                 writer = state.report_writer(self.output, config.state.writer)
                 table = new_table(self.table, columns(self.with_text), writer, permissions)
                 add_rows, row_maker = stack.enter_context(table), RowMaker(config.model)
-            results = _annotate_documents(plan, config, load_linker, self.workers)
+            results = _annotate_documents(plan, config, load, self.workers)
             stack.enter_context(closing(results))
             bar = tqdm(
                 results, "Annotating", len(plan), unit=" documents", disable=None, leave=False
@@ -161,7 +154,7 @@ def _check_replaceable(path: Path | None, kind: str, read: Callable[[Path], obje
 
 
 def _annotate_documents(
-    tasks: Iterable[Task], config: WorkerConfig, load_linker: Callable[[], Linker], max_workers: int
+    tasks: Iterable[Task], config: WorkerConfig, load: Callable[[], Linker], max_workers: int
 ) -> Generator[DocumentResult, None, None]:
     """Yield each document's result in order, including the results of those that fail.
 
@@ -169,7 +162,7 @@ def _annotate_documents(
     turn: their queries are ranked as one large batch, while the other half read and write.
     """
     batches = in_batches(tasks, lambda task: xml_size(task.source))
-    stats = InputStats(config.annotation)
+    stats = InputStats(config.settings)
     first_batches = list(islice(batches, max_workers))
     new_worker = WorkerProcess if len(first_batches) > 1 else InProcessWorker
     workers: list[InProcessWorker | WorkerProcess] = []
@@ -178,7 +171,7 @@ def _annotate_documents(
         workers.extend(new_worker(config) for _ in first_batches)
         for worker, batch in zip(workers, first_batches, strict=True):
             worker.send(WorkerRequest({}, 0, batch))
-        linker = load_linker()  # while the workers read
+        linker = load()  # while the workers read
         turn_size = math.ceil(len(workers) / 2) if linker.device.half else 1
         turns = deque((worker, True) for worker in workers)
         while turns:
@@ -192,7 +185,7 @@ def _annotate_documents(
                 if has_open_batch:
                     waiting.append((worker, response.next_queries))
             merged = dict.fromkeys(query for _, queries in waiting for query in queries)
-            rankings = linker.rank(list(merged), config.annotation.candidates) if merged else {}
+            rankings = linker.rank(list(merged), config.settings.candidates) if merged else {}
             for worker, queries in waiting:
                 next_batch = next(batches, [])
                 unfinished.update(next_batch)

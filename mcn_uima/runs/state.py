@@ -27,9 +27,8 @@ from mcn_uima.files.permissions import permissions_of
 from mcn_uima.linking.model import Model
 from mcn_uima.messages import counted
 from mcn_uima.pipeline.mention_record import MentionRecord
-from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.runs.plan import Shard, Task
-from mcn_uima.uima.mention_types import AnnotationConfig
+from mcn_uima.settings import RunSettings
 
 SCORING_VERSION = 6
 """Raise this when the same model and options can give other output, so that a rerun redoes it."""
@@ -38,26 +37,27 @@ _CLOCK_STEP_NS = 2 * 10**9
 """Some file systems give the same timestamp to two changes that are this close."""
 
 
-def settings_hash(
-    model: Model, policy: UpdatePolicy, config: AnnotationConfig, exact: bool = False
-) -> str:
-    """Hash the settings. The device, workers and shard change only rounding, and are left out."""
-    settings: dict[str, Any] = {
+def settings_hash(model: Model, settings: RunSettings) -> str:
+    """Hash all that a document's output depends on, except its input.
+
+    The device, workers and shard change only rounding, and are left out.
+    """
+    plain = ("exact", "existing", "cuiless", "nested", "concept_feature", "iri_prefix", "standoff")
+    values: dict[str, Any] = {
         "scoring": SCORING_VERSION,
         "model": model.id,
-        "exact": exact,
         "threshold": model.threshold,
         "abbreviations": model.site.abbreviations,
         "overrides": model.site.overrides.settings(),
         "context": float(model.reads_context),
-        **asdict(policy),
-        **asdict(config),
-        "mention_types": sorted(set(config.mention_types)),
-        "views": sorted(set(config.views)),
-        "top_k": config.candidates,
+        "types": asdict(settings.types),
+        "mention_types": sorted(set(settings.mention_types)),
+        "views": sorted(set(settings.views)),
+        "top_k": settings.candidates,
+        **{name: getattr(settings, name) for name in plain},
     }
     # Unset options are left out, so that a new option in a later release keeps old hashes valid.
-    chosen = {name: value for name, value in settings.items() if value}
+    chosen = {name: value for name, value in values.items() if value}
     return hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:32]
 
 

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -12,14 +12,13 @@ from typing import Any, Literal
 
 from mcn_uima.errors import McnError
 from mcn_uima.limits import parse_json
+from mcn_uima.linking.site_tables import Overrides
 from mcn_uima.messages import printable
 from mcn_uima.pipeline.policy import Outcome
-from mcn_uima.runs.override_use import OverrideNumbers, describe_lines
 from mcn_uima.runs.plan import Shard
 from mcn_uima.runs.workers import DocumentResult
 
 Status = Literal["running", "stopped", "finished"]
-
 _LINKING_OUTCOMES = {
     Outcome.LINKED: ("linked", "had no concept"),
     Outcome.CONFIRMED: ("confirmed", "already had the winning concept"),
@@ -38,6 +37,7 @@ _LEFT_ALONE_OUTCOMES = {
     Outcome.FAULTY: "faulty",
 }
 _REQUIRED_KEYS = {"status", "model_id", "mentions", "failed", "without_mentions"}
+_LINES_SHOWN = 10
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Summary:
 
     model_id: str
     shard: Shard
-    overrides: OverrideNumbers
+    overrides: Overrides
     planned: int = 0
     passed_over: int = 0
     written: int = 0
@@ -76,7 +76,7 @@ class Summary:
         self.written += not result.done_earlier
         self.outcomes.update([record.outcome for record in result.records])
         self.truncated += sum(record.truncated for record in result.records)
-        if self.overrides:
+        if self.overrides.by_case:
             self.used_overrides.update([record.override for record in result.records])
         if not result.done_earlier:
             self.lacks.update([record.lacks for record in result.records if record.lacks])
@@ -139,15 +139,20 @@ class Summary:
             lines.append(f"Mentions cut at the model's token limit: {self.truncated:,}")
         if unmatched := self._unmatched_overrides():
             where = f" in shard {self.shard}" if self.shard.count > 1 else ""
-            count = f"{sum(map(len, unmatched.values())):,} of {len(self.overrides):,}"
+            count = f"{sum(map(len, unmatched.values())):,} of {len(self.overrides.by_case):,}"
             lines += [
                 f"Overrides that matched no mention{where}: {count}",
-                *describe_lines(unmatched),
+                *_describe_lines(unmatched),
             ]
         return "\n".join(lines)
 
     def _unmatched_overrides(self) -> dict[str, list[int]]:
-        return self.overrides.unused_lines(self.used_overrides)
+        """For each file, the lines of the overrides that applied to no mention."""
+        lines = defaultdict(list)
+        for (file, line), number in sorted(self.overrides.numbers.items()):
+            if number not in self.used_overrides:
+                lines[printable(file)].append(line)
+        return lines
 
 
 def delete_finished_summary(path: Path, shard: Shard) -> None:
@@ -169,3 +174,10 @@ def read_summary(path: Path) -> dict[str, Any]:
         if isinstance(fields, dict) and fields.keys() >= _REQUIRED_KEYS:
             return fields
     raise McnError(f"{path}: is not a summary that `annotate --summary` wrote.")
+
+
+def _describe_lines(lines_by_file: dict[str, list[int]]) -> Iterator[str]:
+    for file, lines in lines_by_file.items():
+        more = f" and {len(lines) - _LINES_SHOWN:,} more" if len(lines) > _LINES_SHOWN else ""
+        numbers = ", ".join(map(str, lines[:_LINES_SHOWN]))
+        yield f"  {file}: line{'s' * (len(lines) > 1)} {numbers}{more}"

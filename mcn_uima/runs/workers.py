@@ -5,7 +5,6 @@ pools can hang when a worker is killed, and keep running when their parent is ki
 """
 
 import _thread
-import gc
 import os
 import pickle
 import queue
@@ -13,12 +12,13 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mcn_uima.device import rare_garbage_collection
 from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.files.documents import pack, read_file, unpack
 from mcn_uima.files.other_formats import other_format
@@ -27,14 +27,11 @@ from mcn_uima.linking.query import Query
 from mcn_uima.linking.ranker import Ranking
 from mcn_uima.pipeline.batch import AnnotatedDocument, DocumentBatch
 from mcn_uima.pipeline.mention_record import MentionRecord
-from mcn_uima.pipeline.policy import UpdatePolicy
-from mcn_uima.runs.override_use import OverrideNumbers
 from mcn_uima.runs.plan import Task
 from mcn_uima.runs.state import FileFingerprint, ResumeState
+from mcn_uima.settings import RunSettings
 from mcn_uima.uima.file_document import InputStats, mention_texts, parse_document
-from mcn_uima.uima.mention_types import AnnotationConfig
 
-_OBJECTS_PER_COLLECTION = 200_000
 _SECONDS_TO_EXIT = 2
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -44,8 +41,7 @@ class WorkerConfig:
     """What every worker of a run needs. It is sent to each worker process once."""
 
     model: Model
-    policy: UpdatePolicy
-    annotation: AnnotationConfig
+    settings: RunSettings
     state: ResumeState
     max_bytes: int
     force: bool
@@ -91,7 +87,6 @@ class DocumentWorker:
 
     def __init__(self, config: WorkerConfig) -> None:
         self._config = config
-        self._overrides = OverrideNumbers(config.model.site.overrides)
         self._read_batch(())
 
     def handle(self, request: WorkerRequest) -> WorkerResponse:
@@ -100,8 +95,8 @@ class DocumentWorker:
 
     def _read_batch(self, tasks: Sequence[Task]) -> list[Query]:
         config = self._config
-        self._batch = DocumentBatch(config.model, config.policy, config.annotation)
-        self._stats = InputStats(config.annotation)
+        self._batch = DocumentBatch(config.model, config.settings)
+        self._stats = InputStats(config.settings)
         self._documents = list(map(self._read, tasks))
         return self._batch.queries()
 
@@ -115,7 +110,7 @@ class DocumentWorker:
             data, status = read_file(Path(task.source), config.max_bytes)
             xmi = unpack(task.source, data, config.max_bytes)
             if records is not None:  # resume state holds no text, so the input is read for it
-                texts = mention_texts(parse_document(xmi, config.annotation))
+                texts = mention_texts(parse_document(xmi, config.settings))
                 return DocumentResult(task, records, texts, done_earlier=True)
             fingerprint = FileFingerprint.of_input(data, status)
             document = self._batch.add_xmi(xmi)
@@ -147,23 +142,9 @@ class DocumentWorker:
         task = document.task
         if isinstance(annotated, DocumentError):
             return DocumentResult(task, failure=str(annotated))
-        data, records = pack(task.name, annotated.xmi), self._overrides.records_of(annotated)
+        data, records = pack(task.name, annotated.xmi), annotated.records
         self._config.state.write(task, document.fingerprint, data, records)
         return DocumentResult(task, records, document.texts)
-
-
-@contextmanager
-def rare_garbage_collection() -> Iterator[None]:
-    """Raise Python's collection threshold above the number of objects in a batch.
-
-    A batch has no reference cycles, so the collector would scan it again and again for nothing.
-    """
-    thresholds = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_PER_COLLECTION, *thresholds[1:])
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 class InProcessWorker:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcn_uima.errors import McnError
-from mcn_uima.model.embeddings import Array, EmbeddingMatrix, Indices
+from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings, Indices
 
 TIE_MARGIN = 1e-6
 """Scores this close are equal but for rounding."""
@@ -34,7 +34,7 @@ class Search(ABC):
         self._matrix = matrix
 
     @abstractmethod
-    def nearest(self, embeddings: Array, count: int, temperature: float | None) -> Neighbours:
+    def nearest(self, embeddings: Embeddings, count: int, temperature: float | None) -> Neighbours:
         """Without a temperature, `log_rest` is not computed, which is faster."""
 
 

@@ -16,7 +16,6 @@ import numpy as np
 
 from mcn_uima.device import threads
 from mcn_uima.messages import progress
-from mcn_uima.model.concepts import Unchanged
 from mcn_uima.model.embeddings import (
     EmbeddingMatrix,
     Embeddings,
@@ -41,8 +40,6 @@ _LARGE_MODEL_ROWS = 1_000_000
 _MOST_SUBVECTORS = 192
 """Each takes four bits of a code."""
 _SAMPLES_PER_LIST, _ITERATIONS = 48, 8
-_LEAST_SHARE_UNCHANGED = 0.75
-"""Of the concepts, for an update to keep the earlier model's clusters."""
 _ROWS_AT_ONCE = 16_384
 _TEXTS_AT_ONCE = 1_024
 _QUERY_GROUPS = 12
@@ -86,23 +83,24 @@ def has_faiss() -> bool:
 def open_search_index(folder: Path, manifest: Manifest) -> SearchIndex | None:
     if not (index := _read(folder, manifest)):
         return None
-    if not index.ntotal:  # in format 5, the lists are in the index's own file
+    if not index.ntotal:  # unless its own file holds the lists
         index.ntotal = map_lists(folder / ROWS, _inverted_file(index))
     if index.ntotal != manifest.matrices[manifest.layout].rows:
         raise ValueError(f"{_FILE} has {index.ntotal} rows")
     return SearchIndex(index)
 
 
-def add_search_index(
-    folder: Path, manifest: Manifest, unchanged: Unchanged | None = None
-) -> Manifest:
-    """Write the index of the matrix that is searched, if that has enough rows to need one."""
+def add_search_index(folder: Path, manifest: Manifest, similar: Path | None = None) -> Manifest:
+    """Write the index of the matrix that is searched, if that has enough rows to need one.
+
+    `similar` is a model with mostly the same rows, whose clusters spare training new ones.
+    """
     matrix = open_embeddings(folder, manifest, manifest.layout)
     if (count := len(matrix.vectors)) < FEWEST_ROWS or not has_faiss():
         return manifest
     import faiss
 
-    index = (unchanged and _reused(unchanged, count)) or _trained(matrix)
+    index = (similar and _reused(similar, count)) or _trained(matrix)
     with (folder / ROWS / _FILE).open("wb") as file:  # so that a full disk is an OSError
         file.write(faiss.serialize_index(index).data)
     with progress("Indexing", total=count, unit=" embeddings") as bar:
@@ -150,13 +148,13 @@ def _trained(matrix: EmbeddingMatrix) -> Any:
     return index
 
 
-def _reused(unchanged: Unchanged, rows: int) -> Any:
-    """The earlier model's index, emptied, if its clusters and codebooks suit the new model.
+def _reused(similar: Path, rows: int) -> Any:
+    """Another model's index, emptied, if its clusters and codebooks suit the new model.
 
     Its codes are not kept, since FAISS 1.16 damages codes that are added after a removal.
     """
-    index = _read(unchanged.folder, Manifest.read(unchanged.folder))
-    if not index or (unchanged.old_indices >= 0).mean() < _LEAST_SHARE_UNCHANGED:
+    index = _read(similar, Manifest.read(similar))
+    if not index:
         return None
     index.reset()
     return index if 0.5 <= _inverted_file(index).nlist / _list_count(rows) <= 2 else None

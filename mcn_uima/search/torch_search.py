@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from mcn_uima.device import AdaptiveBatchSize, Device, must_fit
-from mcn_uima.model.embeddings import Array, EmbeddingMatrix
+from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings
 from mcn_uima.search import TIE_MARGIN, Neighbours, Search, log_remainder, sorted_neighbours
 
 _BLOCK = {"cpu": (2_048, 512), "cuda": (65_536, 2_048)}
@@ -46,10 +46,10 @@ class TorchSearch(Search):
             self._blocks = list(self._cut(concepts))
 
     @torch.inference_mode()
-    def nearest(self, embeddings: Array, count: int, temperature: float | None) -> Neighbours:
-        embeddings = torch.as_tensor(embeddings).to(self._vectors)
+    def nearest(self, embeddings: Embeddings, count: int, temperature: float | None) -> Neighbours:
+        queries = torch.as_tensor(embeddings).to(self._vectors)
         results = self._batch_size.run(
-            lambda size: [self._scan(part, count, temperature) for part in embeddings.split(size)]
+            lambda size: [self._scan(part, count, temperature) for part in queries.split(size)]
         )
         # Only now does anything wait for a GPU.
         concept_indices, cosines, log_sum = (

@@ -3,6 +3,7 @@
 import json
 import logging
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -14,14 +15,13 @@ from mcn_uima.errors import DocumentCrash, DocumentError
 from mcn_uima.linking.linker import Linker
 from mcn_uima.messages import left_alone
 from mcn_uima.pipeline.batch import annotate
-from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.records import Link, Mention, link_json
 from mcn_uima.server import schemas
 from mcn_uima.server.batcher import Batcher
 from mcn_uima.server.guard import Guard, Limits, refuse_document, refuse_json
+from mcn_uima.settings import RunSettings
 from mcn_uima.uima.ctakes import CUILESS
 from mcn_uima.uima.json_cas import is_json_cas
-from mcn_uima.uima.mention_types import AnnotationConfig
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +31,7 @@ _XMI_BODY = {
 }
 
 
-def make_app(
-    linker: Linker, policy: UpdatePolicy, config: AnnotationConfig, limits: Limits
-) -> FastAPI:
+def make_app(linker: Linker, settings: RunSettings, limits: Limits) -> FastAPI:
     app = FastAPI(
         title="mcn-uima",
         version="1",
@@ -50,11 +48,11 @@ def make_app(
     app.add_middleware(Guard, limits)
     # This only describes the token. The guard checks it, before any body is read.
     secured = [Security(HTTPBearer(auto_error=False))] if limits.token else []
-    batcher, annotating = Batcher(), Annotating(linker, policy, config)
+    batcher, annotating = Batcher(), partial(_annotate_all, linker, settings)
 
     async def links_of(mentions: list[Mention], top_k: int) -> list[Link]:
         size = sum(len(mention.text) for mention in mentions)
-        return await batcher.submit(Linking(linker, top_k), mentions, size)
+        return await batcher.submit(_Linking(linker, top_k), mentions, size)
 
     @app.post("/link", response_model=schemas.Links, dependencies=secured)
     async def link(body: schemas.Texts) -> dict[str, Any]:
@@ -103,7 +101,7 @@ def make_app(
 
 
 @dataclass(frozen=True)
-class Linking:
+class _Linking:
     """Links the texts of several requests at once. Requests with the same `top_k` share a batch."""
 
     linker: Linker
@@ -114,21 +112,16 @@ class Linking:
         return [list(islice(links, len(mentions))) for mentions in requests]
 
 
-@dataclass(frozen=True)
-class Annotating:
-    """Annotates the documents of several requests at once."""
-
-    linker: Linker
-    policy: UpdatePolicy
-    config: AnnotationConfig
-
-    def __call__(self, requests: list[bytes]) -> list[bytes | DocumentError]:
-        replies: list[bytes | DocumentError] = []
-        for annotated in annotate(requests, self.linker, self.policy, self.config):
-            if isinstance(annotated, DocumentError):
-                replies.append(annotated)
-                continue
-            if faults := [result.fault for result in annotated.results if result.fault]:
-                log.warning("A document's %s", left_alone(faults))
-            replies.append(annotated.xmi)
-        return replies
+def _annotate_all(
+    linker: Linker, settings: RunSettings, requests: list[bytes]
+) -> list[bytes | DocumentError]:
+    """Annotate the documents of several requests at once."""
+    replies: list[bytes | DocumentError] = []
+    for annotated in annotate(requests, linker, settings):
+        if isinstance(annotated, DocumentError):
+            replies.append(annotated)
+            continue
+        if faults := [result.fault for result in annotated.results if result.fault]:
+            log.warning("A document's %s", left_alone(faults))
+        replies.append(annotated.xmi)
+    return replies

@@ -19,16 +19,15 @@ from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Query
 from mcn_uima.model.contexts import mean_of, write_note_contexts
 from mcn_uima.model.manifest import FORMAT_VERSION, Adaptation, Manifest
-from mcn_uima.model.staging import open_staging
+from mcn_uima.model.staging import COPY, open_staging
 from mcn_uima.records import Concept
 from mcn_uima.text import Span
 from mcn_uima.text.abbreviations import is_short_form, looks_like_abbreviation
 from mcn_uima.text.windows import WORD, Context, window_at
-from mcn_uima.training.copying import copy_weights
 from mcn_uima.training.examples import Example
 from mcn_uima.training.fit import fit_context
 from mcn_uima.training.labels import ContextSums
-from mcn_uima.training.upgrade import open_any_format
+from mcn_uima.training.upgrade import copy_in_current_format, open_model_folder
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +54,7 @@ def adapt_model(
     force: bool = False,
 ) -> Manifest:
     """Make a copy of the model at `start` that has learnt from these texts."""
-    model = open_any_format(start)
+    model = open_model_folder(start)
     if not model.manifest.reranks:
         raise McnError(f"{start}: does not read context. Build a model with --evidence.")
     if model.manifest.adapted:
@@ -71,12 +70,12 @@ def adapt_model(
                 "nothing to learn. Each file counts as one note, and copies count once."
             )
 
-        draft = copy_weights(model, staging)
+        copy_in_current_format(model, draft := staging.scratch(COPY))
         write_note_contexts(draft, reader.counts, contexts, mean_of(list(contexts.values())))
         named = int(np.count_nonzero(reader.counts))
         adapted = Adaptation(notes=reader.notes, concepts=named, contexts=len(contexts))
         manifest = replace(model.manifest, format_version=FORMAT_VERSION, adapted=adapted)
-        manifest = fit_context(Linker(Model(draft, manifest=manifest), device), reader.examples)
+        manifest = fit_context(Linker(Model(draft, manifest), device), reader.examples)
         manifest.write(draft)
         staging.publish(draft)
     return manifest

@@ -3,9 +3,9 @@
 import hashlib
 import logging
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,19 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcn_uima.device import Device
-from mcn_uima.encoders import NameEncoder, checked_for_int8, load_name_encoder
+from mcn_uima.encoders import Encoder, checked_for_int8, load_encoder
 from mcn_uima.encoders.checkpoint import default_pooling, fetch_checkpoint, revision_of
+from mcn_uima.files.permissions import UNRESTRICTED, permissions_of
 from mcn_uima.linking.model import Model
 from mcn_uima.messages import progress
-from mcn_uima.model.concepts import Unchanged, write_concepts
+from mcn_uima.model.concepts import write_concepts
 from mcn_uima.model.embeddings import Embeddings, EmbeddingWriter, normalized, write_name_concepts
-from mcn_uima.model.fuzzy_index import write_fuzzy_index
-from mcn_uima.model.lexicon import write_lexicon
-from mcn_uima.model.manifest import ENCODER, EncoderSpec, Layout, Manifest, MatrixSpec
-from mcn_uima.model.staging import open_staging
+from mcn_uima.model.manifest import ENCODER, MANIFEST, EncoderSpec, Layout, Manifest, MatrixSpec
+from mcn_uima.model.names import write_name_indexes
+from mcn_uima.model.staging import copy_part, open_staging
 from mcn_uima.records import Concept
 from mcn_uima.search.index import add_search_index
 from mcn_uima.training.fit import fit_ranker, unfitted
+from mcn_uima.training.reuse import NONE, EmbeddingCache, Reuse
 from mcn_uima.training.settings import (
     PAPER_TEMPERATURE,
     PAPER_THRESHOLD,
@@ -43,11 +44,12 @@ NameCounts = NDArray[np.int32]
 """How many names each concept has."""
 
 
-class EmbeddedBlock(NamedTuple):
-    """The rows of some concepts, and how many of their names were cut at the token limit."""
+class Built(NamedTuple):
+    """The result of a build."""
 
-    rows: Embeddings
-    truncated: int
+    manifest: Manifest
+    changes: list[tuple[str, str]]
+    """With `--reuse`, the label and the text of each line that says what changed."""
 
 
 def build_model(
@@ -56,41 +58,75 @@ def build_model(
     config: BuildConfig,
     device: Device,
     *,
+    old: Model | None = None,
     force: bool = False,
-) -> Manifest:
-    concepts, layout = vocabulary.concepts, config.layout
-    with open_staging(folder, force) as staging:
-        checkpoint = fetch_checkpoint(config.encoder)
-        spec = EncoderSpec(
-            name=config.encoder,
-            revision=revision_of(config.encoder),
-            pooling=config.pooling or default_pooling(config.encoder),
-            max_tokens=config.max_tokens,
-        )
-        checkpoint.check_token_limit(spec)
-        checkpoint.save(saved := staging.scratch(ENCODER), spec.pooling)
-        del checkpoint  # its memory is needed for the encoder that runs
+) -> Built:
+    """Make a model in `folder`.
+
+    `old` is a model to reuse. `config` must then have its encoder and layout.
+    """
+    concepts, permissions = vocabulary.concepts, UNRESTRICTED
+    if old and (old.manifest.is_trained or old.manifest.adapted):  # it is made from notes
+        permissions = permissions_of(old.folder / MANIFEST, folders=1)
+    with open_staging(folder, force, permissions) as staging:
+        encoder_folder = staging.scratch(ENCODER)
+        if old:
+            copy_part(old.folder, ENCODER, staging.path)
+            # Ids count too, since they decide which concept gets a trained embedding.
+            ids = [concept.ids for concept in concepts] if old.manifest.training else None
+            spec, inputs = old.manifest.encoder, repr((old.id, device.dtype, ids))
+        else:
+            spec = _fetch_encoder(config, encoder_folder)
+            inputs = repr((spec.max_tokens, config.layout, device.dtype, _CONCEPTS_AT_ONCE))
         for line in vocabulary.report:
             log.info("%s", line)
-
-        settings = (spec.max_tokens, layout, device.dtype, _CONCEPTS_AT_ONCE)
-        fingerprint, name_counts = fingerprint_inputs(concepts, saved, settings)
+        fingerprint, name_counts = fingerprint_inputs(concepts, encoder_folder, inputs)
         draft = staging.draft(fingerprint)
-        saved.rename(draft / ENCODER)
-        encoder = load_name_encoder(draft, spec, device)
-        if layout == "names" and (names := int(name_counts.sum())) > MOST_NAME_ROWS:
-            _warn_of_size(names, len(name_counts), encoder.dimensions)
+        encoder_folder.rename(draft / ENCODER)
         write_concepts(draft, concepts, vocabulary.deleted_cuis)
-        matrix = write_embeddings(draft, concepts, name_counts, encoder, layout)
-        manifest = new_manifest(vocabulary, config, spec, {layout: matrix}, len(name_counts))
-        manifest = write_indexes(draft, manifest, concepts)
-        manifest = fitted(draft, manifest, config, device)
+
+        reuse = Reuse(old, vocabulary, draft, folder) if old else None
+        encoder = load_encoder(draft, replace(spec, int8=False), device)
+        caches = reuse.caches if reuse else {config.layout: None}
+        matrices: dict[str, MatrixSpec] = {
+            layout: write_embeddings(draft, concepts, name_counts, encoder, layout, cache)
+            for layout, cache in caches.items()
+        }
+        del encoder  # the fit loads its own
+        manifest = _new_manifest(vocabulary, config, spec, matrices, len(name_counts))
+        if reuse:
+            manifest = reuse.carry_over(manifest)
+        if manifest.reranks:
+            write_name_indexes(draft, concepts, manifest.concepts)
+        similar = reuse.similar_folder if reuse else None
+        manifest = add_fast_paths(draft, manifest, concepts, similar)
+        if manifest.reranks and not manifest.is_trained:
+            manifest = fit_ranker(Model(draft, unfitted(manifest)), device)
+        manifest = manifest.with_given(config.threshold, config.temperature)
+
+        changes = list(reuse.report(manifest, int(name_counts.sum()))) if reuse else []
         manifest.write(draft)
+        if old:
+            old.check_unchanged()
         staging.publish(draft)
-    return manifest
+    return Built(manifest, changes)
 
 
-def new_manifest(
+def _fetch_encoder(config: BuildConfig, folder: Path) -> EncoderSpec:
+    """Fetch the encoder that `config` names, and save it in `folder`."""
+    checkpoint = fetch_checkpoint(config.encoder)
+    spec = EncoderSpec(
+        name=config.encoder,
+        revision=revision_of(config.encoder),
+        pooling=config.pooling or default_pooling(config.encoder),
+        max_tokens=config.max_tokens,
+    )
+    checkpoint.check_token_limit(spec)
+    checkpoint.save(folder, spec.pooling)
+    return spec
+
+
+def _new_manifest(
     vocabulary: Vocabulary,
     config: BuildConfig,
     encoder: EncoderSpec,
@@ -114,33 +150,14 @@ def new_manifest(
     return unfitted(manifest) if config.evidence else manifest
 
 
-def write_indexes(
-    draft: Path, manifest: Manifest, concepts: Iterable[Concept], unchanged: Unchanged | None = None
-) -> Manifest:
-    """Write all that follows from the draft's concepts and embeddings."""
-    if manifest.reranks:
-        is_current = unchanged and Manifest.read(unchanged.folder).slope
-        write_fuzzy_index(draft, concepts, unchanged if is_current else None)
-        write_lexicon(draft, concepts, manifest.concepts)
-    return add_fast_paths(draft, manifest, concepts, unchanged)
-
-
 def add_fast_paths(
-    draft: Path, manifest: Manifest, concepts: Iterable[Concept], unchanged: Unchanged | None = None
+    draft: Path, manifest: Manifest, concepts: Iterable[Concept], similar: Path | None = None
 ) -> Manifest:
     """Write the search index, and check whether the encoder may run in int8."""
     step = math.ceil(manifest.concepts / _NAMES_CHECKED_IN_INT8)
     names = (concept.name for concept in islice(concepts, 0, None, step))
     manifest = replace(manifest, encoder=checked_for_int8(draft, manifest.encoder, names))
-    return add_search_index(draft, manifest, unchanged)
-
-
-def fitted(draft: Path, manifest: Manifest, config: BuildConfig, device: Device) -> Manifest:
-    """The manifest with its ranker fitted, if it has one."""
-    if not manifest.reranks:
-        return manifest
-    manifest = fit_ranker(Model(draft, manifest=unfitted(manifest)), device)
-    return manifest.with_given(config.threshold, config.temperature)
+    return add_search_index(draft, manifest, similar)
 
 
 def _warn_of_size(names: int, concepts: int, dimensions: int) -> None:
@@ -154,10 +171,10 @@ def _warn_of_size(names: int, concepts: int, dimensions: int) -> None:
 
 
 def fingerprint_inputs(
-    concepts: Iterable[Concept], encoder: Path, settings: object
+    concepts: Iterable[Concept], encoder: Path, settings: str
 ) -> tuple[str, NameCounts]:
     """A hash of all that the embeddings depend on, and each concept's number of names."""
-    digest = hashlib.sha256(repr(settings).encode())
+    digest = hashlib.sha256(settings.encode())
     for path in sorted(filter(Path.is_file, encoder.rglob("*"))):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
@@ -175,60 +192,53 @@ def write_embeddings(
     draft: Path,
     concepts: Iterable[Concept],
     name_counts: NameCounts,
-    encoder: NameEncoder,
+    encoder: Encoder,
     layout: Layout,
+    cache: EmbeddingCache | None = None,
 ) -> MatrixSpec:
-    def embed(block: Sequence[Concept], _: int) -> EmbeddedBlock:
-        return encode_groups(encoder, name_groups(block, layout))
-
-    return write_matrix(draft, concepts, name_counts, layout, encoder.dimensions, embed)
-
-
-def name_groups(concepts: Iterable[Concept], layout: Layout) -> list[tuple[str, ...]]:
-    """For each row that these concepts have in a matrix, the names that it is the mean of."""
-    if layout == "concepts":
-        return [concept.names for concept in concepts]
-    return [(name,) for concept in concepts for name in concept.names]
-
-
-def encode_groups(encoder: NameEncoder, groups: Sequence[tuple[str, ...]]) -> EmbeddedBlock:
-    vectors, truncated = encoder.encode_names([name for names in groups for name in names])
-    if len(vectors) > len(groups):
-        # The paper's mean of raw vectors. Once normalized, their sum is the same.
-        vectors = np.add.reduceat(vectors, np.cumsum([0, *map(len, groups[:-1])]))
-    return EmbeddedBlock(normalized(vectors), truncated)
-
-
-def write_matrix(
-    draft: Path,
-    concepts: Iterable[Concept],
-    name_counts: NameCounts,
-    layout: Layout,
-    dimensions: int,
-    embed: Callable[[Sequence[Concept], int], EmbeddedBlock],
-) -> MatrixSpec:
-    """Write the rows, in blocks that always start alike, so an interruption changes no byte.
-
-    `embed` gets a block of concepts, and the index of its first.
-    """
+    """Write a matrix, in blocks that always start alike, so an interruption changes no byte."""
     rows = name_counts if layout == "names" else np.ones_like(name_counts)
-    matrix = MatrixSpec(dtype="float32", rows=int(rows.sum()), dimensions=dimensions)
+    matrix = MatrixSpec(dtype="float32", rows=int(rows.sum()), dimensions=encoder.dimensions)
+    if layout == "names" and matrix.rows > MOST_NAME_ROWS and not cache:
+        _warn_of_size(matrix.rows, len(name_counts), matrix.dimensions)
     writer = EmbeddingWriter(draft, layout, matrix)
     blocks = np.add.reduceat(rows, np.arange(0, len(rows), _CONCEPTS_AT_ONCE))
     start = writer.resume(blocks) * _CONCEPTS_AT_ONCE
-    done, remaining, truncated = int(name_counts[:start].sum()), islice(concepts, start, None), 0
+    done, truncated = int(name_counts[:start].sum()), 0
     if done:
         log.info("Continuing an interrupted build, which encoded %s names.", f"{done:,}")
+    remaining = islice(enumerate(concepts), start, None)
     with progress("Encoding", total=int(name_counts.sum()), initial=done, unit=" names") as bar:
-        while block := list(islice(remaining, _CONCEPTS_AT_ONCE)):
-            embedded = embed(block, start)
-            writer.append_units(embedded.rows)
-            truncated += embedded.truncated
-            bar.update(int(name_counts[start : start + len(block)].sum()))
-            start += len(block)
+        while block := dict(islice(remaining, _CONCEPTS_AT_ONCE)):
+            embeddings, cut = _embed(block, layout, encoder, cache)
+            writer.append(embeddings)
+            truncated += cut
+            bar.update(int(name_counts[list(block)].sum()))
     if truncated:
         since = " since the interruption" if done else ""
         log.info("Names cut at the token limit%s: %s.", since, f"{truncated:,}")
     if layout == "names":
         write_name_concepts(draft, name_counts)
     return matrix
+
+
+def _embed(
+    block: Mapping[int, Concept], layout: Layout, encoder: Encoder, cache: EmbeddingCache | None
+) -> tuple[Embeddings, int]:
+    """The rows of some concepts, and how many of their names were cut at the token limit."""
+    groups = [concept.names for concept in block.values()]  # each row is the mean of one
+    if layout == "names":
+        groups = [(name,) for names in groups for name in names]
+    embeddings = np.empty((len(groups), encoder.dimensions), np.float32)
+    is_new = np.ones(len(groups), np.bool_)
+    if cache:
+        old_rows = np.concatenate([cache.rows_of(*each) for each in block.items()])
+        is_new = old_rows == NONE
+        embeddings[~is_new] = cache.matrix.take(old_rows[~is_new])
+    if not (groups := list(compress(groups, is_new))):
+        return embeddings, 0
+    vectors, truncated = encoder.encode([name for names in groups for name in names])
+    # The paper takes the mean of the raw vectors. Once normalized, their sum is the same.
+    sums = np.add.reduceat(vectors, np.cumsum([0, *map(len, groups[:-1])]))
+    embeddings[is_new] = normalized(sums)
+    return embeddings, sum(truncated)

@@ -9,7 +9,7 @@ from mcn_uima.corpora.labelled import Gold, GoldKind
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Hidden, Query, make_query
 from mcn_uima.model.labels import LabelledTexts
-from mcn_uima.model.lexicon import held_out_concepts
+from mcn_uima.model.names import held_out_concepts
 from mcn_uima.text.abbreviations import looks_like_abbreviation
 from mcn_uima.text.terms import sorted_terms
 from mcn_uima.uima.ctakes import likely_tuis

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcn_uima.corpora.labelled import Gold
-from mcn_uima.device import Device, has_onnx_runtime
+from mcn_uima.device import Device
 from mcn_uima.linking.context import TYPICAL_WORDS
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.ranker import FEATURES, Candidates
 from mcn_uima.linking.weights import CONTEXT, MATCH, START
 from mcn_uima.model.embeddings import Embeddings, open_embeddings
-from mcn_uima.model.lexicon import held_out_concepts
 from mcn_uima.model.manifest import Manifest
+from mcn_uima.model.names import held_out_concepts
 from mcn_uima.search import Floats
 from mcn_uima.training.examples import (
     Example,
@@ -64,7 +64,7 @@ def unfitted(manifest: Manifest) -> Manifest:
 
 def fit_ranker(model: Model, device: Device, dev: Sequence[Gold] = ()) -> Manifest:
     """The manifest of an `unfitted` model, fitted on its vocabulary, its labels and `dev`."""
-    linker = Linker(model, device, exact=not (device.half or has_onnx_runtime()))
+    linker = Linker(model, device)
     names = _stored_names(model)
     spread = _spread(np.array([*linker.embed(TYPICAL_WORDS), *names.values()]))
     model.manifest = manifest = replace(model.manifest, spread=spread)

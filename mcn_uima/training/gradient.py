@@ -25,7 +25,7 @@ from mcn_uima.errors import McnError
 from mcn_uima.evaluation.answers import Answer, best_threshold
 from mcn_uima.files import atomic
 from mcn_uima.messages import progress
-from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings, EmbeddingWriter
+from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings, EmbeddingWriter, normalized
 from mcn_uima.model.manifest import (
     ENCODER,
     EncoderSpec,
@@ -105,7 +105,9 @@ class TrainingExamples:
         with progress("Starting rows", total=len(distinct), unit=" texts") as bar:
             for start in range(0, len(distinct), _TEXTS_AT_ONCE):
                 texts, labels = zip(*distinct[start : start + _TEXTS_AT_ONCE], strict=True)
-                sums.index_add_(0, torch.tensor(labels), encoder.encode(texts).vectors.cpu())
+                sums.index_add_(
+                    0, torch.tensor(labels), torch.from_numpy(encoder.encode(texts).vectors)
+                )
                 counts.index_add_(0, torch.tensor(labels), torch.ones(len(labels)))
                 bar.update(len(texts))
         return sums.div_(counts[:, None])
@@ -117,7 +119,7 @@ class TrainingExamples:
         """
         pairs = zip(self.texts[self.names :], self.labels[self.names :].tolist(), strict=True)
         texts, labels = zip(*(p for p in dict.fromkeys(pairs) if p[1] < self.concepts), strict=True)
-        vectors = encoder.encode(texts).vectors.cpu()
+        vectors = torch.from_numpy(encoder.encode(texts).vectors)
         owners = torch.cat([torch.tensor(self.labels[: self.names]), torch.tensor(labels)])
         sums = torch.zeros(self.concepts, encoder.dimensions)
         for start in range(0, self.names, _TEXTS_AT_ONCE):
@@ -353,7 +355,7 @@ class TrainingRun:
         """Ranked as the finished model will rank them, ties included."""
         matrix = EmbeddingMatrix(trainer.layer.unit_rows(), self.manifest.concepts)
         texts = list(dict.fromkeys(squeeze(gold.text) for gold in self.dev))
-        embeddings = trainer.encoder.encode_for_search(texts).embeddings
+        embeddings = normalized(trainer.encoder.encode(texts).vectors)
         nearest = TorchSearch(matrix, self.device).nearest(embeddings, 1, None)
         rows = {text: row for row, text in enumerate(texts)}
         for gold in self.dev:
@@ -414,5 +416,5 @@ def write_concept_rows(draft: Path, blocks: Sequence[torch.Tensor]) -> MatrixSpe
     writer = EmbeddingWriter(draft, "concepts", matrix)
     writer.resume(np.empty(0, np.int32))
     for block in blocks:
-        writer.append(block.numpy())
+        writer.append(normalized(block.numpy()))
     return matrix

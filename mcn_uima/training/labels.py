@@ -9,10 +9,9 @@ from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from torch.nn.functional import normalize
 
 from mcn_uima.corpora.labelled import Gold, label_of
-from mcn_uima.encoders.torch_encoder import TorchEncoder
+from mcn_uima.encoders import Encoder
 from mcn_uima.linking.context import Embed
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.site_tables import SiteTables
@@ -25,7 +24,7 @@ from mcn_uima.model.contexts import (
     read_label_contexts,
     write_label_contexts,
 )
-from mcn_uima.model.embeddings import Embeddings
+from mcn_uima.model.embeddings import Embeddings, normalized
 from mcn_uima.model.labels import (
     LabelledText,
     LabelledTexts,
@@ -59,7 +58,7 @@ class LabelWriter:
     """Stores labelled mentions in a draft, beside those of the model that training starts from."""
 
     def __init__(
-        self, draft: Path, start: Model, encoder: TorchEncoder, *, keeps_contexts: bool
+        self, draft: Path, start: Model, encoder: Encoder, *, keeps_contexts: bool
     ) -> None:
         """The earlier labels' contexts can be kept only if the encoder is the same."""
         self._draft, self._site, self._encoder = draft, start.site, encoder
@@ -92,7 +91,7 @@ class LabelWriter:
         )
 
     def _embed(self, texts: Sequence[str], max_tokens: int | None = None) -> Embeddings:
-        return normalize(self._encoder.encode(texts, max_tokens).vectors).cpu().numpy()
+        return normalized(self._encoder.encode(texts, max_tokens).vectors)
 
     def _embed_windows(self, texts: Sequence[str]) -> Embeddings:
         if new := [text for text in dict.fromkeys(texts) if text not in self._windows]:

@@ -1,28 +1,23 @@
-"""`build --reuse`: a model for a changed vocabulary, made from the model for the earlier one.
+"""`build --reuse`: what a new model takes from an old one, when the vocabulary has changed.
 
-`ConceptMap` matches the two models' concepts. `ReusedRows` then copies the embeddings, and
-`carry_over` what the old model has learnt. The indexes of names are copied for unchanged concepts.
-What depends on the whole vocabulary, the lexicon and the ranker, is computed as in any build.
+It is a build like any other, with the old model's embeddings as a cache. What the old model learnt
+from labels and notes is carried over, under the indices that its concepts have in the new one.
 """
 
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mcn_uima.device import Device
-from mcn_uima.encoders import load_name_encoder
 from mcn_uima.errors import McnError
-from mcn_uima.files.permissions import UNRESTRICTED, permissions_of
 from mcn_uima.linking.model import Model
 from mcn_uima.messages import counted
-from mcn_uima.model.concepts import ConceptTable, Unchanged, write_concepts
+from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.contexts import (
     MeanContext,
     NoteContexts,
@@ -31,6 +26,7 @@ from mcn_uima.model.contexts import (
     write_label_contexts,
     write_note_contexts,
 )
+from mcn_uima.model.embeddings import Indices, open_embeddings
 from mcn_uima.model.labels import (
     LabelledText,
     LabelledTexts,
@@ -39,19 +35,13 @@ from mcn_uima.model.labels import (
     write_labels,
 )
 from mcn_uima.model.manifest import (
-    ENCODER,
     LAYOUTS,
-    MANIFEST,
     Adaptation,
     Layout,
     Manifest,
-    MatrixSpec,
 )
-from mcn_uima.model.staging import open_staging
 from mcn_uima.records import Concept
-from mcn_uima.training import build
-from mcn_uima.training.copying import copy_part
-from mcn_uima.training.reused_rows import ReusedRows
+from mcn_uima.text.spelling import text_hash
 from mcn_uima.training.settings import BuildConfig
 from mcn_uima.training.upgrade import with_given_settings
 from mcn_uima.vocabulary import Vocabulary
@@ -61,6 +51,13 @@ log = logging.getLogger(__name__)
 NONE = -1
 """The index of a concept that the other model lacks."""
 _EXAMPLES = 3
+_LEAST_SHARE_UNCHANGED = 0.75
+"""Of the concepts, for the search index to keep the old model's clusters."""
+_FITTED_FIELDS = (
+    *("weights", "spread", "slope", "threshold", "threshold_fitted", "temperature"),
+    *("calibrated_temperature", "cuiless_score", "held_out", "training", "dev"),
+)
+"""What `train` sets in a manifest."""
 
 
 class ConceptMap:
@@ -73,8 +70,8 @@ class ConceptMap:
         self.new_indices[-1] = len(new)
         self.old_indices = np.full(len(new), NONE, np.int64)
         """For each new concept, the old one with its id, or else the first that merged into it."""
-        self.has_same_names, self._has_same_tuis = np.zeros((2, len(new)), np.bool_)
-        """For each new concept, whether that old one has the same, in the same order."""
+        self.has_same_names = np.zeros(len(new), np.bool_)
+        """For each new concept, whether that old one has the same names, in the same order."""
         self._merged: list[int] = []
         self.lost_merged_cuis = 0
         """How many retired CUIs led to an old concept, and do not lead to its new one."""
@@ -88,7 +85,6 @@ class ConceptMap:
                 if successor.id == concept.id or self.old_indices[index] == NONE:
                     self.old_indices[index] = old_index
                     self.has_same_names[index] = successor.names == concept.names
-                    self._has_same_tuis[index] = successor.tuis == concept.tuis
 
     def _new_index(self, concept: Concept) -> int:
         # An ontology's term keeps its own id, as an alternate one, when it gains or loses a CUI.
@@ -108,11 +104,6 @@ class ConceptMap:
     def removed(self) -> NDArray[np.intp]:
         """The old indices of the concepts that the new model lacks."""
         return np.flatnonzero(self.new_indices == NONE)
-
-    @property
-    def unchanged(self) -> NDArray[np.int64]:
-        """`old_indices`, but `NONE` for a concept whose names or TUIs changed."""
-        return np.where(self.has_same_names & self._has_same_tuis, self.old_indices, NONE)
 
     def report(self) -> Iterator[tuple[str, str]]:
         """The label and the text of each line that says what changed."""
@@ -159,71 +150,103 @@ def _concepts(count: int, examples: Sequence[str]) -> str:
     return f"{count:,} concept{'s' * (count > 1)}: {', '.join(examples)}{more}"
 
 
-class Rebuilt(NamedTuple):
-    """The new model's manifest, and the lines that say how it differs from the old model."""
+class Reuse:
+    """The old model of one build. Make it once the draft has the new concepts."""
 
-    manifest: Manifest
-    report: list[str]
-
-
-def rebuild_model(
-    old: Model,
-    vocabulary: Vocabulary,
-    folder: Path,
-    config: BuildConfig,
-    device: Device,
-    *,
-    force: bool = False,
-) -> Rebuilt:
-    """`config` must have the old model's encoder and layout, as `settings_of` gives them."""
-    concepts, spec = vocabulary.concepts, old.manifest.encoder
-    get_encoder = cache(lambda: load_name_encoder(old.folder, spec, device))
-    permissions = UNRESTRICTED
-    if old.manifest.is_trained or old.manifest.adapted:  # it is made from notes
-        permissions = permissions_of(old.folder / MANIFEST, folders=1)
-    with open_staging(folder, force, permissions) as staging:
-        for line in vocabulary.report:
-            log.info("%s", line)
-        # Ids count too, since they decide which concept gets a trained embedding.
-        ids = [concept.ids for concept in concepts] if old.manifest.training else None
-        fingerprint, name_counts = build.fingerprint_inputs(
-            concepts, old.folder / ENCODER, (old.id, device.dtype, ids)
-        )
-        draft = staging.draft(fingerprint)
-        copy_part(old.folder, ENCODER, draft)
-        write_concepts(draft, concepts, vocabulary.deleted_cuis)
-        concept_map = ConceptMap(old.concepts, ConceptTable(draft))
-        _check_overlap(old, concept_map, folder)
+    def __init__(self, old: Model, vocabulary: Vocabulary, draft: Path, folder: Path) -> None:
+        self._old, self._draft = old, draft
+        self._map = ConceptMap(old.concepts, ConceptTable(draft))
+        _check_overlap(old, self._map, folder)
         if not vocabulary.has_mrcui:
-            _warn_of_lost_retirements(old, concept_map)
-
-        dimensions = old.manifest.matrices[config.layout].dimensions
-        reused = {
-            layout: ReusedRows(old, concept_map, layout, get_encoder)
+            _warn_of_lost_retirements(old, self._map)
+        self.caches = {
+            layout: EmbeddingCache(old, layout, self._map)
             for layout in LAYOUTS
             if layout in old.manifest.matrices
         }
-        matrices: dict[str, MatrixSpec] = {
-            layout: build.write_matrix(draft, concepts, name_counts, layout, dimensions, rows)
-            for layout, rows in reused.items()
-        }
-        manifest = build.new_manifest(vocabulary, config, spec, matrices, len(name_counts))
-        manifest = carry_over(old, concept_map, draft, manifest)
-        if manifest.labels:
-            _warn_of_outvoted_names(draft, manifest, concept_map)
-        unchanged = Unchanged(old.folder, concept_map.unchanged)
-        manifest = build.write_indexes(draft, manifest, concepts, unchanged)
-        if old.manifest.is_trained:
-            manifest = manifest.with_given(config.threshold, config.temperature)
-        else:
-            manifest = build.fitted(draft, manifest, config, device)
+        is_similar = self._map.has_same_names.mean() >= _LEAST_SHARE_UNCHANGED
+        self.similar_folder = old.folder if is_similar else None
+        """The old model's folder, if its search index suits the new model."""
 
-        lines = [("Reused", f"{old.folder} (id {old.id})"), *concept_map.report()]
-        lines += _describe_reuse(old.manifest, manifest, reused, int(name_counts.sum()))
-        manifest.write(draft)
-        old.check_unchanged()
-        staging.publish(draft)
-    return Rebuilt(manifest, [f"{label + ':':<13}{text}" for label, text in lines])
+    def carry_over(self, manifest: Manifest) -> Manifest:
+        """Write what the old model has learnt into the draft, and add it to the manifest."""
+        old, concept_map, draft = self._old, self._map, self._draft
+        manifest = replace(
+            manifest,
+            adapted=_carry_note_contexts(old, concept_map, draft, manifest.concepts),
+            label_contexts=_carry_label_contexts(old, concept_map, draft),
+        )
+        if old.manifest.is_trained:
+            _carry_label_counts(old, concept_map, draft)
+            fitted = {name: getattr(old.manifest, name) for name in _FITTED_FIELDS}
+            manifest = replace(manifest, labels=_carry_labels(old, concept_map, draft), **fitted)
+            _warn_of_outvoted_names(draft, manifest, concept_map)
+        elif manifest.reranks and old.manifest.reranks:
+            # The fit keeps the weights that `adapt` gave the context.
+            manifest = replace(manifest, weights=old.manifest.weights)
+        return manifest
+
+    def report(self, new: Manifest, names: int) -> Iterator[tuple[str, str]]:
+        """The label and the text of each line that says how the new model differs."""
+        old = self._old.manifest
+        yield "Reused", f"{self._old.folder} (id {self._old.id})"
+        yield from self._map.report()
+        encoded = max(cache.missed_names for cache in self.caches.values())
+        yield "Encoded", f"{encoded:,} of {counted(names, 'name')}"
+        if new.threshold != old.threshold:
+            yield "Threshold", f"{new.threshold}, from {old.threshold}"
+        if old.labels:
+            yield "Learnt", f"the ranker's weights, and {counted(new.labels, 'labelled text')}"
+        if new.adapted or new.label_contexts:
+            contexts = new.label_contexts + (new.adapted.contexts if new.adapted else 0)
+            yield "Learnt", counted(contexts, "context")
+        if old.training:
+            kept = int(self.caches["concepts"].keeps_rows.sum())
+            yield "Trained", f"the encoder, and the embeddings of {counted(kept, 'concept')}"
+            if untrained := new.concepts - kept:
+                log.warning(
+                    "Gradient training cannot carry over to %s. Each has the mean of its names as "
+                    "its embedding, and may lose to a trained neighbour until you train again.",
+                    counted(untrained, "new concept" if new.reranks else "new or renamed concept"),
+                )
+
+
+class EmbeddingCache:
+    """One of the old model's matrices, in which a build looks up rows before it encodes any."""
+
+    def __init__(self, old: Model, layout: Layout, concept_map: ConceptMap) -> None:
+        self._old, self._layout, self._map = old, layout, concept_map
+        self.matrix = open_embeddings(old.folder, old.manifest, layout)
+        self.missed_names = 0
+        self.keeps_rows = concept_map.has_same_names
+        """For each new concept, whether it has just the rows that it had in the old model."""
+        # No names give a trained embedding. It outlasts a change of names where there is a
+        # ranker to find the new ones.
+        if layout == "concepts" and old.manifest.training and old.manifest.reranks:
+            self.keeps_rows = concept_map.old_indices != NONE
+
+    def rows_of(self, index: int, concept: Concept) -> Indices:
+        """Where the matrix has each row of the new model's concept `index`, or `NONE`."""
+        if self.keeps_rows[index]:
+            old_index = self._map.old_indices[index]
+            return np.arange(*self.matrix.starts[old_index : old_index + 2], dtype=np.int64)
+        if self._layout == "concepts":
+            self.missed_names += len(concept.names)
+            return np.array([NONE])
+        hashes, rows = self._rows_by_hash
+        wanted = np.array(list(map(text_hash, concept.names)), np.int64)
+        positions = hashes.searchsorted(wanted).clip(max=len(hashes) - 1)
+        is_cached = hashes[positions] == wanted
+        self.missed_names += int((~is_cached).sum())
+        return np.where(is_cached, rows[positions], NONE)
+
+    @cached_property
+    def _rows_by_hash(self) -> tuple[Indices, Indices]:
+        """The sorted hashes of the old names, and their rows. A dict would take gigabytes."""
+        names = (name for concept in self._old.concepts for name in concept.names)
+        hashes = np.fromiter(map(text_hash, names), np.int64)
+        rows = hashes.argsort(kind="stable")
+        return hashes[rows], rows
 
 
 def _check_overlap(old: Model, concept_map: ConceptMap, folder: Path) -> None:
@@ -250,9 +273,9 @@ def _warn_of_lost_retirements(old: Model, concept_map: ConceptMap) -> None:
 
 
 def _warn_of_outvoted_names(draft: Path, manifest: Manifest, concept_map: ConceptMap) -> None:
-    """A text's labels can beat a concept that only has the text as a name."""
+    """Warn of new names that have another label, since a label can beat a name."""
     labels, outvoted = LabelledTexts(draft, manifest), []
-    for index, name in concept_map.new_names():
+    for index, name in concept_map.new_names() if labels else ():
         votes = labels.votes(name)
         if votes[index] < max(votes.values(), default=0):
             outvoted.append(index)
@@ -262,29 +285,6 @@ def _warn_of_outvoted_names(draft: Path, manifest: Manifest, concept_map: Concep
             "Override each, or correct its label and train again.",
             *(counted(len(outvoted), "new name"), ConceptTable(draft).at(min(outvoted)).id),
         )
-
-
-def _describe_reuse(
-    old: Manifest, new: Manifest, reused: dict[Layout, ReusedRows], names: int
-) -> Iterator[tuple[str, str]]:
-    encoded = max(rows.encoded_names for rows in reused.values())
-    yield "Encoded", f"{encoded:,} of {counted(names, 'name')}"
-    if new.threshold != old.threshold:
-        yield "Threshold", f"{new.threshold}, from {old.threshold}"
-    if old.labels:
-        yield "Learnt", f"the ranker's weights, and {counted(new.labels, 'labelled text')}"
-    if new.adapted or new.label_contexts:
-        contexts = new.label_contexts + (new.adapted.contexts if new.adapted else 0)
-        yield "Learnt", counted(contexts, "context")
-    if old.training:
-        kept = int(reused["concepts"].keeps_rows.sum())
-        yield "Trained", f"the encoder, and the embeddings of {counted(kept, 'concept')}"
-        if untrained := new.concepts - kept:
-            log.warning(
-                "Gradient training cannot carry over to %s. Each has the mean of its names as "
-                "its embedding, and may lose to a trained neighbour until you train again.",
-                counted(untrained, "new concept" if new.reranks else "new or renamed concept"),
-            )
 
 
 def settings_of(old: Manifest) -> BuildConfig:
@@ -300,38 +300,6 @@ def settings_of(old: Manifest) -> BuildConfig:
         threshold=old.threshold if is_built and has_threshold else None,
         mention_classes=old.mention_classes,
         evidence=old.reranks,
-    )
-
-
-def carry_over(old: Model, concept_map: ConceptMap, draft: Path, manifest: Manifest) -> Manifest:
-    """Write what the old model has learnt into the draft, under the new concept indices."""
-    manifest = replace(
-        manifest,
-        adapted=_carry_note_contexts(old, concept_map, draft, manifest.concepts),
-        label_contexts=_carry_label_contexts(old, concept_map, draft),
-    )
-    if not (learnt := old.manifest).is_trained:
-        # The fit keeps the weights that `adapt` gave the context.
-        return (
-            replace(manifest, weights=learnt.weights)
-            if manifest.reranks and learnt.reranks
-            else manifest
-        )
-    _carry_label_counts(old, concept_map, draft)
-    return replace(
-        manifest,
-        labels=_carry_labels(old, concept_map, draft),
-        weights=learnt.weights,
-        spread=learnt.spread,
-        slope=learnt.slope,
-        threshold=learnt.threshold,
-        threshold_fitted=learnt.threshold_fitted,
-        temperature=learnt.temperature,
-        calibrated_temperature=learnt.calibrated_temperature,
-        cuiless_score=learnt.cuiless_score,
-        held_out=learnt.held_out,
-        training=learnt.training,
-        dev=learnt.dev,
     )
 
 

@@ -19,13 +19,11 @@ from mcn_uima.linking.site_tables import SiteTables
 from mcn_uima.messages import counted
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.embeddings import open_embeddings
-from mcn_uima.model.fuzzy_index import write_fuzzy_index
-from mcn_uima.model.lexicon import write_lexicon
 from mcn_uima.model.manifest import CONCEPTS, ENCODER, FORMAT_VERSION, DevResult, Layout, Manifest
-from mcn_uima.model.staging import StagingDirectory, open_staging
+from mcn_uima.model.names import write_name_indexes
+from mcn_uima.model.staging import COPY, StagingDirectory, open_staging
 from mcn_uima.records import Mention
 from mcn_uima.training.build import add_fast_paths, fingerprint_inputs, write_embeddings
-from mcn_uima.training.copying import copy_weights
 from mcn_uima.training.fit import fit_ranker, unfitted
 from mcn_uima.training.gradient import (
     TrainingExamples,
@@ -35,7 +33,7 @@ from mcn_uima.training.gradient import (
 )
 from mcn_uima.training.labels import LabelWriter, count_labels
 from mcn_uima.training.settings import Settings
-from mcn_uima.training.upgrade import open_any_format
+from mcn_uima.training.upgrade import copy_in_current_format, open_model_folder
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +63,7 @@ class TrainingJob:
 
 
 def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manifest:
-    start = open_any_format(job.start, site=job.site)  # verified: a damaged file is not copied
+    start = replace(open_model_folder(job.start), site=job.site)
     old = start.manifest
     _report(job, old.concepts)
     if (old.adapted or old.label_contexts) and not job.fit_only:
@@ -91,19 +89,17 @@ def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manif
     with open_staging(folder, force, job.permissions) as staging:
         before = _accuracy_before(job, start) if job.dev else 0.0
         if job.fit_only:
-            draft, manifest = copy_weights(start, staging), plain
+            draft, manifest = staging.scratch(COPY), plain
+            copy_in_current_format(start, draft)
         else:
             draft, manifest = _trained(job, plain, staging)
         if job.evidence:
             if not (job.fit_only and old.reranks):
-                write_fuzzy_index(draft, start.concepts)
-                write_lexicon(draft, start.concepts, manifest.concepts)
+                write_name_indexes(draft, start.concepts, manifest.concepts)
             encoder = _encoder(job, manifest, draft)
             labels = LabelWriter(draft, start, encoder, keeps_contexts=job.fit_only)
             manifest = unfitted(labels.write(replace(manifest, weights=old.weights), job.golds))
-            manifest = fit_ranker(
-                Model(draft, site=job.site, manifest=manifest), job.device, job.dev
-            )
+            manifest = fit_ranker(Model(draft, manifest, site=job.site), job.device, job.dev)
             if job.keeps_threshold and not job.dev:
                 manifest = manifest.with_given(job.settings.threshold, None)
             elif job.fit_only and old.threshold_given and not job.dev:
@@ -111,7 +107,7 @@ def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manif
         else:
             count_labels(draft, job.golds, manifest.concepts)
         if job.dev:
-            manifest = _scored_on_dev(job, Model(draft, site=job.site, manifest=manifest), before)
+            manifest = _scored_on_dev(job, Model(draft, manifest, site=job.site), before)
         if job.add_dev and job.evidence:
             manifest = labels.write(manifest, [*job.golds, *job.dev])
         manifest.write(draft)
@@ -141,7 +137,7 @@ def _trained(
     golds, dev = list(map(expanded, job.golds)), list(map(expanded, job.dev))
     labels = [(gold.text, gold.kind.value, gold.concept_indices) for gold in (*golds, *dev)]
     inputs = (settings, spec, temperature, job.device.dtype, job.evidence, layout, len(dev), labels)
-    fingerprint, sizes = fingerprint_inputs(concepts, job.start / ENCODER, inputs)
+    fingerprint, sizes = fingerprint_inputs(concepts, job.start / ENCODER, repr(inputs))
     draft, examples = staging.draft(fingerprint), TrainingExamples(concepts, golds)
     # An epoch is scored by its concept embeddings. Without those, the last one is kept.
     run = TrainingRun(

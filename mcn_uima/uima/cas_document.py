@@ -32,7 +32,7 @@ from mcn_uima.uima.document import (
     mention_at,
     passages_of,
 )
-from mcn_uima.uima.mention_types import AnnotationConfig, MentionKind, MentionRecognizer
+from mcn_uima.uima.mention_types import DocumentSettings, MentionKind, MentionRecognizer
 from mcn_uima.uima.standoff import CANDIDATE, LINK, standoff_features, standoff_storage
 
 if TYPE_CHECKING:
@@ -49,20 +49,20 @@ class NoMentionTypes(DocumentError):
 class CasDocument:
     """A `Document` over a CAS in memory, which is edited in place."""
 
-    def __init__(self, cas: "Cas", config: AnnotationConfig) -> None:
+    def __init__(self, cas: "Cas", settings: DocumentSettings) -> None:
         self.mentions: list[MentionAnnotation] = []
         self._accessors: list[tuple[Any, ConceptAccessor]] = []
         self._cas, self._passages = cas, dict[str, Passages]()
 
         types = _types(cas.typesystem)
-        recognizer = MentionRecognizer(config, types, types.supertypes)
+        recognizer = MentionRecognizer(settings, types, types.supertypes)
         type_names = _mention_supertypes(recognizer, types)
         arrays = _ArrayAccessor(cas.typesystem)
         for sofa in cas.sofas:
-            if not config.reads(sofa.sofaID):
+            if not settings.reads(sofa.sofaID):
                 continue
             view = cas.get_view(sofa.sofaID)
-            standoff = _StandoffAccessor(view) if config.standoff else None
+            standoff = _StandoffAccessor(view) if settings.standoff else None
             annotations = {id(a): a for name in type_names for a in view.select(name)}
             for annotation in sorted(annotations.values(), key=lambda a: a.xmiID or 0):
                 kind = recognizer.kind(

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 from mcn_uima.messages import listed
 from mcn_uima.uima.json_cas import JsonDocument, is_json_cas
-from mcn_uima.uima.mention_types import AnnotationConfig, is_named
+from mcn_uima.uima.mention_types import DocumentSettings, is_named
 from mcn_uima.uima.xmi_document import XmiDocument
 
 FileDocument = XmiDocument | JsonDocument
 """A `Document` that is read from bytes, and written to bytes of the same format."""
 
 
-def parse_document(data: bytes, config: AnnotationConfig) -> FileDocument:
-    return JsonDocument(data, config) if is_json_cas(data) else XmiDocument(data, config)
+def parse_document(data: bytes, settings: DocumentSettings) -> FileDocument:
+    return JsonDocument(data, settings) if is_json_cas(data) else XmiDocument(data, settings)
 
 
 def mention_texts(document: FileDocument) -> dict[str, str]:
@@ -24,8 +24,8 @@ def mention_texts(document: FileDocument) -> dict[str, str]:
 class InputStats:
     """The views, annotation types and features seen in the documents of a run."""
 
-    def __init__(self, config: AnnotationConfig) -> None:
-        self._config = config
+    def __init__(self, settings: DocumentSettings) -> None:
+        self._settings = settings
         self._types: Counter[str] = Counter()
         self._views: set[str] = set()
         self._features: dict[str, set[str]] = {}
@@ -36,9 +36,9 @@ class InputStats:
         self._documents += 1
         self._mentions += len(document.mentions)
         self._views.update(document.views())
-        if self._config.mention_types or not self._mentions:
+        if self._settings.mention_types or not self._mentions:
             self._types += document.count_annotation_types()
-        if self._config.concept_feature:
+        if self._settings.concept_feature:
             for name, features in document.features.items():
                 self._features.setdefault(name, set()).update(features)
 
@@ -54,16 +54,16 @@ class InputStats:
         """`writes` says whether the run writes concepts, or only reads them."""
         if not self._documents:
             return
-        config = self._config
-        if views := set(config.views) - self._views:
+        settings = self._settings
+        if views := set(settings.views) - self._views:
             yield f"No document has the view {listed(views)}. Views seen: {listed(self._views)}."
 
         seen = ", ".join(f"{name} ({n:,})" for name, n in self._types.most_common()) or "none"
-        names = {name for type_ in self._types for name in config.types.lineage(type_)}
-        absent = [t for t in config.mention_types if not any(is_named(n, t) for n in names)]
+        names = {name for type_ in self._types for name in settings.types.lineage(type_)}
+        absent = [t for t in settings.mention_types if not any(is_named(n, t) for n in names)]
         if absent:
             yield f"No document has the type {listed(absent)}. Annotation types seen: {seen}."
-        elif not (self._mentions or views or config.mention_types):
+        elif not (self._mentions or views or settings.mention_types):
             yield (
                 "No cTAKES or CLAMP mention was found. Name another producer's with "
                 "--mention-type, or a site's subtypes with --typesystem. "
@@ -71,12 +71,12 @@ class InputStats:
             )
 
         for name, features in sorted(self._features.items()):
-            if config.concept_feature not in {*features, *config.types.features_of(name)}:
+            if settings.concept_feature not in {*features, *settings.types.features_of(name)}:
                 risk = (
                     " before, and no --typesystem declares it. If that type lacks it, Java will "
                     "refuse the output"
                 )
                 yield (
-                    f"No {name} had the feature `{config.concept_feature}`"
+                    f"No {name} had the feature `{settings.concept_feature}`"
                     f"{risk if writes else ''}. Features seen: {listed(features)}."
                 )

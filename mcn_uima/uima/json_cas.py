@@ -27,7 +27,7 @@ from mcn_uima.uima.document import (
     SofaText,
     assertion_of,
 )
-from mcn_uima.uima.mention_types import AnnotationConfig
+from mcn_uima.uima.mention_types import DocumentSettings
 
 if TYPE_CHECKING:
     from cassis import Cas
@@ -198,9 +198,9 @@ def _explained() -> Iterator[None]:
 class JsonDocument:
     """A `FileDocument` read from the bytes of a JSON CAS file."""
 
-    def __init__(self, data: bytes, config: AnnotationConfig) -> None:
+    def __init__(self, data: bytes, settings: DocumentSettings) -> None:
         self._data = data
-        self._file = file = JsonCas(data, with_standoff_types=config.standoff)
+        self._file = file = JsonCas(data, with_standoff_types=settings.standoff)
         sofas = {id_: each for id_, each in file.structures.items() if each[TYPE] == SOFA_TYPE}
         self._view_names = {id_: sofa.get("sofaID", "") for id_, sofa in sofas.items()}
         self._texts = {id_: SofaText(sofa.get("sofaString") or "") for id_, sofa in sofas.items()}
@@ -208,10 +208,10 @@ class JsonDocument:
         self.features: dict[str, set[str]] = {}
         """Empty, since the file's own type system has already checked the concept feature."""
         try:
-            self._document = CasDocument(file.cas, config)
+            self._document = CasDocument(file.cas, settings)
         except NoMentionTypes:
             # A file may declare only the types that it uses. Like XMI, it then has no mentions.
-            if not config.mention_types and file.cas.typesystem.contains_type(
+            if not settings.mention_types and file.cas.typesystem.contains_type(
                 IDENTIFIED_ANNOTATION
             ):
                 raise

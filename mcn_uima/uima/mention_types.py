@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from mcn_uima.errors import DocumentError
 from mcn_uima.text import squeeze
@@ -33,23 +33,28 @@ CANDIDATES = 5
 _NOT_STRINGS = ("begin", "end", "sofa", CONCEPTS_FEATURE)
 
 
-@dataclass(frozen=True, kw_only=True)
-class AnnotationConfig:
+@dataclass(kw_only=True)
+class DocumentSettings:
     """The user's options for reading mentions from documents and for writing concepts to them.
 
     By default, cTAKES's and CLAMP's mentions are read, and get concepts in their producer's format.
-    The names of the fields are part of the settings hash in resume state.
+    Incompatible options raise `ValueError`.
     """
 
-    types: TypeDeclarations = field(default_factory=TypeDeclarations)
-    mention_types: tuple[str, ...] = ()
+    typesystems: Sequence[str | os.PathLike[str]] = ()
+    mention_types: Sequence[str] = ()
     concept_feature: str | None = None
     iri_prefix: str | None = None
-    views: tuple[str, ...] = ()
+    views: Sequence[str] = ()
     standoff: bool = False
     top_k: int | None = None
 
     def __post_init__(self) -> None:
+        for name in ("typesystems", "mention_types", "views"):
+            if isinstance(given := getattr(self, name), str | os.PathLike):
+                raise TypeError(f"{name} takes a list")
+            setattr(self, name, tuple(given))
+        self.types = read_types(self.typesystems)
         feature, prefix = self.concept_feature, self.iri_prefix
         is_string = feature is None or (
             re.fullmatch(r"[^\W\d_]\w*", feature) and feature not in _NOT_STRINGS
@@ -77,24 +82,9 @@ class AnnotationConfig:
         except DocumentError as error:
             raise ValueError(f"The type system {error}") from None
 
-    @classmethod
-    def of(
-        cls,
-        typesystems: Iterable[str | os.PathLike[str]] = (),
-        mention_types: Iterable[str] = (),
-        views: Iterable[str] = (),
-        **others: Any,
-    ) -> Self:
-        """Make a config from the arguments of the Python API."""
-        lists = {"typesystems": typesystems, "mention_types": mention_types, "views": views}
-        for name, given in lists.items():
-            if isinstance(given, str | os.PathLike):
-                raise TypeError(f"{name} takes a list")
-        types = read_types(typesystems)
-        return cls(types=types, mention_types=tuple(mention_types), views=tuple(views), **others)
-
     @property
     def candidates(self) -> int:
+        """How many candidates are listed for a mention."""
         return self.top_k or CANDIDATES
 
     @cached_property
@@ -127,28 +117,28 @@ class MentionKind(NamedTuple):
 
 
 class MentionRecognizer:
-    """Decides which annotations are mentions, under one config and for one set of types."""
+    """Decides which annotations are mentions, under one settings and for one set of types."""
 
     def __init__(
-        self, config: AnnotationConfig, types: TypeDeclarations, present: Collection[str]
+        self, settings: DocumentSettings, types: TypeDeclarations, present: Collection[str]
     ) -> None:
         """`present` names the types that the document has, or may have."""
         self._types = types
-        self.reads_ctakes = not config.mention_types
+        self.reads_ctakes = not settings.mention_types
         self.features: dict[str, ConceptFeature] = {}
         """The concept feature of each mention type that does not use cTAKES's concept array."""
         known = {*present, *types.supertypes}
-        named = {name for wanted in config.mention_types for name in _resolve(wanted, known)}
+        named = {name for wanted in settings.mention_types for name in _resolve(wanted, known)}
         for name in present:
             lineage = set(types.lineage(name))
             if self.reads_ctakes and CLAMP_ENTITY in lineage:
                 self.features[name] = CLAMP_CUI
             elif lineage & named:
-                feature_name = config.concept_feature or ""
+                feature_name = settings.concept_feature or ""
                 _check_feature(types, name, feature_name)
                 is_clamp = CLAMP_ENTITY in lineage and feature_name == CLAMP_CUI.name
                 feature = CLAMP_CUI if is_clamp else ConceptFeature(name=feature_name)
-                self.features[name] = replace(feature, iri_prefix=config.iri_prefix or "")
+                self.features[name] = replace(feature, iri_prefix=settings.iri_prefix or "")
 
         self._ctakes_kinds: dict[str, MentionKind] = {}
         self.type_names = set(self.features)

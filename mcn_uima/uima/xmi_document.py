@@ -39,7 +39,7 @@ from mcn_uima.uima.document import (
     assertion_of,
     passages_of,
 )
-from mcn_uima.uima.mention_types import AnnotationConfig, MentionKind, MentionRecognizer
+from mcn_uima.uima.mention_types import DocumentSettings, MentionKind, MentionRecognizer
 from mcn_uima.uima.standoff import (
     CANDIDATE,
     LINK,
@@ -68,26 +68,26 @@ _ARRAY = Storage()
 class XmiDocument:
     """A `Document` read from the bytes of an XMI file."""
 
-    def __init__(self, data: bytes, config: AnnotationConfig) -> None:
+    def __init__(self, data: bytes, settings: DocumentSettings) -> None:
         self.xmi = xmi = Xmi(data)
         self.mentions: list[MentionAnnotation] = []
         self._accessors: list[tuple[Element, ConceptAccessor]] = []
         self._passages: dict[str, Passages] = {}
         self._unedited: bytes | None = data
 
-        recognizer = config.recognizer
-        if config.mention_types:  # the user's short names may stand for types that only it has
-            recognizer = MentionRecognizer(config, config.types, xmi.type_names())
-        arrays = XmiArrayAccessor(xmi, config.types)
-        standoff = XmiStandoffAccessor(xmi) if config.standoff else None
+        recognizer = settings.recognizer
+        if settings.mention_types:  # the user's short names may stand for types that only it has
+            recognizer = MentionRecognizer(settings, settings.types, xmi.type_names())
+        arrays = XmiArrayAccessor(xmi, settings.types)
+        standoff = XmiStandoffAccessor(xmi) if settings.standoff else None
         for element in self._possible_mentions(recognizer):
             features, has_concepts = partial(get_feature, element), arrays.resolve(element)
             kind = recognizer.kind(type_of(element), features, carries_concepts=has_concepts)
-            if kind and config.reads(xmi.view_names.get(element.get("sofa"), "")):
+            if kind and settings.reads(xmi.view_names.get(element.get("sofa"), "")):
                 native = XmiStringAccessor(kind.feature) if kind.feature else arrays
                 self._read_mention(element, kind, native, standoff)
-        if config.concept_feature:
-            self._check_spelling(config.concept_feature)
+        if settings.concept_feature:
+            self._check_spelling(settings.concept_feature)
 
     def edit(self, index: int, edit: Edit) -> None:
         element, accessor = self._accessors[index]

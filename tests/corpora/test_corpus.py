@@ -25,7 +25,7 @@ from mcn_uima import Concept, McnError
 from mcn_uima.corpora import read_corpus
 from mcn_uima.corpora.labelled import CorpusConfig, GoldKind, unmatchable
 from mcn_uima.corpora.split import apart_from, hold_out
-from mcn_uima.uima.mention_types import AnnotationConfig
+from mcn_uima.uima.mention_types import DocumentSettings
 
 CLEAN = [("hot, very", (FEVER,)), ("hacking", (COUGH,)), ("parking", ("CUI-less",))]
 NOTE = "Seen today.\nHeart had an attack.\nNo fever, and parking is hard.\n"
@@ -232,7 +232,7 @@ def test_xmi_is_read_by_any_profile(corpus):
     clamp = marked("clamp:ClampNameEntityUIMA", "hot", semanticTag="problem", cui=FEVER)
     assert labels(corpus({"a.xmi": clamp})) == [("hot", (FEVER,))]
     layer = marked("site:Entity", "hot", iri=f"http://x/{FEVER}")
-    profile = AnnotationConfig(
+    profile = DocumentSettings(
         mention_types=("Entity",), concept_feature="iri", iri_prefix="http://x/"
     )
     assert labels(corpus({"b.xmi": layer}, config=profile)) == [("hot", (FEVER,))]
@@ -355,7 +355,7 @@ def test_public_corpora_have_their_published_sizes(shared, model, name, types, m
 
 def test_real_ctakes_output_is_not_taken_for_gold_but_e3c_is(shared, model, caplog):
     caplog.set_level(logging.WARNING)
-    e3c = AnnotationConfig(mention_types=("CLINENTITY",), concept_feature="entityID")
+    e3c = DocumentSettings(mention_types=("CLINENTITY",), concept_feature="entityID")
     assert (
         len(read_corpus([shared / "xmi/webanno-e3c"], model, CorpusConfig(config=e3c)).golds) == 254
     )

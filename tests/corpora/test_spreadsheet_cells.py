@@ -4,8 +4,8 @@ import pytest
 
 from mcn_uima import McnError
 from mcn_uima.corpora import CorpusFiles
-from mcn_uima.corpora.abbreviations import read_abbreviations
 from mcn_uima.corpora.labelled import CorpusConfig
+from mcn_uima.corpora.site_tables import read_abbreviations
 
 
 @pytest.fixture

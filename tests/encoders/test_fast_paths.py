@@ -19,12 +19,12 @@ from mcn_uima.encoders.packing import Tokens, pack_batches, unpacked_batches
 from mcn_uima.encoders.torch_encoder import TorchBert
 from mcn_uima.linking import candidates
 from mcn_uima.linking.linker import Linker
-from mcn_uima.linking.model import Model
 from mcn_uima.model import embeddings
 from mcn_uima.model.embeddings import EmbeddingMatrix, normalized
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.search import cpu_search, torch_search
 from mcn_uima.training import build as building
+from mcn_uima.training.upgrade import open_model_folder
 
 CPU = Device("cpu")
 TEXTS = [*words(150, seed=5000), "a", "x" * 90, "[SEP] \xe9 \U0001f600", "Fever", "FEVER"]
@@ -65,8 +65,8 @@ def test_packed_berts_give_the_references_vectors(encoder, tmp_path, pooling):
     spec = Manifest.read(model).encoder
 
     def encode(encoder, texts):
-        encoded = encoder.encode_for_search(texts)
-        return np.asarray(encoded.embeddings)[encoded.rows], encoded.truncated
+        vectors, truncated = encoder.encode(texts)
+        return normalized(vectors), truncated
 
     expected, truncated = encode(load_encoder(model, spec, CPU, exact=True), TEXTS)
     for packed in (load_encoder(model, spec, CPU, exact=False), TorchBert(model, spec, CPU)):
@@ -88,7 +88,7 @@ def test_the_search_in_blocks_equals_the_reference(monkeypatch, most_names, top_
     descending = np.sort(cosines)[:, ::-1]
     total = np.exp(cosines / 0.1).sum(axis=1)
     for nearest in (
-        torch_search.TorchSearch(rows, CPU).nearest(torch.from_numpy(units), top_k, 0.1),
+        torch_search.TorchSearch(rows, CPU).nearest(units, top_k, 0.1),
         cpu_search.CpuSearch(rows).nearest(units, top_k, 0.1),
     ):
         listed = np.take_along_axis(cosines, nearest.concept_indices, axis=1)
@@ -125,12 +125,11 @@ def test_int8_is_near_the_reference_and_the_same_in_any_batch(int8_model, monkey
     assert spec.int8
     fast, exact = (load_encoder(model, spec, CPU, exact=each) for each in (False, True))
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
-    together = fast.encode_for_search(TEXTS)
-    vectors = together.embeddings[together.rows]
-    assert 1e-5 < abs(vectors - exact.encode_for_search(TEXTS).embeddings.numpy()).max() < 0.02
+    vectors = normalized(fast.encode(TEXTS).vectors)
+    assert 1e-5 < abs(vectors - normalized(exact.encode(TEXTS).vectors)).max() < 0.02
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     for text, vector in zip(TEXTS, vectors, strict=True):
-        assert (fast.encode_for_search([text]).embeddings[0] == vector).all()
+        assert (normalized(fast.encode([text]).vectors)[0] == vector).all()
 
 
 @pytest.mark.parametrize(("recipe", "is_quantized"), [({}, True), ({"evidence": False}, False)])
@@ -158,10 +157,12 @@ def test_an_encoder_that_int8_would_change_stays_in_float32(int8_model, monkeypa
 @pytest.mark.parametrize("half", [False, True])
 def test_overlapping_steps_give_the_links_of_one_batch(model, monkeypatch, half):
     mentions, device = list(map(Mention, TEXTS)), Device("cpu", half=half)
-    expected = Linker(Model(model), device).link(mentions, 1)
+    expected = Linker(open_model_folder(model), device).link(mentions, 1)
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     monkeypatch.setitem(candidates._TEXTS_AT_ONCE, half, 16)
-    for link, other in zip(Linker(Model(model), device).link(mentions, 1), expected, strict=True):
+    for link, other in zip(
+        Linker(open_model_folder(model), device).link(mentions, 1), expected, strict=True
+    ):
         assert (link.concept, link.truncated) == (other.concept, other.truncated)
         assert link.similarity == pytest.approx(other.similarity, abs=2e-3 if half else 1e-5)
 
@@ -185,8 +186,8 @@ def test_a_prefetched_step_runs_while_the_last_result_is_used():
 def test_batches_are_halved_until_they_fit(model, monkeypatch):
     """As if the memory held 100 tokens, and the scores of 10 mentions."""
     mentions, half = list(map(Mention, TEXTS)), Device("cpu", half=True)
-    expected = Linker(Model(model), half).link(mentions, 1)
-    linker = Linker(Model(model), half)
+    expected = Linker(open_model_folder(model), half).link(mentions, 1)
+    linker = Linker(open_model_folder(model), half)
     encoder, search = linker.generator._encoder, linker.generator._search
     room = {"tokens": 100, "mentions": 10}
 
@@ -215,7 +216,9 @@ def test_a_model_is_built_without_onnx_runtime(encoder, tmp_path, monkeypatch):
     for name in ("onnxruntime", "mcn_uima.encoders.onnx_bert"):
         monkeypatch.setitem(sys.modules, name, None)
     model = build(concepts := random_concepts(9), tmp_path / "m", encoder)
-    [link] = Linker(Model(model), Device("cpu", half=True)).link([Mention(concepts[3].name)], 1)
+    [link] = Linker(open_model_folder(model), Device("cpu", half=True)).link(
+        [Mention(concepts[3].name)], 1
+    )
     assert link.concept == concepts[3]
 
 

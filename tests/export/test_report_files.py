@@ -28,7 +28,7 @@ from report_browser import (  # noqa: F401
 from mcn_uima import McnError, Mention
 from mcn_uima.corpora import read_corpus
 from mcn_uima.corpora.labelled import CorpusConfig
-from mcn_uima.corpora.overrides import read_overrides
+from mcn_uima.corpora.site_tables import read_overrides
 from mcn_uima.linking.site_tables import case_of
 from mcn_uima.model.concepts import ConceptTable
 

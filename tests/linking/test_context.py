@@ -7,7 +7,7 @@ import pytest
 from helpers import CTAKES, ROOT, build, concept, cuis_of, element, mention, put, sofa, view, xmi
 
 from mcn_uima import Concept, McnError, Mention, Normalizer
-from mcn_uima.corpora.abbreviations import read_abbreviations
+from mcn_uima.corpora.site_tables import read_abbreviations
 from mcn_uima.text.windows import Context, Passages, Section, window_at, windows_of
 from mcn_uima.training.starter import STARTER_CONFIG
 

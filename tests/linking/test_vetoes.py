@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from mcn_uima import Concept, Normalizer
 from mcn_uima.linking.vetoes import KINDS
 from mcn_uima.linking.word_match import compare
-from mcn_uima.model.lexicon import NOTHING, Lexicon, write_lexicon
+from mcn_uima.model.names import NOTHING, Lexicon, write_name_indexes
 from mcn_uima.text.terms import term_of
 
 VOCABULARY = [
@@ -27,7 +27,7 @@ VOCABULARY = [
 def lexicon(tmp_path_factory):
     (folder := tmp_path_factory.mktemp("lexicon")).joinpath("rows").mkdir()
     concepts = [Concept(id=name, name=name, synonyms=tuple(more)) for name, *more in VOCABULARY]
-    write_lexicon(folder, concepts, len(concepts))
+    write_name_indexes(folder, concepts, len(concepts))
     return Lexicon(folder)
 
 

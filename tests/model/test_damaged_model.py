@@ -9,9 +9,9 @@ import pytest
 from helpers import ROOT
 
 from mcn_uima import McnError, Normalizer
-from mcn_uima.linking.model import Model
 from mcn_uima.model import checksums
-from mcn_uima.model.manifest import Manifest, model_id
+from mcn_uima.model.manifest import Manifest
+from mcn_uima.training.upgrade import model_id, open_model_folder
 
 RELEASED = ROOT / "tests/released"
 
@@ -48,7 +48,7 @@ def test_a_bit_in_any_file_is_noticed(copy, tmp_path, released):
     for path in paths:
         flip(path, path.stat().st_size // 2)
         with pytest.raises(McnError, match=f"{path.name} is not as it was written"):
-            Model(folder)
+            open_model_folder(folder)
         flip(path, path.stat().st_size // 2)
 
 
@@ -64,25 +64,25 @@ def test_a_bit_in_any_byte_of_the_manifest_is_noticed(copy):
 def test_a_manifest_may_have_windows_line_ends(copy, model):
     path = copy / "manifest.json"
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
-    assert Model(copy).id == model_id(model)
+    assert open_model_folder(copy).id == model_id(model)
 
 
 def test_a_released_manifest_cannot_lose_its_checksums(tmp_path):
     path = shutil.copytree(RELEASED / "model-3-built", tmp_path / "old") / "manifest.json"
     flip(path, path.read_bytes().index(b"checksums"))
     with pytest.raises(McnError, match="has no checksums"):
-        Model(path.parent)
+        open_model_folder(path.parent)
 
 
 def test_a_bit_in_a_large_file_is_noticed_after_it_was_verified(copy, large_file):
-    Model(copy)
+    open_model_folder(copy)
     flip(large_file, 100_000)  # between the blocks that format 3 samples
     with pytest.raises(McnError, match=r"large\.npy is not as it was written"):
-        Model(copy)
+        open_model_folder(copy)
 
 
 def test_only_info_verify_reads_a_verified_large_file_again(cli, copy, large_file, monkeypatch):
-    Model(copy)
+    open_model_folder(copy)
     assert "every byte" in cli("info", "--model", copy, "--verify").stderr
     # A disk that decays returns other bytes, and leaves the file's status as it was.
     crc = checksums._crc

@@ -15,10 +15,10 @@ from helpers import CONCEPTS, FEVER, build, files, write
 
 from mcn_uima import McnError, Normalizer
 from mcn_uima.encoders.checkpoint import default_pooling
-from mcn_uima.linking.model import Model
-from mcn_uima.loading import open_model, start_linker
 from mcn_uima.model import checksums
-from mcn_uima.model.manifest import model_id
+from mcn_uima.normalizer import load_linker, open_model
+from mcn_uima.settings import RunSettings
+from mcn_uima.training.upgrade import model_id, open_model_folder
 
 
 @pytest.fixture
@@ -252,11 +252,12 @@ def test_a_folder_of_format_2_opens_and_has_an_id_of_its_content(model, normaliz
 
 
 def test_a_model_that_is_replaced_while_it_loads_is_refused(model, encoder, tmp_path):
-    opened = open_model(shutil.copytree(model, tmp_path / "m"))
+    settings = RunSettings(model=shutil.copytree(model, tmp_path / "m"), device="cpu")
+    opened = open_model(settings)
     shutil.rmtree(tmp_path / "m")
     build(CONCEPTS[::-1], tmp_path / "m", encoder, threshold=0.99)
     with pytest.raises(McnError, match="replaced"):
-        start_linker(opened, "cpu")
+        load_linker(settings, opened)
 
 
 def test_a_newer_format_is_refused(tmp_path):
@@ -267,4 +268,4 @@ def test_a_newer_format_is_refused(tmp_path):
 
 def test_a_model_path_that_is_not_utf_8_is_not_called_damaged(tmp_path):
     with pytest.raises(McnError, match=r"caf\\xe9: a model's path must be UTF-8"):
-        Model(tmp_path / "caf\udce9")
+        open_model_folder(tmp_path / "caf\udce9")

@@ -60,13 +60,13 @@ def test_a_model_gives_its_answers(cli, name, options):
 def test_an_upgrade_encodes_no_name_and_leaves_the_folder(cli, tmp_path, monkeypatch, cache):
     (tmp_path / "a file").touch()
     monkeypatch.setenv("MCN_UIMA_CACHE", str(tmp_path / cache))
-    encoded, encode = [], OnnxBert.encode_for_search
+    encoded, encode = [], OnnxBert.encode
 
     def recording(self, texts, *limit):
         encoded.extend(texts if limit == (None,) else ())
         return encode(self, texts, *limit)
 
-    monkeypatch.setattr(OnnxBert, "encode_for_search", recording)
+    monkeypatch.setattr(OnnxBert, "encode", recording)
     model = shutil.copytree(RELEASED / "model-6-fitted", tmp_path / "model")
     assert "a ranker is fitted" in cli("link", "--model", model, "x").stderr
     assert encoded

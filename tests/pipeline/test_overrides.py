@@ -24,7 +24,7 @@ from helpers import (
 from mcn_uima import Concept, McnError, Mention, Normalizer, Outcome
 from mcn_uima.corpora import read_corpus, read_mentions
 from mcn_uima.corpora.labelled import CorpusConfig
-from mcn_uima.corpora.overrides import read_overrides
+from mcn_uima.corpora.site_tables import read_overrides
 from mcn_uima.linking.site_tables import occurrence_key
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.tables.mention_table import read_table

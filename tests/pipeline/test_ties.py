@@ -31,13 +31,12 @@ from lxml import etree
 from report_data import data_of
 
 from mcn_uima import Concept, Link, Normalizer, Outcome
-from mcn_uima.loading import load_linker
+from mcn_uima.normalizer import load_linker
 from mcn_uima.pipeline import batch
-from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.server.app import make_app
 from mcn_uima.server.guard import Limits
+from mcn_uima.settings import RunSettings
 from mcn_uima.tables.mention_table import read_table
-from mcn_uima.uima.mention_types import AnnotationConfig
 from mcn_uima.vocabulary import read_vocabulary
 
 COLD, CHILL, RASH, ITCH = "C0000001", "C0000002", "C0000003", "C0000004"
@@ -208,7 +207,11 @@ def test_a_conflict_reaches_link_and_the_table(cli, annotate, model, monkeypatch
 
 def test_the_server_names_a_tie_and_keeps_one_best_guess(model):
     limits = Limits(token=None, body_mib=1, queue=4, seconds=20)
-    app = make_app(load_linker(model, "cpu", None), UpdatePolicy(), AnnotationConfig(), limits)
+    app = make_app(
+        load_linker(RunSettings(model=model, device="cpu", threshold=None)),
+        RunSettings(model=model),
+        limits,
+    )
     with closing(TestClient(app)) as client:
         cold, seizures = client.post("/link", json={"texts": ["cold", "seizures"]}).json()["links"]
         guess = client.post("/concept_norm/process", json={"entity_text": "cold"}).json()

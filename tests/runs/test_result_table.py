@@ -26,9 +26,9 @@ from helpers import (
 
 from mcn_uima import McnError
 from mcn_uima.files.atomic import lock_output_file
-from mcn_uima.model.manifest import model_id
 from mcn_uima.tables import mention_table
 from mcn_uima.tables.mention_table import read_table
+from mcn_uima.training.upgrade import model_id
 
 SIGN = "textsem:SignSymptomMention"
 

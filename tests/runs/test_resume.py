@@ -10,9 +10,9 @@ import pytest
 from helpers import CONCEPTS, COUGH, FEVER, build, cuis_of, files, note, put
 
 from mcn_uima.linking.model import Model
-from mcn_uima.pipeline.policy import UpdatePolicy
 from mcn_uima.runs import state
-from mcn_uima.uima.mention_types import AnnotationConfig
+from mcn_uima.settings import RunSettings
+from mcn_uima.training.upgrade import open_model_folder
 
 NOTES = {"in/a.xmi": note("fever"), "in/p/b.xmi.gz": gzip.compress(note("cough", FEVER))}
 
@@ -200,6 +200,6 @@ def test_the_settings_hash_stays_until_the_scoring_version_is_raised(model, monk
 
     def hash_at(version):
         monkeypatch.setattr(state, "SCORING_VERSION", version)
-        return state.settings_hash(Model(model), UpdatePolicy(), AnnotationConfig())
+        return state.settings_hash(open_model_folder(model), RunSettings(model=model))
 
     assert hash_at(5) == "18980529370d58b9f5f003a6a18b4e07" != hash_at(6)

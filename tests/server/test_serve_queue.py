@@ -7,12 +7,11 @@ import httpx
 import pytest
 from helpers import COUGH, FEVER, cuis_of, note
 
-from mcn_uima.loading import load_linker
-from mcn_uima.pipeline.policy import UpdatePolicy
+from mcn_uima.normalizer import load_linker
 from mcn_uima.server import batcher
 from mcn_uima.server.app import make_app
 from mcn_uima.server.guard import Limits
-from mcn_uima.uima.mention_types import AnnotationConfig
+from mcn_uima.settings import RunSettings
 
 pytestmark = pytest.mark.anyio
 
@@ -29,8 +28,7 @@ class Busy:
         self._rank, linker.rank = linker.rank, self._held_rank
         app = make_app(
             linker,
-            UpdatePolicy(),
-            AnnotationConfig(),
+            RunSettings(model=linker.model.folder),
             Limits(token=None, body_mib=1, queue=QUEUE, seconds=seconds),
         )
         self.client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://test")
@@ -68,7 +66,10 @@ def anyio_backend():
 
 @pytest.fixture
 async def busy(model, request):
-    server = Busy(load_linker(model, "cpu", 0.99), getattr(request, "param", 600))
+    server = Busy(
+        load_linker(RunSettings(model=model, device="cpu", threshold=0.99)),
+        getattr(request, "param", 600),
+    )
     await server.start()
     yield server
     await server.finish()

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcn_uima import McnError, Mention, Normalizer
-from mcn_uima.corpora.abbreviations import read_abbreviations
+from mcn_uima.corpora.site_tables import read_abbreviations
 from mcn_uima.text.abbreviations import definitions, spell_out
 
 

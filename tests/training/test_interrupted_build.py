@@ -18,18 +18,20 @@ BLOCK = 8  # concepts, of two names each
 def run(cli, encoder, tmp_path, monkeypatch):
     """Build a table of five blocks, and return the messages and how many names were encoded."""
     monkeypatch.setattr(build, "_CONCEPTS_AT_ONCE", BLOCK)
-    encode = OnnxBert.encode_names
+    encode = OnnxBert.encode
 
     def run(output, *options, stop_after=None, word="name", encoder=encoder):
         encoded = []
 
-        def counting(self, texts):
+        def counting(self, texts, *limit):
+            if limit:  # the fit's examples
+                return encode(self, texts, *limit)
             if stop_after is not None and len(encoded) == 2 * BLOCK * stop_after:
                 raise KeyboardInterrupt
             encoded.extend(texts)
             return encode(self, texts)
 
-        monkeypatch.setattr(OnnxBert, "encode_names", counting)
+        monkeypatch.setattr(OnnxBert, "encode", counting)
         table = tmp_path / "terms.tsv"
         table.write_text("".join(f"{n}\t{word} {n}\n{n}\t{n} too\n" for n in range(5 * BLOCK)))
         command = ["build", table, "-o", tmp_path / output, "--encoder", encoder, *options]

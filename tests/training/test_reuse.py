@@ -10,10 +10,10 @@ import pytest
 from helpers import ROOT, atom, files, put, random_concepts, same_rows, words
 
 from mcn_uima.encoders.onnx_bert import OnnxBert
-from mcn_uima.linking.model import Model
 from mcn_uima.model.embeddings import EmbeddingWriter, open_embeddings
 from mcn_uima.model.labels import LabelledTexts, read_label_counts
-from mcn_uima.model.manifest import Manifest, model_id
+from mcn_uima.model.manifest import Manifest
+from mcn_uima.training.upgrade import model_id, open_model_folder
 
 RELEASED = ROOT / "tests/released"
 FEVER, PYREXIA, COUGH, RASH, ACHE = (f"C000000{number}" for number in (2, 3, 4, 5, 1))
@@ -44,10 +44,13 @@ def run(cli, encoder, scratch):
 @pytest.fixture
 def encoded(monkeypatch):
     """The texts that a build's encoder is given."""
-    texts, encode = [], OnnxBert.encode_names
-    monkeypatch.setattr(
-        OnnxBert, "encode_names", lambda self, batch: texts.extend(batch) or encode(self, batch)
-    )
+    texts, encode = [], OnnxBert.encode
+
+    def recording(self, batch, *limit):
+        texts.extend(() if limit else batch)  # only the linker passes a limit
+        return encode(self, batch, *limit)
+
+    monkeypatch.setattr(OnnxBert, "encode", recording)
     return texts
 
 
@@ -65,7 +68,7 @@ def table(concepts):
 
 
 def rows_of(folder, concept_id, layout):
-    model = Model(Path(folder))
+    model = open_model_folder(Path(folder))
     [index] = model.concepts.named(concept_id)
     return open_embeddings(model.folder, model.manifest, layout).of_concept(index)
 

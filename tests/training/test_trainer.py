@@ -21,6 +21,10 @@ EXAMPLES = TrainingExamples(
 )
 
 
+def vectors_of(encoder, texts):
+    return torch.from_numpy(encoder.encode(texts).vectors).to(encoder.network.device)
+
+
 def encoder_of(model, device=CPU):
     return trainable_encoder(model, Manifest.read(model).encoder, device)
 
@@ -48,7 +52,7 @@ def test_the_loss_is_the_papers_cross_entropy(monkeypatch):
 
 def test_a_row_starts_as_the_mean_of_raw_vectors_of_distinct_names_and_mentions(model):
     encoder = encoder_of(model)
-    vectors = encoder.encode(["Fever", "pyrexia", "high temperature", "hot", "Cough"]).vectors
+    vectors = vectors_of(encoder, ["Fever", "pyrexia", "high temperature", "hot", "Cough"])
     rows = EXAMPLES.mean_rows(encoder)
     assert len(rows) == len(CONCEPTS)
     assert torch.allclose(rows[1], vectors[:4].mean(dim=0), atol=1e-5)
@@ -81,13 +85,13 @@ def test_bfloat16_learns_with_weights_in_float32(model):
     trainer = trained(model, bfloat16=True)
     assert {weights.dtype for weights in trainer.weights.parameters()} == {torch.float32}
     assert trainer.losses != trained(model).losses
-    assert trainer.layer(trainer.encoder.encode(["hot"]).vectors).argmax() == 1
+    assert trainer.layer(vectors_of(trainer.encoder, ["hot"])).argmax() == 1
 
 
 def test_padding_changes_no_vector(model):
     encoder, texts = encoder_of(model), ["a", "a much longer text", "mid-sized"]
     padded = encoder.embed(encoder.tokenize(texts))
-    assert torch.allclose(padded, encoder.encode(texts).vectors, atol=1e-5)
+    assert torch.allclose(padded, vectors_of(encoder, texts), atol=1e-5)
 
 
 @pytest.mark.parametrize(("share", "repeats"), [(0, {1}), (0.1, {1}), (0.5, {2}), (0.55, {2, 3})])
@@ -110,7 +114,7 @@ def test_each_epoch_steps_through_every_example_in_a_new_order(model, monkeypatc
 def test_the_encoder_learns_and_the_rows_do_unless_frozen(model, frozen):
     before, trainer = encoder_of(model), trained(model, freeze_rows=frozen, epochs=1)
     assert torch.equal(trainer.layer.blocks[0], EXAMPLES.mean_rows(before)) == frozen
-    old, new = (encoder.encode(["hot"]).vectors for encoder in (before, trainer.encoder))
+    old, new = (vectors_of(encoder, ["hot"]) for encoder in (before, trainer.encoder))
     assert not torch.allclose(old, new, atol=1e-3)
 
 
@@ -119,7 +123,7 @@ def test_mixed_precision_learns_with_weights_in_float32(model, place):
     half = choose_device("cuda") if place == "cuda" else Device("cpu", half=True)
     trainer = trained(model, half, epochs=15)
     assert {weights.dtype for weights in trainer.weights.parameters()} == {torch.float32}
-    best = trainer.layer(trainer.encoder.encode(["hot", "car park"]).vectors).max(dim=1)
+    best = trainer.layer(vectors_of(trainer.encoder, ["hot", "car park"])).max(dim=1)
     assert best.indices[0] == 1
     assert best.values[0] > 0.65 > best.values[1]
     assert trainer.state()["scaler"]["scale"] > 1

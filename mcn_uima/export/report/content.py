@@ -10,7 +10,7 @@ from typing import Any, Literal
 import msgspec
 
 from mcn_uima.corpora.labelled import look_up
-from mcn_uima.corpora.overrides import OverrideRow, concepts_named
+from mcn_uima.corpora.site_tables import OverrideRow, concepts_named
 from mcn_uima.corpora.table import OVERRIDE_HEADINGS
 from mcn_uima.export.report.entries import (
     CONTEXT_LENGTH,
@@ -28,10 +28,11 @@ from mcn_uima.linking.site_tables import Case
 from mcn_uima.messages import counted
 from mcn_uima.model.checksums import cache_folder
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.model.manifest import MANIFEST, model_id
+from mcn_uima.model.manifest import MANIFEST
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.records import Concept
 from mcn_uima.training.starter import STARTER
+from mcn_uima.training.upgrade import model_id
 from mcn_uima.uima.ctakes import MENTION_CLASSES, likely_tuis
 
 _MAX_PENDING = 100_000

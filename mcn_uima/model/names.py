@@ -1,16 +1,20 @@
-"""The lexicon: what a vocabulary shows about its own terms.
+"""Two indexes of a vocabulary's names, which the ranker needs. Both open at once at any size.
 
-It counts the concepts that use each term. It also looks at *minimal pairs*, two names that differ
-in one term, and counts how often that difference keeps the concept and how often it changes it:
+The *fuzzy name index* finds misspelt and reworded names that the encoder misses. It is a sorted
+array with two entries for each name. The high 32 bits are a hash of the name's consonant skeleton,
+or of its sorted terms. The low 32 are its concept's index.
+
+The *lexicon* is a sorted table from hashes to numbers. It counts the concepts that use each term.
+It also looks at *minimal pairs*, two names that differ in one term, and counts how often that
+difference keeps the concept and how often it changes it:
 
     "renal cyst", "kidney cyst"        one concept: "renal" and "kidney" are alike
     "broad thumb", "narrow thumb"      two concepts: "broad" and "narrow" contrast
     "diabetes", "diabetes mellitus"    one concept: "mellitus" is like nothing at all
-
-The file is a sorted table from hashes to numbers, so it opens at once at any size.
 """
 
 import math
+import zlib
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -23,13 +27,12 @@ import numpy as np
 from mcn_uima.model.embeddings import map_array
 from mcn_uima.model.manifest import ROWS
 from mcn_uima.records import Concept
-from mcn_uima.text.spelling import text_hash
-from mcn_uima.text.terms import is_number, terms_of
+from mcn_uima.text.spelling import skeleton, text_hash
+from mcn_uima.text.terms import is_number, sorted_terms, terms_of
 
 NOTHING = ""
 """Stands for the missing term, in a minimal pair of which one name is shorter."""
-
-_FILE = "lexicon.npy"
+_LEXICON_FILE = "lexicon.npy"
 _CACHED_ENTRIES = 65_536
 _ALL_CONCEPTS = "*"
 _KEEPS = 2**32
@@ -39,6 +42,9 @@ _MOST_MINED_CONCEPTS, _RUN = 100_000, 1_000
 _MOST_TERMS, _MOST_ALTERNATIVES = 8, 40
 """Longer names are not mined, nor patterns such as "... syndrome" that very many terms complete."""
 _MOST_HELD_OUT = 1_000
+_FUZZY_FILE = "skeletons.npy"
+_MOST_MATCHES = 32
+_LOW_BITS = np.uint64(2**32 - 1)
 
 
 def held_out_concepts(count: int) -> range:
@@ -47,10 +53,10 @@ def held_out_concepts(count: int) -> range:
 
 
 class Lexicon:
-    """A model's lexicon."""
+    """What a vocabulary shows about its own terms: how rare each is, and which are alike."""
 
     def __init__(self, folder: Path) -> None:
-        self._keys, self._values = map_array(folder / ROWS / _FILE)
+        self._keys, self._values = map_array(folder / ROWS / _LEXICON_FILE)
         self._look_up = lru_cache(_CACHED_ENTRIES)(self._read)
         self._concepts = self._look_up(_ALL_CONCEPTS)
 
@@ -74,17 +80,22 @@ class Lexicon:
         return int(self._values[index]) if is_found else 0
 
 
-def write_lexicon(folder: Path, concepts: Iterable[Concept], count: int) -> None:
+def write_name_indexes(folder: Path, concepts: Iterable[Concept], count: int) -> None:
+    """Write the fuzzy name index and the lexicon of these `count` concepts."""
+    fuzzy = array("Q")
     entries, held_out = Counter({_ALL_CONCEPTS: count}), held_out_concepts(count)
     pairs, stride = _MinimalPairs(), math.ceil(count / _MOST_MINED_CONCEPTS)
     for index, concept in enumerate(concepts):
         names = {frozenset(terms_of(name)) for name in concept.names}
+        hashes = {hashed for name in concept.names for hashed in _hashes(name)}
+        fuzzy.extend(hashed << 32 | index for hashed in hashes)
         entries.update(frozenset().union(*names))
         if index // _RUN % stride == 0 and index not in held_out:
             pairs.add(index, names)
+    np.save(folder / ROWS / _FUZZY_FILE, np.sort(np.asarray(fuzzy, np.uint64)))
     entries.update(pairs.values())
     table = np.array([list(map(text_hash, entries)), list(entries.values())], np.int64)
-    np.save(folder / ROWS / _FILE, np.ascontiguousarray(table[:, table[0].argsort()]))
+    np.save(folder / ROWS / _LEXICON_FILE, np.ascontiguousarray(table[:, table[0].argsort()]))
 
 
 class _MinimalPairs:
@@ -130,3 +141,21 @@ class _MinimalPairs:
 
 def _pair(first: str, second: str) -> str:
     return f"{first} {second}" if first < second else f"{second} {first}"
+
+
+class FuzzyNameIndex:
+    """Finds the concepts that have a name with the same skeleton or terms as a text."""
+
+    def __init__(self, folder: Path) -> None:
+        self._entries = map_array(folder / ROWS / _FUZZY_FILE)
+
+    def matches(self, text: str) -> list[int]:
+        """The indices of the concepts, each once."""
+        lowest = np.array([hashed << 32 for hashed in _hashes(text)], np.uint64)
+        starts, stops = self._entries.searchsorted([lowest, lowest | _LOW_BITS]).tolist()
+        found = [self._entries[a:b][:_MOST_MATCHES] for a, b in zip(starts, stops, strict=True)]
+        return list(dict.fromkeys((np.concatenate(found) & _LOW_BITS).tolist()))
+
+
+def _hashes(text: str) -> tuple[int, int]:
+    return skeleton(text), zlib.crc32(f"{sorted_terms(text)}.".encode())
