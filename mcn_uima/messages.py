@@ -48,3 +48,13 @@ def progress(description: str, shown: bool = True, **options: Any) -> "tqdm[Any]
         mininterval=0.2 if sys.stderr.isatty() else 10,
         **options,
     )
+
+
+def percent(share: float | None) -> str:
+    """A share such as "37.5%", or "-" if there is none."""
+    return "-" if share is None else f"{share:.1%}"
+
+
+def in_interval(interval: tuple[float, float]) -> str:
+    """The remark on a share that gives its confidence interval."""
+    return "(95% interval: {} to {})".format(*map(percent, interval))

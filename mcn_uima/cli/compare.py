@@ -1,31 +1,23 @@
-"""The `compare` command."""
+"""`mcn-uima compare`: compares the concepts of two runs, and scores both against gold labels."""
 
 import json
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
-from functools import cache
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from mcn_uima.cli import options
-from mcn_uima.cli.evaluate import percent
 from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED
-from mcn_uima.corpora import duplicates_warning, read_mentions
-from mcn_uima.corpora.labelled import CorpusConfig, bare_id, look_up
 from mcn_uima.errors import McnError
-from mcn_uima.evaluation.alignment import GoldIndex
-from mcn_uima.files.cells import IsKnown, is_placeholder_id
+from mcn_uima.evaluation.alignment import read_gold
+from mcn_uima.evaluation.comparison import FAILED, Comparison
+from mcn_uima.evaluation.outputs import OutputReader
 from mcn_uima.files.other_formats import other_format
-from mcn_uima.messages import counted
-from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.model.manifest import Manifest
-from mcn_uima.records import Concept
-from mcn_uima.runs.comparison import FAILED, Comparison
-from mcn_uima.runs.output_reader import OutputReader
+from mcn_uima.messages import counted, in_interval, percent
 from mcn_uima.training.starter import model_folder
+from mcn_uima.training.upgrade import open_model_folder
 from mcn_uima.uima.mention_types import DocumentSettings
 
 log = logging.getLogger(__name__)
@@ -84,32 +76,18 @@ def compare(
     BEFORE and AFTER are each a folder of XMI, or a table from `annotate --table`. They may be the
     producer's output and ours, or the outputs of two models.
     """
-    config, gold_config = _take_configs(choices)
-    reading = options.take_reading(choices, gold_config)
-    concept_of = _concept_finder(model)
-
-    def canonical_id(concept_id: str) -> str:
-        concept = concept_of(concept_id)
-        # A term's possible CUIs are different concepts.
-        if concept is None or bare_id(concept_id) in concept.possible_cuis:
-            return bare_id(concept_id)
-        return bare_id(concept.id)
-
-    def is_known(concept_id: str) -> bool:
-        concept = concept_of(concept_id)
-        return concept is not None and concept_id in concept.ids
-
+    settings, gold_settings = _take_settings(choices)
+    reading = options.take_reading(choices, gold_settings)
+    concepts = open_model_folder(model_folder(model), to_link=False).concepts if model else None
     for path in filter(Path.is_file, (before, after)):
         if description := other_format(path):
             raise McnError(f"{path}: {description}")
-    readers = OutputReader(before, config), OutputReader(after, config)
-    index = _read_gold(gold, reading, is_known) if gold else None
-    comparison = Comparison(index, canonical_id, with_text=with_text)
+    readers = OutputReader(before, settings), OutputReader(after, settings)
+    index = read_gold(gold, reading, concepts) if gold else None
+    comparison = Comparison(index, concepts, with_text=with_text)
     comparison.run(*readers)
 
-    record = _record(comparison, top, concept_of) | {
-        "gold": _gold_record(comparison) if gold else None
-    }
+    record = comparison.as_json(top)
     if with_text and record["changes"]:
         if any("text" in change for change in record["changes"]):
             log.info("The changes show the mentions' text. Keep it as you keep the notes.")
@@ -117,7 +95,7 @@ def compare(
             log.warning("No text can be shown: the tables were written without it.")
     for line in _describe_left_out(comparison):
         log.warning("%s", line)
-    scores = comparison.scores.gold_spans
+    scores = comparison.gold_spans
     if scores.before.gold and not (scores.before.right or scores.after.right):
         log.warning(
             "No gold id matches either run. Are the gold's ids of another vocabulary, or its "
@@ -128,7 +106,7 @@ def compare(
         raise click.exceptions.Exit(SOME_DOCUMENTS_FAILED)
 
 
-def _take_configs(choices: dict[str, Any]) -> tuple[DocumentSettings, DocumentSettings]:
+def _take_settings(choices: dict[str, Any]) -> tuple[DocumentSettings, DocumentSettings]:
     """How to read the XMI of the two runs, and that of the gold."""
     runs = {name: choices.pop(name) for name in (*_XMI_OPTIONS, "typesystems")}
     gold = {name: choices.pop(f"gold_{name}") for name in _XMI_OPTIONS}
@@ -139,84 +117,6 @@ def _take_configs(choices: dict[str, Any]) -> tuple[DocumentSettings, DocumentSe
     gold["standoff"] = bool(gold["mention_types"] and not gold["concept_feature"])
     runs["standoff"] = not runs["concept_feature"]
     return options.take(DocumentSettings, runs), options.take(DocumentSettings, gold)
-
-
-def _concept_finder(model: str | None) -> Callable[[str], Concept | None]:
-    if model is None:
-        return lambda _: None
-    folder = model_folder(model)
-    Manifest.read(folder)  # it says why a folder is not a model
-    concepts = ConceptTable(folder)
-
-    @cache
-    def concept_of(concept_id: str) -> Concept | None:
-        indices = look_up(concept_id, concepts)
-        return concepts.at(indices[0]) if len(indices) == 1 else None
-
-    return concept_of
-
-
-def _read_gold(paths: Sequence[Path], reading: CorpusConfig, is_known: IsKnown) -> GoldIndex:
-    name, mentions = ", ".join(map(str, paths)), read_mentions(paths, reading, is_known)
-    labelled = [mention for mention in mentions if mention.ids]
-    located = [mention for mention in labelled if mention.document and mention.span]
-    if not labelled:
-        raise McnError(
-            f"{name}: has no labelled mention. For XMI of another producer than the runs', pass "
-            "--gold-mention-type and --gold-concept-feature."
-        )
-    if not located:
-        raise McnError(
-            f"{name}: gives no document and offsets, by which `compare` matches mentions. Give a "
-            "table the columns `document`, `begin` and `end`, or use `evaluate`."
-        )
-    left_out = {
-        "no label (see --unlabelled)": len(mentions) - len(labelled),
-        "no document or sound offsets": len(labelled) - len(located),
-    }
-    for lack, count in left_out.items():
-        if count:
-            log.warning("%s: left out, with %s: %s.", name, lack, counted(count, "mention"))
-    if placeholders := [
-        mention
-        for mention in located
-        if any(is_placeholder_id(id_) and not is_known(id_) for id_ in mention.ids)
-    ]:
-        log.warning(
-            "%s: %s has a placeholder, such as TBD, as its id. It is scored as a concept that the "
-            "runs missed. In all: %s.",
-            placeholders[0].file,
-            placeholders[0].place,
-            counted(len(placeholders), "mention"),
-        )
-    if warning := duplicates_warning(located):
-        log.warning("%s Each counts once.", warning)
-    return GoldIndex(located)
-
-
-def _record(
-    comparison: Comparison, top: int, concept_of: Callable[[str], Concept | None]
-) -> dict[str, Any]:
-    counter, changes = comparison.changes, comparison.changes.commonest(top)
-    listed_ids = sorted({id_ for change in changes for id_ in change.before + change.after})
-    return {
-        "documents": comparison.documents,
-        "not_compared": dict(comparison.not_compared.counts),
-        "concepts": asdict(counter.total),
-        "by_class": {name: asdict(counts) for name, counts in sorted(counter.by_class.items())},
-        "changes": [
-            {key: value for key, value in change._asdict().items() if value is not None}
-            for change in changes
-        ],
-        "names": {id_: concept.name for id_ in listed_ids if (concept := concept_of(id_))},
-    }
-
-
-def _gold_record(comparison: Comparison) -> dict[str, Any]:
-    return comparison.scores.as_json() | {
-        "not_scored": dict(comparison.not_scored.counts),
-        "unmatched_gold_documents": comparison.unused_gold.counts.total(),
-    }
 
 
 def _describe_left_out(comparison: Comparison) -> Iterator[str]:
@@ -274,8 +174,7 @@ def _describe_scores(noun: str, scores: dict[str, Any], quantifier: str = "") ->
     yield from _columns([title, "Claims", "Right", "Precision", "Recall", "F1"], *rows)
     line = f"  Fixed {scores['fixed']:,}, broken {scores['broken']:,}"
     if scores["interval"]:
-        low, high = map(percent, scores["interval"])
-        line += f": {percent(scores['fixed_share'])} are fixes (95% interval: {low} to {high})"
+        line += f": {percent(scores['fixed_share'])} are fixes {in_interval(scores['interval'])}"
     yield line
 
 

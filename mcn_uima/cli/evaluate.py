@@ -1,8 +1,8 @@
-"""The `evaluate` command."""
+"""`mcn-uima evaluate`: scores a model on labelled mentions."""
 
 import json
 import logging
-from dataclasses import asdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,10 @@ from mcn_uima.cli.exit_status import stoppable
 from mcn_uima.corpora import duplicates_warning, read_corpus
 from mcn_uima.corpora.labelled import unmatchable
 from mcn_uima.errors import McnError
-from mcn_uima.evaluation.answers import OperatingPoint, answer_all, precise_threshold
-from mcn_uima.evaluation.misses import write_misses
-from mcn_uima.evaluation.scores import Scores, SubsetScore, score
+from mcn_uima.evaluation.answers import answer_all, metrics, precise_threshold
+from mcn_uima.evaluation.reports import write_misses
 from mcn_uima.files.documents import real_path
-from mcn_uima.messages import counted
+from mcn_uima.messages import counted, in_interval, labelled_lines, percent
 from mcn_uima.model.labels import seen_concepts
 from mcn_uima.normalizer import load_linker
 from mcn_uima.settings import RunSettings
@@ -78,18 +77,13 @@ def evaluate(
 
     linker = load_linker(settings)
     answers = answer_all(corpus.golds, linker)
-    scores = score(answers, linker.threshold, seen_concepts(folder, linker.manifest))
-    record = asdict(scores) | {"unlabelled": corpus.unlabelled, "not_covered": corpus.not_covered}
-    lines = _describe(scores)
+    figures = metrics(answers, linker.threshold, seen_concepts(folder, linker.manifest))
+    figures |= {"unlabelled": corpus.unlabelled, "not_covered": corpus.not_covered}
     if precision:
         point = precise_threshold(answers, precision, near=linker.threshold)
-        record["for_precision"] = point and point._asdict()
-        lines.append((f"Precision {precision}", _describe_point(point)))
-    if len(scores.by_class) > 1:
-        lines.append(("By class", "strict accuracy"))
-        lines += [(f"  {name}", _describe_subset(s)) for name, s in scores.by_class.items()]
-    plain = "\n".join(f"{label + ':':<19} {value}" for label, value in lines)
-    click.echo(json.dumps(record, indent=2) if as_json else plain)
+        figures["for_precision"] = point and point._asdict()
+    plain = labelled_lines(_describe(figures, precision), width=19)
+    click.echo(json.dumps(figures, indent=2) if as_json else plain)
     if errors:
         with stoppable("The list of misses was not written."):
             write_misses(
@@ -97,39 +91,33 @@ def evaluate(
             )
         log.info("%s holds the mentions' text. Keep it as confidential as the corpus.", errors)
     if plot:
-        from mcn_uima.evaluation.plot import plot_coverage  # slow: it imports matplotlib
-
         plot_coverage(plot, answers, linker.threshold)
 
 
-def _describe_point(point: OperatingPoint | None) -> str:
-    if point is None:
-        return "no threshold gives it"
-    return f"threshold {point.threshold} links {point.coverage:.1%}, {point.precision:.1%} rightly"
+def _describe(figures: dict[str, Any], precision: float | None) -> Iterator[tuple[str, str]]:
+    """The figures as labelled lines."""
 
+    def subset(each: dict[str, Any], noun: str = "mention") -> str:
+        return f"{percent(each['accuracy'])} of {counted(each['mentions'], noun)}"
 
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
-
-
-def _describe_subset(subset: SubsetScore, noun: str = "mention") -> str:
-    return f"{percent(subset.accuracy)} of {counted(subset.mentions, noun)}"
-
-
-def _describe(scores: Scores) -> list[tuple[str, str]]:
-    low, high = map(percent, scores.interval)
-    return [
-        ("Mentions", f"{scores.mentions:,}, at threshold {scores.threshold}"),
-        ("Strict accuracy", f"{percent(scores.accuracy)} (95% interval: {low} to {high})"),
-        ("  Seen concepts", _describe_subset(scores.seen)),
-        ("  Unseen concepts", _describe_subset(scores.unseen)),
-        ("  CUI-less", _describe_subset(scores.cuiless)),
-        ("  Unknown id", f"{counted(scores.unknown_id, 'mention')}, counted as wrong"),
-        ("  Several ids", f"{counted(scores.several_ids, 'mention')}, counted as wrong"),
-        ("Lenient accuracy", _describe_subset(scores.lenient)),
-        ("Top-5 accuracy", percent(scores.top5_accuracy)),
-        ("Right links", _describe_subset(scores.links, "link")),
-        ("CUI-less precision", percent(scores.cuiless_precision)),
-        ("CUI-less recall", percent(scores.cuiless_recall)),
-        ("Calibration error", f"{scores.calibration_error:.3f}"),
-    ]
+    yield "Mentions", f"{figures['mentions']:,}, at threshold {figures['threshold']}"
+    yield "Strict accuracy", f"{percent(figures['accuracy'])} {in_interval(figures['interval'])}"
+    yield "  Seen concepts", subset(figures["seen"])
+    yield "  Unseen concepts", subset(figures["unseen"])
+    yield "  CUI-less", subset(figures["cuiless"])
+    yield "  Unknown id", f"{counted(figures['unknown_id'], 'mention')}, counted as wrong"
+    yield "  Several ids", f"{counted(figures['several_ids'], 'mention')}, counted as wrong"
+    yield "Lenient accuracy", subset(figures["lenient"])
+    yield "Top-5 accuracy", percent(figures["top5_accuracy"])
+    yield "Right links", subset(figures["links"], "link")
+    yield "CUI-less precision", percent(figures["cuiless_precision"])
+    yield "CUI-less recall", percent(figures["cuiless_recall"])
+    yield "Calibration error", f"{figures['calibration_error']:.3f}"
+    if point := figures.get("for_precision"):
+        shares = f"links {point['coverage']:.1%}, {point['precision']:.1%} rightly"
+        yield f"Precision {precision}", f"threshold {point['threshold']} {shares}"
+    elif precision:
+        yield f"Precision {precision}", "no threshold gives it"
+    if len(figures["by_class"]) > 1:
+        yield "By class", "strict accuracy"
+        yield from ((f"  {name}", subset(each)) for name, each in figures["by_class"].items())

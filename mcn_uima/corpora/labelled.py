@@ -11,7 +11,7 @@ from pathlib import Path
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.messages import counted
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.records import Mention, is_cui
+from mcn_uima.records import Concept, Mention, is_cui
 from mcn_uima.text import squeeze
 from mcn_uima.uima.ctakes import CUILESS
 from mcn_uima.uima.mention_types import DocumentSettings
@@ -131,6 +131,13 @@ def look_up(id_: str, concepts: ConceptTable) -> tuple[int, ...]:
     bare = bare_id(id_)
     spellings = (id_, id_.upper(), bare, f"MESH:{bare}", f"OMIM:{bare}")
     return next(filter(None, map(concepts.named, spellings)), ())
+
+
+def sole_concept(id_: str, concepts: ConceptTable | None) -> Concept | None:
+    """The concept with this id, if there is a model and it has exactly one."""
+    if concepts is None or len(indices := look_up(id_, concepts)) != 1:
+        return None
+    return concepts.at(indices[0])
 
 
 def label_of(gold: Gold, concepts: int) -> int | None:

@@ -1,15 +1,24 @@
 """Matches a run's documents and spans with those of a gold corpus."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
+from pathlib import Path
 
-from mcn_uima.corpora.labelled import LabelledMention, digest_of
+from mcn_uima.corpora import duplicates_warning, read_mentions
+from mcn_uima.corpora.labelled import CorpusConfig, LabelledMention, digest_of, sole_concept
 from mcn_uima.corpora.standoff import covers_whole_words, saved_versions
-from mcn_uima.evaluation.changes import DocumentConcepts, MentionConcepts
+from mcn_uima.errors import McnError
+from mcn_uima.evaluation.outputs import DocumentConcepts, MentionConcepts
+from mcn_uima.files.cells import is_placeholder_id
+from mcn_uima.messages import counted
+from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.text import Span, squeeze
+
+log = logging.getLogger(__name__)
 
 _SUFFIXES = re.compile(r"(\.txt)?(\.xmi|\.xml|\.xmi\.xml|\.json)?(\.gz)?$", re.IGNORECASE)
 
@@ -152,3 +161,49 @@ def _check_table_offsets(gold: GoldDocument, text: str | None) -> None:
 
 def _covers(units: str, begin: int, end: int, expected: str) -> bool:
     return squeeze(units[begin:end]).lower() == squeeze(_in_utf16_units(expected)).lower()
+
+
+def read_gold(
+    paths: Sequence[Path], reading: CorpusConfig, concepts: ConceptTable | None
+) -> GoldIndex:
+    """Read the gold of a comparison, and warn of the mentions that cannot be matched."""
+
+    def is_known(id_: str) -> bool:
+        concept = sole_concept(id_, concepts)
+        return concept is not None and id_ in concept.ids
+
+    name, mentions = ", ".join(map(str, paths)), read_mentions(paths, reading, is_known)
+    labelled = [mention for mention in mentions if mention.ids]
+    located = [mention for mention in labelled if mention.document and mention.span]
+    if not labelled:
+        raise McnError(
+            f"{name}: has no labelled mention. For XMI of another producer than the runs', pass "
+            "--gold-mention-type and --gold-concept-feature."
+        )
+    if not located:
+        raise McnError(
+            f"{name}: gives no document and offsets, by which `compare` matches mentions. Give a "
+            "table the columns `document`, `begin` and `end`, or use `evaluate`."
+        )
+    left_out = {
+        "no label (see --unlabelled)": len(mentions) - len(labelled),
+        "no document or sound offsets": len(labelled) - len(located),
+    }
+    for lack, count in left_out.items():
+        if count:
+            log.warning("%s: left out, with %s: %s.", name, lack, counted(count, "mention"))
+    if placeholders := [
+        mention
+        for mention in located
+        if any(is_placeholder_id(id_) and not is_known(id_) for id_ in mention.ids)
+    ]:
+        log.warning(
+            "%s: %s has a placeholder, such as TBD, as its id. It is scored as a concept that the "
+            "runs missed. In all: %s.",
+            placeholders[0].file,
+            placeholders[0].place,
+            counted(len(placeholders), "mention"),
+        )
+    if warning := duplicates_warning(located):
+        log.warning("%s Each counts once.", warning)
+    return GoldIndex(located)

@@ -19,7 +19,7 @@ from helpers import (
     xmi,
 )
 
-from mcn_uima.evaluation.gold_scores import SpanScores
+from mcn_uima.evaluation.comparison import SpanScores
 
 TEXT = "\U0001f912 Seen.\nA pyrexia, a cough and a heart attack.\nNo parking or blistering today."
 SIGN, DISEASE = "SignSymptomMention", "DiseaseDisorderMention"

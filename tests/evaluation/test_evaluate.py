@@ -5,8 +5,8 @@ import random
 import pytest
 from helpers import COUGH, FEVER, INFARCT, OLD_INFARCT, UNKNOWN, golds, write
 
-from mcn_uima.evaluation.answers import Answer, best_threshold, sweep
-from mcn_uima.evaluation.scores import interval, score
+from mcn_uima.evaluation.answers import Answer, best_threshold, metrics, sweep
+from mcn_uima.evaluation.scorer import Score
 
 # The tiny model links its exact names and nothing else.
 GOLD = f"""mention,id
@@ -102,10 +102,10 @@ def answers(*rows):
 
 
 def test_seen_is_by_the_gold_concept():
-    scores = score(
+    scores = metrics(
         answers((1, 1, 0.9), (1, 2, 0.9), (2, 2, 0.9), (3, 1, 0.9), (3, 1, 0.9)), 0.5, {1}
     )
-    assert (scores.seen.accuracy, scores.unseen.accuracy) == (1 / 2, 1 / 3)
+    assert (scores["seen"]["accuracy"], scores["unseen"]["accuracy"]) == (1 / 2, 1 / 3)
 
 
 def test_lenient_takes_any_gold_id_and_a_tie_whatever_the_threshold():
@@ -116,9 +116,9 @@ def test_lenient_takes_any_gold_id_and_a_tie_whatever_the_threshold():
         Answer(beaten, [0, 1], [0.9, 0.8]),
         Answer(cuiless, [0, 1], [0.1, 0.1]),
     ]
-    scores = score(each, 0.5, ())
-    assert (scores.lenient.mentions, scores.lenient.accuracy) == (3, 2 / 3)
-    assert (scores.accuracy, scores.top5_accuracy) == (1 / 4, 3 / 4)
+    scores = metrics(each, 0.5, ())
+    assert (scores["lenient"]["mentions"], scores["lenient"]["accuracy"]) == (3, 2 / 3)
+    assert (scores["accuracy"], scores["top5_accuracy"]) == (1 / 4, 3 / 4)
 
 
 def test_the_threshold_moves_only_as_far_as_dev_shows():
@@ -135,13 +135,19 @@ def test_the_curve_agrees_with_the_scores_at_every_threshold():
         for _ in range(40)
     ]
     for point in sweep(answers(*rows)):
-        scores = score(answers(*rows), point.threshold, ())
-        assert point[1:] == (scores.accuracy, scores.links.mentions / 40, scores.links.accuracy)
+        scores = metrics(answers(*rows), point.threshold, ())
+        assert point[1:] == (
+            scores["accuracy"],
+            scores["links"]["mentions"] / 40,
+            scores["links"]["accuracy"],
+        )
 
 
 def test_the_interval_is_wilsons_for_independent_mentions():
     rights = [True] * 81 + [False] * 182
-    assert interval(rights, [None] * 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+    assert Score.of((right, None) for right in rights).interval == pytest.approx(
+        (0.2553, 0.3662), abs=1e-4
+    )
 
 
 @pytest.mark.parametrize("documents", [5, 50])
@@ -152,6 +158,6 @@ def test_the_interval_holds_the_truth_although_documents_repeat_their_mentions(d
             (draw.random() < 0.7, f"note {n}", draw.randint(1, 12)) for n in range(documents)
         ]
         repeated = [(right, name) for right, name, times in mentions for _ in range(times)]
-        low, high = interval(*zip(*repeated, strict=True))
+        low, high = Score.of(repeated).interval
         held += low <= 0.7 <= high
     assert 0.92 <= held / 400 < 1

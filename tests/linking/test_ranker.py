@@ -9,7 +9,7 @@ import pytest
 from helpers import COUGH, FEVER, build, files, random_concepts, words, write
 
 from mcn_uima import Concept, McnError, Mention, Normalizer
-from mcn_uima.evaluation.scores import calibration_error
+from mcn_uima.evaluation.answers import calibration_error
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.text.spelling import fold, skeleton
 

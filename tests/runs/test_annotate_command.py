@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 from helpers import COUGH, FEVER, ROOT, UNKNOWN, cuis_of, files, mention, note, put, read, sofa, xmi
 
-from mcn_uima import loading
 from mcn_uima.device import Device
 from mcn_uima.linking.linker import Linker
 from mcn_uima.pipeline import batch
@@ -192,7 +191,7 @@ def test_on_a_gpu_half_of_the_workers_share_a_batch(annotate, monkeypatch):
         return rank(self, queries, top_k)
 
     monkeypatch.setattr(Linker, "rank", watched)
-    monkeypatch.setattr(loading, "choose_device", lambda _: Device("cpu", half=True))
+    monkeypatch.setattr("mcn_uima.normalizer.choose_device", lambda _: Device("cpu", half=True))
     monkeypatch.setattr(batch, "BATCH_DOCUMENTS", 1)
     texts = ["fever", "cough", "parking", "parking", "Cough", "Fever", "garage"]
     put({f"in/{number}.xmi": note(text) for number, text in enumerate(texts)})

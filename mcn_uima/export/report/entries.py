@@ -25,7 +25,7 @@ from mcn_uima.linking.site_tables import Case, case_of, note_key
 from mcn_uima.messages import counted
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.records import Mention
-from mcn_uima.runs.output_reader import implied_concepts_after
+from mcn_uima.tables.mention_table import implied_concepts_after
 from mcn_uima.text import squeeze
 from mcn_uima.text.spelling import text_hash
 

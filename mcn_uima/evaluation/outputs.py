@@ -1,27 +1,56 @@
 """Reads the concepts of a run's output, a document at a time: XMI files, or mention tables."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from mcn_uima.errors import McnError
-from mcn_uima.evaluation.changes import DocumentConcepts, MentionConcepts
 from mcn_uima.files.documents import is_document, read_xmi_document, walk
 from mcn_uima.messages import counted
 from mcn_uima.pipeline.policy import Outcome
-from mcn_uima.tables.mention_table import FORMATS, TEXT, Row, read_table, table_files
+from mcn_uima.tables.mention_table import (
+    FORMATS,
+    TEXT,
+    Row,
+    implied_concepts_after,
+    read_table,
+    table_files,
+)
 from mcn_uima.text import squeeze
 from mcn_uima.uima.ctakes import CUILESS
 from mcn_uima.uima.file_document import InputStats
 from mcn_uima.uima.mention_types import DocumentSettings
 from mcn_uima.uima.xmi import get_feature
 
+_NOT_CONCEPTS = frozenset({"", CUILESS.id})
+
+
+class MentionConcepts(NamedTuple):
+    """A mention of a run's output, with the ids of the concepts that it holds."""
+
+    view: str | None
+    begin: int
+    end: int
+    """In UTF-16 units, as XMI and the mention table have them."""
+    mention_class: str
+    ids: frozenset[str]
+    text: str | None
+
+
+class DocumentConcepts(NamedTuple):
+    """The mentions of one document of a run's output."""
+
+    name: str
+    mentions: list[MentionConcepts]
+    texts: dict[str | None, str]
+    """Each view's text. A table has none."""
+
+
 LazyDocument = tuple[str, Callable[[], DocumentConcepts]]
 """A document's name, and a function that reads it or raises `DocumentError`."""
-
-_NOT_CONCEPTS = frozenset({"", CUILESS.id})
 
 
 class OutputReader:
@@ -116,10 +145,3 @@ class OutputReader:
             return list(row["concepts_after"])
         self._assumed_kept += row["outcome"] == Outcome.CUILESS and bool(row["concepts_before"])
         return implied_concepts_after(row["outcome"], row["concept_id"], row["concepts_before"])
-
-
-def implied_concepts_after(outcome: str, concept: str | None, before: Sequence[str]) -> list[str]:
-    """What a mention holds by a table without `concepts_after`, if --cuiless had its default."""
-    if concept:
-        return [concept]
-    return [] if outcome == Outcome.OVERRIDDEN else list(before)
