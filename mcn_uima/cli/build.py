@@ -20,7 +20,7 @@ from mcn_uima.training.settings import BuildConfig
 from mcn_uima.training.starter import model_folder
 from mcn_uima.training.upgrade import open_model_folder
 from mcn_uima.uima.ctakes import GENERAL_CLASSES, MENTION_CLASSES, TEXTSEM
-from mcn_uima.vocabulary import AUTO, READERS, read_vocabulary
+from mcn_uima.vocabulary import AUTO, FORMATS, read_vocabulary
 from mcn_uima.vocabulary.entries import Filters
 
 log = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ def _filter_option(*names: str, metavar: str, help: str) -> Callable[[Callable[.
     "--format",
     "formats",
     multiple=True,
-    type=click.Choice([AUTO, *READERS], case_sensitive=False),
+    type=click.Choice([AUTO, *FORMATS], case_sensitive=False),
     help="The vocabularies' format. Pass it once for all, or once for each in order.  "
     "[default: auto]",
 )

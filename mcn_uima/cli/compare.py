@@ -16,8 +16,9 @@ from mcn_uima.evaluation.comparison import FAILED, Comparison
 from mcn_uima.evaluation.outputs import OutputReader
 from mcn_uima.files.other_formats import other_format
 from mcn_uima.messages import counted, in_interval, percent
+from mcn_uima.model.concepts import ConceptTable
+from mcn_uima.model.manifest import Manifest
 from mcn_uima.training.starter import model_folder
-from mcn_uima.training.upgrade import open_model_folder
 from mcn_uima.uima.mention_types import DocumentSettings
 
 log = logging.getLogger(__name__)
@@ -78,7 +79,10 @@ def compare(
     """
     settings, gold_settings = _take_settings(choices)
     reading = options.take_reading(choices, gold_settings)
-    concepts = open_model_folder(model_folder(model), to_link=False).concepts if model else None
+    concepts = None
+    if model:
+        Manifest.read(folder := model_folder(model))  # it says why a folder is not a model
+        concepts = ConceptTable(folder)
     for path in filter(Path.is_file, (before, after)):
         if description := other_format(path):
             raise McnError(f"{path}: {description}")

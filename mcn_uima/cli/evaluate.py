@@ -14,7 +14,7 @@ from mcn_uima.corpora import duplicates_warning, read_corpus
 from mcn_uima.corpora.labelled import unmatchable
 from mcn_uima.errors import McnError
 from mcn_uima.evaluation.answers import answer_all, metrics, precise_threshold
-from mcn_uima.evaluation.reports import write_misses
+from mcn_uima.evaluation.reports import plot_coverage, write_misses
 from mcn_uima.files.documents import real_path
 from mcn_uima.messages import counted, in_interval, labelled_lines, percent
 from mcn_uima.model.labels import seen_concepts

@@ -19,7 +19,7 @@ from mcn_uima.corpora.labelled import (
 from mcn_uima.corpora.notes import NoteFinder
 from mcn_uima.corpora.pipes import is_pipes, read_pipes
 from mcn_uima.corpora.pubtator import is_pubtator, read_pubtator
-from mcn_uima.corpora.table import read_table, read_usagi, table_header
+from mcn_uima.corpora.table import find_label_table, read_label_table, read_usagi
 from mcn_uima.corpora.xmi import XmiReader
 from mcn_uima.errors import McnError
 from mcn_uima.files.cells import IsKnown, none_known
@@ -31,7 +31,7 @@ from mcn_uima.messages import counted, listed
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.uima.ctakes import CUILESS
-from mcn_uima.vocabulary.usagi import usagi_header
+from mcn_uima.vocabulary.usagi import find_usagi_table
 
 log = logging.getLogger(__name__)
 
@@ -228,13 +228,13 @@ def _holds_labels(file: TextFile) -> bool:
     if unzipped_name(file.parts[0]).with_suffix(".ann").exists():
         return False
     head = _head(file)
-    header = usagi_header(head) or table_header(head)
-    return is_pubtator(head) or is_pipes(head) or bool(header and header.separator == "\t")
+    table = find_usagi_table(file) or find_label_table(file)
+    return is_pubtator(head) or is_pipes(head) or bool(table and table.separator == "\t")
 
 
 def _head(file: TextFile) -> list[str]:
     with file.named_in_errors():
-        head = file.head()
+        head = file.head
         if any("\0" in line for line in head):
             raise McnError("is not text, or is in another encoding. Try --encoding utf-16.")
     return head
@@ -252,12 +252,12 @@ def _read_text_file(
             yield from read_pubtator(file)
         elif is_pipes(head) or file.name.endswith(_PIPE_SUFFIXES):
             yield from read_pipes(file, notes.read)
-        elif header := usagi_header(head):
-            yield from read_usagi(file, header)
+        elif table := find_usagi_table(file):
+            yield from read_usagi(table)
         elif is_brat(head):
             raise McnError("holds brat's annotations. Name it NOTE.ann, beside NOTE.txt.")
         elif any(map(str.strip, head)):
-            yield from read_table(file, is_known)
+            yield from read_label_table(file, is_known)
 
 
 def _check_characters(file: TextFile) -> None:

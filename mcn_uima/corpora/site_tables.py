@@ -4,14 +4,15 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from mcn_uima.corpora.labelled import bare_id, look_up
-from mcn_uima.corpora.table import UNDECIDED, TableRow, read_table_rows, table_header
+from mcn_uima.corpora.table import UNDECIDED, TableRow, find_label_table, read_label_rows
 from mcn_uima.errors import McnError
 from mcn_uima.files.cells import is_placeholder, none_known, visible
-from mcn_uima.files.delimited import Header, find_header, heading, read_rows
+from mcn_uima.files.tables import Table, find_columns
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.linking.site_tables import (
     KEEP,
@@ -36,19 +37,14 @@ _OCCURRENCE_KEY = re.compile(r"note-[0-9a-f]{16}:[0-9]+-[0-9]+")
 _LINES_NAMED = 20
 _UNKNOWN = "the id is not in the model's vocabulary, or belongs to several of its concepts"
 _DELETED = "UMLS has deleted the CUI, with no synonymous successor"
-_SHORT = ("abbreviation", "abbrev", "abbr", "acronym", "short", "shortform", "sf")
-_LONG = (
-    "expansion",
-    "long",
-    "longform",
-    "lf",
-    "meaning",
-    "definition",
-    "fullform",
-    "sense",
-    "description",
-)
-_FREQUENCY = ("frequency", "freq", "count", "share", "percent", "percentage", "probability")
+_ABBREVIATION_HEADINGS = {
+    "short": ("abbreviation", "abbrev", "abbr", "acronym", "short", "shortform", "sf"),
+    "long": (
+        *("expansion", "long", "longform", "lf", "meaning", "definition", "fullform", "sense"),
+        "description",
+    ),
+    "frequency": ("frequency", "freq", "count", "share", "percent", "percentage", "probability"),
+}
 _LEAST_SHARE = 0.001
 """A sense that is listed can occur, even if its frequency is 0."""
 
@@ -86,7 +82,7 @@ def read_override_rows(
     for path in paths:
         file = TextFile((path,), is_streamed=False)
         with file.named_in_errors():
-            rows |= _without_repeats(_read(file, concepts))
+            rows |= _without_repeats(_override_rows(file, concepts))
     return rows
 
 
@@ -100,12 +96,12 @@ def concepts_named(id_: str, concepts: ConceptTable) -> list[Concept]:
     return [each.with_cui(each.cui or cui) if is_cui(cui) else each for each in named]
 
 
-def _read(file: TextFile, concepts: ConceptTable | None) -> Iterator[OverrideRow]:
-    if not table_header(file.head()):
+def _override_rows(file: TextFile, concepts: ConceptTable | None) -> Iterator[OverrideRow]:
+    if not find_label_table(file):
         raise McnError("needs a header with `text` and `id`, and `class` if it has classes.")
     refused, unchecked = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
     is_known = none_known if concepts is None else concepts.with_id
-    for row in read_table_rows(file, is_known, as_overrides=True):
+    for row in read_label_rows(file, is_known, as_overrides=True):
         ids, case = row.labelled.ids, _case(file, row)
         if len(set(map(bare_id, ids))) != 1:
             raise McnError(f"line {row.line}: needs the id of one concept, or CUI-less.")
@@ -177,9 +173,9 @@ def _link(concept: Concept | None) -> Link:
 def read_abbreviations(path: Path) -> dict[str, tuple[Expansion, ...]]:
     """Each abbreviation's senses. Several rows may give it several."""
     file = TextFile((path,), is_streamed=False)
-    rows: dict[str, list[_Row]] = {}
+    rows: dict[str, list[_AbbreviationRow]] = {}
     with file.named_in_errors():
-        for row in _rows(file):
+        for row in _abbreviation_rows(file):
             if not row.short or is_placeholder(row.long) or row.long == "NA":
                 raise McnError(
                     f"line {row.line}: needs both an abbreviation and its expansion. A cell such "
@@ -193,16 +189,16 @@ def read_abbreviations(path: Path) -> dict[str, tuple[Expansion, ...]]:
         return {short: _expansions(its_rows) for short, its_rows in rows.items()}
 
 
-class _Row(NamedTuple):
+class _AbbreviationRow(NamedTuple):
     line: int
     short: str
     long: str
     frequency: str
 
 
-def _expansions(rows: Sequence[_Row]) -> tuple[Expansion, ...]:
+def _expansions(rows: Sequence[_AbbreviationRow]) -> tuple[Expansion, ...]:
     """The senses of one abbreviation, the commonest first. Repeated rows' frequencies add up."""
-    by_key: dict[str, list[_Row]] = {}
+    by_key: dict[str, list[_AbbreviationRow]] = {}
     for row in rows:
         by_key.setdefault(key(row.long), []).append(row)
     frequencies = {same[0].long: 1.0 for same in by_key.values()}
@@ -220,7 +216,7 @@ def _expansions(rows: Sequence[_Row]) -> tuple[Expansion, ...]:
     return tuple(sorted(senses, key=lambda sense: (-sense.share, sense.text)))
 
 
-def _frequency(row: _Row) -> float:
+def _frequency(row: _AbbreviationRow) -> float:
     """A count, a share or a percentage, as a spreadsheet may write it: 1,204 or 0,25 or 25%."""
     number = row.frequency.removesuffix("%").strip()
     if re.fullmatch(r"[1-9][0-9]{0,2}(?:[, ][0-9]{3})+", number):
@@ -233,32 +229,26 @@ def _frequency(row: _Row) -> float:
     return float(number.replace(",", ".")) / (100 if row.frequency.endswith("%") else 1)
 
 
-def _rows(file: TextFile) -> Iterator[_Row]:
-    def columns(headings: list[str]) -> list[int]:
-        """Of several headings for one column, the earliest listed is read."""
-        matches = ([name for name in known if name in headings] for known in (_SHORT, _LONG))
-        return [headings.index(names[0]) for names in matches if names]
-
-    head = file.head()
-    if header := find_header(head, lambda headings: len(columns(headings)) == 2):
-        headings = list(map(heading, header.cells))
-        short, long = columns(headings)
-        if headings.count(headings[long]) > 1 or any(
-            name != headings[long] and name.rstrip("0123456789") in _LONG and name[-1].isdigit()
-            for name in headings
-        ):
+def _abbreviation_rows(file: TextFile) -> Iterator[_AbbreviationRow]:
+    columns: dict[str, int] | None
+    columns_of = partial(find_columns, accepted=_ABBREVIATION_HEADINGS)
+    if table := Table.find(file, lambda headings: {"short", "long"} <= set(columns_of(headings))):
+        columns = columns_of(table.headings)
+        long, known = table.headings[columns["long"]], _ABBREVIATION_HEADINGS["long"]
+        numbered = (name for name in table.headings if name[-1:].isdigit())
+        if table.headings.count(long) > 1 or any(n.rstrip("0123456789") in known for n in numbered):
             raise McnError("has several columns of expansions. Give each sense a row of its own.")
-        frequency = next((headings.index(name) for name in _FREQUENCY if name in headings), None)
     else:
-        first = next(filter(str.strip, head), "\t")
+        first = next(filter(str.strip, file.head), "\t")
         if not (separator := next((s for s in "\t;|," if s in first), None)):
             raise McnError("needs a header with `abbreviation` and `expansion`.")
-        header, short, long, frequency = Header(separator, [""] * 3, 0), 0, 1, 2
-    for number, cells in read_rows(file.lines(), header):
-        cells = [*map(visible, cells), *[""] * len(header.cells)]
-        if not header.line and len(cells[short]) > len(cells[long]) > 0:
+        table, columns = Table(file, separator, list(_ABBREVIATION_HEADINGS)), None
+    for number, cells in table.rows(columns):
+        row = _AbbreviationRow(
+            number, *(visible(cells.get(name, "")) for name in _ABBREVIATION_HEADINGS)
+        )
+        if not table.line and len(row.short) > len(row.long) > 0:
             raise McnError(f"line {number}: the abbreviation comes first, or add a header.")
-        row = _Row(number, cells[short], cells[long], "" if frequency is None else cells[frequency])
-        if not header.line and row.frequency:
+        if not table.line and row.frequency:
             _frequency(row)  # otherwise an unquoted separator has cut the expansion
         yield row

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from mcn_uima.corpora.labelled import ID, LabelledMention, digest_of, gold_ids
 from mcn_uima.errors import McnError
 from mcn_uima.files.cells import IdColumn, IsKnown, looks_like_header, none_known
-from mcn_uima.files.delimited import Header, find_header, heading, read_rows
+from mcn_uima.files.tables import Table, find_columns, heading
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.linking.site_tables import KEEP
 from mcn_uima.messages import counted
@@ -89,14 +89,15 @@ class TableRow(NamedTuple):
         return tuple(filter(None, gold_ids(self.cells.get("producer ids", ""))))
 
 
-def table_header(head: list[str]) -> Header | None:
-    header = find_header(head, lambda cells: {"mention", "id"} <= _columns(cells).keys())
-    return header or _implied_header(head)
+def find_label_table(file: TextFile) -> Table | None:
+    """The file as a table of mentions and ids, if its header or its cells show which is which."""
+    table = Table.find(file, lambda cells: {"mention", "id"} <= set(find_columns(cells, _HEADINGS)))
+    return table or _without_header(file)
 
 
-def read_table(file: TextFile, is_known: IsKnown = none_known) -> Iterator[LabelledMention]:
+def read_label_table(file: TextFile, is_known: IsKnown = none_known) -> Iterator[LabelledMention]:
     """The table's mentions. An override that names no concept is not a label, and is left out."""
-    for row in read_table_rows(file, is_known):
+    for row in read_label_rows(file, is_known):
         if row.labelled.ids == (KEEP,):
             if row.producer_ids:
                 yield replace(row.labelled, ids=row.producer_ids)
@@ -104,29 +105,26 @@ def read_table(file: TextFile, is_known: IsKnown = none_known) -> Iterator[Label
             yield row.labelled
 
 
-def read_table_rows(
+def read_label_rows(
     file: TextFile, is_known: IsKnown = none_known, *, as_overrides: bool = False
 ) -> Iterator[TableRow]:
-    if not (header := table_header(file.head())):
+    if not (table := find_label_table(file)):
         raise McnError(
             "is not XMI, PubTator, brat, Anafora, Usagi, n2c2 or ShARe, nor a table whose columns "
             "are clear. Give a table a header with `mention` and `id`."
         )
-    headings = list(map(heading, header.cells))
     if as_overrides:
-        columns = _columns(headings, OVERRIDE_HEADINGS)
+        columns = find_columns(table.headings, OVERRIDE_HEADINGS)
     else:
-        columns = _corpus_columns(file, header, is_known)
-    if twice := [headings[i] for i in columns.values() if headings.count(headings[i]) > 1]:
-        raise McnError(f"line {header.line}: several columns are `{twice[0]}`. Rename one.")
-    if len(headings) > len(columns) or not header.line:
+        columns = _corpus_columns(table, is_known)
+    table.check_distinct(table.headings[index] for index in columns.values())
+    if len(table.header) > len(columns) or not table.line:
         chosen = (f"{column} in column {index + 1}" for column, index in columns.items())
         log.info("%s: reading the %s.", file, ", ".join(chosen))
     digest = None if "document" in columns else digest_of(*file.lines())
     id_column = IdColumn(is_known)
     texts = {columns[name] for name in ("mention", "context") if name in columns}
-    for number, cells in read_rows(file.lines(), header, verbatim=texts):
-        row = {column: "".join(cells[i : i + 1]) for column, i in columns.items()}
+    for number, row in table.rows(columns, verbatim=texts):
         if not row["mention"]:
             raise McnError(f"line {number}: has no mention.")
         # A word such as NIL stays, and is reported as an id that the vocabulary lacks.
@@ -159,15 +157,15 @@ def _offset(cell: str) -> int | None:
     return int(re.sub("[,. ]", "", match[1])) if match else None
 
 
-def _corpus_columns(file: TextFile, header: Header, is_known: IsKnown) -> dict[str, int]:
+def _corpus_columns(table: Table, is_known: IsKnown) -> dict[str, int]:
     """A corpus's columns. If its `id` holds the concepts, it is read as overrides are."""
-    headings = list(map(heading, header.cells))
-    columns = _columns(headings)
+    headings = table.headings
+    columns = find_columns(headings, _HEADINGS)
     if "id" not in headings:
         return columns
     index = headings.index("id")
     if columns["id"] != index:
-        rows = islice(read_rows(file.lines(), header), _SAMPLED_ROWS)
+        rows = islice(table.cells(), _SAMPLED_ROWS)
         ids = [id_ for _, cells in rows for id_ in gold_ids(*cells[index : index + 1])]
         if (
             sum(id_ == CUILESS.id or is_cui(id_) or bool(is_known(id_)) for id_ in ids)
@@ -176,25 +174,18 @@ def _corpus_columns(file: TextFile, header: Header, is_known: IsKnown) -> dict[s
             return columns
     if "mention" in headings:
         return columns | {"id": index}
-    return _columns(headings, OVERRIDE_HEADINGS)
+    return find_columns(headings, OVERRIDE_HEADINGS)
 
 
-def _columns(
-    headings: list[str], accepted: Mapping[str, Sequence[str]] = _HEADINGS
-) -> dict[str, int]:
-    present = {name: [h for h in known if h in headings] for name, known in accepted.items()}
-    return {column: headings.index(names[0]) for column, names in present.items() if names}
-
-
-def _implied_header(head: list[str]) -> Header | None:
-    lines = [line.rstrip("\n") + "\n" for line in head]
+def _without_header(file: TextFile) -> Table | None:
+    lines = [line.rstrip("\n") + "\n" for line in file.head]
     for separator in "\t,;|":
         with suppress(McnError):
-            rows = [cells for _, cells in read_rows(lines, Header(separator, [""] * 3, 0))]
+            rows = [cells for _, cells in Table(file, separator, [""] * 3).cells(lines)]
             columns = [[row[i] for row in rows if any(row[i : i + 1])] for i in range(3)]
             layout = _LAYOUTS.get(tuple(_holds_ids(cells) for cells in columns if cells))
             if layout and not _starts_with_header(rows, layout.index("id")):
-                return Header(separator, layout, 0)
+                return Table(file, separator, layout)
     return None
 
 
@@ -209,8 +200,9 @@ def _holds_ids(cells: list[str]) -> bool:
     return sum(id_ == CUILESS.id or bool(ID.fullmatch(id_)) for id_ in ids) > len(ids) * 0.8
 
 
-def read_usagi(file: TextFile, header: Header) -> Iterator[LabelledMention]:
-    terms, left_out = approved_terms(file.lines(), header)
+def read_usagi(table: Table) -> Iterator[LabelledMention]:
+    """Read a Usagi export as a corpus: each approved source term is a labelled mention."""
+    file, (terms, left_out) = table.file, approved_terms(table)
     for reason, count in left_out.items():
         log.warning("%s: left out, Usagi rows %s: %s.", file, reason, counted(count, "row"))
     digest = digest_of(*file.lines())

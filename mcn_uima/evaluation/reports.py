@@ -6,8 +6,8 @@ from pathlib import Path
 from mcn_uima.corpora.labelled import GoldKind
 from mcn_uima.evaluation.answers import CANDIDATES, THRESHOLDS, Answer, sweep
 from mcn_uima.files import atomic
-from mcn_uima.files.delimited import csv_lines
 from mcn_uima.files.permissions import Permissions
+from mcn_uima.files.tables import csv_lines
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.text import squeeze
 from mcn_uima.uima.ctakes import CUILESS

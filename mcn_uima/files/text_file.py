@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -77,6 +77,7 @@ class TextFile:
         except McnError as error:
             raise McnError(f"{self}: {error}") from None
 
+    @cached_property
     def head(self) -> list[str]:
         """The first lines, for detecting the format or the header.
 

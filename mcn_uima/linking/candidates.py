@@ -1,11 +1,13 @@
 """Candidate generation: it encodes texts, finds their concepts, and matches each with a name."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mcn_uima.device import Device, prefetched, threads
 from mcn_uima.encoders import load_encoder
@@ -16,6 +18,7 @@ from mcn_uima.linking.word_match import WordMatch, compare
 from mcn_uima.model.embeddings import Embeddings, normalized, open_embeddings
 from mcn_uima.model.labels import LabelledTexts
 from mcn_uima.model.manifest import LAYOUTS, reading
+from mcn_uima.records import ScoreParts
 from mcn_uima.search import Neighbours, Search
 from mcn_uima.search.cpu_search import CpuSearch
 from mcn_uima.search.index import host_search
@@ -27,11 +30,12 @@ NEIGHBOURS = 64
 """How many concepts a search returns."""
 CANDIDATES = 8
 """How many of those the ranker gets, and how many more by their labelled texts."""
-
 _COMPARED_NAMES = 3
-"""How many of a concept's nearest names are compared with the text, term by term."""
+"""The name that is compared with the text is chosen among this many of a concept's nearest."""
 _TEXTS_AT_ONCE = {False: 512, True: 4_096}
 """By `Device.half`, which is true on a GPU."""
+EXACT = ""
+"""The group of the candidates that have the text itself as a name."""
 
 
 class Found(NamedTuple):
@@ -46,7 +50,10 @@ class Found(NamedTuple):
 
 
 class Match(NamedTuple):
-    """A candidate, with the name or labelled text of it that is most like the mention."""
+    """How a text compares with a concept, and with the name or label of it that is most alike.
+
+    Features are computed from it. It is too large to cache, so a `MentionCandidate` keeps the rest.
+    """
 
     concept_index: int
     cosine: float
@@ -60,6 +67,58 @@ class Match(NamedTuple):
     exactness: int
     """2 if the mention is that name, 1 if it differs as "map" does from "MAP", and otherwise 0."""
     words: WordMatch
+    is_own: bool
+    """False if only the producer suggests it."""
+
+
+class MentionCandidate(NamedTuple):
+    """A concept that a mention may mean.
+
+    The concept index after the last stands for a sense that has no concept.
+    """
+
+    concept_index: int
+    cosine: float
+    name: str
+    """The name that the mention matches best."""
+    group: str
+    """Equal for the candidates that share that name, which are senses of it."""
+    exactness: int = 0
+    """See `Match`."""
+    is_name: bool = False
+    """Whether the text is that name, or a rewording of it."""
+    is_broader: bool = False
+    """Whether the text has all the terms of that name, and more."""
+    is_near: bool = True
+    """Whether it is among the few concepts that the encoder puts nearest to the text."""
+    is_own: bool = True
+    """Whether the model proposes it. If not, as when only the producer does, it stays out of the
+    softmax, so that the probabilities are the same when the output is annotated again."""
+    veto: Veto | None = None
+    offset: float = 0.0
+    """Log-odds that need no weight, such as an abbreviation's share in the site's table."""
+    # The ranker sets the rest.
+    score: float = -1.0
+    """On the cosine's scale. It is -1 with a veto, which is above no threshold."""
+    probability: float = 0.0
+    log_odds: float = -math.inf
+    evidence: float = 0.0
+    """The part of the log-odds that comes from labels and from the context."""
+    parts: ScoreParts = ()
+
+
+class Candidates(NamedTuple):
+    """A mention's candidates, ready to be scored."""
+
+    items: Sequence[MentionCandidate]
+    features: NDArray[np.float32]
+    """A row for each candidate, and a last one for CUI-less."""
+    truncated: bool
+    top_score: float | None = None
+    """The score of the best candidate, if that is an exact name."""
+    cuiless_offset: float = 0.0
+    log_rest: float = -math.inf
+    """See `Neighbours.log_rest`. It counts only in the paper's model."""
 
 
 class CandidateGenerator:
@@ -98,26 +157,25 @@ class CandidateGenerator:
         rows = self._matrices[self._model.manifest.layout].of_concept(concept_index)
         return min(float((rows @ embedding).max()), 1)
 
-    def matches(self, query: Query, found: Found) -> tuple[list[Match], list[Match]]:
-        """The text's candidates, and any further concepts that only the producer suggests."""
+    def matches(self, query: Query, found: Found) -> list[Match]:
+        """Match the text with its candidates, and then with any other concepts of the producer."""
         text, (indices, cosines, _) = query.text, found.neighbours
         count = max(CANDIDATES + bool(query.hidden), np.count_nonzero(cosines == cosines[0]))
         alike = dict.fromkeys([*self._model.fuzzy_index.matches(text), *self.labels.votes(text)])
         own = dict.fromkeys([*indices[:count].tolist(), *found.labelled, *alike])
         others = [index for index in query.existing if index not in own]
-        matches = (self._match(query, found.embedding, i, i in alike) for i in [*own, *others])
+        matches = (
+            self._match(query, found.embedding, i, i in alike, i in own) for i in [*own, *others]
+        )
         # The search may have found a training example's concept only by the name that is hidden.
         hidden, least = query.hidden and query.hidden[1], cosines[:count][-1]
-        kept = [
+        return [
             each
             for each in filter(None, matches)
             if each.concept_index != hidden
             or each.cosine >= least
             or each.words.is_reworded
             or each.is_label
-        ]
-        return [m for m in kept if m.concept_index in own], [
-            m for m in kept if m.concept_index not in own
         ]
 
     def _open_search(self, *, with_torch: bool) -> Search:
@@ -153,7 +211,7 @@ class CandidateGenerator:
         return list(map(Found, embeddings, truncated, map(Neighbours, *nearest), labelled))
 
     def _match(
-        self, query: Query, embedding: Embeddings, index: int, is_alike: bool
+        self, query: Query, embedding: Embeddings, index: int, is_alike: bool, is_own: bool
     ) -> Match | None:
         """None if all of the concept is hidden. `is_alike` says that a name is spelt alike."""
         text, is_concept = query.text, index < self._model.manifest.concepts
@@ -183,7 +241,7 @@ class CandidateGenerator:
             else:
                 words = words._replace(veto=_veto(words, preferred, is_label))
         cosine = min(max(cosines), 1)
-        return Match(index, cosine, float(centre), names, name, is_label, exactness, words)
+        return Match(index, cosine, float(centre), names, name, is_label, exactness, words, is_own)
 
     def _names(self, query: Query, index: int) -> tuple[Sequence[str], int, Embeddings]:
         """A concept's names and then its labelled texts, how many are names, and their rows."""

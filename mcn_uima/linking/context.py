@@ -10,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 from cachetools import LRUCache
 
+from mcn_uima.linking.candidates import EXACT, Candidates
 from mcn_uima.linking.false_hits import CLASS, OTHER_SENSE, is_unit_or_title
 from mcn_uima.linking.features import Features
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Query
-from mcn_uima.linking.ranker import EXACT, Candidates
 from mcn_uima.model.contexts import MeanContext, NoteContexts, mean_of, read_label_contexts
 from mcn_uima.model.embeddings import Embeddings, normalized
 from mcn_uima.model.manifest import reading
 from mcn_uima.records import Concept
 from mcn_uima.search import Floats
 from mcn_uima.text.abbreviations import is_short_form
-from mcn_uima.text.everyday_words import is_everyday_word
+from mcn_uima.text.language import is_everyday_word
 from mcn_uima.text.spelling import fold, key
 from mcn_uima.text.terms import sorted_terms
 from mcn_uima.text.windows import Context, Window, windows_of
@@ -90,7 +90,7 @@ class Sense(NamedTuple):
     concept: Concept | None
     long_forms: tuple[str, ...]
     is_own: bool
-    """See `Option`."""
+    """See `MentionCandidate`."""
 
 
 class Doubt(NamedTuple):
@@ -111,17 +111,17 @@ def doubt_of(model: Model, query: Query, candidates: Candidates) -> Doubt | None
         return None
     possible = {
         number: each
-        for number, each in enumerate(candidates.options)
+        for number, each in enumerate(candidates.items)
         if not each.veto or each.veto.kind in (CLASS, OTHER_SENSE)
     }
     exact = [number for number, each in possible.items() if each.group == EXACT]
     senses = []
     for number in exact or [n for n, each in possible.items() if each.is_name and each.is_own]:
-        option = possible[number]
-        concept = model.concept_or_none(option.concept_index)
+        candidate = possible[number]
+        concept = model.concept_or_none(candidate.concept_index)
         names = _long_forms(concept, query.text) if concept else ()
-        names = (option.name,) if query.readings else names
-        senses.append(Sense(number, option.concept_index, concept, names, option.is_own))
+        names = (candidate.name,) if query.readings else names
+        senses.append(Sense(number, candidate.concept_index, concept, names, candidate.is_own))
     has_choice = len(senses) > 1 and any(sense.is_own for sense in senses)
     return Doubt(query, query.context, senses) if has_choice else None
 

@@ -8,9 +8,9 @@ import re
 
 from mcn_uima.linking.vetoes import Veto
 from mcn_uima.records import Concept, Mention
-from mcn_uima.text import everyday_words
+from mcn_uima.text import language
 from mcn_uima.text.abbreviations import is_acronym_among
-from mcn_uima.text.everyday_words import is_common_word, is_everyday_word, is_listed
+from mcn_uima.text.language import is_common_word, is_everyday_word, is_listed
 from mcn_uima.text.windows import WORD, occurrences
 from mcn_uima.uima.ctakes import DISORDERS, excludes_disorders, likely_tuis
 
@@ -54,9 +54,9 @@ _REACH = 40
 """How many characters on each side are read."""
 
 _TRUE_WORDS = {
-    likely_tuis("MedicationMention"): everyday_words.SUBSTANCES,
-    likely_tuis("AnatomicalSiteMention"): everyday_words.BODY_PARTS,
-    likely_tuis("DiseaseDisorderMention"): everyday_words.DISORDERS,
+    likely_tuis("MedicationMention"): language.SUBSTANCES,
+    likely_tuis("AnatomicalSiteMention"): language.BODY_PARTS,
+    likely_tuis("DiseaseDisorderMention"): language.DISORDERS,
 }
 """By semantic group. Findings and procedures have too many everyday names to list."""
 

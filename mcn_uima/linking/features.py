@@ -1,4 +1,8 @@
-"""The ranker's features of how a mention matches a concept, and of the choice among its senses.
+"""The ranker's features: what each is worth at the start, and how it is computed.
+
+To add one, give it a starting weight in one of the four tables, and set it in the function for its
+kind. Those of the context are computed in context.py. Weights are in log-odds. A fit moves a weight
+only as far as its examples ask, so a model with few examples keeps these.
 
 A *sense* is one of the concepts that share the name which the mention matches. Most features are 0
 for a perfect match. A cosine enters only as a distance from 1, as a share of the model's `spread`:
@@ -6,23 +10,243 @@ that of two unrelated texts. So a weight means the same with any encoder.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import product
 
-from mcn_uima.linking.candidates import Match
-from mcn_uima.linking.vetoes import Terms, qualifier_kind
+import numpy as np
+from numpy.typing import NDArray
+
+from mcn_uima.linking import false_hits
+from mcn_uima.linking.candidates import (
+    EXACT,
+    CandidateGenerator,
+    Candidates,
+    Found,
+    Match,
+    MentionCandidate,
+)
+from mcn_uima.linking.model import Model
+from mcn_uima.linking.query import Hidden, Query
+from mcn_uima.linking.vetoes import Terms, Veto, qualifier_kind
 from mcn_uima.linking.word_match import resemblance
+from mcn_uima.model.labels import read_label_counts
 from mcn_uima.model.names import NOTHING, Lexicon
 from mcn_uima.records import Concept
 from mcn_uima.text.abbreviations import is_short_form
-from mcn_uima.text.spelling import fold
+from mcn_uima.text.spelling import fold, key
 from mcn_uima.text.terms import AND, head_of, sorted_terms, terms_of
 
+MATCH = {
+    "cuiless": -5.0,
+    "squared_distance": -0.8,
+    "log_distance": -0.5,
+    "unshared_distance": -2.0,
+    "reworded_distance": -0.4,
+    "centre": -0.4,
+    "crowding": -2.0,
+    "subtype": -5.0,
+    "respelt": -0.3,
+    "short_text": -1.7,
+    "short_name": -5.0,
+    "look_alike": -4.0,
+    "coordination": -4.5,
+    "less_specific": -2.0,
+    "text_words": -2.5,
+    "name_words": -1.5,
+    "rare_name_word": -1.5,
+    "name_qualifier": -0.5,
+    "broader": -0.8,
+    "other_head": -4.0,
+    "narrower": -4.5,
+    "exchange": -0.5,
+    "hidden_exchange": -4.5,
+    "contrast": -1.0,
+    "added_code": -3.0,
+}
+"""How well a mention matches a concept. The vocabulary's own names teach these."""
+CHOICE = {
+    "cuiless_name": -4.2,
+    "cuiless_short_form": 3.0,
+    "inexact": -3.0,
+    "other_case": -0.7,
+    "mixed_case": -4.5,
+    "producers_sense": -0.7,
+    "synonym": -2.0,
+    "qualified_names": -5.0,
+    "names": 0.5,
+    "unlisted": -5.5,
+    "class": -6.0,
+    "other_class": -1.0,
+    "by_label": 0.0,
+    "labelled_cuiless": 0.0,
+}
+"""Which of the concepts that match is meant. Only labels teach these."""
+LABELS = {
+    "prior": 0.3,
+    "seen": 0.5,
+    "votes": 2.5,
+    "label_window": 1.6,
+    "label_neighbours": 0.4,
+    "word_label_context": 0.4,
+}
+"""What the labelled mentions say. Only labels teach these."""
+CONTEXT = {
+    "window": 1.4,
+    "words": 0.45,
+    "other_windows": 0.25,
+    "long_form": 1.5,
+    "condition": 2.0,
+    "unit_or_title": -5.0,
+    "note_window": 1.5,
+    "note_neighbours": 0.7,
+    "word_window": 0.5,
+    "frequency": 0.2,
+}
+"""The words around the mention. Notes teach those for short forms, and labels teach all."""
+START = MATCH | CHOICE | LABELS | CONTEXT
+FEATURES = tuple(START)
+_COLUMN = {name: column for column, name in enumerate(FEATURES)}
 Features = dict[str, float]
 """By name. One that is left out is 0."""
+_NEAR_SHARE = 0.05
+"""In a small vocabulary, only this share of the concepts count as near to a text."""
+_SAME_TEXT = 0.999
+"""In the paper's model, a cosine above this counts as an exact name."""
 
 
-def match_features(
+def as_matrix(rows: Sequence[Mapping[str, float]]) -> NDArray[np.float32]:
+    """Features by name, as a matrix with a column for each of `FEATURES`."""
+    matrix = np.zeros((len(rows), len(FEATURES)), np.float32)
+    for row, features in zip(matrix, rows, strict=True):
+        row[[_COLUMN[name] for name in features]] = list(features.values())
+    return matrix
+
+
+class FeatureMaker:
+    """Turns the concepts that were found for a text into `Candidates`, with their features."""
+
+    def __init__(self, model: Model, generator: CandidateGenerator) -> None:
+        self._model, self._generator, self._labels = model, generator, generator.labels
+        self._label_counts = read_label_counts(model.folder, model.manifest)
+
+    def of_text(self, query: Query, found: Found) -> Candidates:
+        """Compute all that depends on the text alone, which the linker caches."""
+        manifest = self._model.manifest
+        near = found.neighbours.concept_indices[: int(_NEAR_SHARE * manifest.concepts)].tolist()
+        if not manifest.reranks:
+            return self._by_cosine(query, found, near)
+        matches = self._generator.matches(query, found)
+        own, items, rows = [each for each in matches if each.is_own], [], []
+        for match in matches:
+            words, index = match.words, match.concept_index
+            candidate = MentionCandidate(
+                index,
+                match.cosine,
+                match.name,
+                EXACT if match.exactness else sorted_terms(match.name) or match.name,
+                match.exactness,
+                is_name=bool(match.exactness) or words.is_reworded,
+                is_broader=bool(words.text_only and words.name_terms) and not words.name_only,
+                is_near=index in near,
+                is_own=match.is_own,
+                veto=words.veto,
+            )
+            items.append(candidate)
+            rows.append(
+                _match_features(query.text, match, own, self._model.lexicon, manifest.spread)
+            )
+        features = as_matrix([*rows, {}])
+        if exact := [n for n, each in enumerate(items) if each.exactness]:
+            centre = FEATURES.index("centre")
+            features[exact, centre] -= features[exact, centre].min()
+        return Candidates(items, features, found.truncated, top_score=1.0)
+
+    def of_mention(self, query: Query, candidates: Candidates) -> Candidates:
+        """Add the vetoes and features that depend on the mention's class and place."""
+        if not self._model.manifest.reranks:
+            return candidates
+        items = self._with_vetoes(query, candidates.items)
+        exactness = max((each.exactness for each in items if not each.veto), default=0)
+        rows = [self._choice_features(query, each, exactness) for each in items]
+        groups = defaultdict(list)
+        for number, candidate in enumerate(items):
+            if candidate.is_own and not candidate.veto:
+                groups[candidate.group].append(number)
+        for numbers in (each for each in groups.values() if len(each) > 1):
+            senses = self._sense_features(query, [items[n] for n in numbers])
+            for number, features in zip(numbers, senses, strict=True):
+                rows[number] |= features
+        added = as_matrix([*rows, _cuiless_features(query.text, bool(exactness))])
+        candidates = candidates._replace(items=items, features=candidates.features + added)
+        is_short = exactness and is_short_form(query.text)
+        return _with_producers_senses(candidates, query.existing) if is_short else candidates
+
+    def _by_cosine(self, query: Query, found: Found, near: Sequence[int]) -> Candidates:
+        """The paper's model. Only equal cosines tie."""
+        indices, cosines, log_rest = found.neighbours
+        own = dict(zip(indices.tolist(), cosines.tolist(), strict=True))
+        others = {i: self._generator.cosine(i, found.embedding) for i in query.existing}
+        temperature, items = self._model.manifest.temperature, []
+        for index, cosine in (others | own).items():
+            is_exact, offset = cosine > _SAME_TEXT, (cosine - 1) / temperature
+            flags = (is_exact, is_exact, False, index in near, index in own)
+            items.append(MentionCandidate(index, cosine, "", str(cosine), *flags, None, offset))
+        features = np.zeros((len(items) + 1, len(FEATURES)), np.float32)
+        features[-1, FEATURES.index("cuiless")] = 1
+        return Candidates(items, features, found.truncated, log_rest=float(log_rest))
+
+    def _with_vetoes(
+        self, query: Query, items: Sequence[MentionCandidate]
+    ) -> list[MentionCandidate]:
+        votes, vetoed = self._labels.votes(query.text, query.likely_tuis), []
+        for candidate in items:
+            if concept := self._model.concept_or_none(index := candidate.concept_index):
+                mention = query.text, query.likely_tuis, query.suspicion
+                veto = false_hits.veto(*mention, concept, candidate.name, index in votes)
+                candidate = candidate._replace(veto=veto or candidate.veto)
+            vetoed.append(candidate)
+        # What is a false hit for every concept that it names is not some other concept instead.
+        named = [each.veto for each in vetoed if each.exactness]
+        if named and all(named) and any(veto and veto.kind in false_hits.KINDS for veto in named):
+            unproven = Veto(str(query.suspicion), is_sure=False)
+            return [each._replace(veto=each.veto or unproven) for each in vetoed]
+        return vetoed
+
+    def _choice_features(
+        self, query: Query, candidate: MentionCandidate, exactness: int
+    ) -> Features:
+        """`exactness` is that of the best candidate."""
+        concept = self._model.concept_or_none(candidate.concept_index)
+        documents = self._label_counts[candidate.concept_index] - _is_hidden(query, candidate)
+        is_other_case = 0 < candidate.exactness < exactness
+        features: Features = {
+            "inexact": exactness and not candidate.exactness,
+            "other_case": is_other_case,
+            # Many vocabularies write all in one case. But "CNs" is not "CNS".
+            "mixed_case": is_other_case
+            and not (candidate.name.islower() or candidate.name.isupper()),
+        }
+        if not concept:
+            return features | {"labelled_cuiless": not candidate.exactness}
+        return features | {
+            "other_class": not candidate.exactness and is_unsuited(concept, query.likely_tuis),
+            "prior": math.log1p(documents),
+            "seen": documents > 0,
+        }
+
+    def _sense_features(self, query: Query, senses: Sequence[MentionCandidate]) -> list[Features]:
+        def votes(candidate: MentionCandidate) -> int:
+            count = self._labels.votes(candidate.name, query.likely_tuis)[candidate.concept_index]
+            is_own_label = _is_hidden(query, candidate) and key(candidate.name) == key(query.text)
+            return max(count - is_own_label, 0)
+
+        concepts = [self._model.concept_or_none(each.concept_index) for each in senses]
+        name = query.text if senses[0].exactness else senses[0].name
+        return _sense_features(name, concepts, list(map(votes, senses)), query.likely_tuis)
+
+
+def _match_features(
     text: str, match: Match, rivals: Sequence[Match], lexicon: Lexicon, spread: float
 ) -> Features:
     """`rivals` are all the text's candidates."""
@@ -114,7 +338,7 @@ def _share(amounts: Mapping[str, float], terms: Terms, lexicon: Lexicon) -> floa
     return part / sum(map(lexicon.weight, terms)) if part else 0
 
 
-def sense_features(
+def _sense_features(
     name: str, concepts: Sequence[Concept | None], votes: Sequence[int], tuis: frozenset[str]
 ) -> list[Features]:
     """For the concepts that share a name. None stands for the label CUI-less.
@@ -151,10 +375,26 @@ def is_unsuited(concept: Concept | None, tuis: frozenset[str]) -> bool:
     return bool(concept and tuis and concept.tuis and tuis.isdisjoint(concept.tuis))
 
 
-def cuiless_features(text: str, is_exact: bool) -> Features:
+def _cuiless_features(text: str, is_exact: bool) -> Features:
     """The features of the answer CUI-less."""
     if not is_exact:
         return {"cuiless": 1}
     # The shorter a short form, the likelier a sense that the vocabulary lacks.
     shortness = 2 / max(sum(map(str.isalnum, text)), 2) if is_short_form(text) else 0
     return {"cuiless_name": 1, "cuiless_short_form": shortness}
+
+
+def _with_producers_senses(candidates: Candidates, existing: Sequence[int]) -> Candidates:
+    """A short form means one of its listed senses, or one that only the producer knows."""
+    items, features = list(candidates.items), candidates.features
+    for number, candidate in enumerate(items):
+        if not candidate.exactness:
+            items[number] = candidate._replace(is_own=False)
+            if candidate.concept_index in existing and not candidate.veto:
+                items[number] = items[number]._replace(group=EXACT)
+                features[number] = as_matrix([{"producers_sense": 1}])
+    return candidates._replace(items=items)
+
+
+def _is_hidden(query: Query, candidate: MentionCandidate) -> bool:
+    return query.hidden == (Hidden.LABEL, candidate.concept_index)

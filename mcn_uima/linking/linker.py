@@ -6,6 +6,7 @@ text ─► candidates and their features ─► class, labels and context ─�
 
 import math
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import cast
@@ -13,20 +14,28 @@ from typing import cast
 from cachetools import LRUCache
 
 from mcn_uima.device import Device
-from mcn_uima.linking.candidates import NEIGHBOURS, CandidateGenerator
+from mcn_uima.linking.candidates import (
+    EXACT,
+    NEIGHBOURS,
+    CandidateGenerator,
+    Candidates,
+    MentionCandidate,
+)
 from mcn_uima.linking.context import ContextFeatures, doubt_of
 from mcn_uima.linking.decision import decide
+from mcn_uima.linking.false_hits import OTHER_SENSE
+from mcn_uima.linking.features import FeatureMaker, as_matrix, is_unsuited
 from mcn_uima.linking.model import Model
-from mcn_uima.linking.options import OptionMaker
 from mcn_uima.linking.query import Query, distinct_queries, make_query
-from mcn_uima.linking.ranker import Candidates, Option, Ranker, Ranking, Scored, as_matrix
-from mcn_uima.linking.readings import senses_of_readings
+from mcn_uima.linking.ranker import Ranker, Ranking
+from mcn_uima.linking.vetoes import Veto
 from mcn_uima.model.embeddings import Embeddings
 from mcn_uima.records import Link, Mention
 
 _CACHED_TEXTS = 16_384
 _QUERIES_AT_ONCE = 4_096
 _DOUBTS_AT_ONCE = 512
+_LEAST_PROBABILITY = 1e-9
 
 
 class Linker:
@@ -36,7 +45,7 @@ class Linker:
         self.model, self.device = model, Device(device.name) if exact else device
         self.manifest, self.threshold = model.manifest, model.threshold
         self.generator = CandidateGenerator(model, self.device, exact=exact)
-        self._options = OptionMaker(model, self.generator)
+        self._features = FeatureMaker(model, self.generator)
         self._context = ContextFeatures(model, self.generator.embed)
         self._ranker = Ranker(model.manifest, model.threshold)
         model.check_unchanged()
@@ -90,14 +99,14 @@ class Linker:
         wanted = dict.fromkeys(each for query in readings for each in (query, *readings[query]))
         texts = self._of_texts(list(map(_text_query, wanted)))
         ready = {
-            query: self._options.of_mention(query, texts[_text_query(query)]) for query in wanted
+            query: self._features.of_mention(query, texts[_text_query(query)]) for query in wanted
         }
         for query in filter(attrgetter("readings"), readings):
             rankings = [self._ranker.rank(ready[each]) for each in readings[query]]
             # If no reading has a concept, the first one is the answer.
             otherwise = ready[query if query.existing else readings[query][0]]
             ready[query] = (
-                senses_of_readings(self.model, query, rankings, ready[query]) or otherwise
+                _senses_of_readings(self.model, query, rankings, ready[query]) or otherwise
             )
         return [ready[query] for query in plain]
 
@@ -106,7 +115,7 @@ class Linker:
         missing = [query for query in dict.fromkeys(queries) if query not in ready]
         searched = self.generator.search([query.text for query in missing])
         for query, found in zip(missing, searched, strict=True):
-            ready[query] = self._cache[query] = self._options.of_text(query, found)
+            ready[query] = self._cache[query] = self._features.of_text(query, found)
         return ready
 
     def _with_context(self, queries: Sequence[Query], ready: list[Candidates]) -> list[Candidates]:
@@ -126,7 +135,7 @@ class Linker:
         They cannot win, so each is shown with at most the score of the concept before it.
         """
         concepts, first = list(ranking.concepts), ranking.concepts[0]
-        listed = {each.option.concept_index for each in concepts}
+        listed = {each.concept_index for each in concepts}
         for index in [index for index in further if index not in listed][: top_k - len(listed)]:
             cosine, probability = further[index], 0.0
             score = min(cosine, concepts[-1].score)
@@ -135,8 +144,8 @@ class Linker:
                     (score - first.score) / self._ranker.slope
                 )
             parts = first.parts and (("cosine", cosine), ("not_a_candidate", score - cosine))
-            option = Option(index, cosine, "", str(index), is_own=False)
-            concepts.append(Scored(option, score, probability, -math.inf, 0, parts))
+            neighbour = MentionCandidate(index, cosine, "", str(index), is_own=False)
+            concepts.append(neighbour._replace(score=score, probability=probability, parts=parts))
         return ranking._replace(concepts=concepts)
 
 
@@ -151,12 +160,51 @@ def _reading_queries(query: Query) -> list[Query]:
 
 def _shortened(ranking: Ranking, query: Query, top_k: int) -> Ranking:
     """The ranking without the candidates that the decision has no use for."""
-    first = ranking.concepts[0].option
+    first = ranking.concepts[0]
     concepts = [
         each
         for rank, each in enumerate(ranking.concepts)
         if rank < top_k + len(query.existing)
-        or each.option.group == first.group
-        or each.option.concept_index in query.existing
+        or each.group == first.group
+        or each.concept_index in query.existing
     ]
     return ranking._replace(concepts=concepts)
+
+
+def _senses_of_readings(
+    model: Model, query: Query, rankings: Sequence[Ranking], as_written: Candidates
+) -> Candidates | None:
+    """The best concepts of each reading, with that reading's share. None if no reading has one."""
+    senses: dict[int | str, MentionCandidate] = {}
+    probabilities: dict[int | str, float] = defaultdict(float)
+    top_score, cuiless = -1.0, _LEAST_PROBABILITY
+    for (text, share), ranking in zip(query.readings, rankings, strict=True):
+        first, sense = (
+            ranking.concepts[0],
+            MentionCandidate(model.manifest.concepts, 0, text, EXACT, 2, True),
+        )
+        if first.score > model.threshold and first.probability > ranking.cuiless_probability:
+            top_score = max(top_score, first.score)
+            cuiless += share * ranking.cuiless_probability
+            for candidate in ranking.concepts:
+                if candidate.group == first.group and not candidate.veto:
+                    index = candidate.concept_index
+                    senses[index] = sense._replace(concept_index=index, cosine=candidate.cosine)
+                    probabilities[index] += share * candidate.probability
+        elif not query.has_doubtful_definition:  # a sense without a concept still competes
+            senses[text], probabilities[text] = sense._replace(veto=Veto(OTHER_SENSE)), share
+    if top_score <= model.threshold:
+        return None
+    items = [
+        candidate._replace(offset=math.log(max(probabilities[key], _LEAST_PROBABILITY)))
+        for key, candidate in senses.items()
+    ]
+    # The producer may know a sense that no reading has.
+    items += [
+        each._replace(is_own=False, is_name=False, offset=math.log(cuiless))
+        for each in as_written.items
+        if each.concept_index in query.existing and each.concept_index not in senses
+    ]
+    concepts = (model.concept_or_none(each.concept_index) for each in items)
+    features = as_matrix([*({"class": is_unsuited(c, query.likely_tuis)} for c in concepts), {}])
+    return Candidates(items, features, as_written.truncated, top_score, math.log(cuiless))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mcn_uima.linking.vetoes import Terms, Veto, contradiction, veto
 from mcn_uima.model.names import Lexicon
-from mcn_uima.text.everyday_words import is_english_word
+from mcn_uima.text.language import is_english_word
 from mcn_uima.text.spelling import common_prefix_length
 from mcn_uima.text.terms import AND, NOT, TO, is_number, stem_of, term_of, terms_of
 from mcn_uima.text.windows import WORD

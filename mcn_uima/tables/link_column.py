@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 from tqdm import tqdm
 
-from mcn_uima.files.delimited import heading
+from mcn_uima.files.tables import heading
 from mcn_uima.linking.linker import Linker
 from mcn_uima.messages import counted
 from mcn_uima.pipeline.policy import Outcome

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from mcn_uima.errors import McnError
 from mcn_uima.files import atomic
-from mcn_uima.files.delimited import csv_lines, find_header, heading, read_rows
 from mcn_uima.files.permissions import UNRESTRICTED, Permissions
+from mcn_uima.files.tables import Table, csv_lines, find_columns, heading
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.limits import parse_json
 from mcn_uima.linking.model import Model
@@ -297,7 +297,7 @@ def read_table(path: Path) -> Iterator[Row]:
         )
 
 
-def _check_columns(names: Container[str | None]) -> None:
+def _check_columns(names: Container[str]) -> None:
     if missing := [name for name in required_columns() if name not in names]:
         raise McnError(f"{_NOT_A_TABLE}: it lacks `{missing[0]}`.")
 
@@ -330,18 +330,16 @@ def _read_json_lines(file: TextFile) -> Iterator[Row]:
 
 def _read_csv(file: TextFile) -> Iterator[Row]:
     types = {field.name: str(field.type) for field in columns(with_text=True)}
-    by_heading = {heading(name): name for name in types}
-    header = find_header(file.head(), lambda headings: {"document", "mentionid"} <= set(headings))
-    if header is None:
+    table = Table.find(file, lambda headings: {"document", "mentionid"} <= set(headings))
+    if table is None:
         raise McnError(f"{_NOT_A_TABLE}: it has no header with `document` and `mention_id`.")
-    names = [by_heading.get(heading(cell)) for cell in header.cells]
-    _check_columns(names)
-    for number, cells in read_rows(file.lines(), header):
+    present = find_columns(table.headings, {name: [heading(name)] for name in types})
+    _check_columns(present)
+    for number, cells in table.rows(present):
         row: Row = {}
-        for name, cell in zip(names, cells + [""] * len(names), strict=False):
+        for name, cell in cells.items():
             try:
-                if name:
-                    row[name] = _parse_cell(cell, types[name])
+                row[name] = _parse_cell(cell, types[name])
             except (ValueError, KeyError):
                 raise McnError(f"line {number}: its `{name}` is not as it was written.") from None
         yield row

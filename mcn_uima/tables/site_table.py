@@ -21,18 +21,16 @@ import pyarrow.parquet as pq
 from mcn_uima.errors import McnError
 from mcn_uima.files import atomic
 from mcn_uima.files.cells import is_placeholder, visible
-from mcn_uima.files.delimited import (
-    Header,
+from mcn_uima.files.permissions import permissions_of
+from mcn_uima.files.tables import (
+    Table,
     decode_cell,
     encode_cell,
-    find_header,
     from_cell,
     heading,
     quoted,
     quoted_for_tsv,
-    read_raw_rows,
 )
-from mcn_uima.files.permissions import permissions_of
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.messages import counted, listed
 from mcn_uima.tables.mention_table import parquet_writer
@@ -59,20 +57,22 @@ class SiteTable:
         with path.open("rb") as stream:
             start = stream.read(4)
         self._has_bom = start.startswith(codecs.BOM_UTF8)
-        self._header, self.schema = None, pa.schema([])
+        self._delimited, self.schema = None, pa.schema([])
         with self._reading():
             if start == b"PAR1" or path.suffix.lower() == ".parquet":
                 with _open_parquet(path) as table:
                     self.schema = table.schema_arrow
                 return
-            head = self._file.head()
-            self._header = find_header(head, lambda headings: heading(main_column) in headings)
-            if self._header is None:
+            head = self._file.head
+            self._delimited = Table.find(
+                self._file, lambda headings: heading(main_column) in headings
+            )
+            if self._delimited is None:
                 raise McnError(_no_header(head, main_column))
-            _check_titles(head, self._header, main_column)
-            names = next(read_raw_rows(self._file, self._header))
+            _check_titles(self._delimited, main_column)
+            names = next(self._delimited.raw_cells())
         self.schema = pa.schema([(name, pa.string()) for name in names])
-        if above := sum(bool(line.strip()) for line in head[: self._header.line - 1]):
+        if above := sum(bool(line.strip()) for line in head[: self._delimited.line - 1]):
             log.warning("%s: not copied: %s above the header.", path, counted(above, "line"))
 
     def text_column(self, name: str) -> int:
@@ -81,8 +81,8 @@ class SiteTable:
         exact = [index for index, each in enumerate(names) if each == name]
         indices = exact or [i for i, each in enumerate(names) if heading(each) == heading(name)]
         if not indices:
-            if self._header:
-                header = self._file.head()[self._header.line - 1 :]
+            if self._delimited:
+                header = self._file.head[self._delimited.line - 1 :]
                 raise McnError(f"{self._path}: {_no_header(header, name)}")
             raise McnError(f"{self._path}: has no column `{name}`. It has: {listed(names)}.")
         if len(indices) > 1:
@@ -106,15 +106,15 @@ class SiteTable:
         ]
 
     def _unescaped(self, cell: str) -> str:
-        return from_cell(cell) if self._header else cell
+        return from_cell(cell) if self._delimited else cell
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         with self._reading():
-            if self._header is None:
+            if self._delimited is None:
                 with _open_parquet(self._path) as table:
                     yield from table.iter_batches(_BATCH_ROWS)
                 return
-            rows = islice(read_raw_rows(self._file, self._header), 1, None)
+            rows = islice(self._delimited.raw_cells(), 1, None)
             while batch := list(_next_batch(rows)):
                 yield pa.record_batch(list(map(list, zip(*batch, strict=True))), schema=self.schema)
 
@@ -135,10 +135,10 @@ class SiteTable:
 
     def _delimited_writer(self, file: BinaryIO, path: Path, schema: pa.Schema) -> AddBatch:
         separator = "\t" if path.suffix.lower() == ".tsv" else ","
-        if separator == "," and self._header and self._header.separator == ";":
+        if separator == "," and self._delimited and self._delimited.separator == ";":
             separator = ";"  # the spreadsheet that wrote it expects the same
         # Cells of delimited text are copied. Any other could become a formula that it was not.
-        copied = len(self.schema) if self._header else 0
+        copied = len(self.schema) if self._delimited else 0
 
         copy = quoted_for_tsv if separator == "\t" else quoted
 
@@ -173,15 +173,15 @@ def _open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
         yield table
 
 
-def _check_titles(head: list[str], header: Header, column: str) -> None:
+def _check_titles(table: Table, column: str) -> None:
     """Refuse a header that has rows of the table above it, since it is then a row of data."""
-    width = len(header.cells)
-    for cells in csv.reader(head[: header.line - 1], delimiter=header.separator):
+    head, width = table.file.head, len(table.header)
+    for cells in csv.reader(head[: table.line - 1], delimiter=table.separator):
         cells = list(map(squeeze, cells))
         # A spreadsheet pads a title with empty cells.
         if len(cells) >= width and any(cells[1:] if width > 1 else cells):
             raise McnError(
-                f"{_no_header(head, column)} If line {header.line} is the header, delete the lines "
+                f"{_no_header(head, column)} If line {table.line} is the header, delete the lines "
                 "above it."
             )
 

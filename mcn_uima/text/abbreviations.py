@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from mcn_uima.text import squeeze
-from mcn_uima.text.everyday_words import is_common_word, is_english_word
+from mcn_uima.text.language import is_common_word, is_english_word
 
 _BRACKETED = re.compile(
     r"[(\[]((?:[^()\[\];,:]|(?<=\d),(?=\d)){2,90})"  # a comma only as in "5,7-DHT"

@@ -1,4 +1,6 @@
-"""Facts of languages, from the tables in `languages/`: negations, sides, opposites and units.
+"""Facts of languages: negations, sides, opposites, units and everyday words.
+
+They come from the tables in `languages/`, and the frequencies of English words from `wordfreq`.
 
 All the tables apply at once, since a mention and a name may be in different languages. A value is
 a string of words, or a list of such groups. A table may leave out any key.
@@ -7,6 +9,7 @@ a string of words, or a list of such groups. A table may leave out any key.
 import re
 import tomllib
 import unicodedata
+from functools import cache
 from importlib.resources import files
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -31,7 +34,6 @@ def _groups(key: str) -> list[list[str]]:
 
 
 STOP_WORDS, CONJUNCTIONS = _words("stop_words"), _words("conjunctions")
-
 DENIALS = _words("denials")
 """Words that say that what follows is not there."""
 NEGATIONS = DENIALS | _words("negations")
@@ -41,11 +43,9 @@ EXCLUSIONS = _words("exclusions")
 NEGATING_PREFIXES = _words("negating_prefixes")
 SCOPE_ENDS = _words("scope_ends")
 """A negation reaches no further than one of these."""
-
 UPWARD, DOWNWARD = _words("upward"), _words("downward")
 UPWARD_PREFIXES, DOWNWARD_PREFIXES = _words("upward_prefixes"), _words("downward_prefixes")
 """These four say that there is more or less of something."""
-
 OPPOSITES = [
     (kind, group.split())
     for table in _TABLES
@@ -54,7 +54,6 @@ OPPOSITES = [
 ]
 """Groups of words that exclude each other, each with its kind of veto."""
 OPPOSITE_PREFIXES = _groups("opposite_prefixes")
-
 SYNONYMS: dict[str, str] = {
     word: english
     for table in _TABLES
@@ -62,8 +61,48 @@ SYNONYMS: dict[str, str] = {
     for word in words.split()
 } | {word: str(value) for group in _groups("numerals") for value, word in enumerate(group, 1)}
 """The English word or the number that stands for a word. So opposites are listed only once."""
-
 MILLIGRAMS: dict[str, float] = {
     unit: size for table in _TABLES for unit, size in table.get("milligrams", {}).items()
 }
 """The size of each unit of mass."""
+_LEAST_FREQUENCY = 6.3e-6
+"""Of an everyday word. About the 9,000 commonest words have it."""
+SUBSTANCES = _words("everyday_substances")
+BODY_PARTS = _words("everyday_body_parts")
+DISORDERS = _words("everyday_disorders")
+"""These three list the few everyday words that are medical terms too."""
+_SHORT_WORDS = _words("short_words")
+"""Everyday words, titles and dates of up to four letters. Frequencies cannot tell those from
+acronyms such as "hiv"."""
+
+
+def is_common_word(text: str) -> bool:
+    """Whether the text is an everyday word and no acronym, and is not written in capitals."""
+    word = text.lower().rstrip(".")
+    if not (text[1:].islower() and word.isalpha()):
+        return False
+    return is_listed(word, _SHORT_WORDS) or (len(word) > 4 and is_everyday_word(word))
+
+
+def is_english_word(word: str) -> bool:
+    """Whether it is one of the 30,000 commonest, and so is no typo."""
+    return word in _frequencies()
+
+
+def is_everyday_word(word: str) -> bool:
+    return _frequencies().get(word.lower(), 0) >= _LEAST_FREQUENCY
+
+
+def is_listed(word: str, words: frozenset[str]) -> bool:
+    """Whether the word or its singular is in one of the lists."""
+    word = word.lower()
+    singulars = (word.removesuffix("s"), word.removesuffix("es"), word.removesuffix("ies") + "y")
+    return word in words or not words.isdisjoint(singulars)
+
+
+@cache
+def _frequencies() -> dict[str, float]:
+    from wordfreq import get_frequency_dict  # only runs that meet such a word wait for it
+
+    frequencies: dict[str, float] = get_frequency_dict("en", "small")
+    return frequencies

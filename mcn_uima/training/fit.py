@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from mcn_uima.corpora.labelled import Gold
 from mcn_uima.device import Device
+from mcn_uima.linking.candidates import Candidates
 from mcn_uima.linking.context import TYPICAL_WORDS
+from mcn_uima.linking.features import CONTEXT, FEATURES, MATCH, START
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
-from mcn_uima.linking.ranker import FEATURES, Candidates
-from mcn_uima.linking.weights import CONTEXT, MATCH, START
 from mcn_uima.model.embeddings import Embeddings, open_embeddings
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.model.names import held_out_concepts
@@ -154,26 +154,20 @@ def _batch(linker: Linker, examples: Sequence[Example]) -> _Batch:
     features, rows, sizes, used = [np.zeros((0, len(FEATURES)), np.float32)], [], [0], []
     all_candidates = linker.candidates([example.query for example in merged])
     for (example, weight), candidates in zip(merged.items(), all_candidates, strict=True):
-        numbers = [n for n, each in enumerate(candidates.options) if not each.veto]
-        options = [candidates.options[n] for n in numbers]
+        numbers = [n for n, each in enumerate(candidates.items) if not each.veto]
+        items = [candidates.items[n] for n in numbers]
         answers = example.answers or (linker.manifest.concepts,)
         # Where a text's own concept is missing, a broader one is no wrong answer.
         if not example.answers and example.query.hidden and example.is_made_absent:
-            answers += tuple(each.concept_index for each in options if each.is_broader)
-        own = [(each.offset, each.cosine, each.concept_index in answers) for each in options]
+            answers += tuple(each.concept_index for each in items if each.is_broader)
+        own = [(each.offset, each.cosine, each.concept_index in answers) for each in items]
         own.append((candidates.cuiless_offset, -1, not example.answers))
-        if (
-            options
-            and any(is_right for *_, is_right in own)
-            and not _is_a_name(example, candidates)
-        ):
+        if items and any(is_right for *_, is_right in own) and not _is_a_name(example, candidates):
             # A vocabulary's names say nothing of which concepts a site's notes favour.
             features.append(candidates.features[[*numbers, -1]] * (is_match | example.is_real))
             rows += own
             sizes.append(len(own))
-            nearest = max(
-                range(len(candidates.options)), key=lambda n: candidates.options[n].cosine
-            )
+            nearest = max(range(len(candidates.items)), key=lambda n: candidates.items[n].cosine)
             if example.is_made_absent and candidates.features[nearest, _UNSHARED]:
                 weight *= _CAUTION
             used.append(example._replace(weight=weight))
@@ -187,8 +181,8 @@ def _batch(linker: Linker, examples: Sequence[Example]) -> _Batch:
 def _is_a_name(example: Example, candidates: Candidates) -> bool:
     """Whether a made-up example is not what it was meant to be, since some concept has its text."""
     if example.is_made_absent:
-        return any(each.is_name or each.exactness for each in candidates.options)
-    return not example.is_real and any(each.exactness for each in candidates.options)
+        return any(each.is_name for each in candidates.items)
+    return not example.is_real and any(each.exactness for each in candidates.items)
 
 
 def _likeliest(

@@ -1,10 +1,13 @@
-"""Reads vocabulary files and merges them into concepts. See docs/reference/vocabularies.md."""
+"""Reads vocabulary files and merges them into concepts.
+
+A format is a module whose reader yields `Entry`s, and a row in `FORMATS`.
+"""
 
 import logging
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import SourceFile, TextFile
@@ -15,27 +18,39 @@ from mcn_uima.vocabulary.entries import Entry, Filters, RowFilter, check_matched
 from mcn_uima.vocabulary.locate import locate
 from mcn_uima.vocabulary.merge import ConceptMerger
 from mcn_uima.vocabulary.obo import is_obo, read_obo
-from mcn_uima.vocabulary.omop import omop_header, read_omop
-from mcn_uima.vocabulary.rrf import read_rrf, rrf_table
-from mcn_uima.vocabulary.table import read_name_table
-from mcn_uima.vocabulary.usagi import read_usagi_names, usagi_header
+from mcn_uima.vocabulary.omop import find_omop_table, read_omop
+from mcn_uima.vocabulary.rrf import is_rrf, read_rrf, rrf_table
+from mcn_uima.vocabulary.table import is_name_table, read_name_table
+from mcn_uima.vocabulary.usagi import find_usagi_table, read_usagi_names
 
 log = logging.getLogger(__name__)
 
 AUTO = "auto"
 """The format name that asks for the format to be detected."""
 
-READERS: dict[str, Callable[[TextFile, Iterable[str], RowFilter], Iterator[Entry]]] = {
-    "rrf": read_rrf,
-    "hsqldb": read_hsqldb,
-    "bsv": read_bsv,
-    "obo": read_obo,
-    "omop": read_omop,
-    "usagi": read_usagi_names,
-    "table": read_name_table,
-}
 
 _MIN_BYTES_FOR_PROGRESS = 10**7
+
+
+class Format(NamedTuple):
+    """A format of vocabulary files."""
+
+    matches: Callable[[TextFile], object]
+    """Tells from a file's name and first lines whether it has this format."""
+    read: Callable[[TextFile, Iterable[str], RowFilter], Iterator[Entry]]
+    """Gets the file, its lines, and the filter that chooses and counts its rows."""
+
+
+FORMATS = {
+    "rrf": Format(is_rrf, read_rrf),
+    "obo": Format(is_obo, read_obo),
+    "hsqldb": Format(is_hsqldb, read_hsqldb),
+    "bsv": Format(is_bsv, read_bsv),
+    "usagi": Format(find_usagi_table, read_usagi_names),
+    "omop": Format(find_omop_table, read_omop),
+    "table": Format(is_name_table, read_name_table),
+}
+"""By their names in `--format`. Without that option, a file has the first that matches."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +109,7 @@ def read_vocabulary(
         hint = " UMLS has them in MRSTY.RRF." if merger.without_tui == merger.concepts else ""
         report.append(f"Kept with no TUI: {counted(merger.without_tui, 'concept')}.{hint}")
     sources = tuple(source for file in files for source in file.sources())
-    has_mrcui = any(rrf_table(f.name, f.head()) == "MRCUI" for f in files if files[f] == "rrf")
+    has_mrcui = any(rrf_table(f) == "MRCUI" for f in files if files[f] == "rrf")
     return Vocabulary(
         merger, sources, filters.options(), tuple(report), merger.deleted_cuis, has_mrcui
     )
@@ -106,31 +121,13 @@ def _find_files(paths: Sequence[Path], formats: Sequence[str]) -> dict[TextFile,
     for path, requested in zip(paths, formats, strict=True):
         for file in locate(path):
             with file.named_in_errors():
-                head = file.head()  # this refuses a format that no reader knows
-                format_ = _detect_format(file.name, head) if requested == AUTO else requested
+                _ = file.head  # this refuses a format that no reader knows
+                matching = (name for name, each in FORMATS.items() if each.matches(file))
+                format_ = next(matching) if requested == AUTO else requested
             files.setdefault(file.parts[0].resolve(), (file, format_))
             if format_ not in ("rrf", "omop"):
                 break  # a site's table that happens to be named concept.csv has no companion files
     return dict(files.values())
-
-
-def _detect_format(name: str, head: list[str]) -> str:
-    if name.endswith(".rrf") or rrf_table(name, head):
-        return "rrf"
-    if is_obo(name, head):
-        return "obo"
-    if is_hsqldb(name, head):
-        return "hsqldb"
-    if is_bsv(name, head):
-        return "bsv"
-    if re.match(r"[Cc]?[0-9]+ *\|[^\t]*$", next(filter(str.strip, head), "")):
-        raise McnError(
-            "starts with a number that could be a CUI or a local id. Pass --format bsv or "
-            "--format table, respectively."
-        )
-    if usagi_header(head):
-        return "usagi"
-    return "omop" if omop_header(head) else "table"
 
 
 def _read(file: TextFile, format_: str, filters: Filters, merger: ConceptMerger) -> RowFilter:
@@ -139,6 +136,6 @@ def _read(file: TextFile, format_: str, filters: Filters, merger: ConceptMerger)
     shown = file.size > _MIN_BYTES_FOR_PROGRESS
     bar = progress(title, shown, total=file.size, unit="B", unit_scale=True, leave=False)
     with bar, file.named_in_errors():
-        entries = READERS[format_](file, file.lines(bar.update), row_filter)
+        entries = FORMATS[format_].read(file, file.lines(bar.update), row_filter)
         row_filter.named_entries = merger.add(entries)
     return row_filter

@@ -45,14 +45,14 @@ def ctakes_tui(text: str, line: int) -> tuple[str, ...]:
     return tuple(f"T{match[1]:0>3}" for match in matches if match and int(match[1]))
 
 
-def is_bsv(name: str, head: list[str]) -> bool:
-    _, row = next(_rows(head), (0, [""]))
+def is_bsv(file: TextFile) -> bool:
+    _, row = next(_rows(file.head), (0, [""]))
     first = "|".join(row)
-    if name.endswith(".bsv"):  # with a header that is not BSV's, it is a name table
+    if file.name.endswith(".bsv"):  # with a header that is not BSV's, it is a name table
         return not re.match(r"[^|0-9]+\|", first) or bool(_HEADER.fullmatch(first))
     # Without the extension, ask for more evidence, so that numeric local ids do not become CUIs.
     has_cui = re.match(r"C[0-9]{7,}\|(?!C[0-9]{7})|[0-9]+\|T[0-9]{3}\|", first)
-    commented = any(line.startswith("//") for line in head)
+    commented = any(line.startswith("//") for line in file.head)
     return bool(has_cui or (commented and len(row) > 1 and ctakes_cui(row[0])))
 
 
@@ -86,9 +86,9 @@ def _rows(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
             yield number, [visible(field.strip()) for field in line.split("|")]
 
 
-def is_hsqldb(name: str, head: list[str]) -> bool:
+def is_hsqldb(file: TextFile) -> bool:
     starts = ("SET DATABASE ", "CREATE MEMORY TABLE ", "INSERT INTO ")
-    return name.endswith(".script") or any(line.startswith(starts) for line in head)
+    return file.name.endswith(".script") or any(line.startswith(starts) for line in file.head)
 
 
 def read_hsqldb(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:

@@ -30,9 +30,9 @@ _SCHEMES = {
 }
 
 
-def is_obo(name: str, head: list[str]) -> bool:
-    return name.endswith(".obo") or any(
-        line.startswith("format-version:") or line.strip() == "[Term]" for line in head
+def is_obo(file: TextFile) -> bool:
+    return file.name.endswith(".obo") or any(
+        line.startswith("format-version:") or line.strip() == "[Term]" for line in file.head
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from mcn_uima.errors import McnError
 from mcn_uima.files.cells import IdColumn
-from mcn_uima.files.delimited import Header, find_header, heading, read_rows
+from mcn_uima.files.tables import Table
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.vocabulary.entries import ENGLISH, Entry, RowFilter
 
@@ -20,22 +20,20 @@ NULLS = ("", "NULL", "NA", "\\N")
 _NamedCells = dict[str, str]
 
 
-def omop_header(head: list[str]) -> Header | None:
-    return find_header(
-        head, lambda headings: set(headings) >= _CONCEPT or set(headings) >= _SYNONYM
-    )
+def find_omop_table(file: TextFile) -> Table | None:
+    """The file as OMOP's CONCEPT or CONCEPT_SYNONYM, if it has the header of one."""
+    return Table.find(file, lambda names: set(names) >= _CONCEPT or set(names) >= _SYNONYM)
 
 
 def read_omop(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
-    header = omop_header(file.head())
-    if header is None:
+    if (table := find_omop_table(file)) is None:
         raise McnError("line 1: is not the header of OMOP's CONCEPT or CONCEPT_SYNONYM.")
-    columns = list(map(heading, header.cells))
+    columns = table.headings
     row_filter.only_describes = not set(columns) >= _CONCEPT
     parse_row = _synonym if row_filter.only_describes else _concept
     # An editor may trim empty cells at the end of a row. Only `invalid_reason` may go that way.
     min_cells = max(n for n, column in enumerate(columns, 1) if column not in ("", "invalidreason"))
-    for number, cells in read_rows(lines, header):
+    for number, cells in table.cells(lines):
         row = dict(zip(columns, cells, strict=False))
         if len(cells) < min_cells:
             raise McnError(

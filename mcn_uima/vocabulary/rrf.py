@@ -7,7 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from mcn_uima.errors import McnError
-from mcn_uima.files.delimited import Rows
+from mcn_uima.files.tables import Rows
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.records import is_tui
 from mcn_uima.vocabulary.entries import ENGLISH, Entry, RowFilter
@@ -24,16 +24,20 @@ _FIRST_ROWS = {
 }
 
 
-def rrf_table(name: str, head: list[str]) -> str | None:
+def is_rrf(file: TextFile) -> bool:
+    return file.name.endswith(".rrf") or bool(rrf_table(file))
+
+
+def rrf_table(file: TextFile) -> str | None:
     """Tell whether a file is MRCONSO, MRSTY or MRCUI, by its name or else by its first row."""
-    first = next(filter(None, map(str.strip, head)), "")
-    by_name = (table for table in _COLUMNS if name.startswith(f"{table.lower()}.rrf"))
+    first = next(filter(None, map(str.strip, file.head)), "")
+    by_name = (table for table in _COLUMNS if file.name.startswith(f"{table.lower()}.rrf"))
     by_content = (table for table, row in _FIRST_ROWS.items() if re.fullmatch(row, first, re.I))
     return next(by_name, None) or next(by_content, None)
 
 
 def read_rrf(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
-    table = rrf_table(file.name, file.head())
+    table = rrf_table(file)
     if table is None:
         raise McnError("line 1: is not a row of MRCONSO, MRSTY or MRCUI. Name the META folder.")
     row_filter.only_describes = table != "MRCONSO"

@@ -7,7 +7,7 @@ from functools import partial
 
 from mcn_uima.errors import McnError
 from mcn_uima.files.cells import IdColumn, is_placeholder, looks_like_header, visible
-from mcn_uima.files.delimited import Header, find_header, heading, read_rows
+from mcn_uima.files.tables import Table, heading
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.records import is_cui, is_tui
 from mcn_uima.text import squeeze
@@ -48,16 +48,27 @@ _AS_WRITTEN = "To take ids as they are written, name their column `exact id`."
 _PLACEHOLDER_NUMBER = re.compile(r"0+|-[0-9]+")
 
 
-def _find_header(head: list[str]) -> Header | None:
+def is_name_table(file: TextFile) -> bool:
+    """Whether a file of no other format can be read as a table. BSV can look like one."""
+    if re.match(r"[Cc]?[0-9]+ *\|[^\t]*$", next(filter(str.strip, file.head), "")):
+        raise McnError(
+            "starts with a number that could be a CUI or a local id. Pass --format bsv or "
+            "--format table, respectively."
+        )
+    return True
+
+
+def _find_table(file: TextFile) -> Table | None:
     def accepts(headings: list[str]) -> bool:
         columns = set(_columns(headings))
         return bool(columns & {"id", "exact_id", "cui"} and columns & {"name", "synonyms"})
 
-    if header := find_header(head, accepts):
-        return header
+    if table := Table.find(file, accepts):
+        return table
+    head = file.head
     first = next((line for line in head if line.strip("\t,; \n")), None)
     if first is None:
-        return Header("\t", ["id", "name"], 0)
+        return Table(file, "\t", ["id", "name"])
     match = _ID_AND_NAME.match(first)
     if not match:
         return None
@@ -66,13 +77,12 @@ def _find_header(head: list[str]) -> Header | None:
     ]
     if looks_like_header(rows[0], 0, [row[0] for row in rows[1:]]):
         return None
-    return Header(match[1], ["id", "name"], 0)
+    return Table(file, match[1], ["id", "name"])
 
 
 def read_name_table(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
-    header = _find_header(file.head())
-    if header is None:
-        if find_header(file.head(), _SOURCE_TO_CONCEPT_MAP.issubset):
+    if (table := _find_table(file)) is None:
+        if Table.find(file, _SOURCE_TO_CONCEPT_MAP.issubset):
             raise McnError(
                 "is OMOP's source_to_concept_map. Pass the file that Usagi saves. Or delete the "
                 "rows whose `target_concept_id` is 0, and rename that column `id` and "
@@ -83,17 +93,16 @@ def read_name_table(file: TextFile, lines: Iterable[str], row_filter: RowFilter)
             "id and a name. Add that header, in place of any other. If it is not a table, pass "
             "--format."
         )
-    columns = _columns(list(map(heading, header.cells)))
-    _check_header(file, header, columns)
-    unnamed_columns = [index for index, cell in enumerate(header.cells) if not cell]
+    columns = _columns(table.headings)
+    _check_header(table, columns)
+    unnamed_columns = [index for index, cell in enumerate(table.header) if not cell]
     multiline = {i for i, column in enumerate(columns) if column in ("name", "synonyms", "alt_ids")}
 
     def read_column(name: str) -> Iterator[str]:
-        index = columns.index(name)
-        return ("".join(row[index : index + 1]) for _, row in read_rows(file.lines(), header))
+        return (row[name] for _, row in table.rows({name: columns.index(name)}))
 
     parser = _RowParser(file, read_column)
-    for number, cells in read_rows(lines, header, multiline):
+    for number, cells in table.cells(lines, multiline):
         pairs = zip(columns, map(visible, cells), strict=False)
         row = {column: cell for column, cell in pairs if not _is_missing(column, cell)}
         # Concatenated tables may repeat their header in other words.
@@ -125,15 +134,17 @@ def _columns(headings: list[str]) -> list[str]:
     return columns
 
 
-def _check_header(file: TextFile, header: Header, columns: list[str]) -> None:
+def _check_header(table: Table, columns: list[str]) -> None:
     for column in _HEADINGS:
         if columns.count(column) > 1:
-            raise McnError(f"line {header.line}: several columns could be `{column}`. Rename one.")
+            raise McnError(f"line {table.line}: several columns could be `{column}`. Rename one.")
     if "id" in columns and "exact_id" in columns:
-        raise McnError(f"line {header.line}: has both `id` and `exact id`. Rename one.")
-    unread = [cell for cell, column in zip(header.cells, columns, strict=True) if not column]
+        raise McnError(f"line {table.line}: has both `id` and `exact id`. Rename one.")
+    unread = [cell for cell, column in zip(table.header, columns, strict=True) if not column]
     if any(unread):
-        log.warning("%s: columns that are not read: %s.", file, ", ".join(filter(None, unread)))
+        log.warning(
+            "%s: columns that are not read: %s.", table.file, ", ".join(filter(None, unread))
+        )
 
 
 def _listed_ids(read_column: Callable[[str], Iterable[str]]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mcn_uima.errors import McnError
 from mcn_uima.files.cells import IdColumn, visible
-from mcn_uima.files.delimited import Header, find_header, heading, read_rows
+from mcn_uima.files.tables import Table, heading
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.vocabulary.entries import Entry, RowFilter
 
@@ -33,20 +33,22 @@ class ApprovedTerm(NamedTuple):
     """The name of each concept, by its id."""
 
 
-def usagi_header(head: list[str]) -> Header | None:
-    """It also finds one that has lost a column, since that must not pass for a plain table."""
+def find_usagi_table(file: TextFile) -> Table | None:
+    """The file as Usagi's table, even if it has lost a column: that is no plain table either."""
 
     def accepts(headings: list[str]) -> bool:
         has_concept = any(name in headings for name in _CONCEPT_HEADINGS)
         has_usagis = "mappingstatus" in headings or {"sourcename", "matchscore"} <= set(headings)
         return has_concept and has_usagis
 
-    return find_header(head, accepts)
+    return Table.find(file, accepts)
 
 
-def approved_terms(lines: Iterable[str], header: Header) -> tuple[list[ApprovedTerm], Counter[str]]:
+def approved_terms(
+    table: Table, lines: Iterable[str] | None = None
+) -> tuple[list[ApprovedTerm], Counter[str]]:
     """The approved terms, and how many rows were left out for each reason."""
-    headings = list(map(heading, header.cells))
+    headings = table.headings
     id_heading = next(name for name in _CONCEPT_HEADINGS if name in headings)
     for name in ("sourceName", "mappingStatus"):
         if heading(name) not in headings:
@@ -54,13 +56,10 @@ def approved_terms(lines: Iterable[str], header: Header) -> tuple[list[ApprovedT
                 f"looks like Usagi's file, but has no column `{name}`. Save it from Usagi again. "
                 "If it is another table, delete its columns `mappingStatus` and `matchScore`."
             )
-    for name in ("sourcename", "mappingstatus", id_heading):
-        if headings.count(name) > 1:
-            raise McnError(f"line {header.line}: several columns are `{name}`. Rename one.")
+    table.check_distinct(("sourcename", "mappingstatus", id_heading))
     rows_by_term: dict[tuple[str, str], dict[int, _Row]] = defaultdict(dict)
     left_out: Counter[str] = Counter()
-    for number, cells in read_rows(lines, header):
-        row = dict(zip(headings, cells + [""] * len(headings), strict=False))
+    for number, row in table.rows(lines=lines):
         if heading(row["mappingstatus"]) != "approved":
             left_out["that are not APPROVED"] += 1
         elif heading(row.get("mappingtype", "")) in _DETAIL_MAPPINGS:
@@ -94,9 +93,9 @@ def read_usagi_names(
     file: TextFile, lines: Iterable[str], row_filter: RowFilter
 ) -> Iterator[Entry]:
     """Each approved concept, with its own name and its source terms as synonyms."""
-    if (header := usagi_header(file.head())) is None:
+    if (table := find_usagi_table(file)) is None:
         raise McnError("has no header with Usagi's sourceName, mappingStatus and conceptId.")
-    terms, left_out = approved_terms(lines, header)
+    terms, left_out = approved_terms(table, lines)
     row_filter.read = left_out.total() + sum(len(term.concepts) for term in terms)
     row_filter.dropped += {f"rows {reason}": count for reason, count in left_out.items()}
     for term in terms:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from mcn_uima.files.delimited import csv_lines, from_cell
+from mcn_uima.files.tables import csv_lines, from_cell
 
 texts = st.text("a;,\t\n\r =+-@'\"", max_size=8)
 

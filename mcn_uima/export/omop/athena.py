@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mcn_uima.errors import McnError
-from mcn_uima.files.delimited import find_header, heading
+from mcn_uima.files.tables import Table, heading
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.vocabulary.omop import NULLS, repaired_code, repaired_id
 
@@ -119,25 +119,26 @@ def _find_table(folder: Path, table: str) -> Path | None:
 def _select_rows(
     path: Path, columns: tuple[str, ...], key: str, values: Collection[str]
 ) -> Iterator[tuple[str, ...]]:
-    """Yield `columns` of each row whose column `key` holds one of `values`."""
+    """Yield `columns` of each row whose column `key` holds one of `values`.
+
+    Arrow reads the rows, since these files are too large for `Table.rows`.
+    """
     import pyarrow as pa
     from pyarrow import compute, csv
 
     file, needed = TextFile((path,)), list(map(heading, columns))
     with file.named_in_errors():
-        header = find_header(file.head(), lambda headings: set(headings) >= set(needed))
-        if header is None:
+        table = Table.find(file, lambda headings: set(headings) >= set(needed))
+        if table is None:
             raise McnError(f"needs a header with {', '.join(columns)}.")
         if not values:
             return
         # Athena's own files are tab-separated and unquoted, with stray quotes in the names.
-        unquoted = header.separator == "\t" and '"' not in file.head()[header.line - 1]
+        unquoted = table.separator == "\t" and '"' not in file.head[table.line - 1]
         options = {
-            "read_options": csv.ReadOptions(
-                skip_rows=header.line, column_names=list(map(heading, header.cells))
-            ),
+            "read_options": csv.ReadOptions(skip_rows=table.line, column_names=table.headings),
             "parse_options": csv.ParseOptions(
-                delimiter=header.separator,
+                delimiter=table.separator,
                 quote_char=False if unquoted else '"',
                 newlines_in_values=not unquoted,
                 invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
@@ -146,7 +147,7 @@ def _select_rows(
                 include_columns=needed, column_types=dict.fromkeys(needed, pa.string())
             ),
         }
-        wanted, first_line = pa.array(values, pa.string()), header.line + 1
+        wanted, first_line = pa.array(values, pa.string()), table.line + 1
         try:
             for batch in csv.open_csv(path, **options):
                 keys = compute.utf8_trim_whitespace(batch[heading(key)])

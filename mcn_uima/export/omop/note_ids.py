@@ -7,13 +7,13 @@ import re
 from pathlib import Path
 
 from mcn_uima.errors import McnError
-from mcn_uima.files.delimited import find_header, heading, read_rows
+from mcn_uima.files.tables import Table, find_columns
 from mcn_uima.files.text_file import TextFile
 
 LARGEST_ID = 2**31 - 1
 
+_HEADINGS = {"document": ("document", "file", "filename", "path", "name"), "id": ("noteid",)}
 _EXTENSIONS = re.compile(r"(\.txt)?(\.xmi|\.xml|\.json)?(\.gz)?$", re.IGNORECASE)
-_DOCUMENT_HEADINGS = ("document", "file", "filename", "path", "name")
 
 
 class NoteIds:
@@ -55,21 +55,13 @@ def _parse_id(text: str) -> int | None:
 def _read_id_table(path: Path) -> dict[str, int]:
     file, ids = TextFile((path,)), dict[str, int]()
     with file.named_in_errors():
-        header = find_header(
-            file.head(),
-            lambda headings: (
-                "noteid" in headings and any(n in headings for n in _DOCUMENT_HEADINGS)
-            ),
-        )
-        if header is None:
+        table = Table.find(file, lambda headings: len(find_columns(headings, _HEADINGS)) == 2)
+        if table is None:
             raise McnError("needs a header with `document` and `note_id`.")
-        headings = list(map(heading, header.cells))
-        name = next(name for name in _DOCUMENT_HEADINGS if name in headings)
-        for number, cells in read_rows(file.lines(), header):
-            row = dict(zip(headings, cells, strict=False))
-            id_ = _parse_id(row.get("noteid", "").removesuffix(".0"))
-            if id_ is None or not row.get(name):
+        for number, row in table.rows(find_columns(table.headings, _HEADINGS)):
+            id_ = _parse_id(row["id"].removesuffix(".0"))
+            if id_ is None or not row["document"]:
                 raise McnError(f"line {number}: needs a document, and a whole number as note_id.")
-            if ids.setdefault(_stem(row[name]), id_) != id_:
+            if ids.setdefault(_stem(row["document"]), id_) != id_:
                 raise McnError(f"line {number}: gives a document a second note_id. Keep one.")
     return ids

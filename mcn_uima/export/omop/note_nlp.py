@@ -13,8 +13,8 @@ from typing import BinaryIO, NamedTuple
 from mcn_uima.export.omop.athena import Code, OmopMapping
 from mcn_uima.files import atomic
 from mcn_uima.files.atomic import lock_output_file
-from mcn_uima.files.delimited import csv_lines
 from mcn_uima.files.permissions import Permissions
+from mcn_uima.files.tables import csv_lines
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.tables.mention_table import TEXT, Row, concepts_after
 from mcn_uima.text import squeeze
