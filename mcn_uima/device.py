@@ -56,6 +56,7 @@ class Device:
 
 
 def choose_device(name: str) -> Device:
+    """The device that `--device` means. A GPU is tried before it is chosen."""
     if name == "cpu" or (name == "auto" and not _has_gpu_driver()):
         return Device("cpu")
     match = re.fullmatch(r"auto|cuda(?::([0-9]+))?", name)
@@ -135,6 +136,7 @@ class AdaptiveBatchSize:
         self.size = size
 
     def run(self, work: Callable[[int], Result]) -> Result:
+        """Call `work` with the batch size, and again with half of it while memory runs out."""
         import torch
 
         before = self.size
@@ -151,7 +153,7 @@ class AdaptiveBatchSize:
 
 
 def prefetched(step: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, but the step runs on the next item while the caller uses this result."""
+    """Map a step over items, running it on the next while the caller uses this one's result."""
     pool = ThreadPoolExecutor(1)
     previous: Future[Result] | None = None
     try:

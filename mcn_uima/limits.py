@@ -10,7 +10,7 @@ from typing import Any
 from mcn_uima.errors import McnError
 
 LONGEST_LINE = 2**24
-"""In characters, for a line or a cell of a text file. A cell may hold a whole note."""
+"""The most characters in a line or a cell of a text file. A cell may hold a whole note."""
 
 DOCUMENT_MIB = 256
 """The size of a document or a corpus's file, unzipped. cTAKES writes 200 bytes for a character."""
@@ -36,7 +36,7 @@ def too_large(most_bytes: int, option: str | None = None) -> str:
 
 
 def parse_json(text: str | bytes) -> Any:
-    """Like `json.loads`, but values that are nested too deeply to parse are a `ValueError` too."""
+    """Parse JSON. Values that are nested too deeply are a `ValueError`, like any other fault."""
     try:
         return json.loads(text)
     except RecursionError:

@@ -57,7 +57,7 @@ class McnAnnotator:
         self._normalizer = Normalizer(self._model, **self._options)
 
     def process(self, cas: "Cas") -> "Cas":
-        """Some releases of the bridge take the change in place, and others the returned CAS."""
+        """Annotate a CAS. Some releases of the bridge take it in place, and others as returned."""
         normalizer = self._normalizer
         self._documents += 1
         name = f"Document {self._documents:,}"
@@ -86,7 +86,7 @@ class McnAnnotator:
     def handle_exception(
         self, thrower: object, exceptable: Exception, initializing: bool = False
     ) -> None:
-        """The pipeline ends early, and the bridge has printed why."""
+        """Report the counts when the pipeline ends early. The bridge has printed why."""
         if not initializing:
             self.collection_process_complete()
 

@@ -59,7 +59,7 @@ class Concept:
         return identifier in self.alternate_ids and is_cui(identifier) and is_cui(self.id)
 
     def with_cui(self, cui: str) -> "Concept":
-        """This concept under one of its alternate or possible CUIs, and without the others."""
+        """A copy of the concept under one of its alternate or possible CUIs, without the others."""
         return replace(
             self,
             id=cui,
@@ -128,15 +128,15 @@ class Link:
     """The answer for one mention."""
 
     concept: Concept | None
-    """None means CUI-less."""
+    """The concept, or None for CUI-less."""
     similarity: float
     """The best concept's score, whether or not it passed the threshold."""
     probability: float
-    """Of this answer, be it a concept or CUI-less."""
+    """The probability of this answer, be it a concept or CUI-less."""
     candidates: tuple[Candidate, ...] = ()
     """The best concepts, best first. If there is a `concept`, it is the first."""
     tied: tuple[Concept, ...] = ()
-    """Other concepts that scored the same as `concept`, mostly for sharing a name with it."""
+    """Other concepts that are nearly as likely as `concept`, mostly for sharing a name with it."""
     truncated: bool = False
     """Whether the text was longer than the model reads."""
     like_cuiless: bool = False

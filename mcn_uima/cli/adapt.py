@@ -8,6 +8,7 @@ from mcn_uima.cli import options
 from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED, stoppable
 from mcn_uima.cli.info import describe
 from mcn_uima.corpora.notes import UnlabelledNotes
+from mcn_uima.device import choose_device
 from mcn_uima.files.permissions import permissions_of_all
 from mcn_uima.model.manifest import MANIFEST
 from mcn_uima.model.staging import check_new_model
@@ -34,7 +35,6 @@ def adapt(
     notes = UnlabelledNotes(paths, encoding)
     permissions = notes.permissions & permissions_of_all([start / MANIFEST])
 
-    from mcn_uima.device import choose_device
     from mcn_uima.training.adapt import adapt_model  # slow: it imports the encoder's libraries
 
     with stoppable("No model was made."):

@@ -17,7 +17,7 @@ from mcn_uima.evaluation.answers import answer_all, metrics, precise_threshold
 from mcn_uima.evaluation.reports import plot_coverage, write_misses
 from mcn_uima.files.documents import real_path
 from mcn_uima.messages import counted, in_interval, labelled_lines, percent
-from mcn_uima.model.labels import seen_concepts
+from mcn_uima.model.learnt import seen_concepts
 from mcn_uima.normalizer import load_linker
 from mcn_uima.settings import RunSettings
 from mcn_uima.training.starter import model_folder

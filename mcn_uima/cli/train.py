@@ -13,6 +13,7 @@ from mcn_uima.cli.info import describe
 from mcn_uima.corpora import read_corpus
 from mcn_uima.corpora.site_tables import read_abbreviations
 from mcn_uima.corpora.split import apart_from, can_hold_out, hold_out
+from mcn_uima.device import choose_device
 from mcn_uima.files.permissions import permissions_of_all
 from mcn_uima.linking.site_tables import SiteTables
 from mcn_uima.model.manifest import (
@@ -42,7 +43,7 @@ _FIT_ONLY_SETTINGS = ("threshold", "seed")
     multiple=True,
     metavar="CORPUS",
     type=options.CORPUS,
-    help="Held-out mentions, for choosing the best epoch and the threshold. May be repeated.",
+    help="Held-out mentions, for the best epoch, the fit and the accuracy. May be repeated.",
 )
 @click.option(
     "--dev-share",
@@ -59,7 +60,7 @@ _FIT_ONLY_SETTINGS = ("threshold", "seed")
 @click.option(
     "--precision",
     type=options.Range(0, 1, min_open=True),
-    help="Choose the threshold for this precision on dev, rather than for the best accuracy.",
+    help="Choose the threshold for this precision on dev, in place of the fitted one.",
 )
 @click.option(
     "--evidence/--no-evidence",
@@ -159,8 +160,9 @@ def train(
 ) -> None:
     """Train a new model from --model and labelled mentions.
 
-    Each CORPUS is a file or a folder: XMI, PubTator, n2c2 .norm, ShARe pipe files, or a table of
-    mentions and ids. Run the same command again to resume interrupted training.
+    Each CORPUS is a file or a folder: XMI, PubTator, brat, Anafora, n2c2 .norm, ShARe pipe files,
+    Usagi's export, or a table of mentions and ids. Run the same command again to resume
+    interrupted training.
     """
     reading = options.take_reading(choices)
     settings, start = Settings(**choices), model_folder(model)
@@ -199,11 +201,23 @@ def train(
     else:
         golds = apart_from(golds, dev_golds)
 
-    from mcn_uima.device import choose_device
     from mcn_uima.training.train import TrainingJob, train_model  # slow: it imports torch
 
-    modes = (evidence, fit_only, add_dev, precision, site, permissions, layout, keeps_threshold)
-    job = TrainingJob(start, golds, dev_golds, settings, choose_device(device), *modes)
+    job = TrainingJob(
+        start,
+        golds,
+        dev_golds,
+        settings,
+        choose_device(device),
+        evidence=evidence,
+        fit_only=fit_only,
+        add_dev=add_dev,
+        precision=precision,
+        site=site,
+        permissions=permissions,
+        layout=layout,
+        keeps_threshold=keeps_threshold,
+    )
     click.echo(describe(output, train_model(job, output, force=force)))
 
 

@@ -220,7 +220,7 @@ class CorpusFiles:
 
 
 def _holds_labels(file: TextFile) -> bool:
-    """In a folder, a `.txt` file is mostly a note."""
+    """Whether a file in a folder holds labels. A `.txt` file there is mostly a note."""
     if file.name.endswith(_LABEL_SUFFIXES):
         return True
     if not file.name.endswith(".txt"):

@@ -41,6 +41,7 @@ class _AnnotationFile(NamedTuple):
 
 
 def is_anafora(path: Path) -> bool:
+    """Whether an XML file is Anafora's, by its root element."""
     try:
         with open_document(path) as file:
             return xml.root_tag(iter(lambda: file.read(4096), b"")) == "data"
@@ -112,7 +113,10 @@ class AnaforaReader:
 
 
 def _read_labels(path: Path) -> list[tuple[str, SpanLabel]]:
-    """Each entity that has a place for a concept, with its id. The others are attributes."""
+    """Read the entities that have a place for a concept, with their ids.
+
+    The others are attributes.
+    """
     try:
         root = xml.parse(read_unzipped(path))
     except DocumentError as error:

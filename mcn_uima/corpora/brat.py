@@ -27,6 +27,7 @@ def is_brat(head: list[str]) -> bool:
 
 
 def read_brat(file: TextFile, read_note: Callable[[str, Path], str]) -> Iterator[LabelledMention]:
+    """Read the mentions of one `.ann` file."""
     if labels := _read_labels(file):
         note_path = unzipped_name(file.parts[0]).with_suffix(".txt")
         note = read_note(note_path.name, file.parts[0])
@@ -72,7 +73,7 @@ def _read_labels(file: TextFile) -> list[SpanLabel]:
 
 
 def _concept_id(reference: str) -> str:
-    """brat writes `DATABASE:id`. The database is dropped where the id is clear without it."""
+    """The id in brat's `DATABASE:id`. The database is dropped where the id is clear without it."""
     concept_id = reference.partition(":")[2]
     is_clear = ":" in concept_id or any(map(_is_cui_or_cuiless, gold_ids(concept_id)))
     return concept_id if is_clear else reference

@@ -49,9 +49,9 @@ class LabelledMention:
     document: str | None = None
     """The name of its document, where the corpus has documents."""
     digest: str | None = None
-    """Of its document's text, or of a table that has no documents."""
+    """A hash of its document's text, or of a table that has no documents."""
     classes: tuple[str, ...] = ()
-    """See `MentionAnnotation.classes`."""
+    """The mention classes of which a model must cover one."""
     table_span: tuple[int, int] | None = None
     """The offsets in a table's row, which has no document text for `mention` to point into."""
     is_text_override: bool = False
@@ -59,18 +59,18 @@ class LabelledMention:
 
     @property
     def span(self) -> tuple[int, int] | None:
-        """Its offsets, if known. Those of a discontinuous mention enclose all its parts."""
+        """The mention's offsets, if known. Those of a discontinuous one enclose all its parts."""
         begin, end = self.mention.begin, self.mention.end
         return self.table_span if begin is None or end is None else (begin, end)
 
     @property
     def origin(self) -> str | None:
-        """Equal for the mentions of one document, and for those of its copies."""
+        """A key that the mentions of one document, and of its copies, share."""
         return self.document and (self.digest or self.document)
 
 
 def digest_of(*texts: str) -> str:
-    """The same for copies whose line ends differ."""
+    """A hash of a document's text, which is the same for copies whose line ends differ."""
     return hashlib.sha256(squeeze(" ".join(texts)).encode()).hexdigest()
 
 
@@ -106,7 +106,7 @@ class Gold:
     labelled: LabelledMention
     kind: GoldKind
     concept_indices: tuple[int, ...] = ()
-    """Of the concepts that its ids name. An alternate id can name more than one."""
+    """The concepts that its ids name. An alternate id can name more than one."""
 
     @property
     def text(self) -> str:
@@ -114,6 +114,7 @@ class Gold:
 
 
 def resolve(labelled: LabelledMention, concepts: ConceptTable) -> Gold:
+    """Look up a mention's gold ids in a model's concepts."""
     concept_indices = tuple(
         dict.fromkeys(index for id_ in labelled.ids for index in look_up(id_, concepts))
     )
@@ -141,7 +142,7 @@ def sole_concept(id_: str, concepts: ConceptTable | None) -> Concept | None:
 
 
 def label_of(gold: Gold, concepts: int) -> int | None:
-    """Its concept's index, `concepts` for CUI-less, or None if it cannot be trained on."""
+    """The index to train a mention on: its concept's, or `concepts` for CUI-less, or else None."""
     if gold.kind == GoldKind.CUILESS:
         return concepts
     return (

@@ -32,6 +32,7 @@ class NoteFinder:
         """The most access that all of those give."""
 
     def read(self, name: str, labels: Path) -> str:
+        """Find and read the note with this name, for a file of labels."""
         for folders in [self._trees] if self._trees else _nearby_folders(labels.absolute().parent):
             paths = (
                 path for folder in folders for path in self._files(folder).get(name.lower(), ())
@@ -94,7 +95,7 @@ class UnlabelledNotes:
             raise McnError(f"{', '.join(map(str, paths))}: has no .txt or .xmi file.")
 
     def __iter__(self) -> Iterator[str]:
-        """Each note's text, once, even if several files or views have it."""
+        """Yield each note's text once, even if several files or views have it."""
         seen: set[bytes] = set()
         for _, file in progress("Notes", iterable=self._files(), total=self.files, unit=" notes"):
             try:
@@ -108,7 +109,7 @@ class UnlabelledNotes:
                 yield "\n\n".join(new)
 
     def _files(self) -> Iterator[tuple[Path, Path]]:
-        """Each note's file, after the path that the user gave for it."""
+        """Yield each note's file, after the path that the user gave for it."""
         for path in self._paths:
             if path.is_dir():
                 yield from ((path, f) for f in walk(path) if _is_text(f) or is_document(f))

@@ -17,6 +17,7 @@ def is_pubtator(head: list[str]) -> bool:
 
 
 def read_pubtator(file: TextFile) -> Iterator[LabelledMention]:
+    """Read the mentions of a file, with their documents' texts."""
     name, text, digest = None, "", ""
     for number, line in enumerate(file.lines(), 1):
         cells = list(map(squeeze, line.split("\t")))
@@ -42,7 +43,7 @@ def read_pubtator(file: TextFile) -> Iterator[LabelledMention]:
 
 
 def _mention(text: str, mention_class: str, document: str, begin: int, end: int) -> Mention:
-    """The mention keeps its offsets only if its text stands there."""
+    """Make a mention, which keeps its offsets only if its text stands there."""
     # NCBI Disease leaves out the quotation marks inside a mention.
     covered, expected = (re.sub(r"\W", "", words).lower() for words in (document[begin:end], text))
     if begin < end <= len(document) and covered == expected:

@@ -26,7 +26,7 @@ from mcn_uima.linking.site_tables import (
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.records import Candidate, Concept, Link, is_cui
 from mcn_uima.settings import File
-from mcn_uima.text.spelling import key
+from mcn_uima.text.terms import key
 from mcn_uima.uima.ctakes import CUILESS, likely_tuis
 
 log = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ def read_overrides(paths: Sequence[Path], concepts: ConceptTable) -> Overrides:
 def read_override_rows(
     paths: Sequence[Path], concepts: ConceptTable | None
 ) -> dict[Case, OverrideRow]:
-    """For each case, the row of the last file that has it. Only `concepts` can check the ids."""
+    """Read files of overrides. The last file wins, and ids are checked only given `concepts`."""
     rows: dict[Case, OverrideRow] = {}
     for path in paths:
         file = TextFile((path,), is_streamed=False)
@@ -171,7 +171,7 @@ def _link(concept: Concept | None) -> Link:
 
 
 def read_abbreviations(path: Path) -> dict[str, tuple[Expansion, ...]]:
-    """Each abbreviation's senses. Several rows may give it several."""
+    """Read the senses of each abbreviation. Several rows may give it several."""
     file = TextFile((path,), is_streamed=False)
     rows: dict[str, list[_AbbreviationRow]] = {}
     with file.named_in_errors():
@@ -217,7 +217,7 @@ def _expansions(rows: Sequence[_AbbreviationRow]) -> tuple[Expansion, ...]:
 
 
 def _frequency(row: _AbbreviationRow) -> float:
-    """A count, a share or a percentage, as a spreadsheet may write it: 1,204 or 0,25 or 25%."""
+    """Parse a count, a share or a percentage, as a spreadsheet writes it: 1,204 or 0,25 or 25%."""
     number = row.frequency.removesuffix("%").strip()
     if re.fullmatch(r"[1-9][0-9]{0,2}(?:[, ][0-9]{3})+", number):
         number = re.sub("[, ]", "", number)

@@ -52,7 +52,7 @@ def can_hold_out(golds: Sequence[Gold]) -> bool:
 
 
 def _origins(golds: Sequence[Gold]) -> list[str | int]:
-    """Each mention's document. A row that names none counts as one."""
+    """The document of each mention. A row that names none counts as one."""
     return [gold.labelled.origin or index for index, gold in enumerate(golds)]
 
 
@@ -66,7 +66,10 @@ def _origins_with_concept(golds: Sequence[Gold]) -> list[str | int]:
 
 
 def apart_from(golds: Sequence[Gold], dev: Sequence[Gold]) -> list[Gold]:
-    """Documents are compared by their text, or by name where a table gives only that."""
+    """The training mentions whose documents are not in dev too.
+
+    Documents are compared by their text, or by name where a table gives only that.
+    """
     dev_mentions = [gold.labelled for gold in dev]
     digests = {labelled.digest for labelled in dev_mentions}
     names = {labelled.document for labelled in dev_mentions}

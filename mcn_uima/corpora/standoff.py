@@ -18,7 +18,7 @@ class SpanLabel(NamedTuple):
 
     place: str
     spans: Sequence[Span]
-    """In order. A discontinuous mention has several."""
+    """Its offsets, in order. A discontinuous mention has several pairs."""
     mention_class: str | None
     ids: tuple[str, ...]
     text: str | None = None

@@ -23,7 +23,7 @@ from mcn_uima.vocabulary.usagi import UNMAPPED, approved_terms
 log = logging.getLogger(__name__)
 
 UNDECIDED = "undecided"
-"""In place of an id: the row withdraws the override of an earlier file."""
+"""The word that a row has in place of an id, to withdraw the override of an earlier file."""
 # Of several in a header, the earliest here is read: beside `cui`, `id` is mostly the row's own.
 _HEADINGS = {
     "mention": (
@@ -65,7 +65,7 @@ _OF_OVERRIDES = {"mention": ("text",), "id": ("id",), "class": ("class",)}
 OVERRIDE_HEADINGS = {
     column: (*_OF_OVERRIDES.get(column, ()), *known) for column, known in _HEADINGS.items()
 }
-"""The same for a table of overrides, whose documented headings win over any other."""
+"""The headings of a table of overrides, whose documented ones win over any other."""
 _KEYWORDS = {heading(word): word for word in (KEEP, UNDECIDED)}
 _SAMPLED_ROWS = 100
 # Without a header, by which columns hold ids.
@@ -108,6 +108,7 @@ def read_label_table(file: TextFile, is_known: IsKnown = none_known) -> Iterator
 def read_label_rows(
     file: TextFile, is_known: IsKnown = none_known, *, as_overrides: bool = False
 ) -> Iterator[TableRow]:
+    """Read the rows of a table of labels or, `as_overrides`, of overrides."""
     if not (table := find_label_table(file)):
         raise McnError(
             "is not XMI, PubTator, brat, Anafora, Usagi, n2c2 or ShARe, nor a table whose columns "

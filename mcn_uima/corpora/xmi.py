@@ -26,6 +26,7 @@ class XmiReader:
         self._producers: Counter[str | None] = Counter()
 
     def read(self, path: Path) -> Iterator[LabelledMention]:
+        """Read the mentions of one file, with the concepts that they hold as their labels."""
         document = read_xmi_document(path, self._settings)
         self._stats.add(document)
         digest = digest_of(*dict.fromkeys(m.mention.document or "" for m in document.mentions))

@@ -11,9 +11,9 @@ from mcn_uima.model.embeddings import Embeddings, normalized
 from mcn_uima.model.manifest import ENCODER, EncoderSpec, reading
 
 FEWEST_DIMENSIONS = 512
-"""A narrower encoder is fast already, and gains too little to be worth any change of an answer."""
+"""The narrowest encoder that runs in int8. A narrower one gains too little speed."""
 _LEAST_MEAN_COSINE, _LEAST_COSINE = 0.9985, 0.995
-"""Between a text's embeddings in int8 and in float32."""
+"""The lowest cosines allowed between a text's embeddings in int8 and in float32."""
 
 
 class Encoded(NamedTuple):

@@ -42,6 +42,7 @@ class Checkpoint:
         return int(min(self.tokenizer.model_max_length, positions))
 
     def check_token_limit(self, spec: EncoderSpec) -> None:
+        """Refuse a `--max-tokens` that the network cannot take."""
         fewest = self.tokenizer.num_special_tokens_to_add() + 1
         if not fewest <= spec.max_tokens <= self.most_tokens:
             raise McnError(
@@ -62,6 +63,7 @@ class Checkpoint:
 
 
 def load_checkpoint(name: str, *, local: bool) -> Checkpoint:
+    """Load an encoder by name or folder, and refuse one that lacks weights or a tokenizer."""
     options: dict[str, Any] = {"local_files_only": local, "trust_remote_code": False}
     # Weights that a checkpoint lacks are drawn at random, and the seed keeps builds identical.
     with _quietly(), torch.random.fork_rng(devices=[]):

@@ -68,7 +68,7 @@ _LINEAR_LAYERS = {
     "intermediate": ("normed#", "expanded#", "l#_intermediate_dense"),
     "output": ("activated#", "projected#", "l#_output_dense"),
 }
-"""The input, the output and the weights of each."""
+"""The names of each linear layer's input, output and weights."""
 _FLOAT_LINEAR = "{y} = Gemm<transB = 1>({x}, {w}_weight, {w}_bias)"
 _INT8_LINEAR = """
   {y}_shape = Shape({x})
@@ -85,7 +85,7 @@ _INT8_LINEAR = """
   {y} = Add({y}_product, {w}_bias)
 """
 _BLOCK = 32
-"""This many dimensions are rotated together, which spreads an outlier over them."""
+"""How many dimensions are rotated together, which spreads an outlier over them."""
 _ROTATION = reduce(np.kron, [np.array([[1, 1], [1, -1]]) / 2**0.5] * 5).astype(np.float32)
 """A Hadamard matrix. It is its own inverse."""
 _STEPS = 127

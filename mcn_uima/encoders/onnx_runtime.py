@@ -16,7 +16,7 @@ onnxruntime.disable_telemetry_events()  # should the program around us have star
 
 
 def session(graph: str, weights: Mapping[str, NDArray[Any]] | None = None) -> Any:
-    """The session has no thread pool, because a forked process would wait for it for ever."""
+    """Start a session for a graph. It has no thread pool, which would hang a forked process."""
     header = '<ir_version: 9, opset_import: ["" : 20, "com.microsoft" : 1]>'
     model = onnx.parser.parse_model(f"{header} {graph}")
     options, values = onnxruntime.SessionOptions(), {}

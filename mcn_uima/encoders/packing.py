@@ -1,4 +1,4 @@
-"""Sequence packing: several short texts share a row of tokens, so that little is padding.
+"""Tokenizing and sequence packing: short texts share a row of tokens, so that little is padding.
 
 An attention mask keeps the texts of a row from seeing each other.
 """
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from mcn_uima.model.embeddings import Indices, ranges
 
 _WIDTH = 32
-"""Wider rows waste less, but attention costs more."""
+"""The number of tokens in a row. Wider rows waste less, but attention costs more."""
 
 
 class Tokens(NamedTuple):
@@ -58,7 +58,7 @@ class Tokenizer:
         self._tokenizer.encode_special_tokens = True  # a "[SEP]" in a note is text
 
     def __call__(self, texts: Sequence[str], max_tokens: int | None = None) -> TokenizedTexts:
-        """It loops with `map`, so that no Python code runs for each text."""
+        """Tokenize texts. It loops with `map`, so that no Python code runs for each text."""
         limit = min(max_tokens or self._max_tokens, self._positions)
         self._tokenizer.enable_truncation(limit, direction=self._side)
         encodings = self._tokenizer.encode_batch_fast(list(texts))
@@ -99,7 +99,10 @@ class PackedBatch(NamedTuple):
 
 
 def pack_batches(tokens: Tokens, most_tokens: int, shares: int = 1) -> Iterator[PackedBatch]:
-    """The number of batches is a multiple of `shares`, so that as many threads finish together."""
+    """Pack sequences into batches of at most about `most_tokens`.
+
+    The number of batches is a multiple of `shares`, so that as many threads finish together.
+    """
     width = int(max(tokens.lengths.max(initial=1), min(_WIDTH, tokens.lengths.sum())))
     return _split(*_rows(tokens.lengths, width), tokens, width, most_tokens, shares)
 
@@ -131,7 +134,10 @@ def _rows(lengths: Indices, width: int) -> tuple[Indices, Indices]:
 
 
 def _pattern(counts: dict[int, int], free: int) -> list[int]:
-    """A row takes the longest text that fits, unless that leaves a gap that none could fill."""
+    """Choose the lengths of the texts that fill one row.
+
+    A row takes the longest text that fits, unless that leaves a gap that none could fill.
+    """
     pattern = []
     while fitting := [length for length, count in counts.items() if count and length <= free]:
         clean = (n for n in fitting if n == free or free - n >= fitting[-1])

@@ -58,6 +58,7 @@ class TorchEncoder:
         return Encoded(vectors.cpu().numpy(), truncated)
 
     def check_finite(self, vectors: torch.Tensor) -> None:
+        """Refuse vectors that have overflowed."""
         if not vectors.isfinite().all():
             raise McnError(
                 f"{self._spec.name} gave vectors that are not finite, in {self._device.dtype}. "
@@ -65,7 +66,7 @@ class TorchEncoder:
             )
 
     def embed(self, tokens: Sequence[list[int]]) -> torch.Tensor:
-        """One pass through the network, which gradients can follow."""
+        """Pool the vectors of some token sequences, in one pass that gradients can follow."""
         device, lengths = self._device.torch_device, list(map(len, tokens))
         width, pad = max(lengths), self._tokenizer.pad_token_id or 0
         ids = torch.tensor([ids + [pad] * (width - len(ids)) for ids in tokens], device=device)
@@ -87,6 +88,7 @@ class TorchEncoder:
         return states.float()
 
     def tokenize(self, texts: Sequence[str], limit: int | None = None) -> list[list[int]]:
+        """The token ids of each text, cut at the limit."""
         limit = limit or self._spec.max_tokens
         # A "[SEP]" in a note is text, not the tokenizer's separator.
         encoding = self._tokenizer(
@@ -133,7 +135,10 @@ class TorchBert:
         return Encoded(vectors.cpu().numpy()[rows], truncated)
 
     def _to_device(self, array: Indices) -> torch.Tensor:
-        """From pinned memory, a copy to a GPU does not wait for the passes before it."""
+        """Copy an array to the device.
+
+        From pinned memory, a copy to a GPU does not wait for the passes before it.
+        """
         tensor, device = torch.from_numpy(array), self._device.torch_device
         return (tensor.pin_memory() if device.type == "cuda" else tensor).to(
             device, non_blocking=True

@@ -29,7 +29,7 @@ def document_key(name: str) -> str:
 
 
 class Unscorable(Exception):
-    """A document cannot be scored. The message completes "documents that ..."."""
+    """The error for a document that cannot be scored. Its message follows "documents that"."""
 
 
 @dataclass(eq=False)
@@ -69,7 +69,10 @@ class GoldIndex:
                 self._by_text[digest_of(document.text)].append(document)
 
     def align(self, before: DocumentConcepts, after: DocumentConcepts) -> AlignedGold:
-        """Each gold document is given out once. Raises `Unscorable` if none fits."""
+        """Find a document's gold, which is given out only once.
+
+        Raises `Unscorable` if none fits.
+        """
         mentions = before.mentions + after.mentions
         views = {mention.view for mention in mentions}
         if len(views) > 1:
@@ -120,7 +123,7 @@ def _path_parts(name: str) -> list[str]:
 
 
 def _nonblank_ranks(text: str) -> list[int]:
-    """For each offset, how many UTF-16 units of non-blank characters come before it.
+    """Number each offset by the UTF-16 units of the non-blank characters before it.
 
     Spans in these ranks are equal for copies of a text whose line ends or spaces differ.
     """

@@ -28,16 +28,16 @@ class Answer:
 
     gold: Gold
     concept_indices: Sequence[int]
-    """Of the best concepts, best first."""
+    """The best concepts, best first."""
     similarities: Sequence[float]
     probability: float = 1.0
-    """Of the answer at the threshold that it was linked with."""
+    """The probability of the answer, at the threshold that it was linked with."""
     verdict: bool | None = None
     """Whether it is linked, where an override, labels or the context say so at any threshold."""
 
     @property
     def strength(self) -> float:
-        """It is linked at any threshold below this."""
+        """The score that a threshold must be below, for the mention to be linked."""
         if self.verdict is None:
             return self.similarities[0]
         return math.inf if self.verdict else -math.inf
@@ -52,13 +52,14 @@ class Answer:
         )
 
     def is_right(self, threshold: float) -> bool:
-        """Strictly: the one answer given is the one gold answer."""
+        """Whether it is strictly right: the one answer given is the one gold answer."""
         return (
             self.best_is_gold if self.is_linked(threshold) else self.gold.kind == GoldKind.CUILESS
         )
 
     @property
     def lists_gold(self) -> bool:
+        """Whether the gold concept is among the first five."""
         listed = self.concept_indices[:CANDIDATES]
         return self.gold.kind == GoldKind.CONCEPT and any(
             index in self.gold.concept_indices for index in listed
@@ -66,7 +67,7 @@ class Answer:
 
     @property
     def shares_an_id(self) -> bool:
-        """Leniently: the best concept, or one that ties with it, has any of the gold ids."""
+        """Whether it is leniently right: the best concept, or one tied with it, has a gold id."""
         ranks = zip(self.concept_indices, self.similarities, strict=True)
         return any(
             index in self.gold.concept_indices
@@ -76,6 +77,7 @@ class Answer:
 
 
 def answer_all(golds: Sequence[Gold], linker: Linker) -> list[Answer]:
+    """Link the gold mentions."""
     answers = []
     with progress("Linking", len(golds) > _BATCH_SIZE, total=len(golds), unit=" mentions") as bar:
         for start in range(0, len(golds), _BATCH_SIZE):
@@ -108,6 +110,7 @@ class OperatingPoint(NamedTuple):
 def sweep(
     answers: Sequence[Answer], thresholds: Sequence[float] = THRESHOLDS
 ) -> list[OperatingPoint]:
+    """The accuracy, coverage and precision at each threshold."""
     best = np.array([answer.strength for answer in answers])
     hits = np.array([answer.best_is_gold for answer in answers])
     cuiless = np.array([answer.gold.kind == GoldKind.CUILESS for answer in answers])
@@ -122,14 +125,14 @@ def sweep(
 
 
 def best_threshold(answers: Sequence[Answer], near: float) -> OperatingPoint:
-    """The most accurate. Of equals it is the nearest, so that it moves only on evidence."""
+    """The most accurate threshold. Of equals it is the nearest, so it moves only on evidence."""
     return max(sweep(answers), key=lambda p: (p.accuracy, -abs(p.threshold - near)))
 
 
 def precise_threshold(
     answers: Sequence[Answer], precision: float, near: float, allowed: Sequence[float] = THRESHOLDS
 ) -> OperatingPoint | None:
-    """The one that links most with this share of its links right. Of equals, the nearest."""
+    """The threshold that links most with this share of links right. Of equals, the nearest."""
     precise = [
         point for point in sweep(answers, [*allowed, near]) if (point.precision or 0) >= precision
     ]
@@ -139,7 +142,7 @@ def precise_threshold(
 def threshold_for_precision(
     answers: Sequence[Answer], precision: float, near: float, lowest: float = -1
 ) -> float:
-    """As `precise_threshold`, but it is an error if there is none."""
+    """The `precise_threshold` for `train --precision`. It is an error if there is none."""
     allowed = [threshold for threshold in THRESHOLDS if threshold >= lowest]
     if point := precise_threshold(answers, precision, near, allowed):
         return point.threshold

@@ -77,6 +77,7 @@ class ChangeCounter:
         self._changes = defaultdict(Counter)
 
     def add(self, before: DocumentConcepts, after: DocumentConcepts) -> None:
+        """Count the changes in one document."""
         mentions = before.mentions + after.mentions
         old, new = (_claims_by(side.mentions, _span_and_class) for side in (before, after))
         for key in {*old, *new}:
@@ -152,7 +153,7 @@ class LeftOut:
         self._first: dict[str, str] = {}
 
     def add(self, reason: str, name: str) -> None:
-        """`reason` completes "documents that ..."."""
+        """Count a document. `reason` completes "documents that ..."."""
         self.counts[reason] += 1
         self._first.setdefault(reason, printable(name))
 
@@ -169,7 +170,7 @@ class Comparison:
     def __init__(
         self, gold: GoldIndex | None, concepts: ConceptTable | None, *, with_text: bool
     ) -> None:
-        """`concepts` are a model's. They give names, and let alternate ids match."""
+        """Start a comparison. A model's `concepts` give names, and let alternate ids match."""
         self._gold, self._concepts = gold, concepts
         self.documents = self._scored_documents = 0
         self._changes = ChangeCounter(with_text=with_text)

@@ -67,6 +67,7 @@ class OutputReader:
             raise McnError(f"{path}: is neither XMI nor a table from `annotate --table`.")
 
     def documents(self) -> Iterator[LazyDocument]:
+        """Yield each document's name, with a function that reads it."""
         if self.is_one_document:
             yield self.path.name, partial(self._read_xmi, self.path, self.path.name)
         elif self._xmi_files:

@@ -26,6 +26,7 @@ def write_misses(
     concepts: ConceptTable,
     permissions: Permissions,
 ) -> None:
+    """Write a table of the wrong answers, each with its cause and candidates."""
     rows: list[list[str | float]] = [[*_HEADER]]
     for answer in answers:
         if not answer.is_right(threshold):

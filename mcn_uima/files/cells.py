@@ -71,7 +71,7 @@ def is_placeholder(cell: str) -> bool:
 
 
 def is_placeholder_id(id_: str) -> bool:
-    """Like `is_placeholder`, with words such as `unknown`, which are real names but rarely ids."""
+    """Whether an id is a placeholder, or a word such as `unknown` that is rarely a real id."""
     return is_placeholder(id_) or _NO_ID.fullmatch(id_) is not None
 
 
@@ -94,7 +94,10 @@ class IdColumn:
     def __init__(
         self, is_known: IsKnown = none_known, read_cells: Callable[[], Iterable[str]] = tuple
     ) -> None:
-        """`read_cells` reads the whole column. It is called only if an id is in doubt."""
+        """Start on a column.
+
+        `read_cells` reads the whole column. It is called only if an id is in doubt.
+        """
         self._is_known, self._read_cells = is_known, read_cells
         self._first_float: str | None = None
         self._first_doubtful: tuple[int, str] | None = None
@@ -172,7 +175,7 @@ class IdColumn:
 
 
 def _unquoted(cell: str) -> str:
-    """Without invisible characters, and the quoting that keeps an id as text: `'007`, `="007"`."""
+    """The cell without invisible characters, or quoting that keeps it text: `'007`, `="007"`."""
     cell = visible(cell).replace("\u200c", "").replace("\u200d", "").strip()
     if cell.startswith('="') and cell.endswith('"'):
         cell = cell[2:-1]

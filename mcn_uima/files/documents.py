@@ -27,7 +27,7 @@ STATE_FOLDER = ".mcn-uima"
 
 _DOCUMENT_SUFFIXES = (".xmi", ".xml", ".json")
 _SYSTEM_FOLDERS = frozenset({"$recycle.bin", "#recycle", "#snapshot", "~snapshot", "lost+found"})
-"""Where Windows, file servers and fsck keep deleted files and copies, without a leading dot."""
+"""The folders, without a leading dot, in which Windows, file servers and fsck keep copies."""
 _GZIP_RATIO = 10
 """About how much gzip shrinks cTAKES's XMI."""
 
@@ -73,7 +73,7 @@ def is_hidden(name: str) -> bool:
 
 
 def is_folder(path: Path) -> bool:
-    """Like `Path.is_dir`, but what may be a lost folder, such as a broken link, is an error."""
+    """Whether a path is a folder. What may be a lost folder, such as a broken link, is an error."""
     try:
         return stat.S_ISDIR(path.stat().st_mode)
     except OSError as error:

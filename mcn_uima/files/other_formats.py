@@ -38,10 +38,10 @@ _BY_MEMBER = {
     r"(.*/)?exportedproject[^/]*\.json": _INCEPTION,
     r"(.*/)?(META/MR\w+\.RRF.*|MRCONSO\.RRF.*|[^/]*-meta\.nlm|mmsys\.jar)": _UMLS_RELEASE,
 }
-"""For a ZIP archive: the name of a member that tells what it is."""
+"""The descriptions of ZIP archives, by the name of a member that tells what one is."""
 _XML, _JSON = r"\s*<.*?", r"\s*[\[{].*?"
 _TURTLE = r"(\s*#[^\n]*+)*+\s*(@(prefix|base) |prefix[(:]|prefix \w*:).*?"
-"""It also matches OWL's functional and Manchester syntax."""
+"""The start of a file in Turtle, or in OWL's functional or Manchester syntax."""
 _BY_CONTENT = {
     rf'{_XML}<(\w+:)?CodeSystem\b[^>]*hl7\.org/fhir|{_JSON}"resourceType"\s*:\s*"CodeSystem"': (
         "is a FHIR CodeSystem. `build` reads a table: write each concept's `code` and `display` "
@@ -84,7 +84,7 @@ def other_format(path: Path) -> str | None:
 
 
 def other_than_a_table(path: Path) -> str | None:
-    """Like `other_format`, for a reader of text files, to which a document is a mistake too."""
+    """What a file is and what to do about it, if it is no table. A document is none either."""
     if is_json_cas(head := _head(path)):
         return f"is UIMA's JSON CAS, which is {_A_DOCUMENT} Pass a CSV file in its place."
     if re.match(rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<xmi:XMI\b", head):
@@ -93,7 +93,7 @@ def other_than_a_table(path: Path) -> str | None:
 
 
 def first_of_other_format(files: Iterable[Path]) -> str:
-    """For a folder in which nothing can be read: a sentence on one of its first files, or ""."""
+    """A sentence on the first file of another format, or "", for a folder with nothing to read."""
     for path in islice(files, _FILES_TRIED):
         if description := other_format(path):
             return f" {path} {description}"

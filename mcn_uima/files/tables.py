@@ -79,7 +79,7 @@ class Table:
         lines: Iterable[str] | None = None,
         verbatim: Container[int] = (),
     ) -> Iterator[tuple[int, dict[str, str]]]:
-        """Like `cells`, but each row has the chosen columns by name, or else all by heading."""
+        """Yield the rows of `cells` as dictionaries: of the chosen columns, or of all by heading."""
         columns = columns or {name: index for index, name in enumerate(self.headings)}
         for number, cells in self.cells(lines, verbatim=verbatim):
             cells += [""] * (len(self.header) - len(cells))
@@ -158,6 +158,7 @@ def csv_lines(rows: Iterable[Iterable[object]], separator: str = ",") -> bytes:
 
 
 def encode_cell(value: object) -> str:
+    """A value as a cell of CSV, which a spreadsheet does not run."""
     if value is None:
         return ""
     if isinstance(value, bool):
@@ -175,7 +176,7 @@ def quoted(cell: str) -> str:
 
 
 def quoted_for_tsv(cell: str) -> str:
-    """Many readers of TSV know no quoting, so a cell gets it only where it must."""
+    """Quote a cell only where it must be, since many readers of TSV know no quoting."""
     return quoted(cell) if _BREAKS_TSV.search(cell) else cell
 
 

@@ -1,1 +1,1 @@
-"""The linker: candidate generation, reranking and the answer for each mention."""
+"""The linker: candidates, their features and vetoes, the ranker, and the decision for a mention."""

@@ -16,14 +16,13 @@ from mcn_uima.linking.query import Hidden, Query
 from mcn_uima.linking.vetoes import Veto, contradiction
 from mcn_uima.linking.word_match import WordMatch, compare
 from mcn_uima.model.embeddings import Embeddings, normalized, open_embeddings
-from mcn_uima.model.labels import LabelledTexts
+from mcn_uima.model.learnt import LabelledTexts
 from mcn_uima.model.manifest import LAYOUTS, reading
 from mcn_uima.records import ScoreParts
 from mcn_uima.search import Neighbours, Search
 from mcn_uima.search.cpu_search import CpuSearch
 from mcn_uima.search.index import host_search
-from mcn_uima.text.spelling import fold, key, skeleton
-from mcn_uima.text.terms import sorted_terms, stem_of, terms_of
+from mcn_uima.text.terms import fold, key, skeleton, sorted_terms, stem_of, terms_of
 from mcn_uima.text.windows import WINDOW_TOKENS
 
 NEIGHBOURS = 64
@@ -33,7 +32,7 @@ CANDIDATES = 8
 _COMPARED_NAMES = 3
 """The name that is compared with the text is chosen among this many of a concept's nearest."""
 _TEXTS_AT_ONCE = {False: 512, True: 4_096}
-"""By `Device.half`, which is true on a GPU."""
+"""The size of a batch of texts, on a CPU and on a GPU."""
 EXACT = ""
 """The group of the candidates that have the text itself as a name."""
 
@@ -57,15 +56,15 @@ class Match(NamedTuple):
 
     concept_index: int
     cosine: float
-    """With its nearest name."""
+    """The cosine with the concept's nearest name."""
     centre_cosine: float
-    """With its trained embedding, or else with the mean of its names."""
+    """The cosine with its trained embedding, or else with the mean of its names."""
     names: Sequence[str]
     """All its names and labelled texts."""
     name: str
     is_label: bool
     exactness: int
-    """2 if the mention is that name, 1 if it differs as "map" does from "MAP", and otherwise 0."""
+    """How exactly the text is that name: 2 if so, 1 as "map" is "MAP", and otherwise 0."""
     words: WordMatch
     is_own: bool
     """False if only the producer suggests it."""
@@ -82,9 +81,9 @@ class MentionCandidate(NamedTuple):
     name: str
     """The name that the mention matches best."""
     group: str
-    """Equal for the candidates that share that name, which are senses of it."""
+    """A key for that name. The candidates that share one are its senses."""
     exactness: int = 0
-    """See `Match`."""
+    """How exactly the text is that name, as in `Match`."""
     is_name: bool = False
     """Whether the text is that name, or a rewording of it."""
     is_broader: bool = False
@@ -99,7 +98,7 @@ class MentionCandidate(NamedTuple):
     """Log-odds that need no weight, such as an abbreviation's share in the site's table."""
     # The ranker sets the rest.
     score: float = -1.0
-    """On the cosine's scale. It is -1 with a veto, which is above no threshold."""
+    """The score, on the cosine's scale. With a veto it is -1, which is above no threshold."""
     probability: float = 0.0
     log_odds: float = -math.inf
     evidence: float = 0.0
@@ -118,7 +117,7 @@ class Candidates(NamedTuple):
     """The score of the best candidate, if that is an exact name."""
     cuiless_offset: float = 0.0
     log_rest: float = -math.inf
-    """See `Neighbours.log_rest`. It counts only in the paper's model."""
+    """The rest of the softmax's sum, as in `Neighbours`. Only the paper's model has any."""
 
 
 class CandidateGenerator:
@@ -139,7 +138,10 @@ class CandidateGenerator:
         """Texts whose embeddings the model has stored, and which need not be encoded again."""
 
     def search(self, texts: Sequence[str], count: int = NEIGHBOURS) -> Iterator[Found]:
-        """While the caller uses one batch, the next is searched, and the one after it encoded."""
+        """Encode texts, and find the `count` nearest concepts of each.
+
+        While the caller uses one batch, the next is searched, and the one after it encoded.
+        """
         size = _TEXTS_AT_ONCE[self._device.half]
         batches = [texts[start : start + size] for start in range(0, len(texts), size)]
         overlaps = len(batches) > 1 and (self._device.half or threads() > 1)
@@ -153,7 +155,7 @@ class CandidateGenerator:
         return self._run_encoder(texts, WINDOW_TOKENS)[0]
 
     def cosine(self, concept_index: int, embedding: Embeddings) -> float:
-        """As the search gives it."""
+        """A concept's cosine with an embedding, as the search gives it."""
         rows = self._matrices[self._model.manifest.layout].of_concept(concept_index)
         return min(float((rows @ embedding).max()), 1)
 
@@ -213,7 +215,10 @@ class CandidateGenerator:
     def _match(
         self, query: Query, embedding: Embeddings, index: int, is_alike: bool, is_own: bool
     ) -> Match | None:
-        """None if all of the concept is hidden. `is_alike` says that a name is spelt alike."""
+        """Compare the text with a concept. `is_alike` says that one of its names is spelt alike.
+
+        The result is None if all of the concept is hidden.
+        """
         text, is_concept = query.text, index < self._model.manifest.concepts
         names, name_count, rows = self._names(query, index)
         if not names:
@@ -270,7 +275,9 @@ class CandidateGenerator:
 
 
 def _veto(words: WordMatch, preferred: WordMatch, is_label: bool) -> Veto | None:
-    """A synonym or a label may leave out what the preferred name states, such as "chronic".
+    """The veto of a concept, from its best name and its preferred one.
+
+    A synonym or a label may leave out what the preferred name states, such as "chronic".
 
     And a label is only an example: "gained 20 lbs" does not rule out "gained 30 lbs".
     """

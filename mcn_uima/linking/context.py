@@ -15,15 +15,14 @@ from mcn_uima.linking.false_hits import CLASS, OTHER_SENSE, is_unit_or_title
 from mcn_uima.linking.features import Features
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Query
-from mcn_uima.model.contexts import MeanContext, NoteContexts, mean_of, read_label_contexts
 from mcn_uima.model.embeddings import Embeddings, normalized
+from mcn_uima.model.learnt import MeanContext, NoteContexts, mean_of, read_label_contexts
 from mcn_uima.model.manifest import reading
 from mcn_uima.records import Concept
 from mcn_uima.search import Floats
 from mcn_uima.text.abbreviations import is_short_form
 from mcn_uima.text.language import is_everyday_word
-from mcn_uima.text.spelling import fold, key
-from mcn_uima.text.terms import sorted_terms
+from mcn_uima.text.terms import fold, key, sorted_terms
 from mcn_uima.text.windows import Context, Window, windows_of
 from mcn_uima.uima.ctakes import is_condition
 
@@ -42,14 +41,14 @@ _TYPICAL_SENTENCES = (
     "this is a 60 year old man who presents for evaluation of his symptoms",
     "the left side was normal in size and appearance",
 )
-"""Some names are near to any clinical text. The mean of these invented sentences offsets that."""
+"""Invented clinical sentences. Their mean offsets the names that are near to any note."""
 TYPICAL_WORDS = tuple(" ".join(_TYPICAL_SENTENCES).split())
 Embed = Callable[[Sequence[str]], Embeddings]
 _EMBEDDED_NAMES, _NEAREST_WORDS, _FULL_WINDOW = 4, 4, 8
 _PRIOR_WINDOWS = 2
-"""A mean context is shrunk towards the centre, as if it had this many more windows there."""
+"""How many windows at the centre a mean context is assumed to have too, which shrinks it."""
 _SCALE = 10
-"""Makes a centred cosine vary about as much as the other features do."""
+"""The factor that makes a centred cosine vary about as much as the other features do."""
 _GOOD_FIT = 1.6
 
 
@@ -90,7 +89,7 @@ class Sense(NamedTuple):
     concept: Concept | None
     long_forms: tuple[str, ...]
     is_own: bool
-    """See `MentionCandidate`."""
+    """Whether the model proposes it, and not only the producer."""
 
 
 class Doubt(NamedTuple):
@@ -106,7 +105,7 @@ class Doubt(NamedTuple):
 
 
 def doubt_of(model: Model, query: Query, candidates: Candidates) -> Doubt | None:
-    """None if the mention has no context, or only one sense."""
+    """The senses among which a mention's context must choose. None if there is no choice."""
     if not query.context:
         return None
     possible = {
@@ -158,7 +157,7 @@ class ContextFeatures:
             yield [{k: v[n] for k, v in centred.items()} for n in range(len(doubt.senses))]
 
     def _windows(self, doubt: Doubt) -> tuple[list[Window], list[Window]]:
-        """Its own, and for a short form also those of its other occurrences."""
+        """A mention's own windows, and for a short form also those of its other occurrences."""
         has_names = all(sense.long_forms for sense in doubt.senses)
         if not (doubt.is_short or has_names or key(doubt.query.text) in self._labelled):
             return [], []
@@ -168,6 +167,7 @@ class ContextFeatures:
     def _columns(
         self, doubt: Doubt, own: Sequence[Window], others: Sequence[Window]
     ) -> dict[str, Floats]:
+        """The features of a mention's senses, each as a value for every sense."""
         senses, columns = doubt.senses, {}
         names = self._name_embeddings(senses)
         if labelled := self._labelled.get(key(doubt.query.text)):
@@ -227,8 +227,11 @@ class ContextFeatures:
     def _learnt(
         self, windows: Sequence[Window], contexts: Sequence[MeanContext | None], centre: Embeddings
     ) -> Floats:
-        """For each of `Window.parts` and each sense: how much nearer the window is to the sense's
-        mean context than to the centre, as a share of the variance."""
+        """Compare windows with learnt contexts, for each of `Window.parts` and each sense.
+
+        A value says how much nearer the window is to the sense's mean context than to the centre,
+        as a share of the variance.
+        """
         variances = (1 - np.square(centre).sum(axis=1)).clip(min=1e-3)  # of unit vectors
         centred = np.mean([self._embeddings.of(each.parts) for each in windows], axis=0) - centre
         fits = np.zeros((len(centre), len(contexts)))
@@ -240,7 +243,7 @@ class ContextFeatures:
 
 
 def _mean_fit(cosines: Embeddings, windows: Sequence[Window]) -> Floats:
-    """From a matrix of windows by senses. A window of a few words counts for less."""
+    """Each sense's mean fit, from cosines of windows by senses. A short window counts for less."""
     sizes = [min(len(window.words) / _FULL_WINDOW, 1) for window in windows]
     return np.asarray(_SCALE * np.array(sizes) @ cosines / len(windows))
 

@@ -21,9 +21,9 @@ from mcn_uima.records import Candidate, Link
 from mcn_uima.text.abbreviations import looks_like_abbreviation
 
 _TIE = math.log(4)
-"""Senses of one name tie, unless one is this many times likelier."""
+"""The log-odds by which one sense of a name must lead another, not to tie with it."""
 _OVERRULING = math.log(30)
-"""What labels and context must show, to replace a sense that the producer chose."""
+"""The log-odds that labels and context must show, to replace a sense of the producer's."""
 _UNRELATED = math.log(800)
 """How far behind an exact name a producer's concept must be, if it seems unrelated to the text."""
 

@@ -16,10 +16,10 @@ from mcn_uima.uima.ctakes import DISORDERS, excludes_disorders, likely_tuis
 
 UNIT, TITLE, FRAGMENT, EVERYDAY_WORD = "unit_of_measure", "title", "fragment", "everyday_word"
 OTHER_SENSE = "other_sense"
-"""The context shows that an abbreviation has a sense to which the mention cannot be linked."""
+"""The kind for an abbreviation whose context shows a sense to which it cannot be linked."""
 KINDS = (UNIT, TITLE, FRAGMENT, EVERYDAY_WORD, OTHER_SENSE)
 CLASS, ACRONYM = "class", "acronym"
-"""A body part, a drug or the like is no disorder, and "all" is not ALL, the leukemia."""
+"""The kinds for a body part or a drug that is no disorder, and for "all" that is not ALL."""
 
 _UNIT = (
     "(?:[kmnu\u00b5\u03bc]?g|mcg|gm|[dmu\u00b5]?l|cc|[cmnk]?m|meq|m?mol|i?u|units?|oz|lbs?|ft|mmhg"
@@ -49,7 +49,7 @@ _MID_SENTENCE = re.compile(r"[a-z,] $")
 _DOSE_OR_LINE_END = re.compile(rf" ?\d[\d.]* ?(?:%|{_UNIT}\b)|[ \t]*(?:[\r\n]|$)", re.IGNORECASE)
 _LONGEST_ACRONYM = 4
 _ENGLISH_SHARE = 1 / 3
-"""With a smaller share of everyday words around it, a mention may be in another language."""
+"""The least share of everyday words around a mention, for its text to count as English."""
 _REACH = 40
 """How many characters on each side are read."""
 
@@ -58,7 +58,7 @@ _TRUE_WORDS = {
     likely_tuis("AnatomicalSiteMention"): language.BODY_PARTS,
     likely_tuis("DiseaseDisorderMention"): language.DISORDERS,
 }
-"""By semantic group. Findings and procedures have too many everyday names to list."""
+"""The everyday words that are terms of each semantic group. Findings have too many to list."""
 
 
 def suspicion(mention: Mention) -> str | None:

@@ -30,12 +30,11 @@ from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Hidden, Query
 from mcn_uima.linking.vetoes import Terms, Veto, qualifier_kind
 from mcn_uima.linking.word_match import resemblance
-from mcn_uima.model.labels import read_label_counts
+from mcn_uima.model.learnt import read_label_counts
 from mcn_uima.model.names import NOTHING, Lexicon
 from mcn_uima.records import Concept
 from mcn_uima.text.abbreviations import is_short_form
-from mcn_uima.text.spelling import fold, key
-from mcn_uima.text.terms import AND, head_of, sorted_terms, terms_of
+from mcn_uima.text.terms import AND, fold, head_of, key, sorted_terms, terms_of
 
 MATCH = {
     "cuiless": -5.0,
@@ -106,13 +105,14 @@ CONTEXT = {
 """The words around the mention. Notes teach those for short forms, and labels teach all."""
 START = MATCH | CHOICE | LABELS | CONTEXT
 FEATURES = tuple(START)
+"""The features' names, in the order of a matrix's columns."""
 _COLUMN = {name: column for column, name in enumerate(FEATURES)}
 Features = dict[str, float]
-"""By name. One that is left out is 0."""
+"""Feature values by name. One that is left out is 0."""
 _NEAR_SHARE = 0.05
-"""In a small vocabulary, only this share of the concepts count as near to a text."""
+"""The largest share of a vocabulary's concepts that count as near to a text."""
 _SAME_TEXT = 0.999
-"""In the paper's model, a cosine above this counts as an exact name."""
+"""The cosine above which the paper's model takes a text for an exact name."""
 
 
 def as_matrix(rows: Sequence[Mapping[str, float]]) -> NDArray[np.float32]:
@@ -216,7 +216,7 @@ class FeatureMaker:
     def _choice_features(
         self, query: Query, candidate: MentionCandidate, exactness: int
     ) -> Features:
-        """`exactness` is that of the best candidate."""
+        """The features of choosing one candidate. `exactness` is that of the best candidate."""
         concept = self._model.concept_or_none(candidate.concept_index)
         documents = self._label_counts[candidate.concept_index] - _is_hidden(query, candidate)
         is_other_case = 0 < candidate.exactness < exactness
@@ -249,7 +249,7 @@ class FeatureMaker:
 def _match_features(
     text: str, match: Match, rivals: Sequence[Match], lexicon: Lexicon, spread: float
 ) -> Features:
-    """`rivals` are all the text's candidates."""
+    """The features of how a text matches one concept. `rivals` are all its candidates."""
     if match.exactness:
         return {} if is_short_form(text) else {"centre": _distance(match.centre_cosine, spread)}
     words, distance = match.words, _distance(match.cosine, spread)
@@ -286,7 +286,7 @@ def _match_features(
 
 
 def _distance(cosine: float, spread: float) -> float:
-    """About 5 for unrelated texts, so that it varies about as much as the other features do."""
+    """A cosine as a distance. Unrelated texts have about 5, which suits the other features."""
     return 5 * (1 - cosine) / spread
 
 
@@ -328,7 +328,7 @@ def _is_qualified(text: str) -> bool:
 
 
 def _doubt(term: str, others: Terms, lexicon: Lexicon) -> float:
-    """1, or less if the term is like one of the others, or names mean the same without it."""
+    """How much a missing term matters: 1, or less if it is like another or names do without it."""
     return 1 - max(0, *(lexicon.likeness(term, other) for other in (*others, NOTHING)))
 
 
@@ -341,7 +341,7 @@ def _share(amounts: Mapping[str, float], terms: Terms, lexicon: Lexicon) -> floa
 def _sense_features(
     name: str, concepts: Sequence[Concept | None], votes: Sequence[int], tuis: frozenset[str]
 ) -> list[Features]:
-    """For the concepts that share a name. None stands for the label CUI-less.
+    """The features that tell apart the concepts that share a name. None stands for CUI-less.
 
     `votes` says in how many documents the name has each as its label. `tuis` suit the class.
     """
@@ -385,7 +385,7 @@ def _cuiless_features(text: str, is_exact: bool) -> Features:
 
 
 def _with_producers_senses(candidates: Candidates, existing: Sequence[int]) -> Candidates:
-    """A short form means one of its listed senses, or one that only the producer knows."""
+    """Limit a short form's candidates to its listed senses, and any that the producer gave it."""
     items, features = list(candidates.items), candidates.features
     for number, candidate in enumerate(items):
         if not candidate.exactness:

@@ -53,6 +53,7 @@ class Linker:
         self._lock = threading.RLock()
 
     def link(self, mentions: Sequence[Mention], top_k: int, *, explain: bool = False) -> list[Link]:
+        """Link mentions that hold no concepts yet. Each link lists `top_k` candidates."""
         if top_k < 1:
             raise ValueError(f"top_k must be at least 1, not {top_k}")
         queries = [make_query(self.model, mention) for mention in mentions]
@@ -64,7 +65,7 @@ class Linker:
     def rank(
         self, queries: Sequence[Query], top_k: int, *, explain: bool = False
     ) -> dict[Query, Ranking]:
-        """`top_k` says how many concepts to list at least. It changes no score."""
+        """Score each query's candidates. `top_k` says how many to list, and changes no score."""
         rankings = {
             query: _shortened(self._ranker.rank(candidates, explain=explain), query, top_k)
             for query, candidates in zip(queries, self.candidates(queries), strict=True)
@@ -81,7 +82,7 @@ class Linker:
         return rankings
 
     def candidates(self, queries: Sequence[Query]) -> Iterator[Candidates]:
-        """Each query's candidates with all their features, for the ranker and for its fit."""
+        """Yield each query's candidates with all their features, for the ranker or its fit."""
         for start in range(0, len(queries), _QUERIES_AT_ONCE):
             with self._lock:
                 batch = queries[start : start + _QUERIES_AT_ONCE]

@@ -8,12 +8,12 @@ from typing import Any
 from mcn_uima.errors import McnError
 from mcn_uima.linking.site_tables import Expansion, SiteTables
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.model.contexts import labelled_keys
+from mcn_uima.model.learnt import labelled_keys
 from mcn_uima.model.manifest import Manifest, check_threshold, reading
 from mcn_uima.model.names import FuzzyNameIndex, Lexicon
 from mcn_uima.records import Concept, Mention
 from mcn_uima.text import squeeze
-from mcn_uima.text.spelling import fold, key
+from mcn_uima.text.terms import fold, key
 
 _CACHED_TEXTS = 32_768
 
@@ -58,7 +58,7 @@ class Model:
             raise McnError(f"{self.folder}: was replaced while it was loading. Start again.")
 
     def concept_or_none(self, index: int) -> Concept | None:
-        """None for the index after the last concept's, which stands for CUI-less."""
+        """The concept at an index, or None for the one after the last, which is CUI-less."""
         return self.concepts.at(index) if index < self.manifest.concepts else None
 
     def expand_abbreviations(self, mention: Mention) -> str:
@@ -81,7 +81,7 @@ class Model:
         return text, () if is_name else readings
 
     def _may_have_senses(self, text: str) -> bool:
-        """False for a text that can have only one sense, which then needs no context."""
+        """Whether a text can have several senses, and so needs its context."""
         is_labelled = key(text) in self._labelled_keys
         return is_labelled or len(self.fuzzy_index.matches(text)) > 1
 

@@ -30,7 +30,7 @@ class Query(NamedTuple):
     """A mention, as the linker sees it."""
 
     text: str
-    """With its abbreviations spelt out, where each has one sure meaning."""
+    """The text, with its abbreviations spelt out where each has one sure meaning."""
     likely_tuis: frozenset[str] = frozenset()
     """The semantic types that suit the mention's class."""
     existing: tuple[int, ...] = ()
@@ -38,13 +38,13 @@ class Query(NamedTuple):
     readings: tuple[Expansion, ...] = ()
     """The text spelt out in each way, if there are several."""
     context: Context | None = None
-    """Only where the mention may have several senses."""
+    """Where the mention stands, if it may have several senses."""
     suspicion: str | None = None
     """The kind of false hit that it may be."""
     is_spelt_out: bool = False
     """Whether `text` is the one long form that the document or the site gives the mention."""
     hidden: tuple[Hidden, int] | None = None
-    """Only in training: what is hidden, and of which concept."""
+    """What a training example hides, and of which concept."""
 
     @property
     def has_doubtful_definition(self) -> bool:

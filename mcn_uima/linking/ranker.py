@@ -26,7 +26,7 @@ class Ranking(NamedTuple):
     """One mention's candidates, in plain values that are quick to pickle."""
 
     concepts: list[MentionCandidate]
-    """Best first. Those with a veto are last."""
+    """The candidates that are concepts, best first. Those with a veto are last."""
     without_concept: list[MentionCandidate]
     """Its senses that have no concept: the label CUI-less, or an expansion that does not link."""
     cuiless_probability: float
@@ -48,6 +48,7 @@ class Ranker:
         self._absence = min(lowest - threshold, 0) / self._temperature
 
     def rank(self, candidates: Candidates, *, explain: bool = False) -> Ranking:
+        """Score and sort a mention's candidates. With `explain`, each gets its score's parts."""
         items, terms = candidates.items, candidates.features * self._weights
         log_odds = terms.sum(axis=1)
         log_odds += [*(each.offset for each in items), candidates.cuiless_offset]
@@ -88,7 +89,7 @@ class Ranker:
         return Ranking(concepts, without_concept, cuiless, candidates.truncated, ruled_out)
 
     def _probabilities(self, candidates: Candidates, scores: NDArray[np.float64]) -> list[float]:
-        """Of each candidate, and then of CUI-less."""
+        """The softmax: the probability of each candidate, and then of CUI-less."""
         items = candidates.items
         counts = [each.is_own and each.veto in (None, Veto(OTHER_SENSE)) for each in items]
         logits = scores / self._temperature

@@ -1,4 +1,4 @@
-"""A site's own tables of abbreviations and overrides, which apply to a run of any model."""
+"""A site's own tables, for a run of any model: abbreviations, and overrides, which always win."""
 
 import hashlib
 from collections import ChainMap
@@ -10,14 +10,14 @@ from typing import NamedTuple
 from mcn_uima.records import Link, Mention
 from mcn_uima.text import squeeze
 from mcn_uima.text.abbreviations import definitions, is_sure_definition, spell_out
-from mcn_uima.text.spelling import key
+from mcn_uima.text.terms import key
 from mcn_uima.uima.ctakes import short_class
 from mcn_uima.uima.document import MentionAnnotation
 
 Case = tuple[str, str]
 """What an override applies to: a text's key or one occurrence's, and a class or "" for any."""
 KEEP = "keep-existing"
-"""In place of an id: the mention keeps the concepts that its document has."""
+"""The word that a row has in place of an id, for the mention to keep its concepts."""
 _is_in_capitals = lru_cache(maxsize=16)(str.isupper)  # once for a document, not for each mention
 
 
@@ -44,7 +44,7 @@ class Override:
     """One row of a table of overrides."""
 
     link: Link | None
-    """None if the mention is to keep concepts that its document has."""
+    """The site's answer, or None if the mention is to keep concepts that it has."""
     file: str
     line: int
     narrowing: Link | None = None
@@ -58,7 +58,10 @@ class Override:
         return link.concept.id if link.concept else None
 
     def narrow(self, annotation: MentionAnnotation) -> Link | None:
-        """`narrowing`, if the mention has its concept. Nothing else can give its TUIs and codes."""
+        """The link that narrows a mention to the override's concept, if the mention has that.
+
+        Nothing else can give the TUIs and codes of a concept that the model lacks.
+        """
         existing = annotation.producers or annotation.existing
         return self.narrowing if any(old.id == self.answer for old in existing) else None
 
@@ -130,7 +133,7 @@ class SiteTables:
 
     @cached_property
     def _long_forms(self) -> dict[str, str]:
-        """Of the abbreviations that have one sense."""
+        """The expansions of the abbreviations that have one sense."""
         return {short: each[0].text for short, each in self.abbreviations.items() if len(each) == 1}
 
     @cached_property

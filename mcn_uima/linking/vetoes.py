@@ -40,7 +40,7 @@ _NEGATION = Veto("negation", is_sure=False)  # "unable to stand" is a difficulty
 
 
 def veto(text: str, name: str, text_only: Terms, name_only: Terms) -> Veto | None:
-    """The name contradicts the mention, or states a qualifier that the mention does not."""
+    """The veto of a name that contradicts the mention, or states a qualifier that it does not."""
     terms, name_terms = terms_of(text), terms_of(name)
     if not (text_only or name_only):
         return _other_roles(terms, name_terms)
@@ -52,7 +52,7 @@ def veto(text: str, name: str, text_only: Terms, name_only: Terms) -> Veto | Non
 
 
 def contradiction(text_only: Terms, name_only: Terms) -> Veto | None:
-    """The name states the opposite of something in the mention."""
+    """The veto of a name that states the opposite of something in the mention."""
     for term, other in product(text_only, name_only):
         if kind := _opposition(term, other):
             return Veto(kind, is_sure=kind not in ("negation", "contrast"))
@@ -86,7 +86,7 @@ def _opposition(term: str, other: str) -> str | None:
 
 
 def _direction(terms: Terms) -> int:
-    """1 for more of something, -1 for less, and 0 for neither or both."""
+    """The direction of some terms: 1 for more of something, -1 for less, 0 for neither or both."""
     return sum(set(map(_direction_of, terms)))
 
 
@@ -111,7 +111,7 @@ def _is_negation_of(term: str, other: str) -> bool:
 
 
 def _denial(text: str, name: str, text_only: Terms, name_only: Terms) -> Veto | None:
-    """One denies what the other names in other words: "no pyrexia" and "fever", "HIV negative"."""
+    """The veto if one text denies what the other names in other words: "no pyrexia", "fever"."""
     terms = terms_of(text)
     is_excluded = any(term in _EXCLUSIONS and term in text_only for term in terms[:1] + terms[-1:])
     if is_excluded and not any(term in _EXCLUSIONS or _tells_of_a_lack(term) for term in name_only):
@@ -129,8 +129,10 @@ def _tells_of_a_lack(term: str) -> bool:
 
 
 def _addition(terms: Terms, text_only: Terms, name_only: Terms) -> Veto | None:
-    """The name is narrower by a qualifier. Words of the mention's own may say the same, as "arm"
-    does for "upper limb", but never a side."""
+    """The veto of a name that is narrower by a qualifier.
+
+    Words of the mention's own may say the same, as "arm" does for "upper limb", but never a side.
+    """
     kinds = [kind for kind in map(qualifier_kind, name_only) if kind not in ("unit", "contrast")]
     if "side" in kinds:
         return Veto("side", is_sure=False)
@@ -141,7 +143,7 @@ def _addition(terms: Terms, text_only: Terms, name_only: Terms) -> Veto | None:
 
 
 def _other_roles(terms: Terms, name_terms: Terms) -> Veto | None:
-    """The same terms in other roles: two doses exchanged, or "left to right" turned round."""
+    """The veto of the same terms in other roles: doses exchanged, or "left to right" reversed."""
     if terms == name_terms or sorted(terms) != sorted(name_terms):
         return None
     moved = {qualifier_kind(a) for a, b in zip(terms, name_terms, strict=True) if a != b}

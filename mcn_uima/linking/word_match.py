@@ -1,4 +1,4 @@
-"""Compares a mention with a name, term by term."""
+"""Compares a mention with a name, term by term, allowing for word forms and typos."""
 
 import re
 from functools import lru_cache
@@ -8,8 +8,16 @@ from typing import NamedTuple
 from mcn_uima.linking.vetoes import Terms, Veto, contradiction, veto
 from mcn_uima.model.names import Lexicon
 from mcn_uima.text.language import is_english_word
-from mcn_uima.text.spelling import common_prefix_length
-from mcn_uima.text.terms import AND, NOT, TO, is_number, stem_of, term_of, terms_of
+from mcn_uima.text.terms import (
+    AND,
+    NOT,
+    TO,
+    common_prefix_length,
+    is_number,
+    stem_of,
+    term_of,
+    terms_of,
+)
 from mcn_uima.text.windows import WORD
 
 _SOUNDS = {"tion": "sion", "ph": "f", "k": "c", "z": "s", "y": "i"}
@@ -21,11 +29,14 @@ _DERIVATIONS = [
 ]
 """An ending, and that of its noun, where the stem changes too: "cyanotic" and "cyanosis"."""
 _SHORTEST_TYPO = 5
-"""In a shorter word, a change of one letter mostly gives another word."""
+"""The fewest letters in a word with a typo. In a shorter one, a slip gives another word."""
 
 
 def could_be_typo(term: str, other: str) -> bool:
-    """One slip: letters exchanged, doubled, dropped or spelt by ear. Another letter is no slip."""
+    """Whether a term is one slip from another: letters exchanged, doubled, dropped or by ear.
+
+    Another letter in a letter's place is no slip.
+    """
     if len(other) < _SHORTEST_TYPO or not other.isalpha():
         return False
     if _by_ear(term) == _by_ear(other):
@@ -55,7 +66,7 @@ def share_a_stem(term: str, other: str) -> bool:
 
 
 def resemblance(term: str, other: str) -> float:
-    """From 0 to 1: how much two different words start or end alike, which misleads an encoder.
+    """How much two different words start or end alike, from 0 to 1. That misleads an encoder.
 
     A word and its extension, as "nephrotoxic" and "nephrotoxicity", are not different.
     """
@@ -98,11 +109,12 @@ class WordMatch(NamedTuple):
 
     @property
     def shares_a_term(self) -> bool:
-        """A number alone does not count."""
+        """Whether the two have a term in common, other than a number."""
         return any(not (t in self.text_only or is_number(t)) for t in self.text_terms)
 
 
 def compare(text: str, name: str, lexicon: Lexicon) -> WordMatch:
+    """Compare a mention's text with a name."""
     terms, name_terms = _content(text), _content(name)
     terms = _with_compounds(terms, name_terms)
     name_terms = _with_compounds(name_terms, terms)

@@ -1,1 +1,1 @@
-"""The model folder: reading and writing its files. See docs/reference/models.md."""
+"""The model folder: reading and writing its files."""

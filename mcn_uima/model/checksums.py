@@ -9,10 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from mcn_uima.files import cache_folder
+
 CRC = "crc32:"
 _BLOCK_BYTES = 2**20
 _REMEMBERED_FROM_BYTES = 2**26
-"""A smaller file is read at every start."""
+"""The size from which a file's verification is remembered, and not redone at every start."""
 
 
 def checksums_of(folder: Path, *parts: str) -> dict[str, str]:
@@ -72,11 +74,3 @@ def _crc(path: Path) -> str:
         while block := file.read(_BLOCK_BYTES):
             crc = zlib.crc32(block, crc)
     return f"{CRC}{crc:08x}"
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("MCN_UIMA_CACHE"):
-        return Path(chosen)
-    import platformdirs  # here, so that the GPU tests run on a host that has only torch's stack
-
-    return platformdirs.user_cache_path("mcn-uima")

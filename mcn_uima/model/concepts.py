@@ -33,6 +33,7 @@ _decode_concept = msgspec.json.Decoder(Concept).decode
 def write_concepts(
     folder: Path, concepts: Iterable[Concept], deleted_cuis: Iterable[str] = ()
 ) -> None:
+    """Write a model's concepts, which must be in the order of their ids."""
     names = [field.name for field in fields(Concept)]
     to_json = json.JSONEncoder(separators=(",", ":")).encode
     try:

@@ -30,12 +30,12 @@ class EmbeddingMatrix:
     def __init__(
         self, vectors: Embeddings, concepts: int, concept_indices: NDArray[np.int32] | None = None
     ) -> None:
-        """`concept_indices` has each row's concept. It is None where row i is concept i."""
+        """Wrap `vectors`. `concept_indices` has each row's concept, unless row i is concept i."""
         self.vectors, self.concepts, self.concept_indices = vectors, concepts, concept_indices
 
     @cached_property
     def starts(self) -> Indices:
-        """Each concept's first row, and then the number of rows."""
+        """The first row of each concept, and then the number of rows."""
         if self.concept_indices is None:
             return np.arange(self.concepts + 1)
         return self.concept_indices.searchsorted(np.arange(self.concepts + 1, dtype=np.int32))
@@ -63,7 +63,7 @@ class _LargeMatrix(EmbeddingMatrix):
         return self.take(np.arange(start, stop))
 
     def take(self, rows: Indices) -> Embeddings:
-        """Each run of consecutive rows is one read."""
+        """Read these rows, with one read for each run of consecutive ones."""
         row_bytes = self.vectors.strides[0]
         buffer = np.empty(len(rows) * row_bytes, np.uint8)
         firsts = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
@@ -76,6 +76,7 @@ class _LargeMatrix(EmbeddingMatrix):
 
 
 def open_embeddings(folder: Path, manifest: Manifest, layout: Layout) -> EmbeddingMatrix:
+    """Open one of a model's matrices, without reading it."""
     spec, path = manifest.matrices[layout], folder / ROWS / f"{layout}.npy"
     count = spec.rows if layout == "names" else manifest.concepts
     vectors = map_array(path, "float32", count, spec.dimensions)
@@ -128,7 +129,7 @@ def normalized(vectors: Embeddings) -> Embeddings:
 
 
 def write_npy_header(file: BinaryIO, dtype: DTypeLike, *shape: int) -> None:
-    """The header has the same length for any number of rows, so it can be written again later."""
+    """Write a `.npy` header. It is as long for any number of rows, so it can be rewritten."""
     header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(file, header)
 

@@ -1,4 +1,4 @@
-"""The manifest: the JSON file that describes a model folder. See docs/reference/models.md."""
+"""The manifest: the JSON file that describes a model folder."""
 
 import json
 import logging
@@ -21,7 +21,7 @@ from mcn_uima.model.checksums import (
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 7
-"""training/upgrade.py knows how the older formats differ."""
+"""The format of the models that are written. training/upgrade.py opens the older ones."""
 MANIFEST = "manifest.json"
 ENCODER = "encoder"
 CONCEPTS = "concepts.sqlite"
@@ -128,9 +128,9 @@ class Manifest:
     filters: tuple[str, ...] = ()
     """The options that chose among the sources' rows."""
     weights: dict[str, float] = field(default_factory=dict)
-    """The ranker's, by feature. With none, the model is the paper's."""
+    """The ranker's weights, by feature. With none, the model is the paper's."""
     spread: float = 1.0
-    """1 less the mean cosine of unrelated texts. The ranker measures distances by it."""
+    """The ranker's unit of distance: 1 less the mean cosine of unrelated texts."""
     slope: float | None = None
     """How much a score rises with its log-odds. In the paper's model, that is the temperature."""
     labels: int = 0
@@ -146,7 +146,7 @@ class Manifest:
     training: TrainingRecord | None = None
     dev: DevResult | None = None
     checksums: dict[str, str] = field(default_factory=dict)
-    """By path. That of the manifest itself covers all of its other content."""
+    """The files' checksums, by path. The manifest's own covers all its other content."""
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
@@ -176,7 +176,7 @@ class Manifest:
         return bool(self.labels or self.training or self.dev)
 
     def with_given(self, threshold: float | None, temperature: float | None) -> Self:
-        """A threshold or a temperature that the user gave wins over a fitted one."""
+        """The manifest with any threshold or temperature that the user gave."""
         given = self
         if threshold is not None:
             given = replace(given, threshold=threshold, threshold_fitted=False)
@@ -192,6 +192,7 @@ class Manifest:
         return not (covered and classes) or any(name in covered for name in classes)
 
     def warn_of_threshold(self) -> None:
+        """Warn if no labelled data vouches for the threshold."""
         if not self.threshold_fitted:
             doubt = "was not fitted on labelled data"
         elif self.dev and not self.dev.cuiless:
@@ -213,13 +214,14 @@ class Manifest:
         return json.dumps(asdict(self), indent=2)
 
     def write(self, folder: Path) -> None:
-        """Call this after the model's other files are written, since it adds their checksums."""
+        """Write the manifest. It must come last, since it has the other files' checksums."""
         whole = replace(self, checksums=checksums_of(folder, CONCEPTS, ENCODER, ROWS))
         whole.checksums[MANIFEST] = checksum_of_json(json.loads(whole.to_json()))
         (folder / MANIFEST).write_text(whole.to_json() + "\n", encoding="utf-8")
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Read a folder's manifest, and check it against its own checksum."""
         if not (folder / MANIFEST).is_file():
             raise McnError(
                 f"{folder}: is not a model folder, for it has no {MANIFEST}. Name a folder that "

@@ -27,20 +27,19 @@ import numpy as np
 from mcn_uima.model.embeddings import map_array
 from mcn_uima.model.manifest import ROWS
 from mcn_uima.records import Concept
-from mcn_uima.text.spelling import skeleton, text_hash
-from mcn_uima.text.terms import is_number, sorted_terms, terms_of
+from mcn_uima.text.terms import is_number, skeleton, sorted_terms, terms_of, text_hash
 
 NOTHING = ""
-"""Stands for the missing term, in a minimal pair of which one name is shorter."""
+"""The missing term, in a minimal pair of which one name is shorter."""
 _LEXICON_FILE = "lexicon.npy"
 _CACHED_ENTRIES = 65_536
 _ALL_CONCEPTS = "*"
 _KEEPS = 2**32
-"""A pair's value is this many times the concepts that it keeps, plus the changes."""
+"""The factor in a pair's value: this times the concepts that it keeps, plus the changes."""
 _MOST_MINED_CONCEPTS, _RUN = 100_000, 1_000
-"""Of a larger vocabulary, evenly spread runs of concepts are mined. That bounds the memory."""
+"""How many concepts are mined at most, in evenly spread runs. That bounds the memory."""
 _MOST_TERMS, _MOST_ALTERNATIVES = 8, 40
-"""Longer names are not mined, nor patterns such as "... syndrome" that very many terms complete."""
+"""The limits on a name's terms, and on those that complete a pattern such as "... syndrome"."""
 _MOST_HELD_OUT = 1_000
 _FUZZY_FILE = "skeletons.npy"
 _MOST_MATCHES = 32
@@ -126,7 +125,7 @@ class _MinimalPairs:
         return {pair: value for pair, value in values.items() if value > 1}
 
     def _alternatives(self) -> Iterator[dict[str, set[int]]]:
-        """For each pattern, the terms that complete it, and the concepts that each one gives."""
+        """Yield, for each pattern, the terms that complete it and the concepts that each gives."""
         patterns = np.asarray(self._patterns)
         order = patterns.argsort()
         starts = np.flatnonzero(patterns[order][1:] != patterns[order][:-1]) + 1

@@ -19,11 +19,12 @@ log = logging.getLogger(__name__)
 COPY = "copy"
 """The name of a draft that is only a copy of another model, and is not worth resuming."""
 _NEARLY_FULL = 2**20
-"""In free bytes."""
+"""The free bytes below which a disk counts as full."""
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def check_destination(folder: Path, force: bool) -> None:
+    """Refuse a folder that a new model must not replace."""
     if folder.is_mount():
         raise McnError(f"{folder}: is a mount point. Name a folder inside it.")
     present = {path.name for path in folder.iterdir()} if folder.exists() else set()
@@ -94,7 +95,10 @@ class StagingDirectory:
 def open_staging(
     folder: Path, force: bool, permissions: Permissions = UNRESTRICTED
 ) -> Iterator[StagingDirectory]:
-    """`permissions` are those of any notes that the model is made from, and hold for drafts."""
+    """Lock and yield the staging directory of a model that is to appear in `folder`.
+
+    `permissions` are those of any notes that the model is made from, and hold for drafts.
+    """
 
     check_destination(folder, force)
     staging = StagingDirectory(folder, force, permissions)
@@ -115,7 +119,7 @@ def open_staging(
 
 @contextmanager
 def _naming_a_full_disk(folder: Path, staging: Path) -> Iterator[None]:
-    """Each library that writes a model's files has its own error for a full disk."""
+    """Report a full disk as such, since each library has its own error for it."""
     try:
         yield
     except McnError:
@@ -129,6 +133,7 @@ def _naming_a_full_disk(folder: Path, staging: Path) -> Iterator[None]:
 
 
 def check_new_model(folder: Path, start: Path, force: bool) -> None:
+    """Refuse a folder that a model made from the one at `start` must not replace."""
     if real_path(folder).is_relative_to(real_path(start)):
         raise McnError(f"{folder}: would change the model that training starts from. Name another.")
     check_destination(folder, force)

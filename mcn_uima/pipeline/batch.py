@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 BATCH_BYTES, BATCH_DOCUMENTS = 8 * 2**20, 256
-"""A batch is full once it reaches either. Parsed XMI takes many times its size in memory."""
+"""The limits at which a batch is full. Parsed XMI takes many times its size in memory."""
 Item = TypeVar("Item")
 _warned: WeakSet[Linker] = WeakSet()
 """The linkers that have warned of concepts without a CUI or a TUI. Each does so once."""
@@ -54,7 +54,7 @@ class AnnotatedDocument(NamedTuple):
     """A document that has been through the pipeline."""
 
     xmi: bytes
-    """Empty for a CAS, which is changed in place."""
+    """The document's bytes. They are empty for a CAS, which is changed in place."""
     results: list[Result]
     records: list[MentionRecord]
 
@@ -172,7 +172,7 @@ class DocumentBatch:
     def _query(
         self, document: Document, index: int, rivals: Sequence[int], competing: Container[int]
     ) -> Query | Link:
-        """Rivals get equal queries, with all their classes and all their concepts."""
+        """Make a mention's query. Rivals get equal ones, with all their classes and concepts."""
         mentions, concepts = document.mentions, self._model.concepts
         existing_ids = [
             id_
@@ -236,7 +236,10 @@ def _plan_updates(
     model: Model,
     tolerance: float,
 ) -> list[Update]:
-    """`answers` has each mention's link, or why it is left alone."""
+    """Plan the updates of a document's mentions: first each alone, then those that overlap.
+
+    `answers` has each mention's link, or why it is left alone.
+    """
     updates = []
     for annotation, answer in zip(mentions, answers, strict=True):
         if isinstance(answer, Outcome):

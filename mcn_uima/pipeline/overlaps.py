@@ -28,6 +28,7 @@ def sharing_a_span(mentions: Sequence[MentionAnnotation], among: Iterable[int]) 
 
 
 def find_rivals(mentions: Sequence[MentionAnnotation]) -> list[list[int]]:
+    """The groups of mentions that compete for one span, as their indices."""
     return sharing_a_span(mentions, (i for i, each in enumerate(mentions) if _competes(each)))
 
 

@@ -65,7 +65,7 @@ class Update(NamedTuple):
 
     outcome: Outcome
     edit: Edit | None = None
-    """None if the document need not change."""
+    """The change to the document, or None if it needs none."""
     assignments: Sequence[Assignment] | None = None
     """The mention's concepts afterwards. None if the link neither gives nor clears any."""
 
@@ -276,7 +276,7 @@ def assign_link(annotation: MentionAnnotation, link: Link) -> list[Assignment]:
 
 
 def by_ids(concept: Concept, existing: Sequence[ExistingConcept]) -> list[Assignment]:
-    """One assignment, or several for a concept that may be any of several CUIs."""
+    """The assignments for a concept: one, or several if it may be any of several CUIs."""
     indices: dict[str, tuple[int, ...]] = {}
     for index, old in enumerate(existing):
         indices[old.id] = (*indices.get(old.id, ()), index)
@@ -342,7 +342,7 @@ def model_ids(
 
 @lru_cache(maxsize=1)
 def _ids_by_code(concepts: ConceptTable, scheme: CodingScheme) -> dict[str, list[str]]:
-    """A model has no index of codes, so this reads all its concepts."""
+    """Index a model's concepts by their codes in a scheme. This reads all of them."""
     ids = defaultdict(list)
     for concept in concepts:
         for code in scheme.codes_of(concept):

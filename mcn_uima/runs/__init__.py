@@ -1,1 +1,1 @@
-"""Runs of `annotate` over many files, which can be resumed. See docs/guides/annotate.md."""
+"""Runs of `annotate` over many files, which can be resumed."""

@@ -1,4 +1,7 @@
-"""The plan of a run: which documents it reads and where it writes each, checked before any work."""
+"""The plan of a run: which documents it reads and where it writes each, checked before any work.
+
+The documents come from its arguments or `--files-from`, and a shard takes a part of them.
+"""
 
 import hashlib
 import os
@@ -97,7 +100,7 @@ def find_inputs(
 
 
 def _relative_to_root(root: Path, entry: str) -> Path:
-    """A listed path may be relative to the root, or to the current folder as `find` prints it."""
+    """A listed path, made relative to the root. It may also be as `find` prints it."""
     roots = (os.path.abspath(root), os.path.realpath(root))
     inside = [
         path.relative_to(root_path)
@@ -144,6 +147,7 @@ class Plan:
 def make_plan(
     inputs: Sequence[Path], listed: Sequence[str] | None, output: Path, shard: Shard, gunzip: bool
 ) -> Plan:
+    """Find a run's documents, and check that none would be written over an input or another."""
     real_output = real_path(output)
     empty_links: list[Path] = []
 

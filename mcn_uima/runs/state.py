@@ -1,9 +1,9 @@
-"""Resume state: a record, in the output folder, of how each output document was made.
+"""Resume state: a record of how each output document was made, and the locks of a run.
 
-Each document's record is a file, and there is no shared database, so shards on several hosts can
-write to one network folder. A record is written before its document is renamed into place, and it
-also describes the output that is being replaced. So wherever a run is killed, the next run
-recognizes the file that it finds as mcn-uima's.
+Each document's record is a file in the output folder. There is no shared database, so shards on
+several hosts can write to one network folder. A record is written before its document is renamed
+into place, and it also describes the output that is being replaced. So wherever a run is killed,
+the next run recognizes the file that it finds as mcn-uima's.
 """
 
 import hashlib
@@ -31,10 +31,14 @@ from mcn_uima.runs.plan import Shard, Task
 from mcn_uima.settings import RunSettings
 
 SCORING_VERSION = 6
-"""Raise this when the same model and options can give other output, so that a rerun redoes it."""
+"""The version of the linker's output.
+
+Raise it when the same model and options can give other output, so that a rerun redoes every
+document.
+"""
 FORMAT_VERSION = 1
 _CLOCK_STEP_NS = 2 * 10**9
-"""Some file systems give the same timestamp to two changes that are this close."""
+"""The time within which some file systems give two changes the same timestamp."""
 
 
 def settings_hash(model: Model, settings: RunSettings) -> str:
@@ -72,14 +76,20 @@ class FileFingerprint(NamedTuple):
 
     @classmethod
     def of_input(cls, data: bytes, status: os.stat_result) -> Self:
-        """`status` is from before the read. Recent times are left out, as they prove nothing."""
+        """The fingerprint of a file that was read.
+
+        `status` is from before the read. Recent times are left out, as they prove nothing.
+        """
         is_settled = time.time_ns() - status.st_ctime_ns > _CLOCK_STEP_NS
         times = (status.st_mtime_ns, status.st_ctime_ns) if is_settled else (None, None)
         return cls(hashlib.sha256(data).hexdigest(), len(data), *times)
 
     @classmethod
     def of_output(cls, data: bytes, status: os.stat_result) -> Self:
-        """`status` is from after the write. The ctime is left out, as renaming will change it."""
+        """The fingerprint of a file that was written.
+
+        `status` is from after the write. The ctime is left out, as renaming will change it.
+        """
         return cls(hashlib.sha256(data).hexdigest(), len(data), status.st_mtime_ns, None)
 
     def matches(self, path: str | os.PathLike[str], *, trust_times: bool = True) -> bool:
@@ -229,7 +239,7 @@ class ResumeState:
         return None
 
     def _read_record(self, path: Path) -> ResumeRecord | None:
-        """None if the record is missing or damaged."""
+        """Read a document's record. The result is None if that is missing or damaged."""
         try:
             with path.open("rb") as file:
                 fields = json.loads(file.readline())

@@ -68,6 +68,7 @@ class Summary:
         self.seconds[stage] = self.seconds.get(stage, 0) + time.monotonic() - start
 
     def add(self, result: DocumentResult) -> None:
+        """Count one document's result."""
         source, name = map(printable, result.task)
         if result.failure:
             self.failed.append({"document": name, "input": source, "cause": result.failure})
@@ -147,7 +148,7 @@ class Summary:
         return "\n".join(lines)
 
     def _unmatched_overrides(self) -> dict[str, list[int]]:
-        """For each file, the lines of the overrides that applied to no mention."""
+        """The lines of the overrides that applied to no mention, by file."""
         lines = defaultdict(list)
         for (file, line), number in sorted(self.overrides.numbers.items()):
             if number not in self.used_overrides:
@@ -169,6 +170,7 @@ def delete_finished_summary(path: Path, shard: Shard) -> None:
 
 
 def read_summary(path: Path) -> dict[str, Any]:
+    """Read the file of `annotate --summary`."""
     with suppress(ValueError):
         fields = parse_json(path.read_bytes())
         if isinstance(fields, dict) and fields.keys() >= _REQUIRED_KEYS:

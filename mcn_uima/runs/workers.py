@@ -1,7 +1,8 @@
-"""Two ways to run a `DocumentWorker`: in this process, or in a process of its own.
+"""The workers of a run, which read and write documents while the main process ranks their queries.
 
-Run as a module, this file is the worker process. It is not started through `multiprocessing`, whose
-pools can hang when a worker is killed, and keep running when their parent is killed.
+A worker is in this process, or in a process of its own. Run as a module, this file is that process.
+It is not started through `multiprocessing`, whose pools can hang when a worker is killed, and keep
+running when their parent is killed.
 """
 
 import _thread
@@ -60,7 +61,7 @@ class DocumentResult(NamedTuple):
 
 
 class WorkerRequest(NamedTuple):
-    """Tells a worker to write its open batch with these rankings, and then read the next batch."""
+    """A message to a worker: write the open batch with these rankings, and read the next."""
 
     rankings: Mapping[Query, Ranking]
     tolerance: float
@@ -229,7 +230,10 @@ def _interrupt_once(*_: object) -> None:
 
 
 def _ignore_interrupts(unraisable: "sys.UnraisableHookArgs") -> None:
-    """An interrupt inside a finalizer needs no traceback. The closed pipe still ends the work."""
+    """Hide the traceback of an interrupt inside a finalizer.
+
+    The closed pipe still ends the work.
+    """
     if unraisable.exc_type is not KeyboardInterrupt:
         sys.__unraisablehook__(unraisable)
 

@@ -10,10 +10,10 @@ from mcn_uima.errors import McnError
 from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings, Indices
 
 TIE_MARGIN = 1e-6
-"""Scores this close are equal but for rounding."""
+"""The difference within which scores are equal but for rounding."""
 
 _LARGEST_COSINE = 1.05
-"""Leaves room for the rounding of half precision."""
+"""The highest possible score, with room for the rounding of half precision."""
 
 Floats = NDArray[np.float64]
 
@@ -35,11 +35,11 @@ class Search(ABC):
 
     @abstractmethod
     def nearest(self, embeddings: Embeddings, count: int, temperature: float | None) -> Neighbours:
-        """Without a temperature, `log_rest` is not computed, which is faster."""
+        """Find the nearest concepts. Without a temperature it skips `log_rest`, which is faster."""
 
 
 def sort_scores(scores: NDArray[Any], concept_indices: Indices) -> tuple[Floats, Indices]:
-    """Each row's scores in descending order, and the columns that they came from.
+    """Sort each row's scores in descending order, and give the columns that they came from.
 
     Scores that tie are made equal, and are in the order of their concepts.
     """
@@ -64,6 +64,7 @@ def check_scores(scores: NDArray[Any]) -> None:
 def sorted_neighbours(
     concept_indices: Indices, cosines: NDArray[Any], log_rest: Floats
 ) -> Neighbours:
+    """The result of a search, from its unsorted concepts and cosines."""
     check_scores(cosines)  # before clipping hides an impossible one
     cosines, columns = sort_scores(cosines.clip(-1, 1), concept_indices)
     return Neighbours(np.take_along_axis(concept_indices, columns, 1), cosines, log_rest)

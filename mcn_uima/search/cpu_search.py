@@ -18,10 +18,13 @@ from mcn_uima.search import (
 )
 
 _ROWS_AT_ONCE = 1_024
-"""The scores of this many rows stay in the processor's cache."""
+"""The rows in a block, whose scores then stay in the processor's cache."""
 Scores = NDArray[np.float32]
 MOST_TEXTS = 512
-"""A sort key has 9 bits for the text, 23 for the score and 31 for the concept."""
+"""The texts in one scan.
+
+A sort key has 9 bits for the text, 23 for the score, 31 for the concept.
+"""
 _SCORE_STEPS = 2**21
 
 
@@ -92,7 +95,7 @@ class TopK:
         """Text indices, concept indices and scores."""
 
     def add(self, scores: Scores, concept_indices: Indices) -> None:
-        """`scores` is concepts by texts."""
+        """Take in a block of scores, as concepts by texts."""
         np.maximum(self.best_score, scores.max(axis=0), out=self.best_score)
         check_scores(self.best_score)
         if not self._entries and len(scores) > self._k:

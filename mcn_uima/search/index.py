@@ -1,7 +1,7 @@
 """The search index of a large model: FAISS's inverted file, with product quantization (IVF-PQ).
 
 The embeddings are clustered into lists, and each is stored as a short code. A search reads only
-the lists nearest to the text. docs/method.md has the settings and their reasons.
+the lists nearest to the text. Those rows are then scored exactly.
 """
 
 import importlib.util
@@ -30,15 +30,15 @@ from mcn_uima.search.cpu_search import CpuSearch
 log = logging.getLogger(__name__)
 
 FEWEST_ROWS = 100_000
-"""Below this, scoring every row in float32 takes a fraction of the encoder's time."""
+"""The fewest rows that get an index. Scoring fewer takes a fraction of the encoder's time."""
 _FILE = f"{INDEX}.faiss"
 """The index without any rows: its rotation, clusters and codebooks."""
 _SCANNED_ROWS = 150_000
 """About how many codes a search reads."""
 _LARGE_MODEL_ROWS = 1_000_000
-"""Above this, the number of codes read grows with the square root of the rows."""
+"""The size above which the number of codes read grows with the square root of the rows."""
 _MOST_SUBVECTORS = 192
-"""Each takes four bits of a code."""
+"""The most parts that an embedding is cut into. Each takes four bits of a code."""
 _SAMPLES_PER_LIST, _ITERATIONS = 48, 8
 _ROWS_AT_ONCE = 16_384
 _TEXTS_AT_ONCE = 1_024
@@ -47,9 +47,9 @@ _QUERY_GROUPS = 12
 _ROWS_PER_CONCEPT = {"concepts": 2, "names": 3}
 """How many rows are asked of the index, for each concept that is wanted."""
 _MOST_ROWS = 4_096
-"""A text that needs a longer shortlist gets the exhaustive search."""
+"""The longest shortlist. A text that needs more gets the exhaustive search."""
 _REPEATED = -2.0
-"""Stands for the cosine of a concept's other rows, and sorts after any real one."""
+"""The score of a concept's other rows, which sorts after any real cosine."""
 _LISTS, _SIZES = f"{INDEX}-lists.bin", f"{INDEX}-sizes.npy"
 _ID_BYTES = 8
 
@@ -81,6 +81,7 @@ def has_faiss() -> bool:
 
 
 def open_search_index(folder: Path, manifest: Manifest) -> SearchIndex | None:
+    """Open a model's index, if it has one and FAISS is installed."""
     if not (index := _read(folder, manifest)):
         return None
     if not index.ntotal:  # unless its own file holds the lists
@@ -177,7 +178,10 @@ class IndexedSearch(CpuSearch):
         self._index = index
 
     def nearest(self, embeddings: Embeddings, count: int, temperature: float | None) -> Neighbours:
-        """`log_rest` covers only the shortlist, so it is too low where many concepts are near."""
+        """Find the nearest concepts of a shortlist.
+
+        `log_rest` covers only the shortlist, so it is too low where many concepts are near.
+        """
         layout = "concepts" if self._matrix.concept_indices is None else "names"
         return self._nearest(embeddings, count, temperature, count * _ROWS_PER_CONCEPT[layout])
 
@@ -204,7 +208,7 @@ class IndexedSearch(CpuSearch):
         return nearest
 
     def _score(self, embeddings: Embeddings, rows: Indices) -> tuple[Indices, Floats]:
-        """Each row's concept, and on a concept's first row its best cosine. The rows are sorted."""
+        """Score sorted rows: each row's concept, and on a concept's first row its best cosine."""
         take, is_found = self._matrix.take, rows >= 0
         rows = rows.clip(min=0)
         cosines = np.stack([take(each) @ text for each, text in zip(rows, embeddings, strict=True)])
@@ -218,6 +222,12 @@ class IndexedSearch(CpuSearch):
 
 
 def write_lists(folder: Path, inverted_file: Any) -> None:
+    """Store an index's inverted lists in a file that can be mapped, and so shared by processes.
+
+    FAISS would read fast-scan lists into memory. But it searches any lists whose codes are in its
+    blocks, so those are stored in the layout of its `OnDiskInvertedLists`: each list's codes and
+    then its ids, both padded to whole blocks.
+    """
     import faiss
 
     lists = inverted_file.invlists

@@ -91,7 +91,7 @@ class TorchSearch(Search):
 
 
 def _on_device(matrix: EmbeddingMatrix, device: Device) -> torch.Tensor:
-    """In float32 on a CPU it is a view of the mapped file, and otherwise a copy."""
+    """The matrix as a tensor: in float32 on a CPU a view of the mapped file, and else a copy."""
     if device == Device("cpu"):
         return torch.from_numpy(matrix.vectors)
     vectors = torch.empty(matrix.vectors.shape, dtype=device.dtype, device=device.torch_device)
@@ -123,7 +123,7 @@ def _promising_columns(scores: torch.Tensor, count: int) -> torch.Tensor:
 
 
 def _best_columns(scores: torch.Tensor, count: int) -> torch.Tensor:
-    """Like `topk`, in ascending order. If too many tie for first place, it takes the earliest."""
+    """The `count` best columns, in ascending order. If too many tie for first, the earliest."""
     width, highest = scores.shape[1], scores.amax(dim=1, keepdim=True)
     above_any_cosine = torch.arange(width + 1, 1, -1, device=scores.device, dtype=scores.dtype)
     keys = torch.where(scores >= highest - TIE_MARGIN, above_any_cosine, scores)

@@ -1,1 +1,1 @@
-"""The HTTP server, which needs the `serve` extra. See docs/reference/server.md."""
+"""The HTTP server, which needs the `serve` extra."""

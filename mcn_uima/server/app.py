@@ -1,11 +1,15 @@
-"""The routes of the HTTP server."""
+"""The routes of the HTTP server, and its queue: requests that wait for the model share a batch."""
 
+import asyncio
 import json
 import logging
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import FastAPI, HTTPException, Request, Response, Security
 from fastapi.exceptions import RequestValidationError
@@ -17,7 +21,6 @@ from mcn_uima.messages import left_alone
 from mcn_uima.pipeline.batch import annotate
 from mcn_uima.records import Link, Mention, link_json
 from mcn_uima.server import schemas
-from mcn_uima.server.batcher import Batcher
 from mcn_uima.server.guard import Guard, Limits, refuse_document, refuse_json
 from mcn_uima.settings import RunSettings
 from mcn_uima.uima.ctakes import CUILESS
@@ -29,9 +32,14 @@ _XML, _JSON = "application/xml", "application/json"
 _XMI_BODY = {
     "content": {_XML: {"schema": {"type": "string"}}, _JSON: {"schema": {"type": "object"}}}
 }
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+# A batch takes no more jobs once it reaches this size. Parsed XMI needs many times as much memory.
+_BATCH_BYTES = 8 * 2**20
 
 
 def make_app(linker: Linker, settings: RunSettings, limits: Limits) -> FastAPI:
+    """Make the server's ASGI application."""
     app = FastAPI(
         title="mcn-uima",
         version="1",
@@ -125,3 +133,61 @@ def _annotate_all(
             log.warning("A document's %s", left_alone(faults))
         replies.append(annotated.xmi)
     return replies
+
+
+@dataclass(eq=False)
+class _Job:
+    work: Callable[[list[Any]], Sequence[Any]]
+    item: Any
+    size: int
+    future: Future[Any]
+
+
+class Batcher:
+    """A queue of jobs, which one thread runs in batches."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1)
+        self._waiting: list[_Job] = []
+        self._lock = threading.Lock()
+
+    async def submit(
+        self, work: Callable[[list[Item]], Sequence[Output]], item: Item, size: int
+    ) -> Output:
+        """Queue an item of `size` bytes, and wait for its output.
+
+        Items with equal `work` are passed to it as one list. `work` must not change them, since
+        they are retried if the batch fails.
+        """
+        future: Future[Output] = Future()
+        with self._lock:
+            self._waiting.append(_Job(work, item, size, future))
+        self._thread.submit(self._next_batch)
+        return await asyncio.wrap_future(future)
+
+    def _next_batch(self) -> None:
+        """Run the oldest job together with others of the same `work`, if any are still waiting."""
+        batch, size = [], 0
+        with self._lock:
+            for job in self._waiting:
+                if job.work == self._waiting[0].work and size < _BATCH_BYTES:
+                    batch.append(job)
+                    size += job.size
+            self._waiting = [job for job in self._waiting if job not in batch]
+        if batch := [job for job in batch if job.future.set_running_or_notify_cancel()]:
+            _run(batch)
+
+
+def _run(batch: list[_Job]) -> None:
+    """Run a batch. If it fails, retry each job alone, so that only the faulty job fails."""
+    try:
+        outputs = batch[0].work([job.item for job in batch])
+    except Exception as error:
+        if len(batch) == 1:
+            batch[0].future.set_exception(error)
+        else:
+            for job in batch:
+                _run([job])
+    else:
+        for job, output in zip(batch, outputs, strict=True):
+            job.future.set_result(output)

@@ -136,7 +136,7 @@ async def refuse_json(_: Request, error: RequestValidationError) -> JSONResponse
 
 
 def protocol_with_deadline(seconds: float) -> type[asyncio.Protocol]:
-    """uvicorn's HTTP protocol, which on its own would wait for a slow client for ever."""
+    """An HTTP protocol that drops slow clients, for whom uvicorn's own would wait for ever."""
 
     class DeadlineProtocol(H11Protocol):
         """Drops a client that is too slow to send its headers, or to read its response."""

@@ -1,1 +1,1 @@
-"""The mention table, which has a row for each mention. See docs/reference/tables.md."""
+"""Tables of links: the mention table of a run, and a site's own table with a column linked."""

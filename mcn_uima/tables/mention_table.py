@@ -107,7 +107,7 @@ class RowMaker:
     def rows(
         self, document: str, records: Sequence[MentionRecord], texts: dict[str, str] | None = None
     ) -> Iterator[Row]:
-        """One document's rows. With `texts`, which maps mention ids to text, they get a `text`."""
+        """Yield one document's rows. With `texts`, the mentions' texts by id, they get a `text`."""
         for record in records:
             row = self._row(document, record)
             if texts is not None:
@@ -162,7 +162,7 @@ class RowMaker:
         }
 
     def _codes_after(self, record: MentionRecord) -> Iterator[Sequence[str]]:
-        """For each concept that it holds, the document's codes, or else the vocabulary's."""
+        """The codes of the concepts that a mention holds: the document's, or else the model's."""
         for id_ in record.after:
             if kept := [old[2:] for old in self._kept(record, id_) if old[3]]:
                 yield from kept
@@ -215,6 +215,7 @@ def new_table(
 
 @contextmanager
 def parquet_writer(file: BinaryIO, schema: "pyarrow.Schema") -> Iterator["ParquetWriter"]:
+    """Open a Parquet writer that is closed even after an error."""
     import pyarrow.parquet as pq
 
     writer = pq.ParquetWriter(file, schema)

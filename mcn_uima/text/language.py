@@ -37,7 +37,7 @@ STOP_WORDS, CONJUNCTIONS = _words("stop_words"), _words("conjunctions")
 DENIALS = _words("denials")
 """Words that say that what follows is not there."""
 NEGATIONS = DENIALS | _words("negations")
-"""Also those that may name a complaint, as in "unable to sleep"."""
+"""The denials, and words that may name a complaint, as in "unable to sleep"."""
 EXCLUSIONS = _words("exclusions")
 """Words that deny the rest if they come first or last, as in "HIV negative"."""
 NEGATING_PREFIXES = _words("negating_prefixes")
@@ -45,7 +45,7 @@ SCOPE_ENDS = _words("scope_ends")
 """A negation reaches no further than one of these."""
 UPWARD, DOWNWARD = _words("upward"), _words("downward")
 UPWARD_PREFIXES, DOWNWARD_PREFIXES = _words("upward_prefixes"), _words("downward_prefixes")
-"""These four say that there is more or less of something."""
+"""Words and prefixes that say that there is more or less of something."""
 OPPOSITES = [
     (kind, group.split())
     for table in _TABLES
@@ -66,11 +66,11 @@ MILLIGRAMS: dict[str, float] = {
 }
 """The size of each unit of mass."""
 _LEAST_FREQUENCY = 6.3e-6
-"""Of an everyday word. About the 9,000 commonest words have it."""
+"""The lowest frequency of an everyday word. About the 9,000 commonest words have it."""
 SUBSTANCES = _words("everyday_substances")
 BODY_PARTS = _words("everyday_body_parts")
 DISORDERS = _words("everyday_disorders")
-"""These three list the few everyday words that are medical terms too."""
+"""The few everyday words that are also names of substances, body parts or disorders."""
 _SHORT_WORDS = _words("short_words")
 """Everyday words, titles and dates of up to four letters. Frequencies cannot tell those from
 acronyms such as "hiv"."""

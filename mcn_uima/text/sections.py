@@ -116,7 +116,7 @@ IsEntry = Callable[[str, int], bool]
 
 
 def _words(heading: str) -> tuple[str, ...]:
-    """In lower case and singular, without punctuation."""
+    """A heading's words, in lower case and singular, without punctuation."""
     words = re.findall(r"[^\W_]+", heading.lower().replace("&", " and "))
     return tuple(
         re.sub(r"(?<=\w{3})s$", "", re.sub("ies$", "y", word.replace("oses", "osis")))

@@ -1,4 +1,7 @@
-"""Terms: a text's words in a normal form, so that different spellings of one word are equal.
+"""Normal forms of a text, in which different spellings of the same words are equal.
+
+`fold` and `key` compare texts by their letters, and `skeleton` by their consonants. *Terms* are a
+text's words without inflection, and with their negation:
 
     "Type II diabetes, w/o R-sided ulcers"  ─►  2, diabet, nonright, nonsided, nonulcer
 
@@ -6,17 +9,27 @@ Stored models depend on these forms.
 """
 
 import re
+import unicodedata
+import zlib
 from functools import lru_cache
+from hashlib import blake2b
 
 from mcn_uima.text import language
-from mcn_uima.text.spelling import ROMAN
 
+# Signs that change a meaning, as in "HER2-", "↓K", "MI?" and ".5 mg", are words.
+_WORD = re.compile(r"[^\W_]+|[+<>=%±≤≥↑↓#?]|(?<=[\w(])-(?!\w)|^-|(?<!\w)\.(?=\d)")
+_DASHES = dict.fromkeys([*range(0x2010, 0x2015), 0x2212], "-")
+_NUMERALS = "i ii iii iv v vi vii viii ix x xi xii xiii"
+ROMAN = {numeral: str(value) for value, numeral in enumerate(_NUMERALS.split(), 1)}
+_VOWELS = re.compile(r"[aeiouy]+")
+_DOUBLED = re.compile(r"(.)(?=\1)")
+_LONGEST_ACRONYM = 4
+"""A longer text in capitals is more likely from a note in capitals."""
 AND = "&"
 """The term for any conjunction."""
 TO = "to"
 NOT = "non"
 """The prefix of a negated term."""
-
 _TOKEN = re.compile(
     r"\d+(?:,\d{3})*(?:\.\d+)?(?:st|nd|rd|th)?\b|\d*\.\d+|\d+"  # numbers
     r"|[^\W\d_]+|[+<>%≤≥↑↓&,;]|(?<=\w)-(?![\w ])"  # words and signs
@@ -53,15 +66,65 @@ _SUFFIX = re.compile(
 )
 _AFTER_THE_HEAD = re.compile(rf"(?i)(?:[,;:(]| (?:{'|'.join(sorted(language.STOP_WORDS))}|to) ).*")
 _SCOPE_ENDS = language.SCOPE_ENDS | {",", ";"}
+_BEFORE_AN_ARTICLE = (language.STOP_WORDS | language.NEGATIONS | {"like", "to"}) - {"type"}
+
+
+def _spelt_words(text: str) -> str:
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).translate(_DASHES)
+    return " ".join(_WORD.findall(text))
+
+
+@lru_cache(maxsize=16_384)
+def fold(text: str) -> str:
+    """The text's words, in lower case and without punctuation."""
+    return _spelt_words(text.casefold())
+
+
+@lru_cache(maxsize=16_384)
+def key(text: str) -> str:
+    """The text as `fold` gives it, except that a likely acronym keeps its case: "MAP" is not "map"."""
+    letters, capitals = sum(map(str.isalpha, text)), sum(map(str.isupper, text))
+    is_acronym = letters <= 2 or (capitals > 1 and letters <= _LONGEST_ACRONYM)
+    return (_spelt_words(text) if is_acronym else fold(text)) or text
+
+
+def skeleton(text: str) -> int:
+    """A hash of the text's consonants, which plurals, British spellings and many typos share.
+
+    Stored models depend on its values.
+    """
+    return zlib.crc32(" ".join(map(consonants, fold(text).split())).encode())
+
+
+@lru_cache(maxsize=65_536)
+def consonants(word: str) -> str:
+    """A word's skeleton. The first vowels stay: they tell "macro" from "micro"."""
+    if len(word) <= 3 or word in ROMAN or not word.isalpha():
+        return word
+    word = word.replace("ae", "e").replace("oe", "e").removesuffix("s")
+    start = first.end() if (first := _VOWELS.search(word)) else 0
+    return "".join(sorted(word[:start])) + _DOUBLED.sub("", _VOWELS.sub("", word[start:]))
+
+
+def common_prefix_length(first: str, second: str) -> int:
+    differences = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differences, min(len(first), len(second)))
+
+
+def text_hash(text: str) -> int:
+    """A stable hash of a text, as a signed number of 64 bits."""
+    digest = blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
 
 
 @lru_cache(maxsize=65_536)
 def terms_of(text: str) -> tuple[str, ...]:
-    """In the order of the text, without stop words."""
+    """The terms of a text, in its order and without stop words."""
     if _MAY_NEED_REWRITING.search(text):
         for pattern, replacement in _REWRITES:
             text = pattern.sub(replacement, text)
-    words = _words(text)
+    words = _tokens(text)
     terms: list[str] = []
     negated_words = 0
     for index, word in enumerate(words):
@@ -96,7 +159,7 @@ def head_of(text: str) -> str:
 
 def is_denial(text: str) -> bool:
     """Whether the text starts by saying that something is not there, as "no fever" does."""
-    words = _words(text)
+    words = _tokens(text)
     return len(words) > 1 and words[0] in language.DENIALS
 
 
@@ -123,7 +186,7 @@ def is_number(term: str) -> bool:
     return "0" <= term[:1] <= "9"
 
 
-def _words(text: str) -> list[str]:
+def _tokens(text: str) -> list[str]:
     return _TOKEN.findall(language.without_accents(text).casefold())
 
 
@@ -132,9 +195,6 @@ def _negated(term: str) -> str:
 
 
 def _is_article(words: list[str], index: int) -> bool:
-    """Tells "pain in a knee" from "vitamin A deficiency"."""
+    """Whether a word is the article of "pain in a knee", and not the A of "vitamin A deficiency"."""
     starts_a_phrase = index == 0 or words[index - 1] in _BEFORE_AN_ARTICLE
     return words[index] == "a" and starts_a_phrase and index < len(words) - 1
-
-
-_BEFORE_AN_ARTICLE = (language.STOP_WORDS | language.NEGATIONS | {"like", "to"}) - {"type"}

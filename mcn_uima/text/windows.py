@@ -19,7 +19,7 @@ WINDOW_TOKENS = 64
 """How many of a window's tokens the encoder reads."""
 _WORDS_EACH_SIDE = 10
 _REACH, _HEADING_REACH = 200, 600
-"""In characters."""
+"""How many characters are read on each side of a mention, and before it for a heading."""
 _MOST_OCCURRENCES = 5
 _SENTENCE_END = re.compile(r"(?<=[^\W_]{2}|[^\W_][)%]| \d)[.!?](?=[\s,]+[A-Z0-9])|\n\s*\n")
 _HEADING = re.compile(
@@ -71,6 +71,7 @@ class Context(NamedTuple):
 
     @classmethod
     def of(cls, mention: Mention, passages: Passages | None = None) -> Self:
+        """The context of a mention, given its document's sentences and sections."""
         document, begin, end = mention.document or "", mention.begin, mention.end
         if begin is None or end is None:
             return cls(document, mention.text)
@@ -129,7 +130,7 @@ def windows_of(context: Context) -> tuple[list[Window], list[Window]]:
 def window_at(
     document: str, span: Span, section: Section | None = None, sentence: Span | None = None
 ) -> Window:
-    """The window stays inside the section, and inside the sentence if one is given."""
+    """The window of a span. It stays inside the section, and the sentence if one is given."""
     (begin, end), (bounds, heading) = span, section or _between_headings(document, span)
     starts, stops = zip((begin - _REACH, end + _REACH), bounds, sentence or bounds, strict=True)
     own = _words(document[begin:end])  # a repetition of the mention says nothing of its sense

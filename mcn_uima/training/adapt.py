@@ -17,31 +17,33 @@ from mcn_uima.files.permissions import Permissions
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Query
-from mcn_uima.model.contexts import mean_of, write_note_contexts
+from mcn_uima.model.learnt import mean_of, write_note_contexts
 from mcn_uima.model.manifest import FORMAT_VERSION, Adaptation, Manifest
 from mcn_uima.model.staging import COPY, open_staging
 from mcn_uima.records import Concept
 from mcn_uima.text import Span
 from mcn_uima.text.abbreviations import is_short_form, looks_like_abbreviation
 from mcn_uima.text.windows import WORD, Context, window_at
-from mcn_uima.training.examples import Example
-from mcn_uima.training.fit import fit_context
+from mcn_uima.training.fit import Example, fit_context
 from mcn_uima.training.labels import ContextSums
 from mcn_uima.training.upgrade import copy_in_current_format, open_model_folder
 
 log = logging.getLogger(__name__)
 
 _FEWEST_NOTES = 2
-"""A context is kept only if it is a mean over this many notes, and so is no one note's."""
+"""The fewest notes that a context must be a mean over, so that it is no one note's."""
 _SAMPLING = 8
-"""A concept's first notes all give a window. After that, this many do as its count grows by e."""
+"""How densely windows are sampled.
+
+A concept's first notes all give a window. After that, this many do as its count grows by e.
+"""
 _EXAMPLE_NOTES, _EXAMPLES_OF_A_SENSE, _MOST_EXAMPLES = 5, 4, 2_000
-"""One note in five gives examples, for fitting the weights of the context."""
+"""The limits on the examples that fit the weights of the context. One note in five gives any."""
 _REACH = 300
 """How many characters an example has on each side."""
 _MOST_WORDS = 6
 _WORDS_AT_ONCE = 16_384
-"""A word takes about 700 bytes while it is looked up, so a long note goes in blocks."""
+"""The words of a note that are looked up together. Each takes about 700 bytes meanwhile."""
 
 
 def adapt_model(
@@ -143,7 +145,7 @@ class NameMatcher:
         self._hashes, self._concept_indices = table[table[:, 0].argsort(kind="stable")].T.copy()
 
     def find(self, text: str) -> Iterator[tuple[int, Span]]:
-        """Each concept that the text names, with the place. The longest name wins.
+        """Yield each concept that the text names, with the place. The longest name wins.
 
         One word that names several concepts is ambiguous. A longer name that several share is
         nearly always one meaning under several ids, so it counts for each.

@@ -45,9 +45,9 @@ _TEXTS_AT_ONCE = 8_192
 # Autograd's temporary copies are the size of one parameter, so the matrix is cut into blocks.
 _ROWS_IN_A_BLOCK = 16_384
 _BATCHES_IN_A_WINDOW = 16
-"""A window of shuffled examples is cut into batches by length, so that little is padded."""
+"""How many batches are cut by length from a run of shuffled examples, to spare padding."""
 _PARTS_OF_A_BATCH_OF_PAIRS = 4
-"""Such a batch has texts of all lengths, so it is encoded in parts, to the same end."""
+"""The parts in which a batch of pairs is encoded, since it has texts of all lengths."""
 Batch = tuple[list[list[int]], list[int]]
 """Tokens and labels."""
 SECONDS_BETWEEN_SAVES = 300
@@ -88,7 +88,7 @@ class TrainingExamples:
     def partners(
         self, indices: NDArray[np.int64], random: np.random.Generator
     ) -> NDArray[np.int64]:
-        """For each example, a random other one with its label, or itself if there is none."""
+        """Draw for each example another one with its label, or itself if there is none."""
         by_label = self.labels.argsort(kind="stable")
         sizes = np.bincount(self.labels)[self.labels[indices]]
         starts = self.labels[by_label].searchsorted(self.labels[indices])
@@ -98,7 +98,7 @@ class TrainingExamples:
         return partners
 
     def mean_rows(self, encoder: TorchEncoder) -> torch.Tensor:
-        """For each concept, the mean of the raw vectors of its distinct names and mentions."""
+        """The starting rows: each concept's mean raw vector of its distinct names and mentions."""
         pairs = dict.fromkeys(zip(self.texts, self.labels.tolist(), strict=True))
         distinct = [(text, label) for text, label in pairs if label < self.concepts]
         sums, counts = torch.zeros(self.concepts, encoder.dimensions), torch.zeros(self.concepts)
@@ -113,9 +113,9 @@ class TrainingExamples:
         return sums.div_(counts[:, None])
 
     def mean_rows_from(self, names: EmbeddingMatrix, encoder: TorchEncoder) -> torch.Tensor:
-        """As `mean_rows`, but the names are not encoded again.
+        """The starting rows, from the names' stored embeddings, which are not encoded again.
 
-        Their stored embeddings are unit vectors, so all texts count as long as a typical mention.
+        Those are unit vectors, so all texts count as long as a typical mention.
         """
         pairs = zip(self.texts[self.names :], self.labels[self.names :].tolist(), strict=True)
         texts, labels = zip(*(p for p in dict.fromkeys(pairs) if p[1] < self.concepts), strict=True)
@@ -149,14 +149,17 @@ class NtSoftmaxLayer(torch.nn.Module):
         return torch.cat([normalize(rows, dim=1).cpu() for rows in self.blocks]).numpy()
 
     def loss(self, vectors: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        """The label after the last concept's is CUI-less, whose score is the threshold."""
+        """The cross-entropy. The label after the last concept's is CUI-less, scored as s_0."""
         scores = self(vectors).float()
         cuiless_scores = scores.new_full((len(scores), 1), self._threshold)
         return cross_entropy(torch.cat([scores, cuiless_scores], 1) / self._temperature, labels)
 
 
 class SimilarityLoss(torch.nn.Module):
-    """Takes the place of the NT-softmax layer. It has no parameters, so only the encoder learns."""
+    """SapBERT's objective: the multi-similarity loss over the hard pairs among a batch's texts.
+
+    It takes the place of the NT-softmax layer. It has no parameters, so only the encoder learns.
+    """
 
     def __init__(self) -> None:
         # Imported here, since that is slow.
@@ -176,7 +179,7 @@ class SimilarityLoss(torch.nn.Module):
 
 
 def trainable_encoder(model: Path, spec: EncoderSpec, device: Device) -> TorchEncoder:
-    """Its weights are in float32. Where the device works in half precision, only the steps do."""
+    """A model's encoder with its weights in float32. Only the steps may be in half precision."""
     return TorchEncoder(model_checkpoint(model), spec, Device(device.name))
 
 
@@ -352,7 +355,7 @@ class TrainingRun:
         return Epoch(number=number, loss=loss, accuracy=point.accuracy, threshold=point.threshold)
 
     def _answers(self, trainer: Trainer) -> Iterator[Answer]:
-        """Ranked as the finished model will rank them, ties included."""
+        """Yield the answers on dev, ranked as the finished model will rank them, ties included."""
         matrix = EmbeddingMatrix(trainer.layer.unit_rows(), self.manifest.concepts)
         texts = list(dict.fromkeys(squeeze(gold.text) for gold in self.dev))
         embeddings = normalized(trainer.encoder.encode(texts).vectors)
@@ -366,7 +369,7 @@ class TrainingRun:
         return folder / f"epoch-{self.best.number}.pt"
 
     def _save_state(self, trainer: Trainer, folder: Path) -> float:
-        """Returns the time at which the next save is due."""
+        """Save the run's state, and return the time at which the next save is due."""
         _save(folder / _LATEST, trainer.state() | {"epochs": list(map(asdict, self.epochs))})
         for stale in set(folder.iterdir()) - {folder / _LATEST, self._best_file(folder)}:
             stale.unlink()
@@ -412,6 +415,7 @@ def train_encoder(
 
 
 def write_concept_rows(draft: Path, blocks: Sequence[torch.Tensor]) -> MatrixSpec:
+    """Store the trained concept embeddings."""
     matrix = MatrixSpec(dtype="float32", rows=sum(map(len, blocks)), dimensions=blocks[0].shape[1])
     writer = EmbeddingWriter(draft, "concepts", matrix)
     writer.resume(np.empty(0, np.int32))

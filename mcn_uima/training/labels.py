@@ -16,32 +16,30 @@ from mcn_uima.linking.context import Embed
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.site_tables import SiteTables
 from mcn_uima.messages import progress
-from mcn_uima.model.contexts import (
+from mcn_uima.model.embeddings import Embeddings, normalized
+from mcn_uima.model.learnt import (
     PARTS,
     LabelContexts,
+    LabelledText,
+    LabelledTexts,
     MeanContext,
     merged,
     read_label_contexts,
-    write_label_contexts,
-)
-from mcn_uima.model.embeddings import Embeddings, normalized
-from mcn_uima.model.labels import (
-    LabelledText,
-    LabelledTexts,
     read_label_counts,
+    write_label_contexts,
     write_label_counts,
     write_labels,
 )
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.text import squeeze
 from mcn_uima.text.abbreviations import is_short_form
-from mcn_uima.text.spelling import key
+from mcn_uima.text.terms import key
 from mcn_uima.text.windows import WINDOW_TOKENS, Context, Window, windows_of
 from mcn_uima.uima.ctakes import likely_tuis, short_class
 
 _WINDOWS_AT_ONCE = 1_024
 _MOST_LABELLED_WINDOWS = 32
-"""For one text and label. More would take longer, and hardly move the mean."""
+"""The most windows of one text and label. More would hardly move the mean."""
 Key = TypeVar("Key", bound=Hashable)
 
 
@@ -60,7 +58,7 @@ class LabelWriter:
     def __init__(
         self, draft: Path, start: Model, encoder: Encoder, *, keeps_contexts: bool
     ) -> None:
-        """The earlier labels' contexts can be kept only if the encoder is the same."""
+        """Read the earlier labels. Their contexts can be kept only if the encoder is the same."""
         self._draft, self._site, self._encoder = draft, start.site, encoder
         folder, old = start.folder, start.manifest
         self._earlier = Counter({each[:3]: each.documents for each in LabelledTexts(folder, old)})

@@ -18,21 +18,19 @@ from mcn_uima.errors import McnError
 from mcn_uima.linking.model import Model
 from mcn_uima.messages import counted
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.model.contexts import (
+from mcn_uima.model.embeddings import Indices, open_embeddings
+from mcn_uima.model.learnt import (
+    LabelledText,
+    LabelledTexts,
     MeanContext,
     NoteContexts,
     merged,
     read_label_contexts,
-    write_label_contexts,
-    write_note_contexts,
-)
-from mcn_uima.model.embeddings import Indices, open_embeddings
-from mcn_uima.model.labels import (
-    LabelledText,
-    LabelledTexts,
     read_label_counts,
+    write_label_contexts,
     write_label_counts,
     write_labels,
+    write_note_contexts,
 )
 from mcn_uima.model.manifest import (
     LAYOUTS,
@@ -41,7 +39,7 @@ from mcn_uima.model.manifest import (
     Manifest,
 )
 from mcn_uima.records import Concept
-from mcn_uima.text.spelling import text_hash
+from mcn_uima.text.terms import text_hash
 from mcn_uima.training.settings import BuildConfig
 from mcn_uima.training.upgrade import with_given_settings
 from mcn_uima.vocabulary import Vocabulary
@@ -52,7 +50,7 @@ NONE = -1
 """The index of a concept that the other model lacks."""
 _EXAMPLES = 3
 _LEAST_SHARE_UNCHANGED = 0.75
-"""Of the concepts, for the search index to keep the old model's clusters."""
+"""The share of unchanged concepts with which the search index keeps its clusters."""
 _FITTED_FIELDS = (
     *("weights", "spread", "slope", "threshold", "threshold_fitted", "temperature"),
     *("calibrated_temperature", "cuiless_score", "held_out", "training", "dev"),
@@ -121,7 +119,7 @@ class ConceptMap:
         yield "Names", f"{gained:,} added and {lost:,} removed, in the concepts that stay"
 
     def new_names(self) -> Iterator[tuple[int, str]]:
-        """Each name that a concept did not have before, with that concept's new index."""
+        """Yield each name that a concept did not have before, with that concept's new index."""
         for index in np.flatnonzero(self.old_indices == NONE).tolist():
             yield from ((index, name) for name in self._new.at(index).names)
         for index, before, after in self._changed_names():
@@ -226,7 +224,7 @@ class EmbeddingCache:
             self.keeps_rows = concept_map.old_indices != NONE
 
     def rows_of(self, index: int, concept: Concept) -> Indices:
-        """Where the matrix has each row of the new model's concept `index`, or `NONE`."""
+        """The rows that the new model's concept `index` has in the matrix, or `NONE` for each."""
         if self.keeps_rows[index]:
             old_index = self._map.old_indices[index]
             return np.arange(*self.matrix.starts[old_index : old_index + 2], dtype=np.int64)
@@ -311,7 +309,7 @@ def _carry_label_counts(old: Model, concept_map: ConceptMap, draft: Path) -> Non
 
 
 def _carry_labels(old: Model, concept_map: ConceptMap, draft: Path) -> int:
-    """Returns the new model's number of labelled texts. Those of merged concepts add up."""
+    """Copy the labelled texts, and return their new number. Those of merged concepts add up."""
     labelled = LabelledTexts(old.folder, old.manifest)
     documents: Counter[tuple[int, str, str]] = Counter()
     rows: dict[str, int] = {}
@@ -355,7 +353,7 @@ def _carry_label_contexts(old: Model, concept_map: ConceptMap, draft: Path) -> i
 def _moved(
     contexts: Iterable[tuple[int, MeanContext]], concept_map: ConceptMap
 ) -> dict[int, MeanContext]:
-    """By their new concept indices. The contexts of merged concepts are averaged."""
+    """Contexts by their new concept indices. Those of merged concepts are averaged."""
     parts = defaultdict(list)
     for old_index, context in contexts:
         if (index := int(concept_map.new_indices[old_index])) != NONE:

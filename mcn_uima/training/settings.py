@@ -8,7 +8,7 @@ from mcn_uima.model.manifest import Layout, Pooling, check_temperature, check_th
 Objective = Literal["nt-softmax", "sapbert"]
 
 PAPER_THRESHOLD, PAPER_TEMPERATURE = 0.9, 0.03
-"""For a model without a ranker. Gradient training uses this temperature too."""
+"""The settings of a model without a ranker. Gradient training uses this temperature too."""
 
 
 @dataclass(frozen=True, kw_only=True)

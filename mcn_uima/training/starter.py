@@ -6,8 +6,9 @@ import os
 from importlib.metadata import distribution
 from pathlib import Path
 
+from mcn_uima.device import choose_device
 from mcn_uima.errors import EncoderUnavailable
-from mcn_uima.model.checksums import cache_folder
+from mcn_uima.files import cache_folder
 from mcn_uima.model.manifest import FORMAT_VERSION, MANIFEST
 from mcn_uima.training.settings import BuildConfig
 from mcn_uima.vocabulary import Vocabulary, read_vocabulary
@@ -23,10 +24,13 @@ STARTER_CONFIG = BuildConfig(
 )
 
 _ROOT = "HP:0000001"
-"""The root is left out. It is named "All", and would be the answer for the leukemia ALL."""
+"""HPO's root, which is left out.
+
+It is named "All", and would be the answer for the leukemia ALL.
+"""
 
 _EDITION = 2
-"""Raise this when a change to the code makes cached starter models out of date."""
+"""The version of the starter. Raise it when a change makes cached ones out of date."""
 
 
 def model_folder(model: str | os.PathLike[str]) -> Path:
@@ -65,7 +69,6 @@ def _earlier_starter(cache: Path, error: EncoderUnavailable) -> Path:
 
 def _build(ontology: Path, folder: Path) -> None:
     log.info("Building the starter model, once, in %s.", folder)
-    from mcn_uima.device import choose_device
     from mcn_uima.training.build import build_model  # slow: it imports torch
 
     hpo = read_vocabulary([ontology])

@@ -63,6 +63,7 @@ class TrainingJob:
 
 
 def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manifest:
+    """Make a model in `folder`: train the encoder, store the labels, fit, and score on dev."""
     start = replace(open_model_folder(job.start), site=job.site)
     old = start.manifest
     _report(job, old.concepts)

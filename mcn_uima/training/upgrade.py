@@ -26,14 +26,10 @@ import msgspec
 
 from mcn_uima.device import Device
 from mcn_uima.errors import McnError
+from mcn_uima.files import cache_folder
 from mcn_uima.linking.model import Model
 from mcn_uima.messages import printable
-from mcn_uima.model.checksums import (
-    CRC,
-    cache_folder,
-    file_names,
-    verify,
-)
+from mcn_uima.model.checksums import CRC, file_names, verify
 from mcn_uima.model.manifest import (
     CONCEPTS,
     ENCODER,

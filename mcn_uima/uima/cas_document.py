@@ -98,7 +98,7 @@ class CasDocument:
         standoff: ConceptAccessor | None,
         document: str,
     ) -> None:
-        """`native` is the accessor for the producer's own concepts."""
+        """Add a mention. `native` is the accessor for the producer's own concepts."""
         id_, accessor = str(annotation.xmiID), standoff or native
         begin, end = (getattr(annotation, offset, None) or 0 for offset in ("begin", "end"))
         try:

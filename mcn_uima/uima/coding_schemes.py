@@ -8,7 +8,7 @@ from mcn_uima.records import UMLS, Concept, is_cui
 Code = tuple[str, str]
 """A coding scheme and a code, from `normal_code`. The scheme is empty if the table names none."""
 OBO = "OBO"
-"""Stands for all OBO ontologies. Their codes have the ontology's prefix, as in HP:0001945."""
+"""The one scheme of all OBO ontologies. A code has its ontology's prefix, as in HP:0001945."""
 _OMOP_NAMES = {
     "snomedct_us": "snomed",
     "snomedct": "snomed",

@@ -14,7 +14,7 @@ from mcn_uima.uima.ctakes import CUILESS
 from mcn_uima.uima.document import Edit, ExistingConcept, MentionFault, Storage
 
 FeatureGetter = Callable[[str], str]
-"""Returns a string feature of one annotation by name. Null gives the empty string."""
+"""A function that gives an annotation's string feature by name, and "" for null."""
 _IRI_PUNCTUATION = "/:@!$&'()*+,;="
 
 
@@ -37,6 +37,7 @@ class ConceptFeature:
         return Storage(holds_several=False, iri_scheme=scheme_of(self.iri_prefix))
 
     def existing(self, get: FeatureGetter) -> tuple[ExistingConcept, ...]:
+        """The concepts in an annotation's feature."""
         self._json_object(get)  # raises now, if the concept's name could not be rewritten later
         value, prefix = get(self.name).strip(), self.iri_prefix
         if prefix and value.startswith(prefix):
@@ -63,7 +64,7 @@ class ConceptFeature:
         return self.iri_prefix + quote(id_, _IRI_PUNCTUATION)
 
     def _from_iri(self, local_name: str) -> ExistingConcept:
-        """`local_name` is the IRI without its prefix. Earlier releases put a CUI after any."""
+        """The concept in an IRI, given without its prefix. It may be a CUI after any prefix."""
         scheme = self.storage.iri_scheme
         if scheme is None or scheme.name == UMLS or is_cui(local_name):
             return ExistingConcept(local_name)

@@ -31,7 +31,7 @@ MENTION_CLASSES = (
 UNTYPED_CLASS = "IdentifiedAnnotation"
 """What cTAKES's dictionary gives a concept that has no TUI."""
 GENERAL_CLASSES = ("EntityMention", "EventMention", UNTYPED_CLASS)
-"""An annotation of one of these classes is a mention only if it already has concepts."""
+"""The classes whose annotations are mentions only if they already have concepts."""
 CUILESS = Concept(id="CUI-less", name="CUI-less")
 """The label that shared tasks give to a mention without a concept."""
 

@@ -24,7 +24,7 @@ from mcn_uima.uima.coding_schemes import CodingScheme
 from mcn_uima.uima.ctakes import CUILESS, DISORDERS, likely_tuis
 
 LONGEST_MENTION = 2_000
-"""In characters. The longest mentions in public corpora have a few hundred."""
+"""The most characters in a mention. The longest in public corpora have a few hundred."""
 ASSERTION_FEATURES = (
     "assertion",
     "polarity",
@@ -34,7 +34,7 @@ ASSERTION_FEATURES = (
     "subject",
     "historyOf",
 )
-"""The first is CLAMP's, and the rest are cTAKES's."""
+"""The features that hold an assertion. The first is CLAMP's, and the rest are cTAKES's."""
 _BOOLEANS: dict[str | None, bool] = {"1": True, "0": False, "true": True, "false": False}
 _NEGATED: dict[str | None, bool] = {"-1": True, "1": False}  # 0: no component set the polarity
 _BEYOND_BMP = re.compile("[\U00010000-\U0010ffff]")
@@ -76,7 +76,7 @@ class Assertion(NamedTuple):
     history: bool | None = None
 
     def as_assessed(self) -> "Assertion":
-        """Without the values that are only UIMA's defaults.
+        """The assertion without the values that are only UIMA's defaults.
 
         cTAKES writes 0 or false for a flag that nothing computed. Its assertion module also sets
         `subject`, so without a subject only the flags that are true have been computed.
@@ -124,7 +124,7 @@ class MentionAnnotation(NamedTuple):
 
     @property
     def held(self) -> tuple[ExistingConcept, ...]:
-        """Its concepts: a stand-off link's, or else the producer's. CUI-less is none."""
+        """The concepts that it holds: a stand-off link's, or the producer's. CUI-less is none."""
         concepts = self.existing or self.producers or ()
         return () if all(each.id == CUILESS.id for each in concepts) else concepts
 
@@ -146,7 +146,7 @@ class Edit(NamedTuple):
     """A change to one mention: its concepts become these. Several are a tie, and none clear it."""
 
     link: Link | None
-    """None if concepts only go, or give way to their successors, and no score changes."""
+    """The link whose scores are written. None if concepts only go, or give way to successors."""
     assignments: Sequence[Assignment] = ()
     has_rival: bool = False
     """Whether it ties with another mention of the same span."""
@@ -183,6 +183,7 @@ class MentionFault(Exception):
 
 
 def check_span(begin: int, end: int, text_length: int) -> None:
+    """Raise `MentionFault` for offsets that are impossible in a text of this length."""
     if not 0 <= begin <= end:
         raise MentionFault(f"has impossible offsets, from {begin:,} to {end:,}.")
     if end > text_length:
@@ -220,7 +221,7 @@ class SofaText:
         return mention_at(self.text, begin, end, mention_class)
 
     def span(self, begin: int, end: int) -> tuple[int, int]:
-        """Two offsets in UTF-16 units, as code points. They are not checked."""
+        """Convert two offsets from UTF-16 units to code points, without checking them."""
         pairs = self.surrogate_pairs
         return begin - bisect_left(pairs, begin), end - bisect_left(pairs, end)
 
@@ -233,7 +234,7 @@ class SofaText:
 
 @lru_cache(maxsize=256)
 def assertion_of(*values: str | None) -> Assertion:
-    """From the values of `ASSERTION_FEATURES`, as XMI spells them."""
+    """A mention's assertion, from the values of `ASSERTION_FEATURES` as XMI spells them."""
     clamp, polarity, uncertainty, conditional, generic, subject, history = values
     if clamp:
         # Any other value, such as "possible", must not be read as a plain fact.
@@ -260,6 +261,7 @@ class PassageAnnotation(NamedTuple):
 
 
 def passages_of(annotations: Iterable[PassageAnnotation]) -> Passages:
+    """Sort a text's annotations into its sentences and its sections."""
     sentences, sections = [], []
     for short_type, begin, end, heading in annotations:
         if short_type == SENTENCE:
@@ -292,7 +294,7 @@ def sections_of(document: Document) -> Iterator[str | None]:
 
 
 def _entries(mentions: Iterable[Mention]) -> IsEntry:
-    """Tells an entry from a heading: "Codeine:" among the allergies, or "Asthma:" in a history."""
+    """A test that tells an entry, such as "Codeine:" among the allergies, from a heading."""
     starts = {
         (section, mention.begin)
         for mention in mentions

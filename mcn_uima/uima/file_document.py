@@ -51,7 +51,7 @@ class InputStats:
             self._features.setdefault(name, set()).update(features)
 
     def warnings(self, *, writes: bool = True) -> Iterator[str]:
-        """`writes` says whether the run writes concepts, or only reads them."""
+        """Warn of options that matched nothing. `writes` is false if the run only reads."""
         if not self._documents:
             return
         settings = self._settings

@@ -39,7 +39,7 @@ _TYPES, _STRUCTURES, _VIEWS = "%TYPES", "%FEATURE_STRUCTURES", "%VIEWS"
 _MEMBERS, _ELEMENTS = "%MEMBERS", "%ELEMENTS"
 _FS_ARRAY = "uima.cas.FSArray"
 _START = re.compile(r'\s*\{\s*(?:"%(?:HEADER|TYPES|FEATURE_STRUCTURES|VIEWS)"|(?:"%?[A-Z_]*)?\Z)')
-"""It also matches a file that is cut off before the end of its first key."""
+"""The start of a JSON CAS file, even of one that is cut off before the end of its first key."""
 _INDENT = re.compile(rb"[^{]*\{\r?\n([ \t]+)")
 Structure = dict[str, Any]
 """A feature structure, as the JSON has it."""
@@ -99,11 +99,11 @@ class JsonCas:
         return {_VIEWS: {}} | self._json | {_STRUCTURES: [*structures, last]}
 
     def start_editing(self) -> None:
-        """Call this before each edit."""
+        """Remember the CAS as it was. Call this before each edit."""
         self._before_edits = self._before_edits or self._written_by_cassis()
 
     def to_bytes(self) -> bytes | None:
-        """None if nothing was edited."""
+        """The file with the edits, or None if nothing was edited."""
         if self._before_edits is None:
             return None
         before, after = self._before_edits, self._written_by_cassis()
@@ -164,7 +164,7 @@ def _parse(data: bytes) -> Structure:
 
 
 def _check_names(types: dict[str, Structure]) -> None:
-    """UIMA's names are identifiers. cassis makes Python code of them, and does not check."""
+    """Refuse names that are no identifiers, since cassis makes Python code of them unchecked."""
     for name, declaration in types.items():
         features = (key for key in declaration if not key.startswith("%"))
         if not all(map(str.isidentifier, (*name.removesuffix("[]").split("."), *features))):

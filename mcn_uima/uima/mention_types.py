@@ -102,7 +102,7 @@ class MentionKind(NamedTuple):
 
     mention_class: str
     classes: tuple[str, ...]
-    """See `MentionAnnotation.classes`."""
+    """The mention classes of which a model must cover one."""
     feature: ConceptFeature | None
     """The string feature that holds its concept, or None for cTAKES's concept array."""
 
@@ -122,7 +122,7 @@ class MentionRecognizer:
     def __init__(
         self, settings: DocumentSettings, types: TypeDeclarations, present: Collection[str]
     ) -> None:
-        """`present` names the types that the document has, or may have."""
+        """Resolve the settings. `present` names the types that the document has, or may have."""
         self._types = types
         self.reads_ctakes = not settings.mention_types
         self.features: dict[str, ConceptFeature] = {}
@@ -152,7 +152,7 @@ class MentionRecognizer:
     def kind(
         self, type_name: str, get: FeatureGetter, *, carries_concepts: bool
     ) -> MentionKind | None:
-        """None if the annotation is no mention. `carries_concepts` is about cTAKES's concepts."""
+        """What mention an annotation is, if any. `carries_concepts` is about cTAKES's concepts."""
         if kind := self._ctakes_kinds.get(type_name):
             return kind
         feature = self.features.get(type_name)

@@ -36,14 +36,16 @@ _INTEGER = re.compile(r"[-+]?[0-9]{1,10}")
 
 
 class IdIndex:
-    """Says whether a file's ids are unique and how often one occurs, and gives out new ids.
+    """An index of a file's ids, which is read from its bytes instead of its tree, for speed.
+
+    Says whether a file's ids are unique and how often one occurs, and gives out new ids.
 
     Bytes cannot tell an id from a look-alike, such as one in a comment. So every answer errs on the
     safe side: an id may be counted too often, but is never missed.
     """
 
     def __init__(self, source: bytes) -> None:
-        """`source` comes from `xml.searchable_bytes`."""
+        """Index `source`, which comes from `xml.searchable_bytes`."""
         self._source = source
         ids = _ID_ATTRIBUTE.findall(source)
         self.are_unique = len(set(ids)) == len(ids)
@@ -140,7 +142,7 @@ class Xmi:
         return Counter(type_of(e) for e in self.root.iterfind("*[@sofa]") if e.tag != _VIEW)
 
     def get_features(self, element: Element, features: Iterable[bytes]) -> Iterator[str]:
-        """`get_feature` for each of several features. lxml looks up names faster as bytes."""
+        """Read several string features at once. lxml looks up their names faster as bytes."""
         if len(element) or self._is_xml_1_1:
             return (get_feature(element, feature.decode()) for feature in features)
         return map(element.get, features, repeat(""))

@@ -120,7 +120,7 @@ class XmiDocument:
 
     @cached_property
     def features(self) -> dict[str, set[str]]:
-        """For each type of mention, the features that its mentions had set at the first access."""
+        """The features that each type's mentions had set, when this was first read."""
         features: dict[str, set[str]] = {}
         for element, _ in self._accessors:
             names = {*element.keys(), *(str(child.tag) for child in element)} - _SPAN_FEATURES
@@ -153,7 +153,7 @@ class XmiDocument:
         native: ConceptAccessor,
         standoff: ConceptAccessor | None,
     ) -> None:
-        """`native` is the accessor for the producer's own concepts."""
+        """Add a mention. `native` is the accessor for the producer's own concepts."""
         id_, sofa_id, accessor = element.get(XMI_ID), element.get("sofa"), standoff or native
         begin, end = offset(element, "begin"), offset(element, "end")
         existing: tuple[ExistingConcept, ...] = ()
@@ -224,7 +224,7 @@ class XmiArrayAccessor:
         return _ARRAY
 
     def _read_concept(self, elements: list[Element]) -> ExistingConcept:
-        """`elements` are those that have the id in one reference."""
+        """Read a concept, from the elements that have the id in one reference."""
         if len(elements) == 1:
             values = self._xmi.get_features(elements[0], _CONCEPT_FEATURES)
             cui, code, score, disambiguated, tui, scheme, sofa = values

@@ -63,6 +63,7 @@ def root_tag(chunks: Iterable[bytes]) -> str:
 
 
 def parse(data: bytes) -> etree._Element:
+    """Parse a document, or raise a `DocumentError` that says where it breaks."""
     if not data or data.isspace():
         raise DocumentError("is empty.")
     _check_element_count(data)

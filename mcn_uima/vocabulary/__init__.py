@@ -4,18 +4,22 @@ A format is a module whose reader yields `Entry`s, and a row in `FORMATS`.
 """
 
 import logging
+import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
+from string import ascii_lowercase
 from typing import NamedTuple
 
 from mcn_uima.errors import McnError
+from mcn_uima.files.other_formats import first_of_other_format
 from mcn_uima.files.text_file import SourceFile, TextFile
 from mcn_uima.messages import counted, progress
 from mcn_uima.records import Concept
 from mcn_uima.vocabulary.ctakes import is_bsv, is_hsqldb, read_bsv, read_hsqldb
 from mcn_uima.vocabulary.entries import Entry, Filters, RowFilter, check_matched
-from mcn_uima.vocabulary.locate import locate
 from mcn_uima.vocabulary.merge import ConceptMerger
 from mcn_uima.vocabulary.obo import is_obo, read_obo
 from mcn_uima.vocabulary.omop import find_omop_table, read_omop
@@ -27,9 +31,13 @@ log = logging.getLogger(__name__)
 
 AUTO = "auto"
 """The format name that asks for the format to be detected."""
-
-
 _MIN_BYTES_FOR_PROGRESS = 10**7
+_COMPANIONS = {
+    "MRCONSO.RRF": ("MRSTY.RRF", "MRCUI.RRF"),
+    "CONCEPT.csv": ("CONCEPT_SYNONYM.csv",),
+}
+"""The main file of a UMLS or Athena release, and the files that are read with it."""
+_PART = re.compile(r"(.*\.rrf)\.(?!gz)[a-z]{2}(?:\.gz)?", re.IGNORECASE)
 
 
 class Format(NamedTuple):
@@ -50,7 +58,7 @@ FORMATS = {
     "omop": Format(find_omop_table, read_omop),
     "table": Format(is_name_table, read_name_table),
 }
-"""By their names in `--format`. Without that option, a file has the first that matches."""
+"""The formats, by their names in `--format`. A file has the first one that matches."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +66,7 @@ class Vocabulary:
     """The concepts to build a model from, with the files and filters that produced them."""
 
     concepts: Iterable[Concept]
-    """Sorted by id. They can be iterated more than once."""
+    """The concepts, sorted by id. They can be iterated more than once."""
     sources: tuple[SourceFile, ...]
     filters: tuple[str, ...] = ()
     """The filters that were applied, as command-line options."""
@@ -119,7 +127,7 @@ def _find_files(paths: Sequence[Path], formats: Sequence[str]) -> dict[TextFile,
     """Map each file to its format. A file that several paths lead to is listed once."""
     files: dict[Path, tuple[TextFile, str]] = {}
     for path, requested in zip(paths, formats, strict=True):
-        for file in locate(path):
+        for file in _locate(path):
             with file.named_in_errors():
                 _ = file.head  # this refuses a format that no reader knows
                 matching = (name for name, each in FORMATS.items() if each.matches(file))
@@ -139,3 +147,63 @@ def _read(file: TextFile, format_: str, filters: Filters, merger: ConceptMerger)
         entries = FORMATS[format_].read(file, file.lines(bar.update), row_filter)
         row_filter.named_entries = merger.add(entries)
     return row_filter
+
+
+def _locate(path: Path) -> Iterator[TextFile]:
+    """Yield the main file, then its companion files.
+
+    The path may be a release's folder, a file, or one part of a file, such as MRCONSO.RRF.aa.gz.
+    """
+    if path.is_dir():
+        path = _main_file(path)
+    part = _PART.fullmatch(path.name)
+    name = part[1] if part else path.name
+    yield (part and _in_parts(path.parent, name)) or TextFile((path,))
+    for main, companions in _COMPANIONS.items():
+        if name.lower().removesuffix(".gz") == main.lower():
+            yield from filter(None, (_find(path.parent, other) for other in companions))
+
+
+def _main_file(root: Path) -> Path:
+    for folder in filter(Path.is_dir, (root, root / "META")):
+        for name in _COMPANIONS:
+            if file := _find(folder, name):
+                return file.parts[0]
+    scripts = _matching(root, r"[^.].*\.script(\.gz)?")
+    if len(scripts) != 1:
+        archives = _matching(root, r".*\.nlm") + _matching(root, r".*\.(zip|owl|json|xlsx)")
+        raise McnError(
+            f"{root}: holds no MRCONSO.RRF, CONCEPT.csv or single .script. Name a folder that "
+            f"does, or the vocabulary's files.{first_of_other_format(archives)}"
+        )
+    return scripts[0]
+
+
+def _find(folder: Path, name: str) -> TextFile | None:
+    whole = _matching(folder, rf"{re.escape(name)}(\.gz)?")
+    return TextFile((whole[0],)) if whole else _in_parts(folder, name)
+
+
+def _in_parts(folder: Path, name: str) -> TextFile | None:
+    """The file that is split into `name`.aa, `name`.ab and so on, if there is one."""
+
+    def letters(part: Path) -> str:
+        return part.name[len(name) + 1 :][:2].lower()
+
+    plain = _matching(folder, rf"{re.escape(name)}\.(?!gz)[a-z]{{2}}")
+    gzipped = _matching(folder, rf"{re.escape(name)}\.[a-z]{{2}}\.gz")
+    present = set(map(letters, plain + gzipped))
+    if not present:
+        return None
+    for expected, _ in zip(map("".join, product(ascii_lowercase, repeat=2)), present, strict=False):
+        if expected not in present:
+            raise McnError(f"{folder / name}: its part .{expected} is missing.")
+    for parts in (plain, gzipped):
+        if len(parts) == len(present):
+            return TextFile(tuple(sorted(parts, key=letters)))
+    raise McnError(f"{folder / name}: some of its parts are gzipped and some not. Unpack them all.")
+
+
+def _matching(folder: Path, pattern: str) -> list[Path]:
+    names = sorted(os.listdir(folder))
+    return [folder / name for name in names if re.fullmatch(pattern, name, re.IGNORECASE)]

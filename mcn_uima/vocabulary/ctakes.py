@@ -46,6 +46,7 @@ def ctakes_tui(text: str, line: int) -> tuple[str, ...]:
 
 
 def is_bsv(file: TextFile) -> bool:
+    """Whether a file is BSV, by its name and its first row."""
     _, row = next(_rows(file.head), (0, [""]))
     first = "|".join(row)
     if file.name.endswith(".bsv"):  # with a header that is not BSV's, it is a name table
@@ -57,6 +58,7 @@ def is_bsv(file: TextFile) -> bool:
 
 
 def read_bsv(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
+    """Read a custom dictionary."""
     # Only the whole file can tell `cui|tui` from `cui|text`, since T3 and T4 are hormones too.
     only_tuis = all(len(row) == 2 and _TUI.fullmatch(row[1]) for _, row in _rows(file.lines()))
     for number, row in _rows(lines):
@@ -92,6 +94,7 @@ def is_hsqldb(file: TextFile) -> bool:
 
 
 def read_hsqldb(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
+    """Read the fast dictionary, from the statements of its script."""
     # The columns of each table that has CUIs. A table of codes is named after its source.
     tables = {_TERMS: ["CUI", "RINDEX", "TCOUNT", "TEXT", "RWORD"]}
     ignored, with_rows, number = set(), set(), 1

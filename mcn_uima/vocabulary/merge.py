@@ -47,7 +47,7 @@ EXCEPT SELECT alias FROM aliases EXCEPT SELECT id FROM entries WHERE current
 _ALIASES_OF_DELETED_CUI = f"SELECT rowid, alias FROM aliases WHERE id IN ({_DELETED})"
 _WITH_DELETED_CUI = f"SELECT rowid, id, file, entry FROM entries WHERE id IN ({_DELETED})"
 _MAX_ALIAS_CHAIN = 8
-"""A retired id's successor may itself be retired. The limit stops a cycle of aliases."""
+"""The longest chain of retired ids that is followed. The limit stops a cycle of aliases."""
 _SNOMED = "snomed"
 _SHORTEST_SNOMED_CODE = 6
 
@@ -276,6 +276,7 @@ class CodeJoins:
                 ids.add(id_)
 
     def resolve(self) -> dict[str, str]:
+        """Decide which concept each row joins, and return their ids by the rows' ids."""
         known = Counter(file for _, code, file in self._rows if self._concepts[code])
         targets: dict[str, set[str]] = defaultdict(set)
         for id_, code, file in self._rows:

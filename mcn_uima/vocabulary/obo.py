@@ -37,6 +37,7 @@ def is_obo(file: TextFile) -> bool:
 
 
 def read_obo(_: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
+    """Read an ontology's terms, with their exact synonyms, CUIs and codes."""
     row_filter.unit = "term"
     for start, kind, term, is_last in _stanzas(lines):
         if kind != "Term":

@@ -13,7 +13,7 @@ _SYNONYM = {"conceptid", "conceptsynonymname"}
 _ENGLISH_IDS = ("4180186", "4093769")  # the second is from early releases
 _NO_MATCHING_CONCEPT = "0"
 _NUMERIC_VOCABULARIES = ("SNOMED", "RxNorm", "LOINC")
-"""Their codes are numbers. Those of other vocabularies can look like anything."""
+"""The vocabularies whose codes are numbers. Other codes can look like anything."""
 NULLS = ("", "NULL", "NA", "\\N")
 """The ways in which exports write a missing value."""
 
@@ -26,6 +26,7 @@ def find_omop_table(file: TextFile) -> Table | None:
 
 
 def read_omop(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
+    """Read CONCEPT or CONCEPT_SYNONYM."""
     if (table := find_omop_table(file)) is None:
         raise McnError("line 1: is not the header of OMOP's CONCEPT or CONCEPT_SYNONYM.")
     columns = table.headings
@@ -55,7 +56,7 @@ def repaired_id(cell: str, line: int) -> str:
 
 
 def repaired_code(vocabulary: str | None, cell: str, line: int) -> str:
-    """Likewise for a concept_code."""
+    """A concept_code. What a spreadsheet did to a numeric one is undone, or else refused."""
     if vocabulary not in _NUMERIC_VOCABULARIES or cell.isdecimal():
         return cell
     return IdColumn().parse_one(cell.removesuffix(".0"), line)

@@ -37,6 +37,7 @@ def rrf_table(file: TextFile) -> str | None:
 
 
 def read_rrf(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
+    """Read MRCONSO's names, MRSTY's semantic types or MRCUI's retired CUIs."""
     table = rrf_table(file)
     if table is None:
         raise McnError("line 1: is not a row of MRCONSO, MRSTY or MRCUI. Name the META folder.")

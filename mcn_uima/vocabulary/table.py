@@ -43,7 +43,7 @@ _ID_AND_NAME = re.compile(
     re.IGNORECASE,
 )
 _NA_IS_A_VALUE = ("id", "exact_id", "name", "synonyms")
-"""R writes a missing value as NA, but in these columns it may mean sodium."""
+"""The columns in which NA may mean sodium, and is not R's missing value."""
 _AS_WRITTEN = "To take ids as they are written, name their column `exact id`."
 _PLACEHOLDER_NUMBER = re.compile(r"0+|-[0-9]+")
 
@@ -81,6 +81,7 @@ def _find_table(file: TextFile) -> Table | None:
 
 
 def read_name_table(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
+    """Read a table of ids and names, with or without a header."""
     if (table := _find_table(file)) is None:
         if Table.find(file, _SOURCE_TO_CONCEPT_MAP.issubset):
             raise McnError(

@@ -15,9 +15,9 @@ UNMAPPED = "0"
 
 _CONCEPT_HEADINGS = ("conceptid", "targetconceptid")  # the second is of "Export for review"
 _TERM_MAPPINGS = {"", "mapsto", "event"}
-"""Other mapping types give a value or an operator, so no one concept means the term."""
+"""The mapping types that give a term's concept. The others give a value or an operator."""
 _DETAIL_MAPPINGS = {"mapstounit", "unit", "mapstotype", "type"}
-"""These add a detail, and leave the meaning of the term's own concept as it is."""
+"""The mapping types that add a detail, and leave the meaning of the term's concept alone."""
 _SAME_MEANING = {"", "equal", "equivalent", "unreviewed"}
 """The equivalences that are used. A term is UNREVIEWED until someone chooses another."""
 
@@ -92,7 +92,7 @@ def _values(column: str, rows: Iterable[_Row]) -> set[str]:
 def read_usagi_names(
     file: TextFile, lines: Iterable[str], row_filter: RowFilter
 ) -> Iterator[Entry]:
-    """Each approved concept, with its own name and its source terms as synonyms."""
+    """Read each approved concept, with its own name and its source terms as synonyms."""
     if (table := find_usagi_table(file)) is None:
         raise McnError("has no header with Usagi's sourceName, mappingStatus and conceptId.")
     terms, left_out = approved_terms(table, lines)

@@ -16,7 +16,7 @@ from helpers import COUGH, FEVER, INFARCT, build, put
 
 from mcn_uima import Concept, Mention
 from mcn_uima.linking.linker import Linker
-from mcn_uima.tables import site_table
+from mcn_uima.tables import link_column
 
 ROWS = [
     ["mrn", "Problem", "note"],
@@ -54,7 +54,7 @@ def column(name, heading):
     ("separator", "encoding"), [(",", "utf-8"), (";", "utf-8-sig"), (",", "utf-8-sig")]
 )
 def test_every_row_and_cell_stays_as_it_was(link, monkeypatch, separator, encoding):
-    monkeypatch.setattr(site_table, "_BATCH_ROWS", 2)
+    monkeypatch.setattr(link_column, "_BATCH_ROWS", 2)
     save("in.csv", ROWS, encoding, delimiter=separator)
     printed = link("--input in.csv --column problem -o out.csv").stdout
     assert printed == "Rows: 6\n  2 linked\n  1 CUI-less\n  3 with no text\n"

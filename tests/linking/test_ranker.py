@@ -11,7 +11,7 @@ from helpers import COUGH, FEVER, build, files, random_concepts, words, write
 from mcn_uima import Concept, McnError, Mention, Normalizer
 from mcn_uima.evaluation.answers import calibration_error
 from mcn_uima.model.manifest import Manifest
-from mcn_uima.text.spelling import fold, skeleton
+from mcn_uima.text.terms import fold, skeleton
 
 TERMINOLOGY = [
     Concept(id="A1", name="potassium", tuis=("T196",)),

@@ -8,7 +8,7 @@ import pytest
 from helpers import COUGH, FEVER, cuis_of, note
 
 from mcn_uima.normalizer import load_linker
-from mcn_uima.server import batcher
+from mcn_uima.server import app
 from mcn_uima.server.app import make_app
 from mcn_uima.server.guard import Limits
 from mcn_uima.settings import RunSettings
@@ -92,7 +92,7 @@ async def test_waiting_requests_share_a_batch(busy):
 
 
 async def test_a_batch_has_a_size(busy, monkeypatch):
-    monkeypatch.setattr(batcher, "_BATCH_BYTES", 2 * len(note("fever")))
+    monkeypatch.setattr(app, "_BATCH_BYTES", 2 * len(note("fever")))
     for text in ("fever", "cough", "chill"):
         await busy.post("/annotate", content=note(text))
     await busy.finish()

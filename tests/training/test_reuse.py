@@ -11,7 +11,7 @@ from helpers import ROOT, atom, files, put, random_concepts, same_rows, words
 
 from mcn_uima.encoders.onnx_bert import OnnxBert
 from mcn_uima.model.embeddings import EmbeddingWriter, open_embeddings
-from mcn_uima.model.labels import LabelledTexts, read_label_counts
+from mcn_uima.model.learnt import LabelledTexts, read_label_counts
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.training.upgrade import model_id, open_model_folder
 

@@ -1,4 +1,4 @@
-"""Exports mention tables to the NOTE_NLP table of OMOP CDM 5.4. See docs/guides/omop.md."""
+"""Exports mention tables to the NOTE_NLP table of OMOP CDM 5.4."""
 
 import logging
 from collections import Counter

@@ -24,6 +24,7 @@ class NoteIds:
         self._listed = _read_id_table(table) if table else {}
 
     def find(self, document: str) -> int | None:
+        """A document's note id, if it has one."""
         if self._table:
             return self._listed.get(_stem(document))
         if self._pattern is None:
@@ -32,7 +33,7 @@ class NoteIds:
         return _parse_id(match[1] or "") if match else None
 
     def require(self, document: str) -> int:
-        """Like `find`, but a document without an id is an error."""
+        """A document's note id. It is an error if it has none."""
         if (id_ := self.find(document)) is not None:
             return id_
         if self._table:

@@ -25,14 +25,14 @@ from mcn_uima.uima.document import Assertion
 
 _NLP_SYSTEM = "mcn-uima"
 _WRITER = "omop"
-"""Names the temporary file. It is fixed, so that an export replaces what a killed one left."""
+"""The name for the temporary file. It is fixed, so an export replaces what a killed one left."""
 _LONGEST_MODIFIER = 250
 _REMOVE_SEPARATORS = str.maketrans(";=", "  ")
 ABSENCE_FLAGS = ("negated", "uncertain", "conditional", "generic")
-"""If any of these is true, the note does not say that the patient has the concept."""
+"""The flags with which a note does not say that the patient has the concept."""
 _span = itemgetter("view", "begin", "end")
 _CAUTION = {"N": 0, "Y": 1, None: 2}
-"""Of two mentions of one fact, a denial wins, and then one that was assessed."""
+"""The order of preference among mentions of one fact: a denial, and then an assessed one."""
 
 
 class NoteNlpRow(NamedTuple):
@@ -129,7 +129,7 @@ def _id_list(ids: list[str]) -> str:
 
 
 def notes_path(path: Path) -> Path:
-    """Where a CSV export lists the notes whose earlier rows it replaces."""
+    """The file in which a CSV export lists the notes whose earlier rows it replaces."""
     return path.with_suffix(".notes.csv")
 
 
@@ -207,7 +207,7 @@ def term_temporal(row: Row) -> str | None:
 
 
 def by_span(rows: Iterable[Row]) -> Iterator[tuple[Row, bool]]:
-    """Each row, and whether another row already states its fact.
+    """Yield each row, and whether another row already states its fact.
 
     The mentions of one span state one fact at most. If they have the same concept, the most
     cautious of them stands for all. Otherwise each has the concepts of all, as one tie, unless it

@@ -16,7 +16,7 @@ _SCRIPTS = (
     *("examples", "choices", "panel", "overview", "queue", "notes", "decided"),
     *("keyboard", "help", "main"),
 )
-"""They are joined into one module, in this order."""
+"""The page's scripts, which are joined into one module in this order."""
 
 
 def render_page(data: object) -> bytes:

@@ -23,10 +23,10 @@ from mcn_uima.export.report.entries import (
     Note,
     RunStats,
 )
+from mcn_uima.files import cache_folder
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.site_tables import Case
 from mcn_uima.messages import counted
-from mcn_uima.model.checksums import cache_folder
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.manifest import MANIFEST
 from mcn_uima.pipeline.policy import Outcome
@@ -36,7 +36,7 @@ from mcn_uima.training.upgrade import model_id
 from mcn_uima.uima.ctakes import MENTION_CLASSES, likely_tuis
 
 _MAX_PENDING = 100_000
-"""zlib holds back less than this many bytes of its output until it is flushed."""
+"""The most bytes of output that zlib holds back until it is flushed."""
 SearchScope = Literal["all", "preferred_names", "run", "page"]
 """What can be searched: every name of the model, each concept's preferred name, the names of the
 run's concepts, or, without a model, only the names that the page shows."""
@@ -47,9 +47,9 @@ _CODES_SHOWN = 3
 _CLASS_OF_TUI = {tui: name for name in MENTION_CLASSES for tui in likely_tuis(name)}
 Data = dict[str, Any]
 _PACKED_BYTES = 7_300_000
-"""Base64 makes 9.73 MB of them. The overview and the page's code have the rest."""
+"""The size limit of the packed data, which is 9.73 MB in Base64. The page has the rest."""
 _QUEUE_SHARE = 0.6
-"""Of the room that the vocabulary leaves, the share that entries get before any note does."""
+"""The share that entries get before any note does, of the room that the vocabulary leaves."""
 _MAX_QUEUE = 15_000
 _MAX_ANSWERS = 50
 _ANSWERS_WITH_EXAMPLES = 4
@@ -61,7 +61,7 @@ _MAX_CONCEPTS = 15
 _MAX_MODELS = 5
 _MAX_LABEL_LENGTH = 200
 _ENOUGH = 100
-"""Fewer examples from a vocabulary hardly move its ranker."""
+"""The fewest examples from a vocabulary that move its ranker enough to count as calibration."""
 
 
 class PackedLines:
@@ -93,9 +93,10 @@ class PageConcepts:
         self._stats, self._table = stats, table
 
     def describe(self, id_: str) -> dict[str, Any]:
-        """`in_model` is None if only the model could tell.
+        """Describe a concept for the page.
 
-        `term` is the id of the ontology term that has `id_` as one of its possible CUIs.
+        `in_model` is None if only the model could tell. `term` is the id of the ontology term that
+        has `id_` as one of its possible CUIs.
         """
         name = self._stats.model_names.get(id_)
         description: dict[str, Any] = {
@@ -115,7 +116,7 @@ class PageConcepts:
         return description | {"in_model": True}
 
     def vocabulary(self) -> tuple[SearchScope, PackedLines]:
-        """As much of the model's vocabulary as fits, with a line for each concept."""
+        """Pack as much of the model's vocabulary as fits, with a line for each concept."""
         if (table := self._table) is None:
             return "page", PackedLines()
         if len(table) <= _MOST_CONCEPTS_THAT_FIT:
@@ -150,7 +151,7 @@ def _description(concept: Concept, synonyms: tuple[str, ...]) -> dict[str, Any]:
 
 
 def page_data(stats: RunStats, model: Model | None, overrides: Sequence[OverrideRow]) -> Data:
-    """All that the page holds. `overrides` are earlier decisions, which it starts with."""
+    """The data that the page holds. `overrides` are earlier decisions, which it starts with."""
     concepts = PageConcepts(stats, model.concepts if model else None)
     search_scope, vocabulary = concepts.vocabulary()
     decisions = list(map(_decision, overrides))
@@ -294,6 +295,7 @@ def _left_out(stats: RunStats, selection: _Selection) -> Iterator[str]:
 
 
 def overview(stats: RunStats, concepts: PageConcepts, model: Model | None) -> dict[str, Any]:
+    """The figures of the page's overview, which count every mention of the run."""
     by_class: dict[str | None, Counter[str]] = defaultdict(Counter)
     for (mention_class, outcome), count in stats.classes_and_outcomes.items():
         by_class[mention_class][outcome] = count
@@ -340,7 +342,7 @@ def _list_sizes(stats: RunStats) -> dict[str, dict[str, int]]:
 
 
 def _describe_model(ids: set[str], model: Model | None) -> dict[str, Any]:
-    """`ids` are those of the table's rows, and `model` is the one that the user named."""
+    """Describe the run's model. `ids` are the table's, and `model` is the one the user named."""
     starters = cache_folder().glob(f"{STARTER}-*/{MANIFEST}")
     description = {
         "ids": sorted(clip(str(id_)) for id_ in ids)[:_MAX_MODELS],

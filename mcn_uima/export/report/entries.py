@@ -27,12 +27,12 @@ from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.records import Mention
 from mcn_uima.tables.mention_table import implied_concepts_after
 from mcn_uima.text import squeeze
-from mcn_uima.text.spelling import text_hash
+from mcn_uima.text.terms import text_hash
 
 log = logging.getLogger(__name__)
 
 UNCERTAIN = 0.7
-"""A link with a lower probability is uncertain."""
+"""The probability below which a link is uncertain."""
 CONTEXT_LENGTH = 140
 """The characters that an example keeps on each side of its mention, which is about 20 words."""
 REASON_WEIGHTS = {
@@ -46,7 +46,7 @@ REASON_WEIGHTS = {
 }
 """The reasons to review a mention. Those that suggest a wrong fact in the output count most."""
 _OTHER_WEIGHT = 0.1
-"""For a mention with no such reason, so that a page with limited room still has frequent texts."""
+"""The weight of a mention with no such reason, so a full page still has frequent texts."""
 _MAY_HOLD_A_TIE = (
     Outcome.NARROWED,
     Outcome.CHANGED,
@@ -55,7 +55,7 @@ _MAY_HOLD_A_TIE = (
     Outcome.DELETED,
 )
 _MAX_SIZE = 24_000_000
-"""In characters. That is more than a page has room for, even when compressed."""
+"""The most characters in the sample: more than a page has room for, even when compressed."""
 _MAX_NOTE_SIZE = 2_000_000
 _MARK_SIZE = 30
 HISTOGRAM_BINS = 20
@@ -80,6 +80,7 @@ class Answer(NamedTuple):
 
 
 def answer_of(row: MentionRow) -> Answer:
+    """What a run did with a row's mention, and the reasons to review that."""
     outcome, conflict, concept = row.outcome, row.conflict, row.concept_id
     before, after = split_ids(row.concepts_before), split_ids(row.concepts_after or "")
     if row.concepts_after is None:

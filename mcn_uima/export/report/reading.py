@@ -78,6 +78,7 @@ class MentionRow(msgspec.Struct, gc=False):
     """A function, since only a few rows need theirs."""
 
     def is_valid(self) -> bool:
+        """Whether its outcome, concept and probability could have been written together."""
         if self.outcome in (Outcome.SUPERSEDED, Outcome.NESTED) and self.probability is None:
             return self.concept_id is None  # these need no link
         if self.outcome in _SCORED:
@@ -165,7 +166,7 @@ def _from_batch(batch: "pyarrow.RecordBatch") -> Iterator[MentionRow]:
 
 
 def _to_list(array: "pyarrow.Array") -> list[Any]:
-    """Like `to_pylist`, but through numpy, which is faster."""
+    """Convert an array as `to_pylist` does, but through numpy, which is faster."""
     values = array.to_numpy(zero_copy_only=False)
     if array.null_count and values.dtype != object:  # numpy has made floats, with NaN for null
         values = array.fill_null(0).to_numpy().astype(object)
@@ -201,7 +202,7 @@ class DocumentText(NamedTuple):
 
 
 def read_document(folder: Path, name: str, locations: Sequence[Location]) -> DocumentText:
-    """Raises `DocumentError` if any location does not match a mention."""
+    """Find a table's rows in their document. Raises `DocumentError` if any does not match."""
     if Path(name).is_absolute() or ".." in Path(name).parts:
         raise DocumentError("is not below the folder of documents.")
     xmi = Xmi(read_unzipped(folder / name))
