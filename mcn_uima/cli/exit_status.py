@@ -18,7 +18,7 @@ class _Terminated(KeyboardInterrupt):
 
 @contextmanager
 def stoppable(advice: str) -> Iterator[None]:
-    """Handle Ctrl-C and SIGTERM: let the block clean up, log `advice`, and exit with 128 + signal."""
+    """Handle Ctrl-C and SIGTERM: clean up, log `advice`, and exit with 128 + the signal."""
 
     def terminate(*_: object) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one would interrupt the cleanup

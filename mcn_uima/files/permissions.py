@@ -65,7 +65,7 @@ def permissions_below(top: Path, path: Path) -> Permissions:
 
 
 def _folders_above(path: File, count: int) -> list[File]:
-    """The `count` folders above a file, and those elsewhere that a link among them leads through."""
+    """The `count` folders above a file, and any others that a link among them leads through."""
     folders: list[File] = []
     has_link, top = False, os.fspath(path)
     for _ in range(count):

@@ -79,7 +79,7 @@ class Table:
         lines: Iterable[str] | None = None,
         verbatim: Container[int] = (),
     ) -> Iterator[tuple[int, dict[str, str]]]:
-        """Yield the rows of `cells` as dictionaries: of the chosen columns, or of all by heading."""
+        """Yield the rows of `cells` as dictionaries: of the chosen columns, or else of all."""
         columns = columns or {name: index for index, name in enumerate(self.headings)}
         for number, cells in self.cells(lines, verbatim=verbatim):
             cells += [""] * (len(self.header) - len(cells))

@@ -190,19 +190,19 @@ def read_label_contexts(folder: Path, manifest: Manifest) -> LabelContexts:
     contexts: dict[str, dict[int, MeanContext]] = {}
     if keys := labelled_keys(folder, manifest):
         embeddings = _map(folder / ROWS / _LABEL_CONTEXTS, manifest, manifest.label_contexts)
-        for (key, concept_index, windows), embedding in zip(keys, embeddings, strict=True):
-            contexts.setdefault(key, {})[concept_index] = MeanContext(embedding, windows)
+        for (text, concept_index, windows), embedding in zip(keys, embeddings, strict=True):
+            contexts.setdefault(text, {})[concept_index] = MeanContext(embedding, windows)
     return contexts
 
 
 def write_label_contexts(folder: Path, contexts: LabelContexts) -> int:
     """Replace any that the folder has, and return how many there are."""
-    rows = [(key, *item) for key in sorted(contexts) for item in sorted(contexts[key].items())]
+    rows = [(text, *item) for text in sorted(contexts) for item in sorted(contexts[text].items())]
     if not rows:
         for name in (_LABEL_KEYS, _LABEL_CONTEXTS):
             (folder / ROWS / name).unlink(missing_ok=True)
         return 0
-    keys = [(key, concept_index, context.windows) for key, concept_index, context in rows]
+    keys = [(text, concept_index, context.windows) for text, concept_index, context in rows]
     (folder / ROWS / _LABEL_KEYS).write_text(json.dumps(keys), encoding="utf-8")
     embeddings = [context.embedding for *_, context in rows]
     np.save(folder / ROWS / _LABEL_CONTEXTS, np.array(embeddings, np.float16))

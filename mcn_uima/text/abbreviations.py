@@ -55,7 +55,7 @@ def looks_like_abbreviation(text: str) -> bool:
 
 
 def is_short_form(text: str) -> bool:
-    """Whether the text `looks_like_abbreviation` and is not a rarer English word, such as "data"."""
+    """Whether the text `looks_like_abbreviation`, and is no rarer word such as "data"."""
     if not looks_like_abbreviation(text):
         return False
     return not (len(text) > 3 and text[1:].islower() and is_english_word(text.lower()))

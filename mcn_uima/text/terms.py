@@ -83,7 +83,7 @@ def fold(text: str) -> str:
 
 @lru_cache(maxsize=16_384)
 def key(text: str) -> str:
-    """The text as `fold` gives it, except that a likely acronym keeps its case: "MAP" is not "map"."""
+    """The text as `fold` gives it, but a likely acronym keeps its case: "MAP" is not "map"."""
     letters, capitals = sum(map(str.isalpha, text)), sum(map(str.isupper, text))
     is_acronym = letters <= 2 or (capitals > 1 and letters <= _LONGEST_ACRONYM)
     return (_spelt_words(text) if is_acronym else fold(text)) or text
@@ -195,6 +195,6 @@ def _negated(term: str) -> str:
 
 
 def _is_article(words: list[str], index: int) -> bool:
-    """Whether a word is the article of "pain in a knee", and not the A of "vitamin A deficiency"."""
+    """Whether a word is the article of "pain in a knee", and not as in "vitamin A"."""
     starts_a_phrase = index == 0 or words[index - 1] in _BEFORE_AN_ARTICLE
     return words[index] == "a" and starts_a_phrase and index < len(words) - 1

@@ -163,11 +163,6 @@ class Xmi:
     def sofa(self, id_: str) -> SofaText:
         return self._sofa_texts.get(id_) or self._read_sofa(id_)
 
-    def covered_text(self, annotation: Element, begin: int, end: int) -> tuple[str, str]:
-        """The annotation's text, and the whole text of its sofa."""
-        mention = self.mention(annotation.get("sofa", ""), begin, end, None)
-        return mention.text, mention.document or ""
-
     def _read_sofa(self, id_: str) -> SofaText:
         # An annotation may share the sofa's id, since that leaves no doubt about which is the sofa.
         sofas = [sofa for sofa in self._sofas if sofa.get(XMI_ID) == id_]

@@ -1,6 +1,7 @@
 """scripts/ctakes, and the batch recipes of docs/guides/ctakes.md, on real cTAKES."""
 
 import csv
+import hashlib
 import json
 import shlex
 import sys
@@ -24,7 +25,7 @@ from ctakes_tools import (
 from helpers import CONCEPTS, COUGH, FEVER, INFARCT, ROOT, build, files, put, write
 
 from mcn_uima import Concept
-from mcn_uima.model.checksums import checksums_of, sampled_checksums_of
+from mcn_uima.model.checksums import checksums_of
 
 MCN_UIMA = Path(sys.executable).with_name("mcn-uima")
 FINDING, DISORDER, BARE = "SignSymptomMention", "DiseaseDisorderMention", "IdentifiedAnnotation"
@@ -207,7 +208,12 @@ def test_a_mangled_id_is_refused(ctakes, tmp_path, id_):
     assert f"line 2: '{id_}' is not a CUI" in output
 
 
-@pytest.mark.parametrize("checksums", [checksums_of, sampled_checksums_of])
+def checksums_of_format_3(folder, name):
+    data = (folder / name).read_bytes()
+    return {name: hashlib.sha256(b"%d%b" % (len(data), data)).hexdigest()[:32]}
+
+
+@pytest.mark.parametrize("checksums", [checksums_of, checksums_of_format_3])
 def test_a_damaged_model_is_refused(ctakes, model, tmp_path, checksums):
     concepts = (model / "concepts.sqlite").read_bytes()
     manifest = json.dumps({"checksums": checksums(model, "concepts.sqlite")})

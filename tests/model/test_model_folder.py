@@ -15,9 +15,9 @@ from helpers import CONCEPTS, FEVER, build, files, write
 
 from mcn_uima import McnError, Normalizer
 from mcn_uima.encoders.checkpoint import default_pooling
-from mcn_uima.model import checksums
 from mcn_uima.normalizer import load_linker, open_model
 from mcn_uima.settings import RunSettings
+from mcn_uima.training import upgrade
 from mcn_uima.training.upgrade import model_id, open_model_folder
 
 
@@ -228,14 +228,14 @@ def test_a_damaged_model_is_refused_by_name(model, tmp_path, name, damage):
 
 
 def test_format_3_samples_a_large_file_from_end_to_end(tmp_path, monkeypatch):
-    monkeypatch.setattr(checksums, "_SAMPLE_BYTES", 4)
-    monkeypatch.setattr(checksums, "_SAMPLES", 11)
+    monkeypatch.setattr(upgrade, "_SAMPLE_BYTES", 4)
+    monkeypatch.setattr(upgrade, "_SAMPLES", 11)
     distinct = set()
     for hole in (0, 40, 500, 984):
         (tmp_path / "rows").write_bytes(
             (b"x" * hole).ljust(hole + 100, b"\0").ljust(999, b"x")[:999]
         )
-        distinct.add(checksums.sampled_checksums_of(tmp_path, "rows")["rows"])
+        distinct.add(upgrade._sampled_sha256(tmp_path / "rows"))
     assert len(distinct) == 4
 
 
