@@ -1,7 +1,8 @@
 """Delimited text (CSV, TSV and the like): the reader that all tables share, and the writer.
 
 Tables are read as people and spreadsheets save them: with any common separator, a title above the
-header, empty rows and stray quotes. The readers of Arrow and DuckDB refuse some of that.
+header, empty rows and stray quotes. Arrow's reader refuses or misreads those. DuckDB's takes a
+header below a title for data, and gives no line numbers for errors.
 """
 
 import csv
