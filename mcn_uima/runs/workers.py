@@ -1,8 +1,8 @@
 """The workers of a run, which read and write documents while the main process ranks their queries.
 
-A worker is in this process, or in a process of its own. Run as a module, this file is that process.
-It is not started through `multiprocessing`, whose pools can hang when a worker is killed, and keep
-running when their parent is killed.
+A worker is in this process, or in a process of its own. That is not started through
+`multiprocessing`, whose pools can hang when a worker is killed, and keep running when their parent
+is killed.
 """
 
 import _thread
@@ -171,7 +171,7 @@ class WorkerProcess:
 
     def __init__(self, config: WorkerConfig) -> None:
         self._process: Any = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-c", f"from {__name__} import main; main()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
@@ -259,7 +259,8 @@ def _respond(response: WorkerResponse | McnError) -> None:
     sys.stdout.buffer.flush()
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """Be a worker process, until the main process ends."""
     with suppress(KeyboardInterrupt, BrokenPipeError), rare_garbage_collection():
         _serve()
     os._exit(1)

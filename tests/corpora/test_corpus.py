@@ -235,7 +235,7 @@ def test_xmi_is_read_by_any_profile(corpus):
     profile = DocumentSettings(
         mention_types=("Entity",), concept_feature="iri", iri_prefix="http://x/"
     )
-    assert labels(corpus({"b.xmi": layer}, config=profile)) == [("hot", (FEVER,))]
+    assert labels(corpus({"b.xmi": layer}, documents=profile)) == [("hot", (FEVER,))]
 
 
 def test_a_broken_document_stops_the_reading(corpus):
@@ -357,7 +357,8 @@ def test_real_ctakes_output_is_not_taken_for_gold_but_e3c_is(shared, model, capl
     caplog.set_level(logging.WARNING)
     e3c = DocumentSettings(mention_types=("CLINENTITY",), concept_feature="entityID")
     assert (
-        len(read_corpus([shared / "xmi/webanno-e3c"], model, CorpusConfig(config=e3c)).golds) == 254
+        len(read_corpus([shared / "xmi/webanno-e3c"], model, CorpusConfig(documents=e3c)).golds)
+        == 254
     )
     assert not caplog.text
     read_corpus([shared / "xmi/ctakes4"], model, CorpusConfig())

@@ -57,7 +57,7 @@ def test_a_bit_in_any_byte_of_the_manifest_is_noticed(copy):
     for offset in range(path.stat().st_size):
         flip(path, offset)
         with pytest.raises(McnError):
-            Manifest.read(copy)
+            Normalizer(copy)
         flip(path, offset)
 
 

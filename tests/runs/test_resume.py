@@ -4,12 +4,12 @@ import gzip
 import json
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from helpers import CONCEPTS, COUGH, FEVER, build, cuis_of, files, note, put
 
-from mcn_uima.linking.model import Model
 from mcn_uima.runs import state
 from mcn_uima.settings import RunSettings
 from mcn_uima.training.upgrade import open_model_folder
@@ -196,10 +196,10 @@ def test_state_of_format_1_opens(redone, annotate):
 
 
 def test_the_settings_hash_stays_until_the_scoring_version_is_raised(model, monkeypatch):
-    monkeypatch.setattr(Model, "id", "0123")
+    opened = replace(open_model_folder(model), id="0123")
 
     def hash_at(version):
         monkeypatch.setattr(state, "SCORING_VERSION", version)
-        return state.settings_hash(open_model_folder(model), RunSettings(model=model))
+        return state.settings_hash(opened, RunSettings(model=model))
 
     assert hash_at(5) == "18980529370d58b9f5f003a6a18b4e07" != hash_at(6)

@@ -126,11 +126,11 @@ def test_reuse_puts_the_new_rows_in_the_old_clusters(encoder, cli, tmp_path, mon
 
 def test_a_model_links_without_an_index_or_without_faiss(encoder, tmp_path, monkeypatch, caplog):
     indexed = build(CONCEPTS, tmp_path / "indexed", encoder, evidence=False)
-    monkeypatch.setattr(search_index, "has_faiss", lambda: False)
-    plain = build(CONCEPTS, tmp_path / "plain", encoder, evidence=False)
+    with monkeypatch.context() as patch:
+        patch.setattr(search_index, "has_faiss", lambda: False)
+        plain = build(CONCEPTS, tmp_path / "plain", encoder, evidence=False)
+        without_faiss = Normalizer(indexed, device="cpu").link(TEXTS)
     assert "index" not in Manifest.read(plain).matrices
-    monkeypatch.setattr(search_index, "FEWEST_ROWS", 100)
     with caplog.at_level(logging.INFO, "mcn_uima"):
-        links = [Normalizer(model, device="cpu").link(TEXTS) for model in (indexed, plain)]
-    assert links[0] == links[1]
+        assert Normalizer(plain, device="cpu").link(TEXTS) == without_faiss
     assert "`build --reuse` adds one" in caplog.text

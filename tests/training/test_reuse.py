@@ -256,7 +256,7 @@ def test_an_interrupted_rebuild_continues(run, monkeypatch):
     put({"old.csv": table(concepts[::3] + concepts[1::3]), "new.csv": table(concepts)})
     run("build old.csv -o old --no-evidence")
     run("build new.csv --reuse old -o whole")
-    append, calls = EmbeddingWriter.append_units, iter(range(4))
+    append, calls = EmbeddingWriter.append, iter(range(4))
 
     def append_until_full(writer, block):
         if next(calls) == 3:
@@ -264,7 +264,7 @@ def test_an_interrupted_rebuild_continues(run, monkeypatch):
         append(writer, block)
 
     with monkeypatch.context() as patch:
-        patch.setattr(EmbeddingWriter, "append_units", append_until_full)
+        patch.setattr(EmbeddingWriter, "append", append_until_full)
         run("build new.csv --reuse old -o new", status=1)
     assert "Continuing an interrupted build" in run("build new.csv --reuse old -o new").stderr
     assert files(Path("new")) == files(Path("whole"))
