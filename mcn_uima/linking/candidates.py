@@ -157,7 +157,7 @@ class CandidateGenerator:
     def cosine(self, concept_index: int, embedding: Embeddings) -> float:
         """A concept's cosine with an embedding, as the search gives it."""
         rows = self._matrices[self._model.manifest.layout].of_concept(concept_index)
-        return min(float((rows @ embedding).max()), 1)
+        return min(float((rows @ embedding).max()), 1.0)
 
     def matches(self, query: Query, found: Found) -> list[Match]:
         """Match the text with its candidates, and then with any other concepts of the producer."""
@@ -245,7 +245,7 @@ class CandidateGenerator:
                 name, is_label, words = names[0], False, preferred
             else:
                 words = words._replace(veto=_veto(words, preferred, is_label))
-        cosine = min(max(cosines), 1)
+        cosine = min(max(cosines), 1.0)
         return Match(index, cosine, float(centre), names, name, is_label, exactness, words, is_own)
 
     def _names(self, query: Query, index: int) -> tuple[Sequence[str], int, Embeddings]:

@@ -74,7 +74,7 @@ class Ranker:
         evidence = (terms @ _IS_EVIDENCE).tolist()
         concepts, without_concept = list[MentionCandidate](), list[MentionCandidate]()
         for n in order:
-            score = -1.0 if items[n].veto else max(min(float(scores[n]), 1), -1)
+            score = -1.0 if items[n].veto else max(min(float(scores[n]), 1.0), -1.0)
             parts = self._parts(items[n], terms[n], score) if explain and self._explains else ()
             scored = items[n]._replace(
                 score=score,
