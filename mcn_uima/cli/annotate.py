@@ -79,8 +79,9 @@ class _AnnotateCommand(click.Command):
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder for the annotated documents. It must be separate from the input.",
 )
-@options.linking
+@options.model
 @options.writing
+@options.linking
 @click.option("--gunzip", is_flag=True, help="Write gzipped input as plain XMI, for cTAKES.")
 @click.option(
     "--force",

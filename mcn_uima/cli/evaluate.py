@@ -29,6 +29,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 
 @click.command()
 @options.corpora
+@options.model
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as a JSON object.")
 @click.option(
     "--errors", type=_FILE, help="List the misses, with their text, as CSV or in a .tsv file."

@@ -29,6 +29,7 @@ _HEADER = re.compile(r'[\w" ]*([,;\t|])(?! )[\w" ,;\t|.-]*')
 
 @click.command()
 @click.argument("texts", metavar="[TEXT]...", nargs=-1)
+@options.model
 @click.option(
     "--input",
     "table",

@@ -126,8 +126,8 @@ context = click.option(
     default=RunSettings.context,
     help="Read the words around a mention that is in doubt, such as an ambiguous abbreviation.",
 )
-linking = together(model, site, context, threshold, device, exact)
-"""The options that say which model links, and how."""
+linking = together(site, context, threshold, device, exact)
+"""The options that say how a model links."""
 documents = together(
     click.option(
         "--typesystem",

@@ -30,6 +30,7 @@ def _check_host(_: click.Context, __: click.Parameter, value: str) -> str:
     epilog=f"If {_TOKEN_VARIABLE} is set, clients must send it as a bearer token.",
 )
 @options.writing
+@options.model
 @options.linking
 @click.option("--host", default="127.0.0.1", callback=_check_host, help="The address to listen on.")
 @click.option(

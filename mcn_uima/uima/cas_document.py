@@ -26,7 +26,6 @@ from mcn_uima.uima.document import (
     ExistingConcept,
     MentionAnnotation,
     MentionFault,
-    PassageAnnotation,
     Storage,
     check_span,
     mention_at,
@@ -82,9 +81,7 @@ class CasDocument:
         name = self._accessors[index][0].sofa.sofaID
         if name not in self._passages:
             self._passages[name] = passages_of(
-                PassageAnnotation(
-                    kind, each.begin or 0, each.end or 0, _get_feature(each, HEADING_FEATURE)
-                )
+                (kind, each.begin or 0, each.end or 0, _get_feature(each, HEADING_FEATURE))
                 for each in self._cas.get_view(name).select("uima.tcas.Annotation")
                 if (kind := each.type.name.rpartition(".")[2]) in (SENTENCE, SEGMENT)
             )

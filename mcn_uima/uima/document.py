@@ -251,17 +251,8 @@ def assertion_of(*values: str | None) -> Assertion:
     ).as_assessed()
 
 
-class PassageAnnotation(NamedTuple):
-    """A sentence or a segment, with its offsets in code points."""
-
-    short_type: str
-    begin: int
-    end: int
-    heading: str | None
-
-
-def passages_of(annotations: Iterable[PassageAnnotation]) -> Passages:
-    """Sort a text's annotations into its sentences and its sections."""
+def passages_of(annotations: Iterable[tuple[str, int, int, str | None]]) -> Passages:
+    """A text's sentences and sections, from annotations' short types, offsets and headings."""
     sentences, sections = [], []
     for short_type, begin, end, heading in annotations:
         if short_type == SENTENCE:

@@ -34,7 +34,6 @@ from mcn_uima.uima.document import (
     ExistingConcept,
     MentionAnnotation,
     MentionFault,
-    PassageAnnotation,
     Storage,
     assertion_of,
     passages_of,
@@ -100,13 +99,13 @@ class XmiDocument:
             self._passages[sofa_id] = passages_of(self._passage_annotations(sofa_id))
         return self._passages[sofa_id]
 
-    def _passage_annotations(self, sofa_id: str) -> Iterator[PassageAnnotation]:
+    def _passage_annotations(self, sofa_id: str) -> Iterator[tuple[str, int, int, str | None]]:
         for element in self.xmi.with_short_names([SENTENCE, SEGMENT]):
             begin, end = offset(element, "begin"), offset(element, "end")
             if element.get("sofa") == sofa_id and begin is not None and end is not None:
                 short_type = type_of(element).rpartition(".")[2]
                 span = self.xmi.sofa(sofa_id).span(begin, end)
-                yield PassageAnnotation(short_type, *span, element.get(HEADING_FEATURE))
+                yield (short_type, *span, element.get(HEADING_FEATURE))
 
     def sofa_texts(self) -> list[str]:
         texts = []
