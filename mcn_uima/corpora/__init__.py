@@ -54,6 +54,25 @@ class Corpus:
     """The most access that its files and notes all give."""
 
 
+def read_corpus(paths: Sequence[Path], model: Path, reading: CorpusConfig) -> Corpus:
+    """The mentions that have a label, with what it means in this model's vocabulary."""
+    manifest, concepts, name = Manifest.read(model), ConceptTable(model), ", ".join(map(str, paths))
+    files = CorpusFiles(paths, reading, concepts.with_id)
+    mentions = _chosen_mentions(files)
+    covered = [labelled for labelled in mentions if manifest.covers(labelled.classes)]
+    golds = [resolve(labelled, concepts) for labelled in covered if labelled.ids]
+    if reading.unknown_is_cuiless:
+        golds = _unknown_as_cuiless(golds, name)
+    corpus = Corpus(
+        golds, len(covered) - len(golds), len(mentions) - len(covered), files.permissions
+    )
+    for warning in _warnings(corpus, concepts):
+        log.warning("%s: %s", name, warning)
+    if not golds:
+        raise McnError(f"{name}: has no labelled mention.")
+    return corpus
+
+
 def read_mentions(
     paths: Sequence[Path], reading: CorpusConfig, is_known: IsKnown = none_known
 ) -> list[LabelledMention]:
@@ -61,7 +80,57 @@ def read_mentions(
     return _chosen_mentions(CorpusFiles(paths, reading, is_known))
 
 
-def _chosen_mentions(files: "CorpusFiles") -> list[LabelledMention]:
+class CorpusFiles:
+    """The labelled mentions in some files and folders."""
+
+    def __init__(
+        self, paths: Sequence[Path], reading: CorpusConfig, is_known: IsKnown = none_known
+    ) -> None:
+        self.paths, self.reading, self._is_known = paths, reading, is_known
+        self.permissions = UNRESTRICTED
+        """Once they are read: the most access that the labels and their notes all give."""
+
+    def __iter__(self) -> Iterator[LabelledMention]:
+        reading = self.reading
+        notes = NoteFinder(reading.notes, reading.encoding)
+        xmi, anafora = XmiReader(reading.documents), AnaforaReader(notes.read, reading.annotator)
+        already_read: set[Path] = set()
+        passed_over: list[Path] = []
+        for top in self.paths:
+            if (top / INCEPTION_PROJECT).exists():
+                raise McnError(
+                    f"{top}: is a whole INCEpTION project, with several versions of each document. "
+                    "Pass its folder `curation`, or one annotator's files from `annotation`."
+                )
+            for path in walk(top) if top.is_dir() else [top]:
+                # Published corpora have stray bytes, as AskAPatient does.
+                file = TextFile((path,), reading.encoding, errors="replace", is_streamed=False)
+                if path != top and (is_hidden(path.name) or not _holds_labels(file)):
+                    passed_over.append(path)
+                elif real_path(path) not in already_read:
+                    already_read.add(real_path(path))
+                    self.permissions &= permissions_below(top, path)
+                    if description := other_format(path):
+                        raise McnError(f"{path}: {description}")
+                    if file.name.endswith(".json") and is_document(path):
+                        yield from xmi.read(path)
+                    elif not file.name.endswith(_XML_SUFFIXES):
+                        yield from _read_text_file(file, notes, self._is_known)
+                    elif is_anafora(path):
+                        anafora.add(path, named=path == top)
+                    else:
+                        yield from xmi.read(path)
+        if not already_read and (description := first_of_other_format(passed_over)):
+            raise McnError(f"No file of labels can be read.{description}")
+        yield from anafora.read()
+        self.permissions &= notes.permissions
+        if unused := sum(real_path(path) not in notes.used for path in passed_over):
+            log.info("Passed over: %s of other kinds.", counted(unused, "file"))
+        for warning in (*xmi.warnings(), *anafora.warnings()):
+            log.warning("%s", warning)
+
+
+def _chosen_mentions(files: CorpusFiles) -> list[LabelledMention]:
     name, reading = ", ".join(map(str, files.paths)), files.reading
     mentions = _of_types(list(files), reading.entity_types, name)
     if reading.unlabelled_is_cuiless:
@@ -88,25 +157,6 @@ def duplicates_warning(mentions: Sequence[LabelledMention]) -> str | None:
         f"{repeat.file}: {repeat.place} repeats {original.place}{original_file}. "
         f"Duplicates: {len(repeats):,} of {counted(len(mentions), 'gold mention')}."
     )
-
-
-def read_corpus(paths: Sequence[Path], model: Path, reading: CorpusConfig) -> Corpus:
-    """The mentions that have a label, with what it means in this model's vocabulary."""
-    manifest, concepts, name = Manifest.read(model), ConceptTable(model), ", ".join(map(str, paths))
-    files = CorpusFiles(paths, reading, concepts.with_id)
-    mentions = _chosen_mentions(files)
-    covered = [labelled for labelled in mentions if manifest.covers(labelled.classes)]
-    golds = [resolve(labelled, concepts) for labelled in covered if labelled.ids]
-    if reading.unknown_is_cuiless:
-        golds = _unknown_as_cuiless(golds, name)
-    corpus = Corpus(
-        golds, len(covered) - len(golds), len(mentions) - len(covered), files.permissions
-    )
-    for warning in _warnings(corpus, concepts):
-        log.warning("%s: %s", name, warning)
-    if not golds:
-        raise McnError(f"{name}: has no labelled mention.")
-    return corpus
 
 
 def _of_types(
@@ -167,56 +217,6 @@ def _warnings(corpus: Corpus, concepts: ConceptTable) -> Iterator[str]:
     ]
     if len(is_preferred) >= _MIN_SAMPLE and sum(is_preferred) > len(is_preferred) * 0.95:
         yield "nearly every mention is its concept's preferred name. Is the right column read?"
-
-
-class CorpusFiles:
-    """The labelled mentions in some files and folders."""
-
-    def __init__(
-        self, paths: Sequence[Path], reading: CorpusConfig, is_known: IsKnown = none_known
-    ) -> None:
-        self.paths, self.reading, self._is_known = paths, reading, is_known
-        self.permissions = UNRESTRICTED
-        """Once they are read: the most access that the labels and their notes all give."""
-
-    def __iter__(self) -> Iterator[LabelledMention]:
-        reading = self.reading
-        notes = NoteFinder(reading.notes, reading.encoding)
-        xmi, anafora = XmiReader(reading.documents), AnaforaReader(notes.read, reading.annotator)
-        already_read: set[Path] = set()
-        passed_over: list[Path] = []
-        for top in self.paths:
-            if (top / INCEPTION_PROJECT).exists():
-                raise McnError(
-                    f"{top}: is a whole INCEpTION project, with several versions of each document. "
-                    "Pass its folder `curation`, or one annotator's files from `annotation`."
-                )
-            for path in walk(top) if top.is_dir() else [top]:
-                # Published corpora have stray bytes, as AskAPatient does.
-                file = TextFile((path,), reading.encoding, errors="replace", is_streamed=False)
-                if path != top and (is_hidden(path.name) or not _holds_labels(file)):
-                    passed_over.append(path)
-                elif real_path(path) not in already_read:
-                    already_read.add(real_path(path))
-                    self.permissions &= permissions_below(top, path)
-                    if description := other_format(path):
-                        raise McnError(f"{path}: {description}")
-                    if file.name.endswith(".json") and is_document(path):
-                        yield from xmi.read(path)
-                    elif not file.name.endswith(_XML_SUFFIXES):
-                        yield from _read_text_file(file, notes, self._is_known)
-                    elif is_anafora(path):
-                        anafora.add(path, named=path == top)
-                    else:
-                        yield from xmi.read(path)
-        if not already_read and (description := first_of_other_format(passed_over)):
-            raise McnError(f"No file of labels can be read.{description}")
-        yield from anafora.read()
-        self.permissions &= notes.permissions
-        if unused := sum(real_path(path) not in notes.used for path in passed_over):
-            log.info("Passed over: %s of other kinds.", counted(unused, "file"))
-        for warning in (*xmi.warnings(), *anafora.warnings()):
-            log.warning("%s", warning)
 
 
 def _holds_labels(file: TextFile) -> bool:

@@ -62,7 +62,7 @@ class Checkpoint:
             weights.chmod((folder / "config.json").stat().st_mode)
 
 
-def load_checkpoint(name: str, *, local: bool) -> Checkpoint:
+def _load_checkpoint(name: str, *, local: bool) -> Checkpoint:
     """Load an encoder by name or folder, and refuse one that lacks weights or a tokenizer."""
     options: dict[str, Any] = {"local_files_only": local, "trust_remote_code": False}
     # Weights that a checkpoint lacks are drawn at random, and the seed keeps builds identical.
@@ -82,7 +82,7 @@ def load_checkpoint(name: str, *, local: bool) -> Checkpoint:
 
 def model_checkpoint(folder: Path) -> Checkpoint:
     with reading(folder):
-        return load_checkpoint(str((folder / ENCODER).resolve()), local=True)
+        return _load_checkpoint(str((folder / ENCODER).resolve()), local=True)
 
 
 def fetch_checkpoint(name: str) -> Checkpoint:
@@ -90,9 +90,9 @@ def fetch_checkpoint(name: str) -> Checkpoint:
     if name.startswith((".", "/")) and not Path(name).is_dir():
         raise McnError(f"{name}: is not a folder. --encoder takes a folder or a Hugging Face name.")
     with suppress(Exception):
-        return load_checkpoint(name, local=True)
+        return _load_checkpoint(name, local=True)
     try:
-        return load_checkpoint(name, local=False)
+        return _load_checkpoint(name, local=False)
     except ImportError as error:
         raise MissingLibrary(error) from error
     except Exception as error:  # the hub, the tokenizers and the weights each have their own

@@ -101,7 +101,7 @@ class OnnxBert:
         self._words, self._spec = weights.pop("word_embeddings_weight"), spec
         self._tokenizer = Tokenizer(encoder, spec.max_tokens)
         self._heads, self.dimensions = config["num_attention_heads"], config["hidden_size"]
-        self._session = bert_session(config, weights, int8=int8)
+        self._session = _bert_session(config, weights, int8=int8)
         # A text's place in a row changes last bits, which rounding to int8 would magnify.
         self._batches = unpacked_batches if int8 else pack_batches
 
@@ -142,7 +142,7 @@ def _read_weights(path: Path) -> dict[str, Embeddings]:
     return weights
 
 
-def bert_session(config: dict[str, Any], weights: Weights, *, int8: bool) -> Any:
+def _bert_session(config: dict[str, Any], weights: Weights, *, int8: bool) -> Any:
     """A session from tokens' word vectors to their last hidden states. It changes `weights`."""
     layers, epsilon = config["num_hidden_layers"], f"{config.get('layer_norm_eps', 1e-12):e}"
     weights["position_embeddings_weight"] += weights.pop("token_type_embeddings_weight")[0]

@@ -23,13 +23,12 @@ log = logging.getLogger(__name__)
 _SUFFIXES = re.compile(r"(\.txt)?(\.xmi|\.xml|\.xmi\.xml|\.json)?(\.gz)?$", re.IGNORECASE)
 
 
-def document_key(name: str) -> str:
-    """The same for `note`, `note.txt` and `note.txt.xmi.gz`, with either kind of slash."""
-    return _SUFFIXES.sub("", name.replace("\\", "/"), count=1)
+@dataclass(frozen=True)
+class AlignedGold:
+    """A document's gold mentions, with spans that can be compared with a run's."""
 
-
-class Unscorable(Exception):
-    """The error for a document that cannot be scored. Its message follows "documents that"."""
+    mentions: list[tuple[Span, LabelledMention]]
+    span_of: Callable[[MentionConcepts], Span]
 
 
 @dataclass(eq=False)
@@ -40,14 +39,6 @@ class GoldDocument:
     text: str | None
     """None for a table, whose offsets are taken to count as the run's do."""
     mentions: list[tuple[Span, LabelledMention]] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class AlignedGold:
-    """A document's gold mentions, with spans that can be compared with a run's."""
-
-    mentions: list[tuple[Span, LabelledMention]]
-    span_of: Callable[[MentionConcepts], Span]
 
 
 class GoldIndex:
@@ -118,6 +109,61 @@ class GoldIndex:
         return candidates[0]
 
 
+def read_gold(
+    paths: Sequence[Path], reading: CorpusConfig, concepts: ConceptTable | None
+) -> GoldIndex:
+    """Read the gold of a comparison, and warn of the mentions that cannot be matched."""
+
+    def is_known(id_: str) -> bool:
+        concept = sole_concept(id_, concepts)
+        return concept is not None and id_ in concept.ids
+
+    name, mentions = ", ".join(map(str, paths)), read_mentions(paths, reading, is_known)
+    labelled = [mention for mention in mentions if mention.ids]
+    located = [mention for mention in labelled if mention.document and mention.span]
+    if not labelled:
+        raise McnError(
+            f"{name}: has no labelled mention. For XMI of another producer than the runs', pass "
+            "--gold-mention-type and --gold-concept-feature."
+        )
+    if not located:
+        raise McnError(
+            f"{name}: gives no document and offsets, by which `compare` matches mentions. Give a "
+            "table the columns `document`, `begin` and `end`, or use `evaluate`."
+        )
+    left_out = {
+        "no label (see --unlabelled)": len(mentions) - len(labelled),
+        "no document or sound offsets": len(labelled) - len(located),
+    }
+    for lack, count in left_out.items():
+        if count:
+            log.warning("%s: left out, with %s: %s.", name, lack, counted(count, "mention"))
+    if placeholders := [
+        mention
+        for mention in located
+        if any(is_placeholder_id(id_) and not is_known(id_) for id_ in mention.ids)
+    ]:
+        log.warning(
+            "%s: %s has a placeholder, such as TBD, as its id. It is scored as a concept that the "
+            "runs missed. In all: %s.",
+            placeholders[0].file,
+            placeholders[0].place,
+            counted(len(placeholders), "mention"),
+        )
+    if warning := duplicates_warning(located):
+        log.warning("%s Each counts once.", warning)
+    return GoldIndex(located)
+
+
+def document_key(name: str) -> str:
+    """The same for `note`, `note.txt` and `note.txt.xmi.gz`, with either kind of slash."""
+    return _SUFFIXES.sub("", name.replace("\\", "/"), count=1)
+
+
+class Unscorable(Exception):
+    """The error for a document that cannot be scored. Its message follows "documents that"."""
+
+
 def _path_parts(name: str) -> list[str]:
     return document_key(name).split("/")
 
@@ -164,49 +210,3 @@ def _check_table_offsets(gold: GoldDocument, text: str | None) -> None:
 
 def _covers(units: str, begin: int, end: int, expected: str) -> bool:
     return squeeze(units[begin:end]).lower() == squeeze(_in_utf16_units(expected)).lower()
-
-
-def read_gold(
-    paths: Sequence[Path], reading: CorpusConfig, concepts: ConceptTable | None
-) -> GoldIndex:
-    """Read the gold of a comparison, and warn of the mentions that cannot be matched."""
-
-    def is_known(id_: str) -> bool:
-        concept = sole_concept(id_, concepts)
-        return concept is not None and id_ in concept.ids
-
-    name, mentions = ", ".join(map(str, paths)), read_mentions(paths, reading, is_known)
-    labelled = [mention for mention in mentions if mention.ids]
-    located = [mention for mention in labelled if mention.document and mention.span]
-    if not labelled:
-        raise McnError(
-            f"{name}: has no labelled mention. For XMI of another producer than the runs', pass "
-            "--gold-mention-type and --gold-concept-feature."
-        )
-    if not located:
-        raise McnError(
-            f"{name}: gives no document and offsets, by which `compare` matches mentions. Give a "
-            "table the columns `document`, `begin` and `end`, or use `evaluate`."
-        )
-    left_out = {
-        "no label (see --unlabelled)": len(mentions) - len(labelled),
-        "no document or sound offsets": len(labelled) - len(located),
-    }
-    for lack, count in left_out.items():
-        if count:
-            log.warning("%s: left out, with %s: %s.", name, lack, counted(count, "mention"))
-    if placeholders := [
-        mention
-        for mention in located
-        if any(is_placeholder_id(id_) and not is_known(id_) for id_ in mention.ids)
-    ]:
-        log.warning(
-            "%s: %s has a placeholder, such as TBD, as its id. It is scored as a concept that the "
-            "runs missed. In all: %s.",
-            placeholders[0].file,
-            placeholders[0].place,
-            counted(len(placeholders), "mention"),
-        )
-    if warning := duplicates_warning(located):
-        log.warning("%s Each counts once.", warning)
-    return GoldIndex(located)

@@ -96,6 +96,55 @@ def answer_all(golds: Sequence[Gold], linker: Linker) -> list[Answer]:
     return answers
 
 
+def metrics(answers: Sequence[Answer], threshold: float, seen: Container[int]) -> dict[str, Any]:
+    """The figures of `evaluate --json`. `seen` has the concepts that had training mentions."""
+
+    def score(chosen: Iterable[Answer], is_right: Callable[[Answer], bool] | None = None) -> Score:
+        is_right = is_right or (lambda answer: answer.is_right(threshold))
+        return Score.of((is_right(each), each.gold.labelled.origin) for each in chosen)
+
+    def subset(score: Score) -> dict[str, float | None]:
+        return {"mentions": score.claims, "accuracy": score.precision}
+
+    def is_seen(answer: Answer) -> bool:
+        return any(concept_index in seen for concept_index in answer.gold.concept_indices)
+
+    kinds = {kind: [answer for answer in answers if answer.gold.kind == kind] for kind in GoldKind}
+    classes = defaultdict(list)
+    for answer in answers:
+        classes[answer.gold.labelled.mention.mention_class or "none"].append(answer)
+    commonest = sorted(classes, key=lambda name: (-len(classes[name]), name))
+    strict, cuiless = score(answers), score(kinds[GoldKind.CUILESS])
+    with_ids = (answer for answer in answers if answer.gold.kind != GoldKind.CUILESS)
+    rights = [answer.is_right(threshold) for answer in answers]
+    return {
+        "mentions": len(answers),
+        "threshold": threshold,
+        "accuracy": strict.precision,
+        "interval": strict.interval,
+        "top5_accuracy": score(answers, lambda a: a.is_right(threshold) or a.lists_gold).precision,
+        "lenient": subset(score(with_ids, lambda answer: answer.shares_an_id)),
+        "links": subset(score(answer for answer in answers if answer.is_linked(threshold))),
+        "seen": subset(score(filter(is_seen, kinds[GoldKind.CONCEPT]))),
+        "unseen": subset(score(filterfalse(is_seen, kinds[GoldKind.CONCEPT]))),
+        "cuiless": subset(cuiless),
+        "unknown_id": len(kinds[GoldKind.UNKNOWN]),
+        "several_ids": len(kinds[GoldKind.SEVERAL]),
+        "cuiless_precision": score(a for a in answers if not a.is_linked(threshold)).precision,
+        "cuiless_recall": cuiless.precision,
+        "calibration_error": calibration_error(rights, [each.probability for each in answers]),
+        "by_class": {name: subset(score(classes[name])) for name in commonest},
+    }
+
+
+def calibration_error(rights: Sequence[bool], probabilities: Sequence[float]) -> float:
+    """The expected gap between probability and accuracy, over bins of equal width."""
+    gaps: dict[int, float] = defaultdict(float)
+    for right, probability in zip(rights, probabilities, strict=True):
+        gaps[min(int(probability * _BINS), _BINS - 1)] += right - probability
+    return sum(map(abs, gaps.values())) / len(rights)
+
+
 class OperatingPoint(NamedTuple):
     """The accuracy, coverage and precision at one threshold."""
 
@@ -151,52 +200,3 @@ def threshold_for_precision(
         f"No threshold gives a precision of {precision} on dev. The most is "
         f"{math.floor(highest * 1000) / 1000}. Asking for less repeats no training."
     )
-
-
-def metrics(answers: Sequence[Answer], threshold: float, seen: Container[int]) -> dict[str, Any]:
-    """The figures of `evaluate --json`. `seen` has the concepts that had training mentions."""
-
-    def score(chosen: Iterable[Answer], is_right: Callable[[Answer], bool] | None = None) -> Score:
-        is_right = is_right or (lambda answer: answer.is_right(threshold))
-        return Score.of((is_right(each), each.gold.labelled.origin) for each in chosen)
-
-    def subset(score: Score) -> dict[str, float | None]:
-        return {"mentions": score.claims, "accuracy": score.precision}
-
-    def is_seen(answer: Answer) -> bool:
-        return any(concept_index in seen for concept_index in answer.gold.concept_indices)
-
-    kinds = {kind: [answer for answer in answers if answer.gold.kind == kind] for kind in GoldKind}
-    classes = defaultdict(list)
-    for answer in answers:
-        classes[answer.gold.labelled.mention.mention_class or "none"].append(answer)
-    commonest = sorted(classes, key=lambda name: (-len(classes[name]), name))
-    strict, cuiless = score(answers), score(kinds[GoldKind.CUILESS])
-    with_ids = (answer for answer in answers if answer.gold.kind != GoldKind.CUILESS)
-    rights = [answer.is_right(threshold) for answer in answers]
-    return {
-        "mentions": len(answers),
-        "threshold": threshold,
-        "accuracy": strict.precision,
-        "interval": strict.interval,
-        "top5_accuracy": score(answers, lambda a: a.is_right(threshold) or a.lists_gold).precision,
-        "lenient": subset(score(with_ids, lambda answer: answer.shares_an_id)),
-        "links": subset(score(answer for answer in answers if answer.is_linked(threshold))),
-        "seen": subset(score(filter(is_seen, kinds[GoldKind.CONCEPT]))),
-        "unseen": subset(score(filterfalse(is_seen, kinds[GoldKind.CONCEPT]))),
-        "cuiless": subset(cuiless),
-        "unknown_id": len(kinds[GoldKind.UNKNOWN]),
-        "several_ids": len(kinds[GoldKind.SEVERAL]),
-        "cuiless_precision": score(a for a in answers if not a.is_linked(threshold)).precision,
-        "cuiless_recall": cuiless.precision,
-        "calibration_error": calibration_error(rights, [each.probability for each in answers]),
-        "by_class": {name: subset(score(classes[name])) for name in commonest},
-    }
-
-
-def calibration_error(rights: Sequence[bool], probabilities: Sequence[float]) -> float:
-    """The expected gap between probability and accuracy, over bins of equal width."""
-    gaps: dict[int, float] = defaultdict(float)
-    for right, probability in zip(rights, probabilities, strict=True):
-        gaps[min(int(probability * _BINS), _BINS - 1)] += right - probability
-    return sum(map(abs, gaps.values())) / len(rights)

@@ -33,6 +33,120 @@ Ids = frozenset[str]
 FAILED = "could not be read"
 
 
+class Comparison:
+    """The changes between two runs' outputs, and both runs' scores where there is gold."""
+
+    def __init__(
+        self, gold: GoldIndex | None, concepts: ConceptTable | None, *, with_text: bool
+    ) -> None:
+        """Start a comparison. A model's `concepts` give names, and let alternate ids match."""
+        self._gold, self._concepts = gold, concepts
+        self.documents = self._scored_documents = 0
+        self._changes = ChangeCounter(with_text=with_text)
+        self.gold_spans, self.all_spans = SpanScores(), SpanScores()
+        self.not_compared, self.not_scored, self.unused_gold = LeftOut(), LeftOut(), LeftOut()
+        self._canonical_id = cache(self._find_canonical_id)
+
+    def run(self, before: OutputReader, after: OutputReader) -> None:
+        """Compare every document. It is an error if none can be compared, or scored."""
+        for (name, read_before), (_, read_after) in self._pairs(before, after):
+            try:
+                self._add(read_before(), read_after())
+            except DocumentError as error:
+                log.error("%s", error)
+                self.not_compared.add(FAILED, name)
+        for reader in (before, after):
+            for warning in reader.warnings():
+                log.warning("%s: %s", reader.path, warning)
+        for document in self._gold.unmatched if self._gold else ():
+            self.unused_gold.add("match no compared document", document.name)
+
+        if not self.documents:
+            raise McnError(
+                " ".join(["No document can be compared.", *self.not_compared.describe()])
+            )
+        if not (before.mentions or after.mentions):
+            hint = " For gold of another producer, pass --gold-mention-type, not --mention-type."
+            raise McnError("Neither side has a mention." + (hint if self._gold else ""))
+        if self._gold and not self._scored_documents:
+            reasons = self.not_scored.describe() + self.unused_gold.describe("Gold documents")
+            raise McnError(" ".join(["No document can be scored against the gold.", *reasons]))
+
+    def as_json(self, top: int) -> dict[str, Any]:
+        """The figures of `compare --json`, with the `top` commonest changes."""
+        changes = self._changes.commonest(top)
+        ids = sorted({id_ for change in changes for id_ in change["before"] + change["after"]})
+        named = {id_: sole_concept(id_, self._concepts) for id_ in ids}
+        gold = {
+            "documents": self._scored_documents,
+            "concepts": self.gold_spans.before.gold,
+            "gold_spans": self.gold_spans.as_json(),
+            "all_spans": self.all_spans.as_json(),
+            "not_scored": dict(self.not_scored.counts),
+            "unmatched_gold_documents": self.unused_gold.counts.total(),
+        }
+        return {
+            "documents": self.documents,
+            "not_compared": dict(self.not_compared.counts),
+            "concepts": asdict(self._changes.total),
+            "by_class": {k: asdict(counts) for k, counts in sorted(self._changes.by_class.items())},
+            "changes": changes,
+            "names": {id_: concept.name for id_, concept in named.items() if concept},
+            "gold": gold if self._gold else None,
+        }
+
+    def _add(self, before: DocumentConcepts, after: DocumentConcepts) -> None:
+        shared_views = before.texts.keys() & after.texts.keys()
+        if any(before.texts[view] != after.texts[view] for view in shared_views):
+            self.not_compared.add("have another text in AFTER", after.name)
+            return
+        self.documents += 1
+        self._changes.add(before, after)
+        if self._gold:
+            try:
+                self._score(before, after, self._gold.align(before, after))
+            except Unscorable as reason:
+                self.not_scored.add(str(reason), after.name)
+
+    def _score(self, before: DocumentConcepts, after: DocumentConcepts, gold: AlignedGold) -> None:
+        self._scored_documents += 1
+        gold_ids: defaultdict[Span, Ids] = defaultdict(frozenset)
+        for span, labelled in gold.mentions:
+            gold_ids[span] |= frozenset(labelled.ids) - {CUILESS.id}
+        old, new = (_claims_by(side.mentions, gold.span_of) for side in (before, after))
+        for span in sorted({*gold_ids, *old, *new}):
+            ids = (old[span], new[span], gold_ids.get(span, frozenset()))
+            canonical = [frozenset(map(self._canonical_id, side)) for side in ids]
+            self.all_spans.add(after.name, *canonical)
+            if span in gold_ids:
+                self.gold_spans.add(after.name, *canonical)
+
+    def _find_canonical_id(self, id_: str) -> str:
+        """The one spelling that all the ids of a concept share."""
+        concept = sole_concept(id_, self._concepts)
+        if concept is None or bare_id(id_) in concept.possible_cuis:  # those are different concepts
+            return bare_id(id_)
+        return bare_id(concept.id)
+
+    def _pairs(
+        self, before: OutputReader, after: OutputReader
+    ) -> Iterator[tuple[LazyDocument, LazyDocument]]:
+        """Reads both sides in step, so that few documents wait if their orders are alike."""
+        if before.is_one_document and after.is_one_document:
+            yield from zip(before.documents(), after.documents(), strict=True)
+            return
+        waiting: tuple[dict[str, LazyDocument], ...] = ({}, {})
+        for step in zip_longest(_by_key(before), _by_key(after)):
+            for side, keyed in enumerate(step):
+                if keyed:
+                    key, waiting[side][key] = keyed
+                    if key in waiting[1 - side]:
+                        yield waiting[0].pop(key), waiting[1].pop(key)
+        for label, unpaired in zip(("BEFORE", "AFTER"), waiting, strict=True):
+            for name, _ in unpaired.values():
+                self.not_compared.add(f"only {label} has", name)
+
+
 def _claims_by(
     mentions: Iterable[MentionConcepts], key: Callable[[MentionConcepts], Key]
 ) -> defaultdict[Key, frozenset[str]]:
@@ -162,120 +276,6 @@ class LeftOut:
             f"{noun} that {reason}: {count:,}, such as {self._first[reason]}."
             for reason, count in self.counts.items()
         ]
-
-
-class Comparison:
-    """The changes between two runs' outputs, and both runs' scores where there is gold."""
-
-    def __init__(
-        self, gold: GoldIndex | None, concepts: ConceptTable | None, *, with_text: bool
-    ) -> None:
-        """Start a comparison. A model's `concepts` give names, and let alternate ids match."""
-        self._gold, self._concepts = gold, concepts
-        self.documents = self._scored_documents = 0
-        self._changes = ChangeCounter(with_text=with_text)
-        self.gold_spans, self.all_spans = SpanScores(), SpanScores()
-        self.not_compared, self.not_scored, self.unused_gold = LeftOut(), LeftOut(), LeftOut()
-        self._canonical_id = cache(self._find_canonical_id)
-
-    def run(self, before: OutputReader, after: OutputReader) -> None:
-        """Compare every document. It is an error if none can be compared, or scored."""
-        for (name, read_before), (_, read_after) in self._pairs(before, after):
-            try:
-                self._add(read_before(), read_after())
-            except DocumentError as error:
-                log.error("%s", error)
-                self.not_compared.add(FAILED, name)
-        for reader in (before, after):
-            for warning in reader.warnings():
-                log.warning("%s: %s", reader.path, warning)
-        for document in self._gold.unmatched if self._gold else ():
-            self.unused_gold.add("match no compared document", document.name)
-
-        if not self.documents:
-            raise McnError(
-                " ".join(["No document can be compared.", *self.not_compared.describe()])
-            )
-        if not (before.mentions or after.mentions):
-            hint = " For gold of another producer, pass --gold-mention-type, not --mention-type."
-            raise McnError("Neither side has a mention." + (hint if self._gold else ""))
-        if self._gold and not self._scored_documents:
-            reasons = self.not_scored.describe() + self.unused_gold.describe("Gold documents")
-            raise McnError(" ".join(["No document can be scored against the gold.", *reasons]))
-
-    def as_json(self, top: int) -> dict[str, Any]:
-        """The figures of `compare --json`, with the `top` commonest changes."""
-        changes = self._changes.commonest(top)
-        ids = sorted({id_ for change in changes for id_ in change["before"] + change["after"]})
-        named = {id_: sole_concept(id_, self._concepts) for id_ in ids}
-        gold = {
-            "documents": self._scored_documents,
-            "concepts": self.gold_spans.before.gold,
-            "gold_spans": self.gold_spans.as_json(),
-            "all_spans": self.all_spans.as_json(),
-            "not_scored": dict(self.not_scored.counts),
-            "unmatched_gold_documents": self.unused_gold.counts.total(),
-        }
-        return {
-            "documents": self.documents,
-            "not_compared": dict(self.not_compared.counts),
-            "concepts": asdict(self._changes.total),
-            "by_class": {k: asdict(counts) for k, counts in sorted(self._changes.by_class.items())},
-            "changes": changes,
-            "names": {id_: concept.name for id_, concept in named.items() if concept},
-            "gold": gold if self._gold else None,
-        }
-
-    def _add(self, before: DocumentConcepts, after: DocumentConcepts) -> None:
-        shared_views = before.texts.keys() & after.texts.keys()
-        if any(before.texts[view] != after.texts[view] for view in shared_views):
-            self.not_compared.add("have another text in AFTER", after.name)
-            return
-        self.documents += 1
-        self._changes.add(before, after)
-        if self._gold:
-            try:
-                self._score(before, after, self._gold.align(before, after))
-            except Unscorable as reason:
-                self.not_scored.add(str(reason), after.name)
-
-    def _score(self, before: DocumentConcepts, after: DocumentConcepts, gold: AlignedGold) -> None:
-        self._scored_documents += 1
-        gold_ids: defaultdict[Span, Ids] = defaultdict(frozenset)
-        for span, labelled in gold.mentions:
-            gold_ids[span] |= frozenset(labelled.ids) - {CUILESS.id}
-        old, new = (_claims_by(side.mentions, gold.span_of) for side in (before, after))
-        for span in sorted({*gold_ids, *old, *new}):
-            ids = (old[span], new[span], gold_ids.get(span, frozenset()))
-            canonical = [frozenset(map(self._canonical_id, side)) for side in ids]
-            self.all_spans.add(after.name, *canonical)
-            if span in gold_ids:
-                self.gold_spans.add(after.name, *canonical)
-
-    def _find_canonical_id(self, id_: str) -> str:
-        """The one spelling that all the ids of a concept share."""
-        concept = sole_concept(id_, self._concepts)
-        if concept is None or bare_id(id_) in concept.possible_cuis:  # those are different concepts
-            return bare_id(id_)
-        return bare_id(concept.id)
-
-    def _pairs(
-        self, before: OutputReader, after: OutputReader
-    ) -> Iterator[tuple[LazyDocument, LazyDocument]]:
-        """Reads both sides in step, so that few documents wait if their orders are alike."""
-        if before.is_one_document and after.is_one_document:
-            yield from zip(before.documents(), after.documents(), strict=True)
-            return
-        waiting: tuple[dict[str, LazyDocument], ...] = ({}, {})
-        for step in zip_longest(_by_key(before), _by_key(after)):
-            for side, keyed in enumerate(step):
-                if keyed:
-                    key, waiting[side][key] = keyed
-                    if key in waiting[1 - side]:
-                        yield waiting[0].pop(key), waiting[1].pop(key)
-        for label, unpaired in zip(("BEFORE", "AFTER"), waiting, strict=True):
-            for name, _ in unpaired.values():
-                self.not_compared.add(f"only {label} has", name)
 
 
 def _by_key(reader: OutputReader) -> Iterator[tuple[str, LazyDocument]]:

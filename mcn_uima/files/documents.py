@@ -32,12 +32,12 @@ _GZIP_RATIO = 10
 """About how much gzip shrinks cTAKES's XMI."""
 
 
-def is_gzipped(path: str | Path) -> bool:
+def _is_gzipped(path: str | Path) -> bool:
     return os.path.splitext(path)[1].lower() == ".gz"
 
 
 def unzipped_name(path: Path) -> Path:
-    return path.with_suffix("") if is_gzipped(path) else path
+    return path.with_suffix("") if _is_gzipped(path) else path
 
 
 def real_path(path: Path) -> Path:
@@ -109,7 +109,7 @@ def is_document(path: Path) -> bool:
 
 @contextmanager
 def open_document(path: Path) -> Iterator[BufferedIOBase]:
-    with _as_document_error(), gzip.open(path) if is_gzipped(path) else path.open("rb") as file:
+    with _as_document_error(), gzip.open(path) if _is_gzipped(path) else path.open("rb") as file:
         yield file
 
 
@@ -135,7 +135,7 @@ def xml_size(path: str) -> int:
     """An estimate of a document's size in bytes, after unzipping."""
     try:
         size = os.stat(path).st_size
-        if not (size and is_gzipped(path)):
+        if not (size and _is_gzipped(path)):
             return size
         with open(path, "rb") as file:
             file.seek(-4, os.SEEK_END)  # gzip ends with the size of its last part
@@ -146,7 +146,7 @@ def xml_size(path: str) -> int:
 
 def unpack(name: str, data: bytes, max_bytes: int) -> bytes:
     """Unzip the data if the file's name asks for that, and check its size."""
-    if is_gzipped(name):
+    if _is_gzipped(name):
         with _as_document_error(), gzip.open(io.BytesIO(data)) as file:
             data = file.read(max_bytes + 1)
     _check_size(len(data), max_bytes)
@@ -155,7 +155,7 @@ def unpack(name: str, data: bytes, max_bytes: int) -> bytes:
 
 def pack(name: str, data: bytes) -> bytes:
     """Gzip the data if the file's name asks for that. Without a date, output is repeatable."""
-    return gzip.compress(data, compresslevel=6, mtime=0) if is_gzipped(name) else data
+    return gzip.compress(data, compresslevel=6, mtime=0) if _is_gzipped(name) else data
 
 
 def _check_size(size: int, max_bytes: int) -> None:

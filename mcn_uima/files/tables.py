@@ -168,7 +168,7 @@ def encode_cell(value: object) -> str:
         value = _to_json(value) if value else "[]"
     if not isinstance(value, str) or value.isalnum():
         return str(value)
-    return quoted(as_cell(value))
+    return quoted(_as_cell(value))
 
 
 def quoted(cell: str) -> str:
@@ -181,14 +181,14 @@ def quoted_for_tsv(cell: str) -> str:
     return quoted(cell) if _BREAKS_TSV.search(cell) else cell
 
 
-def as_cell(text: str) -> str:
+def _as_cell(text: str) -> str:
     """Put a single quote before each part that a spreadsheet might run as a formula."""
     cell = f"'{text}" if _RISKY_START.match(text) else text
     return _BEFORE_FORMULA.sub(r"\g<0>'", cell) if _BEFORE_FORMULA.search(cell) else cell
 
 
 def from_cell(cell: str) -> str:
-    """Undo `as_cell`."""
+    """Undo `_as_cell`."""
     return _ESCAPE.sub("", cell)
 
 

@@ -52,34 +52,6 @@ _SCALE = 10
 _GOOD_FIT = 1.6
 
 
-class ContextEmbeddings:
-    """Encodes texts in batches, and caches them. Threads must not share one."""
-
-    def __init__(self, embed: Embed) -> None:
-        self._embed = embed
-        self._cache: LRUCache[str, Embeddings] = LRUCache(_CACHED_TEXTS)
-        self._loaded: dict[str, Embeddings] = {}
-
-    def load(self, texts: Iterable[str]) -> None:
-        """Make these texts available to `of`, in place of the earlier ones."""
-        wanted = dict.fromkeys(texts)
-        self._loaded = {text: self._cache[text] for text in wanted if text in self._cache}
-        if missing := [text for text in wanted if text not in self._loaded]:
-            embedded = dict(zip(missing, map(np.copy, self._embed(missing)), strict=True))
-            self._loaded |= embedded
-            self._cache.update(embedded)
-
-    def of(self, texts: Sequence[str]) -> Embeddings:
-        return np.array([self._loaded[text] for text in texts])
-
-    @cached_property
-    def typical(self) -> Embeddings:
-        """The context of any clinical text, with a row for each of `Window.parts`."""
-        sentences = self._embed(_TYPICAL_SENTENCES).mean(axis=0)
-        words = self._embed(TYPICAL_WORDS).mean(axis=0)
-        return np.stack([sentences, words, words])
-
-
 class Sense(NamedTuple):
     """A possible meaning of a mention."""
 
@@ -123,14 +95,6 @@ def doubt_of(model: Model, query: Query, candidates: Candidates) -> Doubt | None
         senses.append(Sense(number, candidate.concept_index, concept, names, candidate.is_own))
     has_choice = len(senses) > 1 and any(sense.is_own for sense in senses)
     return Doubt(query, query.context, senses) if has_choice else None
-
-
-def _long_forms(concept: Concept, text: str) -> tuple[str, ...]:
-    """The concept's other names. Those that repeat a short form, as "LAD type 1", say nothing."""
-    names = [concept.name, *(name for name in concept.synonyms if not is_short_form(name))]
-    if is_short_form(text):
-        return tuple(name for name in names if f" {fold(text)} " not in f" {fold(name)} ")
-    return tuple(name for name in names if sorted_terms(name) != sorted_terms(text))
 
 
 class ContextFeatures:
@@ -240,6 +204,42 @@ class ContextFeatures:
                 mean = (context.embedding - centre) / (1 + _PRIOR_WINDOWS / context.windows)
                 fits[:, number] = _SCALE * ((centred - mean / 4) * mean).sum(axis=1) / variances
         return fits
+
+
+class ContextEmbeddings:
+    """Encodes texts in batches, and caches them. Threads must not share one."""
+
+    def __init__(self, embed: Embed) -> None:
+        self._embed = embed
+        self._cache: LRUCache[str, Embeddings] = LRUCache(_CACHED_TEXTS)
+        self._loaded: dict[str, Embeddings] = {}
+
+    def load(self, texts: Iterable[str]) -> None:
+        """Make these texts available to `of`, in place of the earlier ones."""
+        wanted = dict.fromkeys(texts)
+        self._loaded = {text: self._cache[text] for text in wanted if text in self._cache}
+        if missing := [text for text in wanted if text not in self._loaded]:
+            embedded = dict(zip(missing, map(np.copy, self._embed(missing)), strict=True))
+            self._loaded |= embedded
+            self._cache.update(embedded)
+
+    def of(self, texts: Sequence[str]) -> Embeddings:
+        return np.array([self._loaded[text] for text in texts])
+
+    @cached_property
+    def typical(self) -> Embeddings:
+        """The context of any clinical text, with a row for each of `Window.parts`."""
+        sentences = self._embed(_TYPICAL_SENTENCES).mean(axis=0)
+        words = self._embed(TYPICAL_WORDS).mean(axis=0)
+        return np.stack([sentences, words, words])
+
+
+def _long_forms(concept: Concept, text: str) -> tuple[str, ...]:
+    """The concept's other names. Those that repeat a short form, as "LAD type 1", say nothing."""
+    names = [concept.name, *(name for name in concept.synonyms if not is_short_form(name))]
+    if is_short_form(text):
+        return tuple(name for name in names if f" {fold(text)} " not in f" {fold(name)} ")
+    return tuple(name for name in names if sorted_terms(name) != sorted_terms(text))
 
 
 def _mean_fit(cosines: Embeddings, windows: Sequence[Window]) -> Floats:

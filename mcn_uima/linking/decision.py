@@ -9,6 +9,7 @@ Margins are odds, which mean the same with every encoder. docs/method.md explain
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mcn_uima.linking import vetoes
 from mcn_uima.linking.candidates import EXACT, MentionCandidate
@@ -40,29 +41,8 @@ def decide(model: Model, query: Query, ranking: Ranking, top_k: int) -> Link | N
     )
     is_other_sense = _is_other_sense(ranking, best, has_existing=bool(existing))
     if best.score <= model.threshold or like_cuiless or is_other_sense:
-        faults = {
-            model.concepts.at(each.concept_index): each.veto.kind
-            for each in existing
-            if each.veto and each.veto.is_sure
-        }
-        conflict = (
-            OTHER_SENSE if is_other_sense else next(iter(faults.values()), _conflict(ranking))
-        )
-        # The softmax has left out a sense that the class rules out.
-        share = _share_of_other_class(ranking, best) if is_other_sense else 0
-        listed = [
-            each._replace(probability=each.probability * (1 - share)) for each in ranking.concepts
-        ]
-        return Link(
-            concept=None,
-            similarity=best.score,
-            probability=share + (1 - share) * ranking.cuiless_probability,
-            candidates=_listed(model, listed[:top_k]),
-            truncated=ranking.truncated,
-            like_cuiless=like_cuiless,
-            conflict=conflict,
-            rejected=() if is_other_sense else tuple(faults),
-        )
+        link = _cuiless_link(model, ranking, best, existing, top_k, is_other_sense=is_other_sense)
+        return replace(link, like_cuiless=True) if like_cuiless else link
 
     winners = [each for each in existing if not _is_beaten(each, existing[0], best, query)]
     if not winners:
@@ -79,6 +59,38 @@ def decide(model: Model, query: Query, ranking: Ranking, top_k: int) -> Link | N
         candidates=_listed(model, [*winners, *others][:top_k]),
         tied=tuple(each.concept for each in tied),
         truncated=ranking.truncated,
+    )
+
+
+def _cuiless_link(
+    model: Model,
+    ranking: Ranking,
+    best: MentionCandidate,
+    existing: Sequence[MentionCandidate],
+    top_k: int,
+    *,
+    is_other_sense: bool,
+) -> Link:
+    """The answer CUI-less, with its reason and the producer's concepts that were found wrong."""
+    faults = {
+        model.concepts.at(each.concept_index): each.veto.kind
+        for each in existing
+        if each.veto and each.veto.is_sure
+    }
+    conflict = OTHER_SENSE if is_other_sense else next(iter(faults.values()), _conflict(ranking))
+    # The softmax has left out a sense that the class rules out.
+    share = _share_of_other_class(ranking, best) if is_other_sense else 0
+    listed = [
+        each._replace(probability=each.probability * (1 - share)) for each in ranking.concepts
+    ]
+    return Link(
+        concept=None,
+        similarity=best.score,
+        probability=share + (1 - share) * ranking.cuiless_probability,
+        candidates=_listed(model, listed[:top_k]),
+        truncated=ranking.truncated,
+        conflict=conflict,
+        rejected=() if is_other_sense else tuple(faults),
     )
 
 

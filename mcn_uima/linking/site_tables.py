@@ -21,22 +21,12 @@ KEEP = "keep-existing"
 _is_in_capitals = lru_cache(maxsize=16)(str.isupper)  # once for a document, not for each mention
 
 
-def case_of(mention: Mention) -> Case:
-    return key(squeeze(mention.text)), short_class(mention.mention_class)
+class Expansion(NamedTuple):
+    """One sense of an abbreviation."""
 
-
-@lru_cache(maxsize=16)
-def note_key(text: str) -> str:
-    """A hash of a document's text. It starts with a word, so a spreadsheet leaves it alone."""
-    return f"note-{hashlib.sha256(text.encode(errors='surrogatepass')).hexdigest()[:16]}"
-
-
-def occurrence_key(document: str, begin: int, end: int) -> str:
-    """Identifies a span of code points in a text, whatever its file is called.
-
-    No text has such a key, since a text's key has no colon between words.
-    """
-    return f"{note_key(document)}:{begin}-{end}"
+    text: str
+    share: float
+    """Its share of the abbreviation's uses."""
 
 
 @dataclass(frozen=True)
@@ -116,14 +106,6 @@ class Overrides:
         return sorted((*case, override.answer) for case, override in self.by_case.items())
 
 
-class Expansion(NamedTuple):
-    """One sense of an abbreviation."""
-
-    text: str
-    share: float
-    """Its share of the abbreviation's uses."""
-
-
 @dataclass(frozen=True)
 class SiteTables:
     """The contents of `--abbreviations` and `--overrides`."""
@@ -172,3 +154,21 @@ class SiteTables:
         document = mention.document or ""
         long_form = definitions(document).get(short_form)
         return bool(long_form and not is_sure_definition(short_form, long_form, document))
+
+
+def case_of(mention: Mention) -> Case:
+    return key(squeeze(mention.text)), short_class(mention.mention_class)
+
+
+@lru_cache(maxsize=16)
+def note_key(text: str) -> str:
+    """A hash of a document's text. It starts with a word, so a spreadsheet leaves it alone."""
+    return f"note-{hashlib.sha256(text.encode(errors='surrogatepass')).hexdigest()[:16]}"
+
+
+def occurrence_key(document: str, begin: int, end: int) -> str:
+    """Identifies a span of code points in a text, whatever its file is called.
+
+    No text has such a key, since a text's key has no colon between words.
+    """
+    return f"{note_key(document)}:{begin}-{end}"

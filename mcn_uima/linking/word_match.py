@@ -32,7 +32,51 @@ _SHORTEST_TYPO = 5
 """The fewest letters in a word with a typo. In a shorter one, a slip gives another word."""
 
 
-def could_be_typo(term: str, other: str) -> bool:
+class WordMatch(NamedTuple):
+    """How a mention's terms and a name's differ."""
+
+    text_terms: Terms
+    name_terms: Terms
+    text_only: Terms = ()
+    """The mention's terms that the name lacks in any form."""
+    name_only: Terms = ()
+    forms: int = 0
+    """How many terms match only by their stems, as "dizzy" does "dizziness"."""
+    typos: int = 0
+    veto: Veto | None = None
+
+    @property
+    def is_reworded(self) -> bool:
+        """Whether they differ only in word order, inflection and typos."""
+        return bool(self.text_terms) and not (self.text_only or self.name_only or self.veto)
+
+    @property
+    def shares_a_term(self) -> bool:
+        """Whether the two have a term in common, other than a number."""
+        return any(not (t in self.text_only or is_number(t)) for t in self.text_terms)
+
+
+def compare(text: str, name: str, lexicon: Lexicon) -> WordMatch:
+    """Compare a mention's text with a name."""
+    terms, name_terms = _content(text), _content(name)
+    terms = _with_compounds(terms, name_terms)
+    name_terms = _with_compounds(name_terms, terms)
+    text_only, name_only = _without(terms, name_terms), _without(name_terms, terms)
+    forms = typos = 0
+    for term, other in product(tuple(text_only), tuple(name_only)):
+        if term[0] != other[0] or is_number(term) or not (term in text_only and other in name_only):
+            continue
+        is_form = _share_a_stem(term, other)
+        is_same = is_form or (_could_be_typo(term, other) and not _is_word(term, text, lexicon))
+        if is_same and not contradiction([term], [other]):
+            forms, typos = forms + is_form, typos + (not is_form)
+            text_only.remove(term)
+            name_only.remove(other)
+    ruling = veto(text, name, text_only, name_only)
+    return WordMatch(terms, name_terms, text_only, name_only, forms, typos, ruling)
+
+
+def _could_be_typo(term: str, other: str) -> bool:
     """Whether a term is one slip from another: letters exchanged, doubled, dropped or by ear.
 
     Another letter in a letter's place is no slip.
@@ -51,7 +95,7 @@ def could_be_typo(term: str, other: str) -> bool:
     return at > 0 and (is_exchanged or is_doubled or (is_dropped and at > 1 and bool(rest)))
 
 
-def share_a_stem(term: str, other: str) -> bool:
+def _share_a_stem(term: str, other: str) -> bool:
     """Whether they are forms of one word, as "femur" and "femoral" are."""
     stem, other_stem = stem_of(term), stem_of(other)
     if stem == other_stem or _is_derived(term, other) or _is_derived(other, term):
@@ -87,50 +131,6 @@ def _is_derived(term: str, noun: str) -> bool:
 @lru_cache(maxsize=16_384)
 def _by_ear(word: str) -> str:
     return _SOUND_ALIKE.sub(lambda match: _SOUNDS[match[0]], word)
-
-
-class WordMatch(NamedTuple):
-    """How a mention's terms and a name's differ."""
-
-    text_terms: Terms
-    name_terms: Terms
-    text_only: Terms = ()
-    """The mention's terms that the name lacks in any form."""
-    name_only: Terms = ()
-    forms: int = 0
-    """How many terms match only by their stems, as "dizzy" does "dizziness"."""
-    typos: int = 0
-    veto: Veto | None = None
-
-    @property
-    def is_reworded(self) -> bool:
-        """Whether they differ only in word order, inflection and typos."""
-        return bool(self.text_terms) and not (self.text_only or self.name_only or self.veto)
-
-    @property
-    def shares_a_term(self) -> bool:
-        """Whether the two have a term in common, other than a number."""
-        return any(not (t in self.text_only or is_number(t)) for t in self.text_terms)
-
-
-def compare(text: str, name: str, lexicon: Lexicon) -> WordMatch:
-    """Compare a mention's text with a name."""
-    terms, name_terms = _content(text), _content(name)
-    terms = _with_compounds(terms, name_terms)
-    name_terms = _with_compounds(name_terms, terms)
-    text_only, name_only = _without(terms, name_terms), _without(name_terms, terms)
-    forms = typos = 0
-    for term, other in product(tuple(text_only), tuple(name_only)):
-        if term[0] != other[0] or is_number(term) or not (term in text_only and other in name_only):
-            continue
-        is_form = share_a_stem(term, other)
-        is_same = is_form or (could_be_typo(term, other) and not _is_word(term, text, lexicon))
-        if is_same and not contradiction([term], [other]):
-            forms, typos = forms + is_form, typos + (not is_form)
-            text_only.remove(term)
-            name_only.remove(other)
-    ruling = veto(text, name, text_only, name_only)
-    return WordMatch(terms, name_terms, text_only, name_only, forms, typos, ruling)
 
 
 @lru_cache(maxsize=65_536)

@@ -100,7 +100,7 @@ class EmbeddingWriter:
         self._path.parent.mkdir(exist_ok=True)
         self._path.touch()
         with self._path.open("r+b") as file:
-            write_npy_header(file, self._dtype, self._spec.rows, self._spec.dimensions)
+            _write_npy_header(file, self._dtype, self._spec.rows, self._spec.dimensions)
             rows = np.cumsum([0, *rows_per_block], dtype=np.int64)
             ends = file.tell() + rows * self._spec.dimensions * self._dtype.itemsize
             # After a power cut, only a block that another follows is sure to be on the disk.
@@ -128,7 +128,7 @@ def normalized(vectors: Embeddings) -> Embeddings:
     return units
 
 
-def write_npy_header(file: BinaryIO, dtype: DTypeLike, *shape: int) -> None:
+def _write_npy_header(file: BinaryIO, dtype: DTypeLike, *shape: int) -> None:
     """Write a `.npy` header. It is as long for any number of rows, so it can be rewritten."""
     header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(file, header)

@@ -46,9 +46,41 @@ _MOST_MATCHES = 32
 _LOW_BITS = np.uint64(2**32 - 1)
 
 
+def write_name_indexes(folder: Path, concepts: Iterable[Concept], count: int) -> None:
+    """Write the fuzzy name index and the lexicon of these `count` concepts."""
+    fuzzy = array("Q")
+    entries, held_out = Counter({_ALL_CONCEPTS: count}), held_out_concepts(count)
+    pairs, stride = _MinimalPairs(), math.ceil(count / _MOST_MINED_CONCEPTS)
+    for index, concept in enumerate(concepts):
+        names = {frozenset(terms_of(name)) for name in concept.names}
+        hashes = {hashed for name in concept.names for hashed in _hashes(name)}
+        fuzzy.extend(hashed << 32 | index for hashed in hashes)
+        entries.update(frozenset().union(*names))
+        if index // _RUN % stride == 0 and index not in held_out:
+            pairs.add(index, names)
+    np.save(folder / ROWS / _FUZZY_FILE, np.sort(np.asarray(fuzzy, np.uint64)))
+    entries.update(pairs.values())
+    table = np.array([list(map(text_hash, entries)), list(entries.values())], np.int64)
+    np.save(folder / ROWS / _LEXICON_FILE, np.ascontiguousarray(table[:, table[0].argsort()]))
+
+
 def held_out_concepts(count: int) -> range:
     """The concepts whose names are the ranker's examples. Their minimal pairs are not mined."""
     return range(0, count, max(4, count // _MOST_HELD_OUT))
+
+
+class FuzzyNameIndex:
+    """Finds the concepts that have a name with the same skeleton or terms as a text."""
+
+    def __init__(self, folder: Path) -> None:
+        self._entries = map_array(folder / ROWS / _FUZZY_FILE)
+
+    def matches(self, text: str) -> list[int]:
+        """The indices of the concepts, each once."""
+        lowest = np.array([hashed << 32 for hashed in _hashes(text)], np.uint64)
+        starts, stops = self._entries.searchsorted([lowest, lowest | _LOW_BITS]).tolist()
+        found = [self._entries[a:b][:_MOST_MATCHES] for a, b in zip(starts, stops, strict=True)]
+        return list(dict.fromkeys((np.concatenate(found) & _LOW_BITS).tolist()))
 
 
 class Lexicon:
@@ -77,24 +109,6 @@ class Lexicon:
         index = self._keys.searchsorted(key)
         is_found = index < len(self._keys) and self._keys[index] == key
         return int(self._values[index]) if is_found else 0
-
-
-def write_name_indexes(folder: Path, concepts: Iterable[Concept], count: int) -> None:
-    """Write the fuzzy name index and the lexicon of these `count` concepts."""
-    fuzzy = array("Q")
-    entries, held_out = Counter({_ALL_CONCEPTS: count}), held_out_concepts(count)
-    pairs, stride = _MinimalPairs(), math.ceil(count / _MOST_MINED_CONCEPTS)
-    for index, concept in enumerate(concepts):
-        names = {frozenset(terms_of(name)) for name in concept.names}
-        hashes = {hashed for name in concept.names for hashed in _hashes(name)}
-        fuzzy.extend(hashed << 32 | index for hashed in hashes)
-        entries.update(frozenset().union(*names))
-        if index // _RUN % stride == 0 and index not in held_out:
-            pairs.add(index, names)
-    np.save(folder / ROWS / _FUZZY_FILE, np.sort(np.asarray(fuzzy, np.uint64)))
-    entries.update(pairs.values())
-    table = np.array([list(map(text_hash, entries)), list(entries.values())], np.int64)
-    np.save(folder / ROWS / _LEXICON_FILE, np.ascontiguousarray(table[:, table[0].argsort()]))
 
 
 class _MinimalPairs:
@@ -140,20 +154,6 @@ class _MinimalPairs:
 
 def _pair(first: str, second: str) -> str:
     return f"{first} {second}" if first < second else f"{second} {first}"
-
-
-class FuzzyNameIndex:
-    """Finds the concepts that have a name with the same skeleton or terms as a text."""
-
-    def __init__(self, folder: Path) -> None:
-        self._entries = map_array(folder / ROWS / _FUZZY_FILE)
-
-    def matches(self, text: str) -> list[int]:
-        """The indices of the concepts, each once."""
-        lowest = np.array([hashed << 32 for hashed in _hashes(text)], np.uint64)
-        starts, stops = self._entries.searchsorted([lowest, lowest | _LOW_BITS]).tolist()
-        found = [self._entries[a:b][:_MOST_MATCHES] for a, b in zip(starts, stops, strict=True)]
-        return list(dict.fromkeys((np.concatenate(found) & _LOW_BITS).tolist()))
 
 
 def _hashes(text: str) -> tuple[int, int]:

@@ -97,14 +97,14 @@ def protects(settings: RunSettings, annotation: MentionAnnotation, concepts: Con
     if settings.existing == "revise":
         # The model has no ground to overrule a concept that it does not know.
         scheme = annotation.storage.iri_scheme
-        return not all(model_ids(old, scheme, concepts) for old in annotation.existing)
+        return not all(_model_ids(old, scheme, concepts) for old in annotation.existing)
     return settings.existing == "skip" and bool(annotation.existing)
 
 
 def preferred_ids(annotation: MentionAnnotation, concepts: ConceptTable) -> list[str]:
     """The ids of the mention's concepts, which stand unless another concept beats them."""
     if scheme := annotation.storage.iri_scheme:
-        return [id_ for old in annotation.held for id_ in model_ids(old, scheme, concepts)]
+        return [id_ for old in annotation.held for id_ in _model_ids(old, scheme, concepts)]
     return [old.id for old in annotation.held]
 
 
@@ -144,7 +144,7 @@ def _cuiless_update(
         return Update(outcome, Edit(link) if annotation.existing else None, ())
     if len(rest) < len(held):
         rest_ids = {old.id for old in rest}
-        current = with_successors(held, concepts)
+        current = _with_successors(held, concepts)
         standing = [each for each in current if held[each.keep[0]].id in rest_ids]
         if standing and _can_hold(annotation.storage, standing):
             return Update(Outcome.NARROWED, Edit(None, standing), standing)
@@ -162,7 +162,7 @@ def follow_retirements(
     if update.edit or outcome not in (Outcome.KEPT, Outcome.CUILESS):
         return update
     if settings.existing != "skip" and any(concepts.successor(old.id) for old in existing):
-        current = with_successors(existing, concepts)
+        current = _with_successors(existing, concepts)
         if _can_hold(annotation.storage, current):
             return Update(Outcome.SUPERSEDED, Edit(None, current), current)
     if outcome is Outcome.KEPT and any(concepts.is_deleted(old.id) for old in existing):
@@ -199,7 +199,7 @@ def _is_rejected(
     """Whether a CUI-less link has found this concept wrong. In a false hit, every concept is."""
     if not link.rejected:
         return link.conflict in false_hits.KINDS
-    ids = model_ids(old, annotation.storage.iri_scheme, concepts)
+    ids = _model_ids(old, annotation.storage.iri_scheme, concepts)
     return any(id_ in (*each.ids, *each.possible_cuis) for each in link.rejected for id_ in ids)
 
 
@@ -211,7 +211,7 @@ def _can_hold(storage: Storage, assignments: Sequence[Assignment]) -> bool:
 
 
 def _link_update(annotation: MentionAnnotation, link: Link, tolerance: float) -> Update:
-    assignments, storage = assign_link(annotation, link), annotation.storage
+    assignments, storage = _assign_link(annotation, link), annotation.storage
     outcome = _outcome(annotation.existing, assignments)
     if len(assignments) == 1:
         [sole] = assignments
@@ -263,7 +263,7 @@ def _is_current(existing: ExistingConcept, link: Link, tolerance: float) -> bool
     return existing.final and same_score and existing.candidates in (None, len(link.candidates))
 
 
-def assign_link(annotation: MentionAnnotation, link: Link) -> list[Assignment]:
+def _assign_link(annotation: MentionAnnotation, link: Link) -> list[Assignment]:
     """What stands for a link's concept and those that tie with it, each id once."""
     existing, scheme = annotation.existing, annotation.storage.iri_scheme
     by_id: dict[str, Assignment] = {}
@@ -299,7 +299,7 @@ def by_ids(concept: Concept, existing: Sequence[ExistingConcept]) -> list[Assign
     return [Assignment(concept.id, concept)]
 
 
-def with_successors(
+def _with_successors(
     existing: Sequence[ExistingConcept], concepts: ConceptTable
 ) -> list[Assignment]:
     """The existing concepts as they are, but with each retired CUI's successor in its place."""
@@ -329,7 +329,7 @@ def _by_code(
     return [Assignment((*kept_codes, *codes, NO_CODE)[0], concept, tuple(keep))]
 
 
-def model_ids(
+def _model_ids(
     existing: ExistingConcept, scheme: CodingScheme | None, concepts: ConceptTable
 ) -> Sequence[str]:
     """The ids under which the model knows an existing concept. A code can belong to several."""

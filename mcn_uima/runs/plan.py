@@ -25,6 +25,37 @@ from mcn_uima.files.other_formats import first_of_other_format
 from mcn_uima.files.permissions import Permissions, permissions_of
 
 
+class Task(NamedTuple):
+    """One document to annotate."""
+
+    source: str
+    """The path of the input."""
+    name: str
+    """The path of the output, relative to the output folder."""
+
+    def permissions(self) -> Permissions:
+        """Who can read the input, through the folders from the run's input folder down."""
+        return permissions_of(self.source, folders=self.name.count("/") + 1)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The tasks of a run, in order."""
+
+    sources: dict[str, str]
+    """`Task.source` by `Task.name`. Strings take far less memory than `Path` objects."""
+    passed_over: int
+    """The number of input files that are not documents."""
+    empty_links: list[Path]
+    """The input folders that are links to an empty folder, as a lost mount leaves them."""
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __iter__(self) -> Iterator[Task]:
+        return (Task(source, name) for name, source in self.sources.items())
+
+
 @dataclass(frozen=True)
 class Shard:
     """One of `count` disjoint parts of the documents, as `--shard I/N` names it."""
@@ -52,6 +83,46 @@ class Shard:
         return int.from_bytes(digest[:8]) % self.count == self.number - 1
 
 
+def make_plan(
+    inputs: Sequence[Path], listed: Sequence[str] | None, output: Path, shard: Shard, gunzip: bool
+) -> Plan:
+    """Find a run's documents, and check that none would be written over an input or another."""
+    real_output = real_path(output)
+    empty_links: list[Path] = []
+
+    def check_folder(folder: Path) -> None:
+        _check_no_overlap(folder, real_output)
+        with suppress(OSError):  # the walk reports a folder that cannot be read
+            if folder.is_symlink() and not os.listdir(folder):
+                empty_links.append(folder)
+
+    sources: dict[str, str] = {}
+    passed_over, in_other_shards = 0, False
+    for root, relative, is_named in _find_inputs(inputs, listed, check_folder):
+        source = root / relative
+        if not shard.contains(relative):
+            in_other_shards = in_other_shards or is_named or is_document(source)
+        elif not (is_named or is_document(source)):
+            passed_over += 1
+        else:
+            _check_no_overlap(source, real_output)
+            name = (unzipped_name(relative) if gunzip else relative).as_posix()
+            if sources.setdefault(name, str(source)) != str(source):
+                raise McnError(
+                    f"{sources[name]} and {source} would both be written to {output / name}. "
+                    "Pass the folder that holds both, or use two output folders."
+                )
+    # An empty list or shard is normal for a nightly job. An empty folder is more likely a mistake.
+    if not (sources or in_other_shards or listed is not None):
+        files = (root / relative for root, relative, _ in _find_inputs(inputs, None, str))
+        raise McnError(
+            f"There is no .xmi, .xml or JSON CAS document in {', '.join(map(str, inputs))}."
+            + first_of_other_format(files)
+        )
+    _check_folders(sources, output)
+    return Plan(sources, passed_over, empty_links)
+
+
 class InputFile(NamedTuple):
     """A file at `root / relative`. Its output has the same relative path in the output folder."""
 
@@ -74,7 +145,7 @@ def read_list(lines: Iterable[str]) -> list[str]:
     return list(filter(None, paths))
 
 
-def find_inputs(
+def _find_inputs(
     arguments: Sequence[Path], listed: Sequence[str] | None, check_folder: Callable[[Path], object]
 ) -> Iterator[InputFile]:
     """Yield every file. `check_folder` is called for each folder before it is read.
@@ -111,77 +182,6 @@ def _relative_to_root(root: Path, entry: str) -> Path:
     if not inside:
         raise McnError(f"--files-from: {entry} is not inside the input folder {root}.")
     return next((path for path in inside if os.path.lexists(root / path)), inside[0])
-
-
-class Task(NamedTuple):
-    """One document to annotate."""
-
-    source: str
-    """The path of the input."""
-    name: str
-    """The path of the output, relative to the output folder."""
-
-    def permissions(self) -> Permissions:
-        """Who can read the input, through the folders from the run's input folder down."""
-        return permissions_of(self.source, folders=self.name.count("/") + 1)
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The tasks of a run, in order."""
-
-    sources: dict[str, str]
-    """`Task.source` by `Task.name`. Strings take far less memory than `Path` objects."""
-    passed_over: int
-    """The number of input files that are not documents."""
-    empty_links: list[Path]
-    """The input folders that are links to an empty folder, as a lost mount leaves them."""
-
-    def __len__(self) -> int:
-        return len(self.sources)
-
-    def __iter__(self) -> Iterator[Task]:
-        return (Task(source, name) for name, source in self.sources.items())
-
-
-def make_plan(
-    inputs: Sequence[Path], listed: Sequence[str] | None, output: Path, shard: Shard, gunzip: bool
-) -> Plan:
-    """Find a run's documents, and check that none would be written over an input or another."""
-    real_output = real_path(output)
-    empty_links: list[Path] = []
-
-    def check_folder(folder: Path) -> None:
-        _check_no_overlap(folder, real_output)
-        with suppress(OSError):  # the walk reports a folder that cannot be read
-            if folder.is_symlink() and not os.listdir(folder):
-                empty_links.append(folder)
-
-    sources: dict[str, str] = {}
-    passed_over, in_other_shards = 0, False
-    for root, relative, is_named in find_inputs(inputs, listed, check_folder):
-        source = root / relative
-        if not shard.contains(relative):
-            in_other_shards = in_other_shards or is_named or is_document(source)
-        elif not (is_named or is_document(source)):
-            passed_over += 1
-        else:
-            _check_no_overlap(source, real_output)
-            name = (unzipped_name(relative) if gunzip else relative).as_posix()
-            if sources.setdefault(name, str(source)) != str(source):
-                raise McnError(
-                    f"{sources[name]} and {source} would both be written to {output / name}. "
-                    "Pass the folder that holds both, or use two output folders."
-                )
-    # An empty list or shard is normal for a nightly job. An empty folder is more likely a mistake.
-    if not (sources or in_other_shards or listed is not None):
-        files = (root / relative for root, relative, _ in find_inputs(inputs, None, str))
-        raise McnError(
-            f"There is no .xmi, .xml or JSON CAS document in {', '.join(map(str, inputs))}."
-            + first_of_other_format(files)
-        )
-    _check_folders(sources, output)
-    return Plan(sources, passed_over, empty_links)
 
 
 def _check_no_overlap(path: Path, real_output: Path) -> None:

@@ -38,7 +38,7 @@ class Search(ABC):
         """Find the nearest concepts. Without a temperature it skips `log_rest`, which is faster."""
 
 
-def sort_scores(scores: NDArray[Any], concept_indices: Indices) -> tuple[Floats, Indices]:
+def _sort_scores(scores: NDArray[Any], concept_indices: Indices) -> tuple[Floats, Indices]:
     """Sort each row's scores in descending order, and give the columns that they came from.
 
     Scores that tie are made equal, and are in the order of their concepts.
@@ -66,7 +66,7 @@ def sorted_neighbours(
 ) -> Neighbours:
     """The result of a search, from its unsorted concepts and cosines."""
     check_scores(cosines)  # before clipping hides an impossible one
-    cosines, columns = sort_scores(cosines.clip(-1, 1), concept_indices)
+    cosines, columns = _sort_scores(cosines.clip(-1, 1), concept_indices)
     return Neighbours(np.take_along_axis(concept_indices, columns, 1), cosines, log_rest)
 
 

@@ -54,6 +54,15 @@ _LISTS, _SIZES = f"{INDEX}-lists.bin", f"{INDEX}-sizes.npy"
 _ID_BYTES = 8
 
 
+def host_search(matrix: EmbeddingMatrix, folder: Path, manifest: Manifest) -> CpuSearch:
+    """The fastest search on a CPU, for the matrix that this model searches."""
+    if index := open_search_index(folder, manifest):
+        return IndexedSearch(matrix, index)
+    if len(matrix.vectors) >= FEWEST_ROWS and has_faiss():
+        log.info("%s: has no search index, so it is slow. `build --reuse` adds one.", folder)
+    return CpuSearch(matrix)
+
+
 class SearchIndex:
     """Finds rows that are likely to be among the nearest to each embedding."""
 
@@ -73,101 +82,6 @@ class SearchIndex:
         # Not OpenMP's threads, for which a forked process would wait for ever.
         with ThreadPoolExecutor(threads(), initializer=self._use_one_thread) as pool:
             return np.vstack(list(pool.map(lambda b: self._index.search(b, count)[1], batches)))
-
-
-def has_faiss() -> bool:
-    """Whether FAISS is installed. On macOS it is not, since it can crash beside torch there."""
-    return importlib.util.find_spec("faiss") is not None
-
-
-def open_search_index(folder: Path, manifest: Manifest) -> SearchIndex | None:
-    """Open a model's index, if it has one and FAISS is installed."""
-    if not (index := _read(folder, manifest)):
-        return None
-    if not index.ntotal:  # unless its own file holds the lists
-        index.ntotal = map_lists(folder / ROWS, _inverted_file(index))
-    if index.ntotal != manifest.matrices[manifest.layout].rows:
-        raise ValueError(f"{_FILE} has {index.ntotal} rows")
-    return SearchIndex(index)
-
-
-def add_search_index(folder: Path, manifest: Manifest, similar: Path | None = None) -> Manifest:
-    """Write the index of the matrix that is searched, if that has enough rows to need one.
-
-    `similar` is a model with mostly the same rows, whose clusters spare training new ones.
-    """
-    matrix = open_embeddings(folder, manifest, manifest.layout)
-    if (count := len(matrix.vectors)) < FEWEST_ROWS or not has_faiss():
-        return manifest
-    import faiss
-
-    index = (similar and _reused(similar, count)) or _trained(matrix)
-    with (folder / ROWS / _FILE).open("wb") as file:  # so that a full disk is an OSError
-        file.write(faiss.serialize_index(index).data)
-    with progress("Indexing", total=count, unit=" embeddings") as bar:
-        for start in range(0, count, _ROWS_AT_ONCE):
-            index.add(block := matrix.read(start, min(start + _ROWS_AT_ONCE, count)))
-            bar.update(len(block))
-    write_lists(folder / ROWS, _inverted_file(index))
-    spec = MatrixSpec(dtype="uint4", rows=count, dimensions=_inverted_file(index).M)
-    return replace(manifest, matrices=manifest.matrices | {INDEX: spec})
-
-
-def _read(folder: Path, manifest: Manifest) -> Any:
-    if INDEX not in manifest.matrices or not has_faiss():
-        return None
-    import faiss
-
-    return faiss.read_index(str(folder / ROWS / _FILE))
-
-
-def _inverted_file(index: Any) -> Any:
-    import faiss
-
-    return faiss.downcast_index(index.index)
-
-
-def _list_count(rows: int) -> int:
-    return round(2 * math.sqrt(rows))
-
-
-def _trained(matrix: EmbeddingMatrix) -> Any:
-    """An empty index, with its clusters and codebooks fitted on a sample of the rows."""
-    import faiss
-
-    count, dimensions = matrix.vectors.shape
-    lists, width = _list_count(count), max(math.ceil(dimensions / _MOST_SUBVECTORS), 2)
-    subvectors = math.ceil(dimensions / width)
-    # The rotation spreads an encoder's few large dimensions over all subvectors. By Euclidean
-    # distance, unlike by inner product, no code is nearer to a name than its own.
-    layout = f"RR{subvectors * width},IVF{lists},PQ{subvectors}x4fs"
-    index = faiss.index_factory(dimensions, layout, faiss.METRIC_L2)
-    clustering = _inverted_file(index).cp
-    clustering.niter, clustering.min_points_per_centroid = _ITERATIONS, 1
-    samples = min(lists * _SAMPLES_PER_LIST, count)
-    index.train(matrix.take(np.arange(samples) * count // samples))
-    return index
-
-
-def _reused(similar: Path, rows: int) -> Any:
-    """Another model's index, emptied, if its clusters and codebooks suit the new model.
-
-    Its codes are not kept, since FAISS 1.16 damages codes that are added after a removal.
-    """
-    index = _read(similar, Manifest.read(similar))
-    if not index:
-        return None
-    index.reset()
-    return index if 0.5 <= _inverted_file(index).nlist / _list_count(rows) <= 2 else None
-
-
-def host_search(matrix: EmbeddingMatrix, folder: Path, manifest: Manifest) -> CpuSearch:
-    """The fastest search on a CPU, for the matrix that this model searches."""
-    if index := open_search_index(folder, manifest):
-        return IndexedSearch(matrix, index)
-    if len(matrix.vectors) >= FEWEST_ROWS and has_faiss():
-        log.info("%s: has no search index, so it is slow. `build --reuse` adds one.", folder)
-    return CpuSearch(matrix)
 
 
 class IndexedSearch(CpuSearch):
@@ -221,7 +135,93 @@ class IndexedSearch(CpuSearch):
         return concept_indices.clip(min=0), np.where(is_found, best.reshape(rows.shape), _REPEATED)
 
 
-def write_lists(folder: Path, inverted_file: Any) -> None:
+def open_search_index(folder: Path, manifest: Manifest) -> SearchIndex | None:
+    """Open a model's index, if it has one and FAISS is installed."""
+    if not (index := _read(folder, manifest)):
+        return None
+    if not index.ntotal:  # unless its own file holds the lists
+        index.ntotal = _map_lists(folder / ROWS, _inverted_file(index))
+    if index.ntotal != manifest.matrices[manifest.layout].rows:
+        raise ValueError(f"{_FILE} has {index.ntotal} rows")
+    return SearchIndex(index)
+
+
+def add_search_index(folder: Path, manifest: Manifest, similar: Path | None = None) -> Manifest:
+    """Write the index of the matrix that is searched, if that has enough rows to need one.
+
+    `similar` is a model with mostly the same rows, whose clusters spare training new ones.
+    """
+    matrix = open_embeddings(folder, manifest, manifest.layout)
+    if (count := len(matrix.vectors)) < FEWEST_ROWS or not has_faiss():
+        return manifest
+    import faiss
+
+    index = (similar and _reused(similar, count)) or _trained(matrix)
+    with (folder / ROWS / _FILE).open("wb") as file:  # so that a full disk is an OSError
+        file.write(faiss.serialize_index(index).data)
+    with progress("Indexing", total=count, unit=" embeddings") as bar:
+        for start in range(0, count, _ROWS_AT_ONCE):
+            index.add(block := matrix.read(start, min(start + _ROWS_AT_ONCE, count)))
+            bar.update(len(block))
+    _write_lists(folder / ROWS, _inverted_file(index))
+    spec = MatrixSpec(dtype="uint4", rows=count, dimensions=_inverted_file(index).M)
+    return replace(manifest, matrices=manifest.matrices | {INDEX: spec})
+
+
+def has_faiss() -> bool:
+    """Whether FAISS is installed. On macOS it is not, since it can crash beside torch there."""
+    return importlib.util.find_spec("faiss") is not None
+
+
+def _read(folder: Path, manifest: Manifest) -> Any:
+    if INDEX not in manifest.matrices or not has_faiss():
+        return None
+    import faiss
+
+    return faiss.read_index(str(folder / ROWS / _FILE))
+
+
+def _inverted_file(index: Any) -> Any:
+    import faiss
+
+    return faiss.downcast_index(index.index)
+
+
+def _list_count(rows: int) -> int:
+    return round(2 * math.sqrt(rows))
+
+
+def _trained(matrix: EmbeddingMatrix) -> Any:
+    """An empty index, with its clusters and codebooks fitted on a sample of the rows."""
+    import faiss
+
+    count, dimensions = matrix.vectors.shape
+    lists, width = _list_count(count), max(math.ceil(dimensions / _MOST_SUBVECTORS), 2)
+    subvectors = math.ceil(dimensions / width)
+    # The rotation spreads an encoder's few large dimensions over all subvectors. By Euclidean
+    # distance, unlike by inner product, no code is nearer to a name than its own.
+    layout = f"RR{subvectors * width},IVF{lists},PQ{subvectors}x4fs"
+    index = faiss.index_factory(dimensions, layout, faiss.METRIC_L2)
+    clustering = _inverted_file(index).cp
+    clustering.niter, clustering.min_points_per_centroid = _ITERATIONS, 1
+    samples = min(lists * _SAMPLES_PER_LIST, count)
+    index.train(matrix.take(np.arange(samples) * count // samples))
+    return index
+
+
+def _reused(similar: Path, rows: int) -> Any:
+    """Another model's index, emptied, if its clusters and codebooks suit the new model.
+
+    Its codes are not kept, since FAISS 1.16 damages codes that are added after a removal.
+    """
+    index = _read(similar, Manifest.read(similar))
+    if not index:
+        return None
+    index.reset()
+    return index if 0.5 <= _inverted_file(index).nlist / _list_count(rows) <= 2 else None
+
+
+def _write_lists(folder: Path, inverted_file: Any) -> None:
     """Store an index's inverted lists in a file that can be mapped, and so shared by processes.
 
     FAISS would read fast-scan lists into memory. But it searches any lists whose codes are in its
@@ -242,7 +242,7 @@ def write_lists(folder: Path, inverted_file: Any) -> None:
     np.save(folder / _SIZES, sizes)
 
 
-def map_lists(folder: Path, inverted_file: Any) -> int:
+def _map_lists(folder: Path, inverted_file: Any) -> int:
     """Give an empty inverted file the stored lists. Returns their number of rows."""
     import faiss
 

@@ -97,6 +97,13 @@ def concepts_after(row: Row) -> HeldConcepts:
     return HeldConcepts([row["concept_id"]] if row["concept_id"] else [], row["codes"])
 
 
+def implied_concepts_after(outcome: str, concept: str | None, before: Sequence[str]) -> list[str]:
+    """What a mention holds by a table without `concepts_after`, if --cuiless had its default."""
+    if concept:
+        return [concept]
+    return [] if outcome == Outcome.OVERRIDDEN else list(before)
+
+
 class RowMaker:
     """Turns mention records into table rows, adding names, TUIs and codes from the model."""
 
@@ -358,10 +365,3 @@ def _parse_cell(cell: str, arrow_type: str) -> Any:
     if arrow_type == "string":
         return cell
     return float(cell.replace(",", ".")) if arrow_type == "double" else int(cell)
-
-
-def implied_concepts_after(outcome: str, concept: str | None, before: Sequence[str]) -> list[str]:
-    """What a mention holds by a table without `concepts_after`, if --cuiless had its default."""
-    if concept:
-        return [concept]
-    return [] if outcome == Outcome.OVERRIDDEN else list(before)

@@ -115,77 +115,11 @@ IsEntry = Callable[[str, int], bool]
 """Whether an entry of this section, such as a drug among the allergies, starts at this offset."""
 
 
-def _words(heading: str) -> tuple[str, ...]:
-    """A heading's words, in lower case and singular, without punctuation."""
-    words = re.findall(r"[^\W_]+", heading.lower().replace("&", " and "))
-    return tuple(
-        re.sub(r"(?<=\w{3})s$", "", re.sub("ies$", "y", word.replace("oses", "osis")))
-        for word in words
-    )
-
-
-_NAMES = {
-    _words(heading): name
-    for name, _, headings in _ROWS
-    for heading in filter(None, (name, *headings.split(",")))
-}
-
-
-@lru_cache(maxsize=1_024)
-def section_name(heading: str) -> str | None:
-    """The name of the section that has this heading, in any spelling, if it is well known."""
-    words = _words(heading)
-    if name := _NAMES.get(words):
-        return name
-    words = tuple(word for word in words if word not in _QUALIFIERS)
-    is_whole = words[:1] != ("and",)  # and not the end of "Medical, social, and allergy history"
-    if is_whole and set(words) - _ALLERGY_QUALIFIERS in ({"allergy"}, {"allergen"}):
-        return ALLERGIES
-    return _NAMES.get(words)
-
-
-def is_title(line: str) -> bool:
-    """Whether these words are a heading even without a colon, as "Birth History" is."""
-    is_capitalized = all(word[0].isupper() for word in line.split() if len(word) > 3)
-    return bool(section_name(line)) or (is_capitalized and _words(line)[-1] in _TITLE_ENDINGS)
-
-
-def normal_heading(heading: str) -> str:
-    """A producer's heading as its section's name, or else in lower case and without punctuation."""
-    return section_name(heading) or " ".join(re.findall(r"[^\W_]+", heading.lower()))
-
-
-def is_subheading(section: str | None, heading: str, *, is_first: bool = False) -> bool:
-    """Whether a heading belongs inside this section, as "Lungs" does in an examination.
-
-    "Medications" is a kind of allergy only if it comes before any allergy is listed.
-    """
-    if is_first and section == ALLERGIES and _DRUGS.issuperset(_words(heading)):
-        return True
-    return not _SUBHEADINGS.get(section or "", frozenset()).isdisjoint(_words(heading))
-
-
 class Section(NamedTuple):
     """A section of a note."""
 
     span: Span
     heading: str
-
-
-class _Heading(NamedTuple):
-    span: Span
-    words: Span
-    name: str | None
-    """The name of its section, if it is a well-known heading."""
-    indent: int
-    marker: str | None
-    """The bullet or the number before it."""
-
-
-def section_at(sections: Sequence[Section], begin: int, end: int) -> Section | None:
-    """The section that holds a span. `sections` are in order."""
-    at = bisect_right(sections, begin, key=lambda section: section.span[0])
-    return sections[at - 1] if at and end <= sections[at - 1].span[1] else None
 
 
 def find_sections(text: str, is_entry: IsEntry = lambda *_: False) -> list[Section]:
@@ -207,29 +141,95 @@ def find_sections(text: str, is_entry: IsEntry = lambda *_: False) -> list[Secti
     return sections
 
 
+def section_at(sections: Sequence[Section], begin: int, end: int) -> Section | None:
+    """The section that holds a span. `sections` are in order."""
+    at = bisect_right(sections, begin, key=lambda section: section.span[0])
+    return sections[at - 1] if at and end <= sections[at - 1].span[1] else None
+
+
+def _words(heading: str) -> tuple[str, ...]:
+    """A heading's words, in lower case and singular, without punctuation."""
+    words = re.findall(r"[^\W_]+", heading.lower().replace("&", " and "))
+    return tuple(
+        re.sub(r"(?<=\w{3})s$", "", re.sub("ies$", "y", word.replace("oses", "osis")))
+        for word in words
+    )
+
+
+_NAMES = {
+    _words(heading): name
+    for name, _, headings in _ROWS
+    for heading in filter(None, (name, *headings.split(",")))
+}
+
+
+@lru_cache(maxsize=1_024)
+def _section_name(heading: str) -> str | None:
+    """The name of the section that has this heading, in any spelling, if it is well known."""
+    words = _words(heading)
+    if name := _NAMES.get(words):
+        return name
+    words = tuple(word for word in words if word not in _QUALIFIERS)
+    is_whole = words[:1] != ("and",)  # and not the end of "Medical, social, and allergy history"
+    if is_whole and set(words) - _ALLERGY_QUALIFIERS in ({"allergy"}, {"allergen"}):
+        return ALLERGIES
+    return _NAMES.get(words)
+
+
+def _is_title(line: str) -> bool:
+    """Whether these words are a heading even without a colon, as "Birth History" is."""
+    is_capitalized = all(word[0].isupper() for word in line.split() if len(word) > 3)
+    return bool(_section_name(line)) or (is_capitalized and _words(line)[-1] in _TITLE_ENDINGS)
+
+
+def normal_heading(heading: str) -> str:
+    """A producer's heading as its section's name, or else in lower case and without punctuation."""
+    return _section_name(heading) or " ".join(re.findall(r"[^\W_]+", heading.lower()))
+
+
+def _is_subheading(section: str | None, heading: str, *, is_first: bool = False) -> bool:
+    """Whether a heading belongs inside this section, as "Lungs" does in an examination.
+
+    "Medications" is a kind of allergy only if it comes before any allergy is listed.
+    """
+    if is_first and section == ALLERGIES and _DRUGS.issuperset(_words(heading)):
+        return True
+    return not _SUBHEADINGS.get(section or "", frozenset()).isdisjoint(_words(heading))
+
+
+class _Heading(NamedTuple):
+    span: Span
+    words: Span
+    name: str | None
+    """The name of its section, if it is a well-known heading."""
+    indent: int
+    marker: str | None
+    """The bullet or the number before it."""
+
+
 def _headings(text: str) -> Iterator[_Heading]:
     for match in _HEADING.finditer(text):
         words, begin = match["words"], match.start()
         starts_line = begin == 0 or text[begin - 1] == "\n"
         if match["colon"]:
             is_heading = starts_line or words.isupper()
-            is_heading = is_heading or (words[0].isupper() and bool(section_name(words)))
+            is_heading = is_heading or (words[0].isupper() and bool(_section_name(words)))
         elif starts_line:  # without its capital, "allergies" is only a line that was wrapped
             is_heading = (
-                words[0].isupper() and is_title(words) and not text.startswith(",", match.end())
+                words[0].isupper() and _is_title(words) and not text.startswith(",", match.end())
             )
         else:  # some exports have a comma for each line break: "NKDA.,MEDICATIONS,1. Aspirin"
-            is_heading = words.isupper() and text.endswith(".,", 0, begin) and is_title(words)
+            is_heading = words.isupper() and text.endswith(".,", 0, begin) and _is_title(words)
         if is_heading:
             indent = len(match["indent"]) if starts_line else 0
             marker = match["marker"] if starts_line else None
-            yield _Heading(match.span(), match.span("words"), section_name(words), indent, marker)
+            yield _Heading(match.span(), match.span("words"), _section_name(words), indent, marker)
 
 
 def _is_inside(outer: _Heading, heading: _Heading, text: str) -> bool:
     """Whether a heading only labels a part of the section, as "Mother:" does."""
     is_first = not _CONTENT.search(text, outer.span[1], heading.span[0])
-    if is_subheading(outer.name, text[slice(*heading.words)], is_first=is_first):
+    if _is_subheading(outer.name, text[slice(*heading.words)], is_first=is_first):
         return True
     is_set_in = heading.indent > outer.indent or bool(heading.marker and not outer.marker)
     return is_set_in and not heading.name
@@ -252,7 +252,9 @@ def _section(heading: _Heading, name: str, end: int, text: str) -> Section:
         breaks = (
             blank.start()
             for blank in blanks
-            if not (is_double_spaced or blank["marker"] or is_subheading(name, blank["word"] or ""))
+            if not (
+                is_double_spaced or blank["marker"] or _is_subheading(name, blank["word"] or "")
+            )
         )
         end = next(breaks, end)
         if name == ALLERGIES and (narrative := _NARRATIVE.search(text, content.end(), end)):

@@ -33,25 +33,6 @@ _LISTS_OF_CONDITIONS = re.compile(r"medical history|\bpmhx?\b|diagnos[ie]s|probl
 _NO_WORD = "."
 
 
-@lru_cache(maxsize=1_024)  # a long note may have thousands of mentions of one text
-def occurrences(text: str, document: str) -> Sequence[Span]:
-    """The places of the text as whole words: in its own letter case, or else in any."""
-    if not (words := text.split()):
-        return []
-    pattern = r"(?<![^\W\d])" + r"\s+".join(map(re.escape, words)) + r"(?![^\W\d])"
-    matches = list(re.finditer(pattern, document)) or re.finditer(pattern, document, re.IGNORECASE)
-    return [match.span() for match in matches]
-
-
-def mention_in(
-    context: str | None, text: str, mention_class: str | None, span: Span | None = None
-) -> Mention:
-    """The mention of a table's row. It has `span` as its offsets if the text stands there."""
-    if context and span and context[slice(*span)].split() == text.split():
-        return Mention(text, mention_class, context, span[0], min(span[1], len(context)))
-    return Mention(text, mention_class, context or None)
-
-
 class Passages(NamedTuple):
     """The sentences and sections that the producer marked in a text, each in order."""
 
@@ -139,6 +120,25 @@ def window_at(
         for side in (document[max(starts) : begin], document[end : min(stops)])
     )
     return Window(_words(heading), before[-_WORDS_EACH_SIDE:], after[:_WORDS_EACH_SIDE])
+
+
+@lru_cache(maxsize=1_024)  # a long note may have thousands of mentions of one text
+def occurrences(text: str, document: str) -> Sequence[Span]:
+    """The places of the text as whole words: in its own letter case, or else in any."""
+    if not (words := text.split()):
+        return []
+    pattern = r"(?<![^\W\d])" + r"\s+".join(map(re.escape, words)) + r"(?![^\W\d])"
+    matches = list(re.finditer(pattern, document)) or re.finditer(pattern, document, re.IGNORECASE)
+    return [match.span() for match in matches]
+
+
+def mention_in(
+    context: str | None, text: str, mention_class: str | None, span: Span | None = None
+) -> Mention:
+    """The mention of a table's row. It has `span` as its offsets if the text stands there."""
+    if context and span and context[slice(*span)].split() == text.split():
+        return Mention(text, mention_class, context, span[0], min(span[1], len(context)))
+    return Mention(text, mention_class, context or None)
 
 
 def _words(text: str) -> tuple[str, ...]:

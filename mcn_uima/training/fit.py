@@ -55,6 +55,38 @@ That goes most for those which names teach, since names differ from what people 
 _UNSHARED = FEATURES.index("unshared_distance")
 
 
+def unfitted(manifest: Manifest) -> Manifest:
+    """The manifest with a ranker that is about to be fitted. What `adapt` fitted stays."""
+    kept = {name: manifest.weights[name] for name in CONTEXT if name in manifest.weights}
+    weights = START | (kept if manifest.adapted else {})
+    return _with_weights(manifest, weights, _USUAL_SLOPE, weights["cuiless"] + _ABSENCE)
+
+
+def fit_ranker(model: Model, device: Device, dev: Sequence[Gold] = ()) -> Manifest:
+    """The manifest of an `unfitted` model, fitted on its vocabulary, its labels and `dev`."""
+    linker = Linker(model, device)
+    names = _stored_names(model)
+    spread = _spread(np.array([*linker.embed(TYPICAL_WORDS), *names.values()]))
+    model.manifest = manifest = replace(model.manifest, spread=spread)
+    labels = linker.generator.labels
+    linker.generator.known = names | dict(
+        zip((label.text for label in labels), labels.matrix.vectors, strict=True)
+    )
+    examples = list(_vocabulary_examples(model))
+    held_out = len(examples)
+    if not manifest.training:  # an encoder that was trained on the labels would flatter them
+        examples += _label_examples(model, labels)
+    examples += _mention_examples(model, dev)
+
+    batch = _batch(linker, examples)
+    weights = _likeliest(batch, START | manifest.weights, _FITTED)
+    in_notes = [each.is_real and not each.is_made_absent for each in batch.examples]
+    lowered = weights | {"cuiless": weights["cuiless"] + _ABSENCE}
+    cuiless = _likeliest(batch, lowered, ["cuiless"], in_notes)["cuiless"]
+    slope = _slope(batch, weights, spread)
+    return replace(_with_weights(manifest, weights, slope, cuiless), held_out=held_out)
+
+
 class Example(NamedTuple):
     """A query with its right answer."""
 
@@ -71,7 +103,16 @@ class Example(NamedTuple):
         return not self.answers and (not self.is_real or bool(self.query.hidden))
 
 
-def vocabulary_examples(model: Model) -> Iterator[Example]:
+def fit_context(linker: Linker, examples: Sequence[Example]) -> Manifest:
+    """The linker's manifest, with the weights of the context fitted on these examples."""
+    weights = linker.manifest.weights
+    fitted = _likeliest(
+        _batch(linker, examples), START | weights | {k: START[k] for k in CONTEXT}, CONTEXT
+    )
+    return replace(linker.manifest, weights=weights | {k: round(fitted[k], 3) for k in CONTEXT})
+
+
+def _vocabulary_examples(model: Model) -> Iterator[Example]:
     """Yield the examples that a vocabulary's own names give.
 
     For a name of each held-out concept:
@@ -123,7 +164,7 @@ def _near_misses(name: str, other_words: Sequence[str], draw: random.Random) -> 
     yield draw.choice(changes)
 
 
-def label_examples(model: Model, labels: LabelledTexts) -> Iterator[Example]:
+def _label_examples(model: Model, labels: LabelledTexts) -> Iterator[Example]:
     """Yield each of the model's labelled texts, as if one of its documents were not labelled."""
     all_labels = list(labels)
     for label in random.Random(0).sample(all_labels, min(len(all_labels), _MOST_LABELS)):
@@ -133,7 +174,7 @@ def label_examples(model: Model, labels: LabelledTexts) -> Iterator[Example]:
         yield from _with_absent(Example(query, answers, label.documents, is_real=True))
 
 
-def mention_examples(model: Model, golds: Sequence[Gold]) -> Iterator[Example]:
+def _mention_examples(model: Model, golds: Sequence[Gold]) -> Iterator[Example]:
     """Labelled mentions that the model does not hold, with their contexts."""
     for gold in golds:
         query = make_query(model, gold.labelled.mention)
@@ -178,47 +219,6 @@ class _Batch(NamedTuple):
     starts: NDArray[np.int64]
     """Each example's first answer."""
     examples: Sequence[Example]
-
-
-def unfitted(manifest: Manifest) -> Manifest:
-    """The manifest with a ranker that is about to be fitted. What `adapt` fitted stays."""
-    kept = {name: manifest.weights[name] for name in CONTEXT if name in manifest.weights}
-    weights = START | (kept if manifest.adapted else {})
-    return _with_weights(manifest, weights, _USUAL_SLOPE, weights["cuiless"] + _ABSENCE)
-
-
-def fit_ranker(model: Model, device: Device, dev: Sequence[Gold] = ()) -> Manifest:
-    """The manifest of an `unfitted` model, fitted on its vocabulary, its labels and `dev`."""
-    linker = Linker(model, device)
-    names = _stored_names(model)
-    spread = _spread(np.array([*linker.embed(TYPICAL_WORDS), *names.values()]))
-    model.manifest = manifest = replace(model.manifest, spread=spread)
-    labels = linker.generator.labels
-    linker.generator.known = names | dict(
-        zip((label.text for label in labels), labels.matrix.vectors, strict=True)
-    )
-    examples = list(vocabulary_examples(model))
-    held_out = len(examples)
-    if not manifest.training:  # an encoder that was trained on the labels would flatter them
-        examples += label_examples(model, labels)
-    examples += mention_examples(model, dev)
-
-    batch = _batch(linker, examples)
-    weights = _likeliest(batch, START | manifest.weights, _FITTED)
-    in_notes = [each.is_real and not each.is_made_absent for each in batch.examples]
-    lowered = weights | {"cuiless": weights["cuiless"] + _ABSENCE}
-    cuiless = _likeliest(batch, lowered, ["cuiless"], in_notes)["cuiless"]
-    slope = _slope(batch, weights, spread)
-    return replace(_with_weights(manifest, weights, slope, cuiless), held_out=held_out)
-
-
-def fit_context(linker: Linker, examples: Sequence[Example]) -> Manifest:
-    """The linker's manifest, with the weights of the context fitted on these examples."""
-    weights = linker.manifest.weights
-    fitted = _likeliest(
-        _batch(linker, examples), START | weights | {k: START[k] for k in CONTEXT}, CONTEXT
-    )
-    return replace(linker.manifest, weights=weights | {k: round(fitted[k], 3) for k in CONTEXT})
 
 
 def _with_weights(

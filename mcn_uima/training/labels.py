@@ -43,15 +43,6 @@ _MOST_LABELLED_WINDOWS = 32
 Key = TypeVar("Key", bound=Hashable)
 
 
-def count_labels(
-    draft: Path, golds: Sequence[Gold], concepts: int, earlier: NDArray[np.int32] | int = 0
-) -> None:
-    """Store how many documents have each label. A note counts once, however it repeats one."""
-    pairs = {(label, origin) for label, _, origin in _occurrences(golds, concepts)}
-    counts = np.bincount([label for label, _ in pairs], minlength=concepts + 1)
-    write_label_counts(draft, (counts + earlier).astype(np.int32))
-
-
 class LabelWriter:
     """Stores labelled mentions in a draft, beside those of the model that training starts from."""
 
@@ -81,7 +72,7 @@ class LabelWriter:
         labels = sorted(LabelledText(*fields, count) for fields, count in documents.items())
         write_labels(draft, labels, self._embed([label.text for label in labels]))
         count_labels(draft, golds, manifest.concepts, self._earlier_counts)
-        contexts = learn_label_contexts(
+        contexts = _learn_label_contexts(
             golds, manifest.concepts, site, self._embed_windows, self._earlier_contexts
         )
         return replace(
@@ -95,6 +86,15 @@ class LabelWriter:
         if new := [text for text in dict.fromkeys(texts) if text not in self._windows]:
             self._windows.update(zip(new, self._embed(new, WINDOW_TOKENS), strict=True))
         return np.array([self._windows[text] for text in texts])
+
+
+def count_labels(
+    draft: Path, golds: Sequence[Gold], concepts: int, earlier: NDArray[np.int32] | int = 0
+) -> None:
+    """Store how many documents have each label. A note counts once, however it repeats one."""
+    pairs = {(label, origin) for label, _, origin in _occurrences(golds, concepts)}
+    counts = np.bincount([label for label, _ in pairs], minlength=concepts + 1)
+    write_label_counts(draft, (counts + earlier).astype(np.int32))
 
 
 def _class_of(gold: Gold) -> str:
@@ -144,7 +144,7 @@ class ContextSums(Generic[Key]):
         self._waiting.clear()
 
 
-def learn_label_contexts(
+def _learn_label_contexts(
     golds: Sequence[Gold], concepts: int, site: SiteTables, embed: Embed, earlier: LabelContexts
 ) -> LabelContexts:
     """The contexts of each label of the texts that are short forms or have several labels.

@@ -58,6 +58,83 @@ _FITTED_FIELDS = (
 """What `train` sets in a manifest."""
 
 
+def settings_of(old: Manifest) -> BuildConfig:
+    """The options of `build` that give a model like this one."""
+    old, is_built = with_given_settings(old), not old.is_trained
+    has_threshold, has_temperature = old.threshold_given, not old.calibrated_temperature
+    return BuildConfig(
+        encoder=old.encoder.name,
+        pooling=old.encoder.pooling,
+        layout=old.layout,
+        max_tokens=old.encoder.max_tokens,
+        temperature=old.temperature if is_built and has_temperature else None,
+        threshold=old.threshold if is_built and has_threshold else None,
+        mention_classes=old.mention_classes,
+        evidence=old.reranks,
+    )
+
+
+class Reuse:
+    """The old model of one build. Make it once the draft has the new concepts."""
+
+    def __init__(self, old: Model, vocabulary: Vocabulary, draft: Path, folder: Path) -> None:
+        self._old, self._draft = old, draft
+        self._map = ConceptMap(old.concepts, ConceptTable(draft))
+        _check_overlap(old, self._map, folder)
+        if not vocabulary.has_mrcui:
+            _warn_of_lost_retirements(old, self._map)
+        self.caches = {
+            layout: EmbeddingCache(old, layout, self._map)
+            for layout in LAYOUTS
+            if layout in old.manifest.matrices
+        }
+        is_similar = self._map.has_same_names.mean() >= _LEAST_SHARE_UNCHANGED
+        self.similar_folder = old.folder if is_similar else None
+        """The old model's folder, if its search index suits the new model."""
+
+    def carry_over(self, manifest: Manifest) -> Manifest:
+        """Write what the old model has learnt into the draft, and add it to the manifest."""
+        old, concept_map, draft = self._old, self._map, self._draft
+        manifest = replace(
+            manifest,
+            adapted=_carry_note_contexts(old, concept_map, draft, manifest.concepts),
+            label_contexts=_carry_label_contexts(old, concept_map, draft),
+        )
+        if old.manifest.is_trained:
+            _carry_label_counts(old, concept_map, draft)
+            fitted = {name: getattr(old.manifest, name) for name in _FITTED_FIELDS}
+            manifest = replace(manifest, labels=_carry_labels(old, concept_map, draft), **fitted)
+            _warn_of_outvoted_names(draft, manifest, concept_map)
+        elif manifest.reranks and old.manifest.reranks:
+            # The fit keeps the weights that `adapt` gave the context.
+            manifest = replace(manifest, weights=old.manifest.weights)
+        return manifest
+
+    def report(self, new: Manifest, names: int) -> Iterator[tuple[str, str]]:
+        """The label and the text of each line that says how the new model differs."""
+        old = self._old.manifest
+        yield "Reused", f"{self._old.folder} (id {self._old.id})"
+        yield from self._map.report()
+        encoded = max(cache.missed_names for cache in self.caches.values())
+        yield "Encoded", f"{encoded:,} of {counted(names, 'name')}"
+        if new.threshold != old.threshold:
+            yield "Threshold", f"{new.threshold}, from {old.threshold}"
+        if old.labels:
+            yield "Learnt", f"the ranker's weights, and {counted(new.labels, 'labelled text')}"
+        if new.adapted or new.label_contexts:
+            contexts = new.label_contexts + (new.adapted.contexts if new.adapted else 0)
+            yield "Learnt", counted(contexts, "context")
+        if old.training:
+            kept = int(self.caches["concepts"].keeps_rows.sum())
+            yield "Trained", f"the encoder, and the embeddings of {counted(kept, 'concept')}"
+            if untrained := new.concepts - kept:
+                log.warning(
+                    "Gradient training cannot carry over to %s. Each has the mean of its names as "
+                    "its embedding, and may lose to a trained neighbour until you train again.",
+                    counted(untrained, "new concept" if new.reranks else "new or renamed concept"),
+                )
+
+
 class ConceptMap:
     """Which new concept each old concept became, and how the vocabulary changed."""
 
@@ -137,78 +214,6 @@ class ConceptMap:
             yield index, before, set(self._new.at(index).names)
 
 
-def _first_ids(concepts: ConceptTable, indices: NDArray[np.intp]) -> list[str]:
-    return [concepts.at(index).id for index in indices[:_EXAMPLES].tolist()]
-
-
-def _concepts(count: int, examples: Sequence[str]) -> str:
-    if not count:
-        return "no concept"
-    more = ", ..." if count > len(examples) else ""
-    return f"{count:,} concept{'s' * (count > 1)}: {', '.join(examples)}{more}"
-
-
-class Reuse:
-    """The old model of one build. Make it once the draft has the new concepts."""
-
-    def __init__(self, old: Model, vocabulary: Vocabulary, draft: Path, folder: Path) -> None:
-        self._old, self._draft = old, draft
-        self._map = ConceptMap(old.concepts, ConceptTable(draft))
-        _check_overlap(old, self._map, folder)
-        if not vocabulary.has_mrcui:
-            _warn_of_lost_retirements(old, self._map)
-        self.caches = {
-            layout: EmbeddingCache(old, layout, self._map)
-            for layout in LAYOUTS
-            if layout in old.manifest.matrices
-        }
-        is_similar = self._map.has_same_names.mean() >= _LEAST_SHARE_UNCHANGED
-        self.similar_folder = old.folder if is_similar else None
-        """The old model's folder, if its search index suits the new model."""
-
-    def carry_over(self, manifest: Manifest) -> Manifest:
-        """Write what the old model has learnt into the draft, and add it to the manifest."""
-        old, concept_map, draft = self._old, self._map, self._draft
-        manifest = replace(
-            manifest,
-            adapted=_carry_note_contexts(old, concept_map, draft, manifest.concepts),
-            label_contexts=_carry_label_contexts(old, concept_map, draft),
-        )
-        if old.manifest.is_trained:
-            _carry_label_counts(old, concept_map, draft)
-            fitted = {name: getattr(old.manifest, name) for name in _FITTED_FIELDS}
-            manifest = replace(manifest, labels=_carry_labels(old, concept_map, draft), **fitted)
-            _warn_of_outvoted_names(draft, manifest, concept_map)
-        elif manifest.reranks and old.manifest.reranks:
-            # The fit keeps the weights that `adapt` gave the context.
-            manifest = replace(manifest, weights=old.manifest.weights)
-        return manifest
-
-    def report(self, new: Manifest, names: int) -> Iterator[tuple[str, str]]:
-        """The label and the text of each line that says how the new model differs."""
-        old = self._old.manifest
-        yield "Reused", f"{self._old.folder} (id {self._old.id})"
-        yield from self._map.report()
-        encoded = max(cache.missed_names for cache in self.caches.values())
-        yield "Encoded", f"{encoded:,} of {counted(names, 'name')}"
-        if new.threshold != old.threshold:
-            yield "Threshold", f"{new.threshold}, from {old.threshold}"
-        if old.labels:
-            yield "Learnt", f"the ranker's weights, and {counted(new.labels, 'labelled text')}"
-        if new.adapted or new.label_contexts:
-            contexts = new.label_contexts + (new.adapted.contexts if new.adapted else 0)
-            yield "Learnt", counted(contexts, "context")
-        if old.training:
-            kept = int(self.caches["concepts"].keeps_rows.sum())
-            yield "Trained", f"the encoder, and the embeddings of {counted(kept, 'concept')}"
-            if untrained := new.concepts - kept:
-                log.warning(
-                    "Gradient training cannot carry over to %s. Each has the mean of its names as "
-                    "its embedding, and may lose to a trained neighbour until you train again.",
-                    counted(untrained, "new concept" if new.reranks else "new or renamed concept"),
-                )
-
-
 class EmbeddingCache:
     """One of the old model's matrices, in which a build looks up rows before it encodes any."""
 
@@ -247,6 +252,17 @@ class EmbeddingCache:
         return hashes[rows], rows
 
 
+def _first_ids(concepts: ConceptTable, indices: NDArray[np.intp]) -> list[str]:
+    return [concepts.at(index).id for index in indices[:_EXAMPLES].tolist()]
+
+
+def _concepts(count: int, examples: Sequence[str]) -> str:
+    if not count:
+        return "no concept"
+    more = ", ..." if count > len(examples) else ""
+    return f"{count:,} concept{'s' * (count > 1)}: {', '.join(examples)}{more}"
+
+
 def _check_overlap(old: Model, concept_map: ConceptMap, folder: Path) -> None:
     """Catch a command that names only the new synonyms, before it replaces the old model."""
     removed, total = len(concept_map.removed), old.manifest.concepts
@@ -283,22 +299,6 @@ def _warn_of_outvoted_names(draft: Path, manifest: Manifest, concept_map: Concep
             "Override each, or correct its label and train again.",
             *(counted(len(outvoted), "new name"), ConceptTable(draft).at(min(outvoted)).id),
         )
-
-
-def settings_of(old: Manifest) -> BuildConfig:
-    """The options of `build` that give a model like this one."""
-    old, is_built = with_given_settings(old), not old.is_trained
-    has_threshold, has_temperature = old.threshold_given, not old.calibrated_temperature
-    return BuildConfig(
-        encoder=old.encoder.name,
-        pooling=old.encoder.pooling,
-        layout=old.layout,
-        max_tokens=old.encoder.max_tokens,
-        temperature=old.temperature if is_built and has_temperature else None,
-        threshold=old.threshold if is_built and has_threshold else None,
-        mention_classes=old.mention_classes,
-        evidence=old.reranks,
-    )
 
 
 def _carry_label_counts(old: Model, concept_map: ConceptMap, draft: Path) -> None:

@@ -31,13 +31,13 @@ _STATEMENT = re.compile(r"(SET|CREATE|ALTER|GRANT|COMMENT) |--|/\*|COMMIT|$")
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
 
 
-def ctakes_cui(text: str) -> str | None:
+def _ctakes_cui(text: str) -> str | None:
     """Parse a CUI as cTAKES does, as a number: 5, C5 and C00000005 are all C0000005."""
     match = _CUI.fullmatch(text)
     return f"C{match[1]:0>7}" if match else None
 
 
-def ctakes_tui(text: str, line: int) -> tuple[str, ...]:
+def _ctakes_tui(text: str, line: int) -> tuple[str, ...]:
     """Parse a list of TUIs as cTAKES does: 47 is T047, and 0 means unknown."""
     matches = [_TUI.fullmatch(word) for word in text.replace(",", " ").split()]
     if not all(matches):
@@ -54,7 +54,7 @@ def is_bsv(file: TextFile) -> bool:
     # Without the extension, ask for more evidence, so that numeric local ids do not become CUIs.
     has_cui = re.match(r"C[0-9]{7,}\|(?!C[0-9]{7})|[0-9]+\|T[0-9]{3}\|", first)
     commented = any(line.startswith("//") for line in file.head)
-    return bool(has_cui or (commented and len(row) > 1 and ctakes_cui(row[0])))
+    return bool(has_cui or (commented and len(row) > 1 and _ctakes_cui(row[0])))
 
 
 def read_bsv(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
@@ -66,7 +66,7 @@ def read_bsv(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Ite
             continue
         if len(row) < 2 or any(row[4:]):
             raise McnError(f"line {number}: needs 2 to 4 fields, as in cui|tui|text|preferred.")
-        id_ = ctakes_cui(row[0]) or row[0]
+        id_ = _ctakes_cui(row[0]) or row[0]
         if not _CUI.fullmatch(id_) and not _CUSTOM_ID.fullmatch(id_):
             raise McnError(f"line {number}: {id_!r} is not a CUI, such as C0015967 or 15967.")
         if len(row) == 2 and not only_tuis:
@@ -76,7 +76,7 @@ def read_bsv(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Ite
             raise McnError(f"line {number}: has nothing but an id.")
         row_filter.read += 1
         names = tuple(filter(None, (text, preferred)))
-        yield Entry(id_, names, preferred, tuis=ctakes_tui(tui, number))
+        yield Entry(id_, names, preferred, tuis=_ctakes_tui(tui, number))
     if only_tuis and row_filter.read:
         row_filter.only_describes = True
         log.warning("%s: is read as cui|tui, and gives no names.", file)
@@ -140,7 +140,7 @@ def read_hsqldb(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> 
 def _entries(
     table: str, row: dict[str, str], number: int, row_filter: RowFilter
 ) -> Iterator[Entry]:
-    cui = ctakes_cui(_text(row.pop("CUI")))
+    cui = _ctakes_cui(_text(row.pop("CUI")))
     literal = row["TEXT"] if table == _TERMS else row.popitem()[1]
     value = _text(literal)
     is_fraction = re.fullmatch(r"-?[0-9.]+E-?[0-9]+", literal) is not None
@@ -157,7 +157,7 @@ def _entries(
     elif table == "PREFTERM":
         yield Entry(cui, preferred=value)
     elif table == "TUI":
-        yield Entry(cui, tuis=ctakes_tui(value, number))
+        yield Entry(cui, tuis=_ctakes_tui(value, number))
     else:
         yield Entry(cui, codes=((table, value),))
 

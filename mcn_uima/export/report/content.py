@@ -64,6 +64,34 @@ _ENOUGH = 100
 """The fewest examples from a vocabulary that move its ranker enough to count as calibration."""
 
 
+def page_data(stats: RunStats, model: Model | None, overrides: Sequence[OverrideRow]) -> Data:
+    """The data that the page holds. `overrides` are earlier decisions, which it starts with."""
+    concepts = PageConcepts(stats, model.concepts if model else None)
+    search_scope, vocabulary = concepts.vocabulary()
+    decisions = list(map(_decision, overrides))
+    selection = _Selection(stats.entries, concepts)
+    selection.lines.add({"decisions": decisions})
+    limit = _PACKED_BYTES - len(vocabulary)
+    queue = sorted(stats.entries.values(), key=Entry.priority, reverse=True)[:_MAX_QUEUE]
+    for entry in queue:
+        if not selection.add_entry(entry, limit * _QUEUE_SHARE):
+            break
+    selection.add_notes(stats.sample.notes(), limit)
+    # The key under which the browser keeps decisions. Nobody can derive it without the notes.
+    identity = [stats.notes_hash.hexdigest(), sorted(map(str, stats.models)), decisions]
+    return {
+        "overview": overview(stats, concepts, model),
+        "left_out": list(_left_out(stats, selection)),
+        "uncertain": UNCERTAIN,
+        "context_length": CONTEXT_LENGTH,
+        "headings": OVERRIDE_HEADINGS,
+        "secret": hashlib.sha256(msgspec.json.encode(identity)).hexdigest(),
+        "search_scope": search_scope,
+        "vocabulary": vocabulary.to_base64(),
+        "run": selection.lines.to_base64(),
+    }
+
+
 class PackedLines:
     """JSON values, one a line, as a zlib stream that the browser decompresses."""
 
@@ -148,34 +176,6 @@ def _pack(
 def _description(concept: Concept, synonyms: tuple[str, ...]) -> dict[str, Any]:
     classes = dict.fromkeys(_CLASS_OF_TUI[tui] for tui in concept.tuis if tui in _CLASS_OF_TUI)
     return {"name": concept.name, "synonyms": synonyms, "classes": list(classes)}
-
-
-def page_data(stats: RunStats, model: Model | None, overrides: Sequence[OverrideRow]) -> Data:
-    """The data that the page holds. `overrides` are earlier decisions, which it starts with."""
-    concepts = PageConcepts(stats, model.concepts if model else None)
-    search_scope, vocabulary = concepts.vocabulary()
-    decisions = list(map(_decision, overrides))
-    selection = _Selection(stats.entries, concepts)
-    selection.lines.add({"decisions": decisions})
-    limit = _PACKED_BYTES - len(vocabulary)
-    queue = sorted(stats.entries.values(), key=Entry.priority, reverse=True)[:_MAX_QUEUE]
-    for entry in queue:
-        if not selection.add_entry(entry, limit * _QUEUE_SHARE):
-            break
-    selection.add_notes(stats.sample.notes(), limit)
-    # The key under which the browser keeps decisions. Nobody can derive it without the notes.
-    identity = [stats.notes_hash.hexdigest(), sorted(map(str, stats.models)), decisions]
-    return {
-        "overview": overview(stats, concepts, model),
-        "left_out": list(_left_out(stats, selection)),
-        "uncertain": UNCERTAIN,
-        "context_length": CONTEXT_LENGTH,
-        "headings": OVERRIDE_HEADINGS,
-        "secret": hashlib.sha256(msgspec.json.encode(identity)).hexdigest(),
-        "search_scope": search_scope,
-        "vocabulary": vocabulary.to_base64(),
-        "run": selection.lines.to_base64(),
-    }
 
 
 class _Selection:

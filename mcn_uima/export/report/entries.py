@@ -79,27 +79,6 @@ class Answer(NamedTuple):
     """Keys of `REASON_WEIGHTS`."""
 
 
-def answer_of(row: MentionRow) -> Answer:
-    """What a run did with a row's mention, and the reasons to review that."""
-    outcome, conflict, concept = row.outcome, row.conflict, row.concept_id
-    before, after = split_ids(row.concepts_before), split_ids(row.concepts_after or "")
-    if row.concepts_after is None:
-        after = implied_concepts_after(outcome, concept, before)
-
-    applies = {
-        "false_hit": conflict in false_hits.KINDS and not concept,
-        "tie": outcome == Outcome.AMBIGUOUS or (len(after) > 1 and outcome in _MAY_HOLD_A_TIE),
-        outcome: outcome in REASON_WEIGHTS,
-        "uncertain": concept and is_uncertain(row),
-    }
-    reasons = tuple(filter(applies.get, applies))
-    return Answer(outcome, conflict, concept, tuple(sorted(before)), tuple(sorted(after)), reasons)
-
-
-def is_uncertain(row: MentionRow) -> bool:
-    return row.probability is not None and row.probability < UNCERTAIN
-
-
 class Example(msgspec.Struct, gc=False):
     """One mention in its context. The offsets count code points in the whole note."""
 
@@ -124,6 +103,138 @@ class AnswerGroup(msgspec.Struct, gc=False):
     mentions: int = 0
     examples: list[Example] = msgspec.field(default_factory=list)
     """From different documents."""
+
+
+class RunStats:
+    """The counts, entries and notes of one run."""
+
+    def __init__(self) -> None:
+        self.documents = 0
+        self.failed: list[str] = []
+        self.failed_mentions = 0
+        self.models: set[str] = set()
+        self.classes_and_outcomes: Counter[tuple[str | None, str]] = Counter()
+        self.probability_bins: Counter[tuple[str, int]] = Counter()
+        """By outcome and the number of the bin."""
+        self.concepts: Counter[str] = Counter()
+        """How many mentions the model linked to each concept."""
+        self.model_names: dict[str, str | None] = {}
+        """The names of the table's answers and runners-up. Only the model's concepts have one."""
+        self.producer_names: dict[str, str] = {}
+        self.producer_codes: dict[str, set[str]] = defaultdict(set)
+        self.entries: dict[Case, Entry] = {}
+        self.sample = NoteSample()
+        self.notes_hash = hashlib.sha256()
+        self.permissions = UNRESTRICTED
+        """Who can read all of the documents."""
+        self._groups: dict[tuple[object, ...], AnswerGroup] = {}
+        """By the values of a row that determine its group, which saves computing most of them."""
+
+    @property
+    def outcomes(self) -> Counter[str]:
+        outcomes: Counter[str] = Counter()
+        for (_, outcome), count in self.classes_and_outcomes.items():
+            outcomes[outcome] += count
+        return outcomes
+
+    def count_rows(self, rows: Sequence[MentionRow]) -> None:
+        """Add rows to the totals, which do not need their document."""
+        self.models.update([row.model_id for row in rows])
+        self.classes_and_outcomes.update([(row.mention_class, row.outcome) for row in rows])
+        self.concepts.update([row.concept_id for row in rows if row.concept_id])
+        self.probability_bins.update(
+            (row.outcome, min(int(row.probability * HISTOGRAM_BINS), HISTOGRAM_BINS - 1))
+            for row in rows
+            if row.probability is not None
+        )
+
+    def add_view(self, document: str, view: View, rows: Sequence[MentionRow]) -> None:
+        """Add the view's mentions to their entries, and its text to the sample."""
+        text = view.text
+        note = Note(document, view.name, text, note_key(text), [])
+        for index, begin, end in view.mentions:
+            row = rows[index]
+            group = self._group(row, covered := text[begin:end])
+            group.mentions += 1
+            if (row.probability or 0) < (group.probability or 0):
+                group.probability, group.similarity = row.probability, row.similarity
+                group.runners_up = self._runners_up(row)
+            examples = group.examples
+            if not examples or (len(examples) < _EXAMPLES and examples[-1].document != document):
+                before = text[max(begin - CONTEXT_LENGTH, 0) : begin]
+                after = text[end : end + CONTEXT_LENGTH]
+                examples.append(Example(document, note.key, begin, before, covered, after))
+            note.marks.append((begin, end, group))
+        self.notes_hash.update(note.key.encode())
+        self.sample.add(note)
+
+    def _group(self, row: MentionRow, text: str) -> AnswerGroup:
+        values = text, _is_uncertain(row), *_answer_columns(row)
+        if (group := self._groups.get(values)) is None:
+            case, answer = case_of(Mention(text, row.mention_class)), _answer_of(row)
+            entry = self.entries.setdefault(case, Entry(squeeze(text), row.mention_class))
+            new = AnswerGroup(case, answer, row.probability, row.similarity, self._runners_up(row))
+            group = self._groups[values] = entry.groups.setdefault(answer, new)
+            if row.concept_id:
+                self.model_names[row.concept_id] = row.name
+        return group
+
+    def _runners_up(self, row: MentionRow) -> bytes:
+        others = row.runners_up()
+        self.model_names.update(zip(others.id, others.name, strict=True))
+        return msgspec.msgpack.encode((others.id, others.similarity, others.probability))
+
+
+def collect_stats(tables: Sequence[Path], folder: Path) -> RunStats:
+    """Read the tables, and their documents from `folder`. A failed document is only counted."""
+    stats = RunStats()
+    for (document, rows), reading in read_documents(folder, rows_by_document(tables)):
+        stats.documents += 1
+        stats.permissions &= permissions_of(folder / document, folders=document.count("/") + 1)
+        stats.count_rows(rows)
+        if isinstance(reading, DocumentError):
+            log.error("%s: %s", folder / document, reading)
+            stats.failed.append(document)
+            stats.failed_mentions += len(rows)
+        else:
+            stats.producer_names.update(reading.concept_names)
+            for cui, codes in reading.concept_codes.items():
+                stats.producer_codes[cui] |= codes
+            for view in reading.views:
+                stats.add_view(document, view, rows)
+        if len(stats.failed) == stats.documents == _FAILURES_BEFORE_GIVING_UP:
+            break
+        if stats.documents % _DOCUMENTS_PER_LOG_LINE == 0:
+            log.info("Read %s.", counted(stats.documents, "document"))
+    if not stats.documents:
+        raise McnError(f"{', '.join(map(str, tables))}: has no mention to report on.")
+    if len(stats.failed) == stats.documents:
+        raise McnError(
+            f"{folder}: does not have the table's documents. Pass --documents the output folder "
+            "of the run that wrote the table."
+        )
+    return stats
+
+
+def _answer_of(row: MentionRow) -> Answer:
+    """What a run did with a row's mention, and the reasons to review that."""
+    outcome, conflict, concept = row.outcome, row.conflict, row.concept_id
+    before, after = split_ids(row.concepts_before), split_ids(row.concepts_after or "")
+    if row.concepts_after is None:
+        after = implied_concepts_after(outcome, concept, before)
+
+    applies = {
+        "false_hit": conflict in false_hits.KINDS and not concept,
+        "tie": outcome == Outcome.AMBIGUOUS or (len(after) > 1 and outcome in _MAY_HOLD_A_TIE),
+        outcome: outcome in REASON_WEIGHTS,
+        "uncertain": concept and _is_uncertain(row),
+    }
+    reasons = tuple(filter(applies.get, applies))
+    return Answer(outcome, conflict, concept, tuple(sorted(before)), tuple(sorted(after)), reasons)
+
+
+def _is_uncertain(row: MentionRow) -> bool:
+    return row.probability is not None and row.probability < UNCERTAIN
 
 
 class Entry(msgspec.Struct, gc=False, eq=False):
@@ -194,114 +305,3 @@ class NoteSample:
 
     def notes(self) -> list[Note]:
         return [note for *_, note in sorted(self._heap, reverse=True)]
-
-
-class RunStats:
-    """The counts, entries and notes of one run."""
-
-    def __init__(self) -> None:
-        self.documents = 0
-        self.failed: list[str] = []
-        self.failed_mentions = 0
-        self.models: set[str] = set()
-        self.classes_and_outcomes: Counter[tuple[str | None, str]] = Counter()
-        self.probability_bins: Counter[tuple[str, int]] = Counter()
-        """By outcome and the number of the bin."""
-        self.concepts: Counter[str] = Counter()
-        """How many mentions the model linked to each concept."""
-        self.model_names: dict[str, str | None] = {}
-        """The names of the table's answers and runners-up. Only the model's concepts have one."""
-        self.producer_names: dict[str, str] = {}
-        self.producer_codes: dict[str, set[str]] = defaultdict(set)
-        self.entries: dict[Case, Entry] = {}
-        self.sample = NoteSample()
-        self.notes_hash = hashlib.sha256()
-        self.permissions = UNRESTRICTED
-        """Who can read all of the documents."""
-        self._groups: dict[tuple[object, ...], AnswerGroup] = {}
-        """By the values of a row that determine its group, which saves computing most of them."""
-
-    @property
-    def outcomes(self) -> Counter[str]:
-        outcomes: Counter[str] = Counter()
-        for (_, outcome), count in self.classes_and_outcomes.items():
-            outcomes[outcome] += count
-        return outcomes
-
-    def count_rows(self, rows: Sequence[MentionRow]) -> None:
-        """Add rows to the totals, which do not need their document."""
-        self.models.update([row.model_id for row in rows])
-        self.classes_and_outcomes.update([(row.mention_class, row.outcome) for row in rows])
-        self.concepts.update([row.concept_id for row in rows if row.concept_id])
-        self.probability_bins.update(
-            (row.outcome, min(int(row.probability * HISTOGRAM_BINS), HISTOGRAM_BINS - 1))
-            for row in rows
-            if row.probability is not None
-        )
-
-    def add_view(self, document: str, view: View, rows: Sequence[MentionRow]) -> None:
-        """Add the view's mentions to their entries, and its text to the sample."""
-        text = view.text
-        note = Note(document, view.name, text, note_key(text), [])
-        for index, begin, end in view.mentions:
-            row = rows[index]
-            group = self._group(row, covered := text[begin:end])
-            group.mentions += 1
-            if (row.probability or 0) < (group.probability or 0):
-                group.probability, group.similarity = row.probability, row.similarity
-                group.runners_up = self._runners_up(row)
-            examples = group.examples
-            if not examples or (len(examples) < _EXAMPLES and examples[-1].document != document):
-                before = text[max(begin - CONTEXT_LENGTH, 0) : begin]
-                after = text[end : end + CONTEXT_LENGTH]
-                examples.append(Example(document, note.key, begin, before, covered, after))
-            note.marks.append((begin, end, group))
-        self.notes_hash.update(note.key.encode())
-        self.sample.add(note)
-
-    def _group(self, row: MentionRow, text: str) -> AnswerGroup:
-        values = text, is_uncertain(row), *_answer_columns(row)
-        if (group := self._groups.get(values)) is None:
-            case, answer = case_of(Mention(text, row.mention_class)), answer_of(row)
-            entry = self.entries.setdefault(case, Entry(squeeze(text), row.mention_class))
-            new = AnswerGroup(case, answer, row.probability, row.similarity, self._runners_up(row))
-            group = self._groups[values] = entry.groups.setdefault(answer, new)
-            if row.concept_id:
-                self.model_names[row.concept_id] = row.name
-        return group
-
-    def _runners_up(self, row: MentionRow) -> bytes:
-        others = row.runners_up()
-        self.model_names.update(zip(others.id, others.name, strict=True))
-        return msgspec.msgpack.encode((others.id, others.similarity, others.probability))
-
-
-def collect_stats(tables: Sequence[Path], folder: Path) -> RunStats:
-    """Read the tables, and their documents from `folder`. A failed document is only counted."""
-    stats = RunStats()
-    for (document, rows), reading in read_documents(folder, rows_by_document(tables)):
-        stats.documents += 1
-        stats.permissions &= permissions_of(folder / document, folders=document.count("/") + 1)
-        stats.count_rows(rows)
-        if isinstance(reading, DocumentError):
-            log.error("%s: %s", folder / document, reading)
-            stats.failed.append(document)
-            stats.failed_mentions += len(rows)
-        else:
-            stats.producer_names.update(reading.concept_names)
-            for cui, codes in reading.concept_codes.items():
-                stats.producer_codes[cui] |= codes
-            for view in reading.views:
-                stats.add_view(document, view, rows)
-        if len(stats.failed) == stats.documents == _FAILURES_BEFORE_GIVING_UP:
-            break
-        if stats.documents % _DOCUMENTS_PER_LOG_LINE == 0:
-            log.info("Read %s.", counted(stats.documents, "document"))
-    if not stats.documents:
-        raise McnError(f"{', '.join(map(str, tables))}: has no mention to report on.")
-    if len(stats.failed) == stats.documents:
-        raise McnError(
-            f"{folder}: does not have the table's documents. Pass --documents the output folder "
-            "of the run that wrote the table."
-        )
-    return stats

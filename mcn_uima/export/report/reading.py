@@ -86,8 +86,52 @@ class MentionRow(msgspec.Struct, gc=False):
         return self.outcome in LEFT_ALONE and self.concept_id is None and self.probability is None
 
 
-_PLAIN_COLUMNS = MentionRow.__struct_fields__[:-3]
-_RUNNER_FIELDS = RunnersUp.__struct_fields__
+DocumentRows = tuple[str, list[MentionRow]]
+
+
+class View(NamedTuple):
+    """One view of a document, with its mentions."""
+
+    name: str | None
+    text: str
+    has_plain_offsets: bool
+    """Whether UIMA's offsets, which count UTF-16 units, also count this text's code points."""
+    mentions: list[tuple[int, int, int]]
+    """For each mention, the index of its row and its offsets in code points."""
+
+
+class DocumentText(NamedTuple):
+    """What the review page takes from a document."""
+
+    views: list[View]
+    concept_names: dict[str, str]
+    concept_codes: dict[str, set[str]]
+    """For each CUI that has no name, its source codes, such as "SNOMED 39937001"."""
+
+
+Reading = DocumentText | DocumentError
+
+
+def read_documents(
+    folder: Path, documents: Iterator[DocumentRows]
+) -> Iterator[tuple[DocumentRows, Reading]]:
+    """Yield each document's name and rows, with its text or its error."""
+    for document in islice(documents, _DOCUMENTS_WITHOUT_WORKERS):
+        yield document, _read_all(folder, [_request(document)])[0]
+    workers = min(cores(), _MAX_WORKERS)
+    pending: deque[tuple[list[DocumentRows], Future[list[Reading]]]] = deque()
+    if not (batch := list(islice(documents, _DOCUMENTS_PER_TASK))):
+        return
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker) as pool:
+        try:
+            while batch:
+                pending.append((batch, pool.submit(_read_all, folder, list(map(_request, batch)))))
+                batch = list(islice(documents, _DOCUMENTS_PER_TASK))
+                while len(pending) > (2 * workers if batch else 0):
+                    oldest, readings = pending.popleft()
+                    yield from zip(oldest, readings.result(), strict=True)
+        except BrokenProcessPool:
+            raise McnError("A worker process died. Did the memory run out?") from None
 
 
 def rows_by_document(tables: Sequence[Path]) -> Iterator[tuple[str, list[MentionRow]]]:
@@ -109,6 +153,10 @@ def rows_by_document(tables: Sequence[Path]) -> Iterator[tuple[str, list[Mention
                 )
             seen.add(document)
             yield document, rows
+
+
+_PLAIN_COLUMNS = MentionRow.__struct_fields__[:-3]
+_RUNNER_FIELDS = RunnersUp.__struct_fields__
 
 
 def _from_dict(row: Row) -> MentionRow:
@@ -178,30 +226,7 @@ def split_ids(joined: str) -> list[str]:
     return joined.split(_ID_SEPARATOR) if joined else []
 
 
-DocumentRows = tuple[str, list[MentionRow]]
-
-
-class View(NamedTuple):
-    """One view of a document, with its mentions."""
-
-    name: str | None
-    text: str
-    has_plain_offsets: bool
-    """Whether UIMA's offsets, which count UTF-16 units, also count this text's code points."""
-    mentions: list[tuple[int, int, int]]
-    """For each mention, the index of its row and its offsets in code points."""
-
-
-class DocumentText(NamedTuple):
-    """What the review page takes from a document."""
-
-    views: list[View]
-    concept_names: dict[str, str]
-    concept_codes: dict[str, set[str]]
-    """For each CUI that has no name, its source codes, such as "SNOMED 39937001"."""
-
-
-def read_document(folder: Path, name: str, locations: Sequence[Location]) -> DocumentText:
+def _read_document(folder: Path, name: str, locations: Sequence[Location]) -> DocumentText:
     """Find a table's rows in their document. Raises `DocumentError` if any does not match."""
     if Path(name).is_absolute() or ".." in Path(name).parts:
         raise DocumentError("is not below the folder of documents.")
@@ -257,31 +282,6 @@ def _names_and_codes(xmi: Xmi) -> tuple[dict[str, str], dict[str, set[str]]]:
     return names, codes
 
 
-Reading = DocumentText | DocumentError
-
-
-def read_documents(
-    folder: Path, documents: Iterator[DocumentRows]
-) -> Iterator[tuple[DocumentRows, Reading]]:
-    """Yield each document's name and rows, with its text or its error."""
-    for document in islice(documents, _DOCUMENTS_WITHOUT_WORKERS):
-        yield document, _read_all(folder, [_request(document)])[0]
-    workers = min(cores(), _MAX_WORKERS)
-    pending: deque[tuple[list[DocumentRows], Future[list[Reading]]]] = deque()
-    if not (batch := list(islice(documents, _DOCUMENTS_PER_TASK))):
-        return
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker) as pool:
-        try:
-            while batch:
-                pending.append((batch, pool.submit(_read_all, folder, list(map(_request, batch)))))
-                batch = list(islice(documents, _DOCUMENTS_PER_TASK))
-                while len(pending) > (2 * workers if batch else 0):
-                    oldest, readings = pending.popleft()
-                    yield from zip(oldest, readings.result(), strict=True)
-        except BrokenProcessPool:
-            raise McnError("A worker process died. Did the memory run out?") from None
-
-
 def _request(document: DocumentRows) -> tuple[str, list[Location]]:
     name, rows = document
     return name, [
@@ -295,7 +295,7 @@ def _read_all(folder: Path, requests: Sequence[tuple[str, list[Location]]]) -> l
     readings: list[Reading] = []
     for name, locations in requests:
         try:
-            readings.append(read_document(folder, name, locations))
+            readings.append(_read_document(folder, name, locations))
         except DocumentError as error:
             readings.append(error)
     return readings
