@@ -33,6 +33,12 @@ def labelled_lines(lines: Iterable[tuple[str, object]], width: int = 12) -> str:
     return "\n".join(f"{label + ':':<{width}} {value}" for label, value in lines)
 
 
+def line_numbers(numbers: Sequence[int], most: int) -> str:
+    """Some lines of a file, such as "line 3" or "lines 3, 8 and 40 more"."""
+    more = f" and {len(numbers) - most:,} more" if len(numbers) > most else ""
+    return f"line{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:most]))}{more}"
+
+
 def listed(names: Iterable[str]) -> str:
     """The names, sorted and separated by commas, or "none"."""
     return ", ".join(sorted(names)) or "none"

@@ -39,5 +39,6 @@ class RunSettings(DocumentSettings):
             if (value := getattr(self, name)) not in get_args(kind):
                 raise ValueError(f"{name} must be one of {get_args(kind)}, not {value!r}")
         given = self.overrides or ()
-        self.override_files = (given,) if isinstance(given, str | os.PathLike) else tuple(given)
+        files = (given,) if isinstance(given, str | os.PathLike) else tuple(given)
+        self.overrides = self.override_files = files
         super().__post_init__()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mcn_uima.corpora.labelled import LabelledMention, gold_ids
-from mcn_uima.corpora.standoff import SpanLabel, locate_labels
+from mcn_uima.corpora.standoff import SpanLabel, locate_labels, parse_spans
 from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.files.documents import open_document, read_unzipped, unzipped_name
 from mcn_uima.messages import counted, listed
@@ -128,8 +128,7 @@ def _read_labels(path: Path) -> list[tuple[str, SpanLabel]]:
         place, span = f"line {entity.sourceline}", "".join(entity.findtext("span", "").split())
         if not _SPANS.fullmatch(span):
             raise McnError(f"{path}: {place}: its span is not `begin,end`.")
-        offsets = list(map(int, re.findall("[0-9]+", span)))
-        spans = sorted(zip(offsets[::2], offsets[1::2], strict=True))
+        spans = parse_spans(span)
         entity_type = entity.findtext("type", "").strip()
         mention_class = _MENTION_CLASSES.get(entity_type.lower(), entity_type or None)
         ids = gold_ids(*(code.text or "" for code in codes))

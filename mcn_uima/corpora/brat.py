@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from mcn_uima.corpora.labelled import LabelledMention, gold_ids
-from mcn_uima.corpora.standoff import SpanLabel, locate_labels
+from mcn_uima.corpora.standoff import SpanLabel, locate_labels, parse_spans
 from mcn_uima.errors import McnError
 from mcn_uima.files.documents import unzipped_name
 from mcn_uima.files.text_file import TextFile
@@ -43,8 +43,7 @@ def _read_labels(file: TextFile) -> list[SpanLabel]:
         if match := _ENTITY.fullmatch(line):
             if match["id"] in entities:
                 raise McnError(f"line {number}: defines {match['id']} a second time.")
-            offsets = list(map(int, re.findall("[0-9]+", match["spans"])))
-            spans = sorted(zip(offsets[::2], offsets[1::2], strict=True))
+            spans = parse_spans(match["spans"])
             label = SpanLabel(f"line {number}", spans, match["type"], (), match["text"])
             entities[match["id"]] = label
         elif match := _NORMALIZATION.fullmatch(line):

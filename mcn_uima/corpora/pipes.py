@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from mcn_uima.corpora.labelled import LabelledMention, gold_ids
-from mcn_uima.corpora.standoff import SpanLabel, locate_labels
+from mcn_uima.corpora.standoff import SpanLabel, locate_labels, parse_spans
 from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import TextFile
 
@@ -35,8 +35,7 @@ def _labels_by_note(file: TextFile) -> dict[str, list[SpanLabel]]:
                     "note||type||CUI||start||end."
                 )
             continue
-        offsets = list(map(int, re.findall("[0-9]+", match["offsets"])))
-        spans = sorted(zip(offsets[::2], offsets[1::2], strict=True))
+        spans = parse_spans(match["offsets"])
         label = SpanLabel(f"line {number}", spans, match["type"], gold_ids(match["id"]))
         labels.setdefault(Path((match["note"] or default_note).strip()).name, []).append(label)
     return labels

@@ -23,6 +23,7 @@ from mcn_uima.linking.site_tables import (
     SiteTables,
     case_of,
 )
+from mcn_uima.messages import line_numbers
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.records import Candidate, Concept, Link, is_cui
 from mcn_uima.settings import File
@@ -115,11 +116,13 @@ def _override_rows(file: TextFile, concepts: ConceptTable | None) -> Iterator[Ov
             cause = _DELETED if concepts.is_deleted(bare_id(ids[0])) else _UNKNOWN
             (unchecked if row.cells.get("unchecked") else refused)[cause].append(row.line)
     if refused:
-        faults = "; ".join(f"{_lines(lines)}: {cause}" for cause, lines in refused.items())
+        faults = "; ".join(
+            f"{line_numbers(lines, _LINES_NAMED)}: {cause}" for cause, lines in refused.items()
+        )
         raise McnError(f"{faults}. Correct the id, or delete the row.")
     for cause, lines in unchecked.items():
         # The review page could not check these ids, and one slip must not void a day's work.
-        log.warning("%s: %s: not used, since %s.", file, _lines(lines), cause)
+        log.warning("%s: %s: not used, since %s.", file, line_numbers(lines, _LINES_NAMED), cause)
 
 
 def _case(file: TextFile, row: TableRow) -> Case:
@@ -146,11 +149,6 @@ def _without_repeats(rows: Iterator[OverrideRow]) -> dict[Case, OverrideRow]:
                 f"{first.row.line}. Keep one, or put the newer in a later file."
             )
     return by_case
-
-
-def _lines(numbers: Sequence[int]) -> str:
-    more = f" and {len(numbers) - _LINES_NAMED:,} more" if len(numbers) > _LINES_NAMED else ""
-    return f"line{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:_LINES_NAMED]))}{more}"
 
 
 def _override(override_row: OverrideRow) -> Override:

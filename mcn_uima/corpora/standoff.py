@@ -1,6 +1,7 @@
 """Stand-off labels: those that give offsets into a note, which is in another file."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -23,6 +24,12 @@ class SpanLabel(NamedTuple):
     ids: tuple[str, ...]
     text: str | None = None
     """The text that its spans cover, where the format repeats it."""
+
+
+def parse_spans(offsets: str) -> list[Span]:
+    """The spans in a text of numbers, each a begin and then an end, in order."""
+    numbers = list(map(int, re.findall("[0-9]+", offsets)))
+    return sorted(zip(numbers[::2], numbers[1::2], strict=True))
 
 
 def locate_labels(

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from mcn_uima.errors import McnError
 from mcn_uima.limits import parse_json
 from mcn_uima.linking.site_tables import Overrides
-from mcn_uima.messages import printable
+from mcn_uima.messages import line_numbers, printable
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.runs.plan import Shard
 from mcn_uima.runs.workers import DocumentResult
@@ -143,7 +143,7 @@ class Summary:
             count = f"{sum(map(len, unmatched.values())):,} of {len(self.overrides.by_case):,}"
             lines += [
                 f"Overrides that matched no mention{where}: {count}",
-                *_describe_lines(unmatched),
+                *(f"  {file}: {line_numbers(n, _LINES_SHOWN)}" for file, n in unmatched.items()),
             ]
         return "\n".join(lines)
 
@@ -176,10 +176,3 @@ def read_summary(path: Path) -> dict[str, Any]:
         if isinstance(fields, dict) and fields.keys() >= _REQUIRED_KEYS:
             return fields
     raise McnError(f"{path}: is not a summary that `annotate --summary` wrote.")
-
-
-def _describe_lines(lines_by_file: dict[str, list[int]]) -> Iterator[str]:
-    for file, lines in lines_by_file.items():
-        more = f" and {len(lines) - _LINES_SHOWN:,} more" if len(lines) > _LINES_SHOWN else ""
-        numbers = ", ".join(map(str, lines[:_LINES_SHOWN]))
-        yield f"  {file}: line{'s' * (len(lines) > 1)} {numbers}{more}"

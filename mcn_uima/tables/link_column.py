@@ -18,7 +18,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from tqdm import tqdm
 
 from mcn_uima.errors import McnError
@@ -39,7 +38,7 @@ from mcn_uima.linking.linker import Linker
 from mcn_uima.messages import counted, listed
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.records import Link, Mention, link_json
-from mcn_uima.tables.mention_table import Row, columns, parquet_writer
+from mcn_uima.tables.mention_table import Row, columns, open_parquet, parquet_writer
 from mcn_uima.text import squeeze
 from mcn_uima.text.windows import mention_in
 from mcn_uima.uima.ctakes import likely_tuis
@@ -151,9 +150,9 @@ class SiteTable:
             start = stream.read(4)
         self._has_bom = start.startswith(codecs.BOM_UTF8)
         self._delimited, self.schema = None, pa.schema([])
-        with self._reading():
+        with self._file.named_in_errors():
             if start == b"PAR1" or path.suffix.lower() == ".parquet":
-                with _open_parquet(path) as table:
+                with open_parquet(path) as table:
                     self.schema = table.schema_arrow
                 return
             head = self._file.head
@@ -202,9 +201,9 @@ class SiteTable:
         return from_cell(cell) if self._delimited else cell
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        with self._reading():
+        with self._file.named_in_errors():
             if self._delimited is None:
-                with _open_parquet(self._path) as table:
+                with open_parquet(self._path) as table:
                     yield from table.iter_batches(_BATCH_ROWS)
                 return
             rows = islice(self._delimited.raw_cells(), 1, None)
@@ -246,27 +245,6 @@ class SiteTable:
         file.write(codecs.BOM_UTF8 * self._has_bom)
         write([[name] for name in schema.names])
         return lambda batch: write(list(map(_plain_values, batch.columns)))
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        with self._file.named_in_errors():
-            try:
-                yield
-            except pa.ArrowException:
-                raise McnError("is cut off, or is not Parquet.") from None
-
-
-@contextmanager
-def _open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
-    """Open a Parquet file.
-
-    In nanoseconds, the default, an INT96 timestamp overflows outside the years 1677 to 2262.
-    """
-    with (
-        path.open("rb") as stream,
-        pq.ParquetFile(stream, coerce_int96_timestamp_unit="us") as table,
-    ):
-        yield table
 
 
 def _check_titles(table: Table, column: str) -> None:

@@ -21,7 +21,7 @@ from mcn_uima.uima.document import Assertion
 
 if TYPE_CHECKING:
     import pyarrow
-    from pyarrow.parquet import ParquetWriter
+    from pyarrow.parquet import ParquetFile, ParquetWriter
 
 
 Row = dict[str, Any]
@@ -72,7 +72,7 @@ def columns(with_text: bool) -> "pyarrow.Schema":
 
 
 @cache
-def required_columns() -> list[str]:
+def _required_columns() -> list[str]:
     """The columns that the table of every release has."""
     return [name for name in columns(with_text=False).names if name not in _ADDED_COLUMNS]
 
@@ -305,22 +305,31 @@ def read_table(path: Path) -> Iterator[Row]:
         )
 
 
-def _check_columns(names: Container[str]) -> None:
-    if missing := [name for name in required_columns() if name not in names]:
+def check_columns(names: Container[str]) -> None:
+    """Refuse a table that lacks a column which every release writes."""
+    if missing := [name for name in _required_columns() if name not in names]:
         raise McnError(f"{_NOT_A_TABLE}: it lacks `{missing[0]}`.")
 
 
-def _read_parquet(file: TextFile) -> Iterator[Row]:
+@contextmanager
+def open_parquet(path: Path) -> Iterator["ParquetFile"]:
+    """Open a Parquet file, and explain any error in reading it."""
     import pyarrow as pa
-    import pyarrow.parquet as pq
+    from pyarrow.parquet import ParquetFile
 
     try:
-        with file.parts[0].open("rb") as stream, pq.ParquetFile(stream) as table:
-            _check_columns(table.schema_arrow.names)
-            for batch in table.iter_batches(batch_size=8_192):
-                yield from batch.to_pylist()
+        # In nanoseconds, the default, an INT96 timestamp overflows outside the years 1677 to 2262.
+        with path.open("rb") as file, ParquetFile(file, coerce_int96_timestamp_unit="us") as table:
+            yield table
     except pa.ArrowException:
         raise McnError("is cut off, or is not Parquet.") from None
+
+
+def _read_parquet(file: TextFile) -> Iterator[Row]:
+    with open_parquet(file.parts[0]) as table:
+        check_columns(table.schema_arrow.names)
+        for batch in table.iter_batches(batch_size=8_192):
+            yield from batch.to_pylist()
 
 
 def _read_json_lines(file: TextFile) -> Iterator[Row]:
@@ -332,7 +341,7 @@ def _read_json_lines(file: TextFile) -> Iterator[Row]:
                 raise McnError(
                     f"line {number}: is cut off, is nested too deeply, or is not JSON."
                 ) from None
-            _check_columns(row if isinstance(row, dict) else ())
+            check_columns(row if isinstance(row, dict) else ())
             yield row
 
 
@@ -342,7 +351,7 @@ def _read_csv(file: TextFile) -> Iterator[Row]:
     if table is None:
         raise McnError(f"{_NOT_A_TABLE}: it has no header with `document` and `mention_id`.")
     present = find_columns(table.headings, {name: [heading(name)] for name in types})
-    _check_columns(present)
+    check_columns(present)
     for number, cells in table.rows(present):
         row: Row = {}
         for name, cell in cells.items():

@@ -23,8 +23,14 @@ import msgspec
 from mcn_uima.device import cores
 from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.files.documents import read_unzipped
+from mcn_uima.files.text_file import TextFile
 from mcn_uima.pipeline.policy import LEFT_ALONE, Outcome
-from mcn_uima.tables.mention_table import Row, read_table, required_columns
+from mcn_uima.tables.mention_table import (
+    Row,
+    check_columns,
+    open_parquet,
+    read_table,
+)
 from mcn_uima.text import squeeze
 from mcn_uima.uima.ctakes import UMLS_CONCEPT
 from mcn_uima.uima.document import MentionFault
@@ -171,19 +177,11 @@ def _from_dict(row: Row) -> MentionRow:
 
 
 def _read_parquet(table: Path) -> Iterator[MentionRow]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        with table.open("rb") as stream, pq.ParquetFile(stream) as file:
-            present = file.schema_arrow.names
-            if missing := [name for name in required_columns() if name not in present]:
-                raise McnError(f"{table}: is not a mention table: it lacks `{missing[0]}`.")
-            wanted = [name for name in MentionRow.__struct_fields__ if name in present]
-            for batch in file.iter_batches(batch_size=4_096, columns=wanted, use_threads=False):
-                yield from _from_batch(batch)
-    except pa.ArrowException:
-        raise McnError(f"{table}: is cut off, or is not Parquet.") from None
+    with TextFile((table,)).named_in_errors(), open_parquet(table) as file:
+        check_columns(present := file.schema_arrow.names)
+        wanted = [name for name in MentionRow.__struct_fields__ if name in present]
+        for batch in file.iter_batches(batch_size=4_096, columns=wanted, use_threads=False):
+            yield from _from_batch(batch)
 
 
 def _from_batch(batch: "pyarrow.RecordBatch") -> Iterator[MentionRow]:
