@@ -15,16 +15,17 @@ from typing import NamedTuple
 import numpy as np
 
 from mcn_uima import Concept, Link, Mention
-from mcn_uima.compute.device import choose_device
 from mcn_uima.corpora import read_mentions
-from mcn_uima.corpora.reading import CorpusConfig
+from mcn_uima.corpora.labelled import CorpusConfig
+from mcn_uima.device import choose_device
 from mcn_uima.export.report.entries import REASON_WEIGHTS, UNCERTAIN
-from mcn_uima.linking.model import Model
 from mcn_uima.model.concepts import write_concepts
-from mcn_uima.model.embeddings import EmbeddingWriter, write_name_concepts
+from mcn_uima.model.embeddings import EmbeddingWriter, normalized, write_name_concepts
 from mcn_uima.model.manifest import Layout, Manifest
+from mcn_uima.model.names import write_name_indexes
 from mcn_uima.training.settings import BuildConfig
-from mcn_uima.uima.config import AnnotationConfig
+from mcn_uima.training.upgrade import open_model_folder
+from mcn_uima.uima.mention_types import DocumentSettings
 from mcn_uima.vocabulary import Vocabulary, read_vocabulary
 
 _ROWS_AT_ONCE = 50_000
@@ -45,11 +46,11 @@ def read_labels(
     layer: tuple[str, str] | None = None,
 ) -> list[Label]:
     """A corpus's mentions. `layer` is the mention type and the concept feature of gold XMI."""
-    xmi = AnnotationConfig()
+    xmi = DocumentSettings()
     if layer:
-        xmi = AnnotationConfig(mention_types=layer[:1], concept_feature=layer[1])
+        xmi = DocumentSettings(mention_types=layer[:1], concept_feature=layer[1])
     entity_types = (entity_type,) if entity_type else ()
-    config = CorpusConfig(config=xmi, entity_types=entity_types, encoding=encoding)
+    config = CorpusConfig(documents=xmi, entity_types=entity_types, encoding=encoding)
     return [Label(each.mention, each.ids, each.document) for each in read_mentions([path], config)]
 
 
@@ -59,12 +60,12 @@ def read_concepts(*vocabularies: Path) -> list[Concept]:
 
 def concept_ids(model: Path) -> list[str]:
     """The ids of a model's concepts, in the order of its embeddings."""
-    return [concept.id for concept in Model(model).concepts]
+    return [concept.id for concept in open_model_folder(model).concepts]
 
 
 def spelt_out(labels: Sequence[Label], model: Path) -> list[Label]:
     """The mentions without their documents, with the abbreviations expanded that those define."""
-    expand = Model(model).expand_abbreviations
+    expand = open_model_folder(model).expand_abbreviations
     return [label._replace(mention=Mention(expand(label.mention))) for label in labels]
 
 
@@ -105,7 +106,7 @@ def write_random_model(
     it is like the paper's model. A name is two of `texts`.
     """
     # This imports torch, whose memory would count towards the peak of every command that we start.
-    from mcn_uima.training.build import build_model, write_indexes
+    from mcn_uima.training.build import add_fast_paths, build_model
 
     layout: Layout = "names" if names else "concepts"
     sizes = np.diff(np.arange(count + 1) * (names or count) // count).astype(np.int32)
@@ -121,16 +122,17 @@ def write_random_model(
 
     config = BuildConfig(encoder=encoder, pooling="mean", layout=layout, evidence=bool(names))
     one_concept = Vocabulary([Concept(id="1", name="x")], ())
-    small = build_model(one_concept, folder, config, choose_device("cpu"))
+    small = build_model(one_concept, folder, config, choose_device("cpu")).manifest
     (folder / "concepts.sqlite").unlink()
     write_concepts(folder, Concepts())
     if names:
         write_name_concepts(folder, sizes)
+        write_name_indexes(folder, Concepts(), count)
     matrix, draw = replace(small.matrices[layout], rows=names or count), np.random.default_rng(0)
     writer = EmbeddingWriter(folder, layout, matrix)
     writer.resume(np.empty(0, np.int32))
     for start in range(0, matrix.rows, _ROWS_AT_ONCE):
         shape = (min(_ROWS_AT_ONCE, matrix.rows - start), matrix.dimensions)
-        writer.append(draw.random(shape, np.float32) - 0.5)
+        writer.append(normalized(draw.random(shape, np.float32) - 0.5))
     whole = replace(small, concepts=count, matrices={layout: matrix})
-    write_indexes(folder, whole, Concepts()).write(folder)
+    add_fast_paths(folder, whole, Concepts()).write(folder)

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from mcn_uima import Concept
 from mcn_uima.text.abbreviations import looks_like_abbreviation
-from mcn_uima.text.spelling import fold
-from mcn_uima.training.name_matcher import NameMatcher
+from mcn_uima.text.terms import fold
+from mcn_uima.training.adapt import NameMatcher
 
 _TEST_MENTIONS, _TRAINING_MENTIONS = 8, 3
 """For each sense, at most."""

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch.nn.functional import cross_entropy
@@ -18,18 +19,14 @@ from benchmarking.bench import Bench
 from benchmarking.data import ASKAPATIENT
 from benchmarking.internals import read_concepts, read_labels
 from benchmarking.tables import Tables, percent, table, with_interval
-from mcn_uima.compute.device import choose_device
 from mcn_uima.corpora import read_corpus
-from mcn_uima.corpora.gold import Gold, GoldKind
-from mcn_uima.corpora.reading import CorpusConfig
-from mcn_uima.evaluation.answers import CANDIDATES, Answer, best_threshold, sweep
-from mcn_uima.evaluation.scores import Scores, score
+from mcn_uima.corpora.labelled import CorpusConfig, Gold, GoldKind
+from mcn_uima.device import choose_device
+from mcn_uima.evaluation.answers import CANDIDATES, Answer, best_threshold, metrics, sweep
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.manifest import Manifest
-from mcn_uima.training.examples import TrainingExamples
-from mcn_uima.training.layer import NtSoftmaxLayer
+from mcn_uima.training.gradient import NtSoftmaxLayer, Trainer, TrainingExamples, trainable_encoder
 from mcn_uima.training.settings import Settings
-from mcn_uima.training.trainer import Trainer, trainable_encoder
 
 LAYERS = {
     "class": "Plain softmax, CUI-less as a class",
@@ -53,7 +50,7 @@ class Epoch:
     rate: float
     number: int
     dev_accuracy: float
-    scores: Scores
+    scores: dict[str, Any]
     cosines: list[float]
 
 
@@ -64,11 +61,14 @@ def measure(bench: Bench) -> Tables:
         epochs = [epoch for rate in rates for epoch in train_layer(bench, model, layer, rate)]
         best = max(epochs, key=lambda epoch: (epoch.dev_accuracy, epoch.number))
         scores = best.scores
-        chosen = [str(best.rate), str(scores.threshold or "-"), percent(best.dev_accuracy)]
+        chosen = [str(best.rate), str(scores["threshold"] or "-"), percent(best.dev_accuracy)]
         shares = map(
-            percent, [scores.seen.accuracy, scores.cuiless_recall, scores.cuiless_precision]
+            percent,
+            [scores["seen"]["accuracy"], scores["cuiless_recall"], scores["cuiless_precision"]],
         )
-        rows.append([title, *chosen, with_interval(scores.accuracy, scores.interval), *shares])
+        rows.append(
+            [title, *chosen, with_interval(scores["accuracy"], scores["interval"]), *shares]
+        )
         if layer == "trained":
             cosines = [[str(e.number), *(f"{each:.2f}" for each in e.cosines)] for e in epochs]
     header = ["Layer", "Learning rate", "Threshold", "Dev", "Strict (95% interval)", "Concepts"]
@@ -118,7 +118,7 @@ def train_layer(bench: Bench, model: Path, name: str, rate: float) -> Iterator[E
         answers = _answers(dev_scores, dev)
         [at_zero] = sweep(answers, [0.0])
         point = at_zero if name == "class" else best_threshold(answers, near=settings.threshold)
-        scores = score(_answers(_scores(trainer, scored), scored), point.threshold, seen)
+        scores = metrics(_answers(_scores(trainer, scored), scored), point.threshold, seen)
         yield Epoch(rate, number, point.accuracy, scores, mean_cosines(dev_scores, dev))
 
 
@@ -138,7 +138,9 @@ def _layer(name: str, means: torch.Tensor, temperature: float) -> torch.nn.Modul
 def _scores(trainer: Trainer, golds: Sequence[Gold]) -> torch.Tensor:
     """The layer's scores, mentions by concepts."""
     vectors = trainer.encoder.encode([" ".join(gold.text.split()) for gold in golds]).vectors
-    scores: torch.Tensor = trainer.layer(vectors)
+    scores: torch.Tensor = trainer.layer(
+        torch.from_numpy(vectors).to(trainer.encoder.network.device)
+    )
     return scores.cpu()
 
 

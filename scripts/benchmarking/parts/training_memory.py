@@ -12,15 +12,12 @@ from benchmarking import workloads
 from benchmarking.bench import Bench
 from benchmarking.tables import Tables, table
 from mcn_uima import Concept, Mention
-from mcn_uima.compute.device import choose_device
-from mcn_uima.corpora.gold import Gold, GoldKind
-from mcn_uima.corpora.labelled import LabelledMention
+from mcn_uima.corpora.labelled import Gold, GoldKind, LabelledMention
+from mcn_uima.device import choose_device
 from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.model.manifest import Manifest
-from mcn_uima.training.examples import TrainingExamples
-from mcn_uima.training.run import TrainingRun
+from mcn_uima.training.gradient import TrainingExamples, TrainingRun, trainable_encoder
 from mcn_uima.training.settings import Settings
-from mcn_uima.training.trainer import trainable_encoder
 
 _TEXT = "x " * 40
 
