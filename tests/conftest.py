@@ -1,20 +1,18 @@
 """Fixtures. This file needs no more than the GPU tests do: torch, transformers, lxml and click."""
 
+import json
 import shutil
 import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
-from helpers import CONCEPTS, ROOT, build, write
+from helpers import CONCEPTS, ROOT, build, run_command, write
 from hypothesis import settings
+from internals import read_vocabulary
 from tiny_encoder import save_tiny_encoder
 
 from mcn_uima import McnError, Normalizer
-from mcn_uima.cli import main
-from mcn_uima.vocabulary import read_vocabulary
-from mcn_uima.vocabulary.entries import Filters
 
 JARS = Path("/usr/share/java")
 PACKAGES = {"uimaj-core.jar": "libuima-core-java", "hsqldb.jar": "libhsqldb-java"}
@@ -122,7 +120,7 @@ def vocabulary(tmp_path):
 
     def read(files, *paths, formats=(), **filters):
         write(tmp_path, files)
-        return read_vocabulary([tmp_path / p for p in paths or files], formats, Filters(**filters))
+        return read_vocabulary([tmp_path / p for p in paths or files], formats, **filters)
 
     return read
 
@@ -138,13 +136,19 @@ def read(vocabulary):
 @pytest.fixture
 def cli(monkeypatch):
     monkeypatch.delenv("MCN_UIMA_MODEL", raising=False)
+    return run_command
 
-    def run(*arguments, status=0, **options):
-        result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False, **options)
-        assert result.exit_code == status, result.output
-        return result
 
-    return run
+@pytest.fixture
+def read_as(cli, model):
+    """The texts as `link` spells them out, with this table of abbreviations."""
+
+    def read(table, *texts):
+        options = ["--model", model, "--abbreviations", table, "--json", "--explain"]
+        lines = cli("link", *options, *texts).stdout.splitlines()
+        return [json.loads(line)["read_as"] for line in lines]
+
+    return read
 
 
 @pytest.fixture

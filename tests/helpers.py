@@ -1,17 +1,26 @@
-"""A small vocabulary, and ways to write and inspect XMI that share no code with the product."""
+"""A small vocabulary, and ways to write input and read output that share no code with the product.
 
+Only `build` and `golds` reach into the package, to make what no file can spell. See internals.py.
+"""
+
+import csv
 import gzip
+import hashlib
 import json
 import random
 import re
+import sqlite3
 import string
+from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.sax.saxutils import quoteattr
 
 import pytest
+from click.testing import CliRunner
 
 from mcn_uima import Concept, Mention
+from mcn_uima.cli import main
 from mcn_uima.corpora.labelled import Gold, GoldKind, LabelledMention
 from mcn_uima.device import choose_device
 from mcn_uima.training.build import build_model
@@ -19,6 +28,8 @@ from mcn_uima.training.settings import BuildConfig
 from mcn_uima.vocabulary import Vocabulary
 
 ROOT = Path(__file__).resolve().parent.parent
+RELEASED = ROOT / "tests/released"
+STARTER_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 CTAKES = "http:///org/apache/ctakes/typesystem/type/"
 ID = "{http://www.omg.org/XMI}id"
 ARRAY = "ontologyConceptArr"
@@ -52,6 +63,13 @@ def words(count, seed):
 def random_concepts(count):
     names = (words(1 + i % 4, seed=i) for i in range(count))
     return [Concept(id=f"C{i:07}", name=n[0], synonyms=tuple(n[1:])) for i, n in enumerate(names)]
+
+
+def run_command(*arguments, status=0, **options):
+    """Run `mcn-uima` in this process, and check its exit status."""
+    result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False, **options)
+    assert result.exit_code == status, result.output
+    return result
 
 
 def build(concepts, folder, encoder, device="cpu", **recipe):
@@ -183,6 +201,52 @@ def files(folder):
     """All but the resume state."""
     own = (p for p in folder.rglob("*") if p.is_file() and ".mcn-uima" not in p.parts)
     return {str(p.relative_to(folder)): p.read_bytes() for p in own}
+
+
+def manifest_of(model):
+    return json.loads(Path(model, "manifest.json").read_bytes())
+
+
+def model_id(model):
+    return re.search(r"(?m)^Id: +(\w+)$", run_command("info", "--model", model).stdout)[1]
+
+
+def stored_concepts(model):
+    """A model's concepts as dictionaries, in the order of its rows."""
+    uri = f"{Path(model, 'concepts.sqlite').resolve().as_uri()}?mode=ro"
+    with closing(sqlite3.connect(uri, uri=True)) as database:
+        records = database.execute("SELECT record FROM concepts ORDER BY position")
+        return [json.loads(record) for [record] in records]
+
+
+def table_rows(path):
+    """The rows of a mention table, in any of its formats."""
+    path = Path(path)
+    if path.suffix.lower() == ".parquet":
+        import pyarrow.parquet as pq  # which a GPU host may lack
+
+        return pq.read_table(path).to_pylist()
+    with path.open(newline="", encoding="utf-8") as file:
+        if path.suffix.lower() != ".csv":
+            return list(map(json.loads, file))
+        rows = csv.DictReader(file)
+        return [{name: _value(name, cell) for name, cell in row.items()} for row in rows]
+
+
+_JSON_COLUMNS = {
+    *("begin", "end", "negated", "uncertain", "conditional", "generic", "history"),
+    *("tuis", "codes", "similarity", "probability", "runners_up"),
+    *("concepts_before", "codes_before", "concepts_after", "codes_after"),
+}
+
+
+def _value(column, cell):
+    return json.loads(cell) if cell and column in _JSON_COLUMNS else cell or None
+
+
+def occurrence_key(text, begin, end):
+    """What the review page writes in a row of overrides that is for one mention."""
+    return f"note-{hashlib.sha256(text.encode()).hexdigest()[:16]}:{begin}-{end}"
 
 
 def same_rows(rows, others):
