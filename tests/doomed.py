@@ -6,8 +6,10 @@ import signal
 import sys
 from itertools import count
 
+import pytest
+from internals import limit_batches
+
 from mcn_uima.cli import main
-from mcn_uima.pipeline import batch
 
 
 def run(folder, arguments, kill_at=None, largest_file=None):
@@ -17,7 +19,7 @@ def run(folder, arguments, kill_at=None, largest_file=None):
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    batch.BATCH_DOCUMENTS = 4
+    limit_batches(pytest.MonkeyPatch(), documents=4)
     moments = count()
 
     def watch(event, details):

@@ -1,5 +1,6 @@
 import gzip
 import logging
+import re
 
 import pytest
 from helpers import (
@@ -20,12 +21,10 @@ from helpers import (
     write,
     xmi,
 )
+from internals import read_corpus
 
 from mcn_uima import Concept, McnError
-from mcn_uima.corpora import read_corpus
-from mcn_uima.corpora.labelled import CorpusConfig, GoldKind, unmatchable
 from mcn_uima.corpora.split import apart_from, hold_out
-from mcn_uima.uima.mention_types import DocumentSettings
 
 CLEAN = [("hot, very", (FEVER,)), ("hacking", (COUGH,)), ("parking", ("CUI-less",))]
 NOTE = "Seen today.\nHeart had an attack.\nNo fever, and parking is hard.\n"
@@ -49,9 +48,21 @@ def corpus(tmp_path, model):
     def read(files, *paths, model=model, **reading):
         write(tmp_path, files)
         named = [tmp_path / path for path in paths or [next(iter(files))]]
-        return read_corpus(named, model, CorpusConfig(**reading))
+        return read_corpus(named, model, **reading)
 
     return read
+
+
+@pytest.fixture
+def evaluate(cli, model, tmp_path):
+    """Write files, and run `evaluate` on the named path or else the first file."""
+
+    def run(files, path=None, *options, model=model, status=0):
+        write(tmp_path, files)
+        named = tmp_path / (path or next(iter(files)))
+        return cli("evaluate", named, "--model", model, *options, status=status)
+
+    return run
 
 
 def labels(corpus):
@@ -92,10 +103,10 @@ def test_a_table_reads_the_same_however_it_was_saved(corpus, content):
         (PUBTATOR + "13\t0\t3\thot\tDisease\t-1\n", "line 11: does not follow the title"),
     ],
 )
-def test_a_file_that_is_unclear_is_refused_without_its_text(corpus, content, cause):
-    with pytest.raises(McnError, match=rf"gold\.txt: .*{cause}") as caught:
-        corpus({"gold.txt": content})
-    assert "hot" not in str(caught.value).partition("gold.txt")[2]
+def test_a_file_that_is_unclear_is_refused_without_its_text(evaluate, content, cause):
+    refusal = evaluate({"gold.txt": content}, status=1).stderr.partition("Error: ")[2]
+    assert re.search(rf"gold\.txt: .*{cause}", refusal)
+    assert "hot" not in refusal.partition("gold.txt")[2]
 
 
 def test_another_encoding_must_be_named_unless_it_spoils_next_to_nothing(corpus, caplog):
@@ -127,9 +138,9 @@ def test_a_folder_gives_its_labels_but_not_its_notes_or_hidden_copies(corpus):
     ],
     ids=["cut off", "utf-16", "malformed"],
 )
-def test_labels_in_a_folder_that_cannot_be_read_are_not_passed_over(corpus, name, content):
-    with pytest.raises(McnError, match=name):
-        corpus({"g/a.txt": PUBTATOR, f"g/{name}": content}, "g")
+def test_labels_in_a_folder_that_cannot_be_read_are_not_passed_over(evaluate, name, content):
+    refusal = evaluate({"g/a.txt": PUBTATOR, f"g/{name}": content}, "g", status=1).stderr
+    assert name in refusal.partition("Error: ")[2]
 
 
 def test_the_columns_that_are_read_are_told_and_names_for_mentions_are_doubted(corpus, caplog):
@@ -141,18 +152,18 @@ def test_the_columns_that_are_read_are_told_and_names_for_mentions_are_doubted(c
     assert "nearly every mention is its concept's preferred name" in caplog.text
 
 
-def test_copies_of_a_document_get_a_warning(corpus, caplog):
-    corpus({"g/ann.xmi": note("hot", FEVER), "g/bob.xmi": note("hot", COUGH)}, "g")
-    assert "counted again in 1 file" in caplog.text
+def test_copies_of_a_document_get_a_warning(evaluate):
+    done = evaluate({"g/ann.xmi": note("hot", FEVER), "g/bob.xmi": note("hot", COUGH)}, "g")
+    assert "counted again in 1 file" in done.stderr
 
 
 def test_pubtator_keeps_each_mention_with_its_document(corpus):
     golds = corpus({"set.txt": PUBTATOR.replace("\n", "\r\n")}).golds
     assert [(g.text, g.kind, g.labelled.document) for g in golds] == [
-        ("Fever", GoldKind.CONCEPT, "11"),
-        ("aspirin", GoldKind.CUILESS, "11"),
-        ("Cough or fever", GoldKind.SEVERAL, "11"),
-        ("Blisters", GoldKind.CONCEPT, "12"),
+        ("Fever", "concept", "11"),
+        ("aspirin", "cuiless", "11"),
+        ("Cough or fever", "several_ids", "11"),
+        ("Blisters", "concept", "12"),
     ]
     assert golds[2].labelled.mention.document[19:33] == "Cough or fever"
 
@@ -217,9 +228,9 @@ def test_in_xmi_no_concept_is_unlabelled_and_several_cuis_are_counted(corpus, ca
     }
     found = corpus(files, "gold", "gold/a.xmi")
     assert [gold.kind for gold in found.golds] == [
-        GoldKind.CONCEPT,
-        GoldKind.SEVERAL,
-        GoldKind.CUILESS,
+        "concept",
+        "several_ids",
+        "cuiless",
     ]
     assert found.unlabelled == 1
     assert "with no label: 1 mention" in caplog.text
@@ -232,15 +243,13 @@ def test_xmi_is_read_by_any_profile(corpus):
     clamp = marked("clamp:ClampNameEntityUIMA", "hot", semanticTag="problem", cui=FEVER)
     assert labels(corpus({"a.xmi": clamp})) == [("hot", (FEVER,))]
     layer = marked("site:Entity", "hot", iri=f"http://x/{FEVER}")
-    profile = DocumentSettings(
-        mention_types=("Entity",), concept_feature="iri", iri_prefix="http://x/"
-    )
+    profile = {"mention_types": ["Entity"], "concept_feature": "iri", "iri_prefix": "http://x/"}
     assert labels(corpus({"b.xmi": layer}, documents=profile)) == [("hot", (FEVER,))]
 
 
-def test_a_broken_document_stops_the_reading(corpus):
-    with pytest.raises(McnError, match=r"b\.xmi: "):
-        corpus({"gold/a.xmi": note("hot", FEVER), "gold/b.xmi": note("hot")[:-20]}, "gold")
+def test_a_broken_document_stops_the_reading(evaluate):
+    files = {"gold/a.xmi": note("hot", FEVER), "gold/b.xmi": note("hot")[:-20]}
+    assert re.search(r"Error: .*b\.xmi: ", evaluate(files, "gold", status=1).stderr)
 
 
 def test_classes_that_the_model_does_not_cover_are_left_out(corpus, encoder, tmp_path):
@@ -254,28 +263,31 @@ def test_classes_that_the_model_does_not_cover_are_left_out(corpus, encoder, tmp
     ("technique", "features", "maker"),
     [(1, {}, "cTAKES's dictionary"), (0, {"score": 0.8, "disambiguated": "true"}, "a model")],
 )
-def test_gold_that_a_program_made_gets_a_warning(corpus, caplog, technique, features, maker):
+def test_gold_that_a_program_made_gets_a_warning(evaluate, technique, features, maker):
     span = {"sofa": 1, "begin": 0, "end": 3, "ontologyConceptArr": 20}
     found = element("textsem:SignSymptomMention", id=10, discoveryTechnique=technique, **span)
-    corpus({"a.xmi": xmi(found, concept(20, FEVER, **features), sofa("hot"), view(10))})
-    assert f"look like the output of {maker}" in caplog.text
+    done = evaluate({"a.xmi": xmi(found, concept(20, FEVER, **features), sofa("hot"), view(10))})
+    assert f"look like the output of {maker}" in done.stderr
 
 
-def test_ids_resolve_through_alternates_and_prefixes_and_the_rest_are_counted(corpus, caplog):
+def test_ids_resolve_through_alternates_and_prefixes_and_the_rest_are_counted(
+    corpus, evaluate, caplog
+):
     ids = [OLD_INFARCT, "mesh:c565588", "site:7", UNKNOWN, UNKNOWN, "a note's words", "D1+D2"]
     table = {"gold.csv": "mention,id\n" + "".join(f"x,{id_}\n" for id_ in ids)}
     golds = corpus(table).golds
     assert [gold.concept_indices for gold in golds] == [(2,), (3,), (4,), (), (), (), ()]
-    assert list(unmatchable(golds)) == [
+    assert re.findall(r"Counted as wrong: (.*)\.", evaluate(table).stderr) == [
         f"3 mentions whose id the vocabulary lacks (2 ids, such as {UNKNOWN})",
         "1 mention with several ids",
     ]
     kinds = [gold.kind for gold in corpus(table, unknown_is_cuiless=True).golds]
-    assert kinds == [GoldKind.CONCEPT] * 3 + [GoldKind.CUILESS] * 4
+    assert kinds == ["concept"] * 3 + ["cuiless"] * 4
     assert "taken as CUI-less: 3 mentions whose id the vocabulary lacks" in caplog.text
 
     shifted = {"shifted.csv": "mention,id\nhot,MRN445566\n"}
-    assert "MRN" not in next(unmatchable(corpus(shifted).golds))
+    warning = evaluate(shifted).stderr
+    assert ("Counted as wrong: 1 mention" in warning, "MRN" in warning) == (True, False)
     with pytest.raises(McnError, match="none of its ids"):
         corpus(shifted, unknown_is_cuiless=True)
 
@@ -349,17 +361,14 @@ def test_a_copy_of_a_dev_document_is_not_trained_on(corpus):
     ],
 )
 def test_public_corpora_have_their_published_sizes(shared, model, name, types, mentions):
-    found = read_corpus([shared / "corpora" / name], model, CorpusConfig(entity_types=types))
+    found = read_corpus([shared / "corpora" / name], model, entity_types=types)
     assert (len(found.golds), found.unlabelled) == (mentions, 0)
 
 
 def test_real_ctakes_output_is_not_taken_for_gold_but_e3c_is(shared, model, caplog):
     caplog.set_level(logging.WARNING)
-    e3c = DocumentSettings(mention_types=("CLINENTITY",), concept_feature="entityID")
-    assert (
-        len(read_corpus([shared / "xmi/webanno-e3c"], model, CorpusConfig(documents=e3c)).golds)
-        == 254
-    )
+    e3c = {"mention_types": ["CLINENTITY"], "concept_feature": "entityID"}
+    assert len(read_corpus([shared / "xmi/webanno-e3c"], model, documents=e3c).golds) == 254
     assert not caplog.text
-    read_corpus([shared / "xmi/ctakes4"], model, CorpusConfig())
+    read_corpus([shared / "xmi/ctakes4"], model)
     assert "look like the output of cTAKES's dictionary" in caplog.text

@@ -6,10 +6,9 @@ import json
 import pytest
 from helpers import COUGH, FEVER, INFARCT, mention, sofa, view, write, xmi
 from helpers import concept as concept_element
+from internals import read_mentions
 
 from mcn_uima import McnError
-from mcn_uima.corpora import duplicates_warning, read_mentions
-from mcn_uima.corpora.labelled import CorpusConfig
 
 NOTE = "Seen today.\nHeart had an attack.\nNo fever, and parking is hard.\n"
 WINDOWS_NOTE = NOTE.replace("\n", "\r\n")
@@ -37,7 +36,7 @@ def corpus(tmp_path):
     def read(files, *paths, **reading):
         write(tmp_path / "gold", files)
         named = [tmp_path / "gold" / path for path in paths or [""]]
-        return read_mentions(named, CorpusConfig(**reading))
+        return read_mentions(named, **reading)
 
     return read
 
@@ -238,11 +237,15 @@ def test_a_table_gives_spans_as_spreadsheets_write_numbers(corpus):
     assert [labelled.span for labelled in mentions] == [(1204, 1209)] * 4 + [None] * 2
 
 
-def test_a_mention_is_a_duplicate_only_at_the_same_place(corpus):
-    rows = [f"N1||{FEVER}||0||5\n", f"N2||{FEVER}||6||11\n"]
-    assert duplicates_warning(corpus({"a.norm": "".join(rows), "a.txt": "fever fever"})) is None
-    warning = duplicates_warning(corpus({"a.norm": "".join([*rows, rows[1]])}))
-    assert warning.endswith("a.norm: line 3 repeats line 2. Duplicates: 1 of 3 gold mentions.")
+def test_a_mention_is_a_duplicate_only_at_the_same_place(cli, model, tmp_path):
+    def warnings(*rows):
+        write(tmp_path, {"a.norm": "".join(rows), "a.txt": "fever fever"})
+        return cli("evaluate", tmp_path, "--model", model).stderr
+
+    first, second = f"N1||{FEVER}||0||5\n", f"N2||{FEVER}||6||11\n"
+    assert "Duplicates" not in warnings(first, second)
+    repeated = warnings(first, second, second)
+    assert "a.norm: line 3 repeats line 2. Duplicates: 1 of 3 gold mentions." in repeated
 
 
 def test_evaluate_scores_brat_by_class_and_warns_of_duplicates(cli, model, tmp_path):
@@ -269,12 +272,12 @@ def test_train_reads_brat_and_anafora(cli, model, tmp_path):
 
 
 def test_the_published_samples_are_read(shared, caplog):
-    notes = read_mentions([shared / "corpora/anafora"], CorpusConfig())
+    notes = read_mentions([shared / "corpora/anafora"])
     assert (len(notes), sum(m.ids == ("CUI-less",) for m in notes)) == (359, 27)
     # Only the first note's offsets count carriage returns.
     assert {"partial thyroidectomy", "azithromycin"} <= {m.mention.text for m in notes}
     assert "inside words" not in caplog.text
-    assert labels(read_mentions([shared / "corpora/brat"], CorpusConfig())) == [
+    assert labels(read_mentions([shared / "corpora/brat"])) == [
         ("inherited breast and ovarian cancer", ("MeSH:D061325",)),
         ("tumour", ("MeSH:D009369",)),
     ]

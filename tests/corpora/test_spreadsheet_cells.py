@@ -1,11 +1,9 @@
 """Corpora and abbreviations with cells that a spreadsheet or pandas changed."""
 
 import pytest
+from internals import read_mentions
 
-from mcn_uima import McnError
-from mcn_uima.corpora import CorpusFiles
-from mcn_uima.corpora.labelled import CorpusConfig
-from mcn_uima.corpora.site_tables import read_abbreviations
+from mcn_uima import McnError, Normalizer
 
 
 @pytest.fixture
@@ -18,7 +16,7 @@ def saved(tmp_path):
 
 
 def gold(path):
-    return [labelled.ids for labelled in CorpusFiles([path], CorpusConfig())]
+    return [labelled.ids for labelled in read_mentions([path])]
 
 
 def test_gold_ids_are_repaired(saved):
@@ -43,22 +41,18 @@ def test_zeros_far_into_a_corpus_are_noticed(saved):
 
 
 @pytest.mark.parametrize("cell", ["#N/A", "#REF!", "N/A", "NA", "nan", "-", "TBD", "\u200b"])
-def test_a_missing_value_is_not_an_expansion(saved, cell):
+def test_a_missing_value_is_not_an_expansion(saved, model, cell):
     with pytest.raises(McnError, match="line 2: needs both"):
-        read_abbreviations(saved(f"abbreviation,expansion\nSOB,{cell}\n"))
+        Normalizer(model, abbreviations=saved(f"abbreviation,expansion\nSOB,{cell}\n"))
 
 
-def test_an_abbreviation_may_look_like_a_missing_value(saved):
+def test_an_abbreviation_may_look_like_a_missing_value(saved, read_as):
     path = saved("abbreviation,expansion\nN/A,not applicable\nUNK,unknown\nS\u200bOB,dyspnea\n")
-    assert {short: sense.text for short, [sense] in read_abbreviations(path).items()} == {
-        "N/A": "not applicable",
-        "UNK": "unknown",
-        "SOB": "dyspnea",
-    }
+    assert read_as(path, "N/A", "UNK", "SOB") == ["not applicable", "unknown", "dyspnea"]
 
 
 def test_utf_16_is_refused(saved, cli, model):
     with pytest.raises(McnError, match="line 1: has a NUL"):
-        read_abbreviations(saved("SOB,dyspnea\n", "utf-16-le"))
+        Normalizer(model, abbreviations=saved("SOB,dyspnea\n", "utf-16-le"))
     result = cli("link", "--model", model, input="fever\n".encode("utf-16-le"), status=1)
     assert "Standard input has a NUL" in result.stderr

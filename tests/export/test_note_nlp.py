@@ -13,6 +13,7 @@ import sys
 from operator import itemgetter
 from pathlib import Path
 
+import cassis
 import pytest
 from helpers import (
     COUGH,
@@ -26,14 +27,10 @@ from helpers import (
     note,
     put,
     sofa,
+    table_rows,
     view,
     xmi,
 )
-
-from mcn_uima.export.omop.athena import AthenaVocabulary
-from mcn_uima.export.omop.note_ids import NoteIds
-from mcn_uima.tables.mention_table import read_table
-from mcn_uima.uima.coding_schemes import normal_code
 
 SIGN = "textsem:SignSymptomMention"
 CONCEPTS = [
@@ -221,6 +218,12 @@ def test_the_docs_commands_reach_the_table(psql, model, scratch):
     assert [(row["note_id"], row["note_nlp_concept_id"]) for row in psql.rows()] == [(7, 1)]
 
 
+def concept_ids(exported):
+    """Each row's source concept and standard concept."""
+    columns = ("note_nlp_source_concept_id", "note_nlp_concept_id")
+    return [tuple(int(row[name]) for name in columns) for row in exported]
+
+
 @pytest.mark.parametrize(
     ("document", "ids"),
     [
@@ -238,9 +241,7 @@ def test_the_docs_commands_reach_the_table(psql, model, scratch):
     ],
 )
 def test_codes_become_source_and_standard_concepts(rows, document, ids):
-    exported = rows({"1.xmi": document})
-    columns = ("note_nlp_source_concept_id", "note_nlp_concept_id")
-    assert [tuple(int(row[name]) for name in columns) for row in exported] == ids
+    assert concept_ids(rows({"1.xmi": document})) == ids
 
 
 def test_a_term_exists_only_as_a_plain_fact_about_the_patient(rows):
@@ -259,7 +260,7 @@ def test_what_nothing_assessed_is_null(rows, polarity):
     [row] = rows({"1.xmi": marked(SIGN, "fever", polarity=polarity, **defaults)})
     assert (row["term_exists"], row["term_temporal"]) == ("", "")
     assert row["term_modifiers"].startswith("negated=false;" * polarity + "concept=")
-    [mention_row] = read_table(Path("t.parquet"))
+    [mention_row] = table_rows("t.parquet")
     assert {mention_row[name] for name in ("uncertain", "conditional", "generic", "history")} == {
         None
     }
@@ -347,12 +348,14 @@ def test_a_code_that_lost_no_digit_is_repaired(rows):
 
 
 @pytest.mark.parametrize("name", ["7.json", "p/7.txt.JSON.gz"])
-def test_json_cas_is_named_by_its_number_too(name):
-    assert NoteIds(None, None).require(name) == 7
+def test_json_cas_is_named_by_its_number_too(rows, name):
+    types = cassis.load_typesystem(ROOT / "typesystems/ctakes.xml")
+    data = cassis.load_cas_from_xmi(note("fever").decode(), types).to_json().encode()
+    [row] = rows({name: gzip.compress(data) if name.endswith(".gz") else data})
+    assert row["note_id"] == "7"
 
 
-def test_athena_reads_the_same_as_a_database_exports_it(scratch):
-    put(ATHENA)
+def test_athena_reads_the_same_as_a_database_exports_it(rows):
     for name, text in ATHENA.items():
         header, *lines = (line.split("\t") for line in text.splitlines())
         quoted = [
@@ -366,18 +369,18 @@ def test_athena_reads_the_same_as_a_database_exports_it(scratch):
                 )
             }
         )
-    codes = [normal_code("MSH", "D009203"), normal_code("SNOMED", "44")]
+    notes = {
+        "1.xmi": coded("x", (UNKNOWN, "MSH", "D009203")),
+        "2.xmi": coded("x", (UNKNOWN, "SNOMED", "44")),
+    }
     for folder in ("athena", "saved"):
-        athena = AthenaVocabulary(Path(folder), codes)
-        assert [athena.map([code], None) for code in codes] == [(2, (1,)), (4, (5, 6))]
+        assert concept_ids(rows(notes, f"--athena {folder}")) == [(2, 1), (4, 5), (4, 6)]
 
 
-def test_a_real_concept_table_without_relationships(shared, caplog):
-    code = normal_code("RXNORM", "20489")
-    assert AthenaVocabulary(shared / "vocabularies/omop", [code]).map([code], None) == (
-        1749008,
-        (1749008,),
-    )
+def test_a_real_concept_table_without_relationships(rows, shared, caplog):
+    Path("real").symlink_to(shared / "vocabularies/omop")
+    exported = rows({"1.xmi": coded("x", (UNKNOWN, "RXNORM", "20489"))}, "--athena real")
+    assert concept_ids(exported) == [(1749008, 1749008)]
     assert "only standard codes" in caplog.text
 
 

@@ -12,22 +12,22 @@ from helpers import (
     FEVER,
     INFARCT,
     OLD_INFARCT,
+    RELEASED,
     ROOT,
     UNKNOWN,
     concept,
     mention,
     note,
     sofa,
+    table_rows,
     view,
     write,
     xmi,
 )
 from report_data import data_of
 
-from mcn_uima.export.report import content as page_concepts
+from mcn_uima.export.report import content as page
 from mcn_uima.export.report import entries, reading
-from mcn_uima.export.report.content import PackedLines
-from mcn_uima.tables.mention_table import columns
 
 SECRET = "wobbly Mrs Quill"
 RUN = {
@@ -194,10 +194,10 @@ def test_as_much_of_the_vocabulary_as_fits_can_be_searched(annotate, report, mod
     scope, concepts = searchable()
     assert (scope, len(concepts), concepts[INFARCT, OLD_INFARCT]) == ("all", 5, ["heart attack"])
     longest = max(len(json.dumps(c, separators=(",", ":"))) for c in data_of()["vocabulary"])
-    monkeypatch.setattr(page_concepts, "_VOCABULARY_BYTES", len(PackedLines()) + longest)
+    monkeypatch.setattr(page, "_VOCABULARY_BYTES", len(page.PackedLines()) + longest)
     scope, concepts = searchable()
     assert (scope, len(concepts), concepts[INFARCT, OLD_INFARCT]) == ("preferred_names", 5, [])
-    monkeypatch.setattr(page_concepts, "_MOST_CONCEPTS_THAT_FIT", 4)
+    monkeypatch.setattr(page, "_MOST_CONCEPTS_THAT_FIT", 4)
     assert searchable() == ("run", {(FEVER,): ["pyrexia", "high temperature"]})
 
 
@@ -292,6 +292,7 @@ def test_nothing_is_overwritten_unasked_and_equal_runs_give_equal_bytes(annotate
 def test_the_worst_run_stays_under_10_mb_and_says_what_it_left_out(report, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rng, rows = random.Random(0), []
+    columns = [name for name in table_rows(RELEASED / "run-6/table.jsonl")[0] if name != "text"]
 
     def noise(length):
         return "".join(map(chr, rng.choices(range(0x4E00, 0x9FFF), k=length)))
@@ -303,7 +304,7 @@ def test_the_worst_run_stays_under_10_mb_and_says_what_it_left_out(report, tmp_p
         for id_, begin, end in spans:
             other = {"id": noise(300), "name": noise(300), "similarity": 0.1, "probability": 0.1}
             rows.append(
-                dict.fromkeys(columns(with_text=False).names)
+                dict.fromkeys(columns)
                 | {"document": f"{number}.xmi", "view": "_InitialView", "mention_id": str(id_)}
                 | {"begin": begin, "end": end, "probability": 0.2, "outcome": "changed"}
                 | {"mention_class": noise(300), "concept_id": noise(300), "name": noise(300)}

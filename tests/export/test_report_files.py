@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from helpers import COUGH, FEVER, INFARCT, OLD_INFARCT, UNKNOWN, cuis_of, note, put
+from internals import overrides_in, read_corpus
 from playwright.sync_api import expect
 from report_browser import (  # noqa: F401
     browser,
@@ -26,11 +27,7 @@ from report_browser import (  # noqa: F401
 )
 
 from mcn_uima import McnError, Mention
-from mcn_uima.corpora import read_corpus
-from mcn_uima.corpora.labelled import CorpusConfig
-from mcn_uima.corpora.site_tables import read_overrides
 from mcn_uima.linking.site_tables import case_of
-from mcn_uima.model.concepts import ConceptTable
 
 RUN = {"a.xmi": note("cough", FEVER), "b.xmi": note("fever", COUGH)}
 COLDS = '-😀 She was   cold\n\n and;=so "had" a cold , then cold feet.'
@@ -117,7 +114,7 @@ def test_a_decision_for_one_mention_reaches_it_alone_and_has_its_context(review,
     assert [cuis_of(renamed, id_) for id_ in (10, 11, 12)] == [[COUGH], [FEVER], [COUGH]]
     assert [cuis_of(other, id_) for id_ in (10, 11)] == [[COUGH], [INFARCT]]
 
-    golds = read_corpus([Path(path)], model, CorpusConfig()).golds
+    golds = read_corpus([Path(path)], model).golds
     mentions = {gold.labelled.ids[0]: gold.labelled.mention for gold in golds}
     fever, last = mentions[FEVER], mentions[INFARCT]
     assert fever.document[: fever.begin].endswith('She was cold and;=so "had" a ')
@@ -216,9 +213,8 @@ def test_the_second_days_file_holds_both_days(review, model, how):
     second_day = download(page, "day2.csv")
     assert [row for row in first_day if row not in second_day] == [first_day[1]]
 
-    concepts = ConceptTable(model)
-    both = read_overrides([Path("day1.csv"), Path("day2.csv")], concepts).settings()
-    assert both == read_overrides([Path("day2.csv")], concepts).settings()
+    both = overrides_in([Path("day1.csv"), Path("day2.csv")], model)
+    assert both == overrides_in([Path("day2.csv")], model)
     assert [text[:5] for text, *_ in both] == ["cough", "note-", "xq"]
 
 
@@ -255,12 +251,12 @@ TABLES = {
 
 
 def test_the_page_reads_and_refuses_files_as_annotate_does(review, model):
-    page, concepts, refused = review(RUN), ConceptTable(model), []
+    page, refused = review(RUN), []
     for name, table in TABLES.items():
         put({"t.csv": table})
         said = load(page, "t.csv")
         try:
-            expected = read_overrides([Path("t.csv")], concepts).settings()
+            expected = overrides_in([Path("t.csv")], model)
         except McnError as error:
             refused.append(name)
             place = str(error).split(": ")[1] if name not in ("no header", "latin-1") else ""
@@ -269,7 +265,7 @@ def test_the_page_reads_and_refuses_files_as_annotate_does(review, model):
             expect(page.locator("#coverage")).to_contain_text("0 decisions")
         else:
             download(page)
-            assert read_overrides([Path("ours.csv")], concepts).settings() == expected, name
+            assert overrides_in([Path("ours.csv")], model) == expected, name
             press(page, "Control+z")
     assert refused == list(TABLES)[4:]
 

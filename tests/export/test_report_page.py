@@ -38,7 +38,7 @@ from report_browser import (  # noqa: F401
 )
 
 from mcn_uima import Concept
-from mcn_uima.export.report import content as page_concepts
+from mcn_uima.export.report import content
 from mcn_uima.linking import false_hits, vetoes
 
 MARKUP = "</script><!--<img src=x onerror=alert(1)>&amp; ${data}"
@@ -133,7 +133,7 @@ def test_a_concept_is_found_by_a_synonym(review):
 def test_a_large_model_says_what_can_be_searched(review, encoder, tmp_path, monkeypatch):
     concepts = random_concepts(3_000)
     model = build(concepts, tmp_path / "model", encoder, threshold=0.99)
-    monkeypatch.setattr(page_concepts, "_VOCABULARY_BYTES", 110_000)
+    monkeypatch.setattr(content, "_VOCABULARY_BYTES", 110_000)
     met, unmet = concepts[2_002], concepts[2_999]
     page = review({"a.xmi": note(met.name), "b.xmi": note("xq zv xq")}, model=model)
     expect(page.locator(".warnings")).to_contain_text("only concepts that came up in this run")

@@ -22,10 +22,9 @@ from ctakes_tools import (
     run,
     text_of,
 )
-from helpers import CONCEPTS, COUGH, FEVER, INFARCT, ROOT, build, files, put, write
+from helpers import CONCEPTS, COUGH, FEVER, INFARCT, ROOT, build, files, manifest_of, put, write
 
 from mcn_uima import Concept
-from mcn_uima.model.checksums import checksums_of
 
 MCN_UIMA = Path(sys.executable).with_name("mcn-uima")
 FINDING, DISORDER, BARE = "SignSymptomMention", "DiseaseDisorderMention", "IdentifiedAnnotation"
@@ -206,6 +205,10 @@ def test_a_mangled_id_is_refused(ctakes, tmp_path, id_):
     write(tmp_path, {"a.txt": "fever", "terms.bsv": f"R50.9|fever\n{id_}|T184|cough"})
     output = ctakes("a.txt", "-o", "out", "--dictionary", "terms.bsv", status=1, cwd=tmp_path)
     assert f"line 2: '{id_}' is not a CUI" in output
+
+
+def checksums_of(folder, name):
+    return {name: manifest_of(folder)["checksums"][name]}
 
 
 def checksums_of_format_3(folder, name):

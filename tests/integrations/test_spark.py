@@ -10,9 +10,19 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from helpers import COUGH, FEVER, ROOT, UNKNOWN, cuis_of, note, read, same_rows, same_xmi, write
-
-from mcn_uima.tables.mention_table import read_table, table_files
+from helpers import (
+    COUGH,
+    FEVER,
+    ROOT,
+    UNKNOWN,
+    cuis_of,
+    note,
+    read,
+    same_rows,
+    same_xmi,
+    table_rows,
+    write,
+)
 
 NOTES = {
     "1.xmi": note("fever"),
@@ -92,7 +102,7 @@ def test_results_equal_the_command_lines_and_a_bad_document_fails_alone(
     for path in good:
         assert same_xmi(bytes(results[path].xmi), read(tmp_path / "out" / path))
     rows = [mention.asDict(True) for path in good for mention in results[path].mentions]
-    assert same_rows(rows, list(read_table(table)))
+    assert same_rows(rows, table_rows(table))
 
 
 def test_a_worker_loads_the_model_once_for_all_its_tasks(spark, model):
@@ -162,6 +172,6 @@ def test_the_example_runs_under_spark_submit(environment, model, tmp_path):
     assert "Secret" not in done.stdout + done.stderr
     documents = pq.read_table(tmp_path / "out/documents").to_pylist()
     assert {Path(row["path"]).name: cuis_of(row["xmi"]) for row in documents}["2.xmi.gz"] == [FEVER]
-    tables = table_files([tmp_path / "out/mentions"])
-    texts = sorted(row["text"] for table in tables for row in read_table(table))
+    tables = (tmp_path / "out/mentions").glob("*.parquet")
+    texts = sorted(row["text"] for table in tables for row in table_rows(table))
     assert texts == ["fever", "heart attack", "parking", "pyrexia"]

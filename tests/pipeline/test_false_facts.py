@@ -16,6 +16,7 @@ from helpers import (
     element,
     features_of,
     mention,
+    occurrence_key,
     put,
     sofa,
     view,
@@ -26,7 +27,6 @@ from hypothesis import strategies as st
 from report_data import data_of
 
 from mcn_uima import Concept, Normalizer
-from mcn_uima.linking.site_tables import occurrence_key
 
 DISEASE, SIGN, DRUG = "DiseaseDisorderMention", "SignSymptomMention", "MedicationMention"
 SITE, PROCEDURE, UNTYPED = "AnatomicalSiteMention", "ProcedureMention", "IdentifiedAnnotation"

@@ -14,20 +14,17 @@ from helpers import (
     files,
     mention,
     note,
+    occurrence_key,
     put,
     sofa,
+    table_rows,
     view,
     write,
     xmi,
 )
+from internals import read_corpus, read_mentions
 
 from mcn_uima import Concept, McnError, Mention, Normalizer, Outcome
-from mcn_uima.corpora import read_corpus, read_mentions
-from mcn_uima.corpora.labelled import CorpusConfig
-from mcn_uima.corpora.site_tables import read_overrides
-from mcn_uima.linking.site_tables import occurrence_key
-from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.tables.mention_table import read_table
 
 TABLE = f"""text,class,concept
 fever,,{COUGH}
@@ -133,18 +130,8 @@ def test_an_id_that_the_model_has_is_taken_as_written(encoder, tmp_path):
     write(tmp_path, {"ours.csv": "text,id\n" + "".join(rows)})
     normalizer = Normalizer(model, device="cpu", overrides=tmp_path / "ours.csv")
     assert [link.concept.id for link in normalizer.link(texts)] == ids
-    golds = read_corpus([tmp_path / "ours.csv"], model, CorpusConfig()).golds
+    golds = read_corpus([tmp_path / "ours.csv"], model).golds
     assert [(gold.kind, *gold.labelled.ids) for gold in golds] == [("concept", i) for i in ids]
-
-
-@pytest.fixture
-def read(model, tmp_path):
-    def read_tables(*tables):
-        files = {f"day{day}.csv": table for day, table in enumerate(tables, 1)}
-        write(tmp_path, files)
-        return read_overrides([tmp_path / name for name in files], ConceptTable(model))
-
-    return read_tables
 
 
 def test_files_add_up_and_the_later_one_wins_or_withdraws(cli, model, tmp_path):
@@ -161,34 +148,37 @@ def test_files_add_up_and_the_later_one_wins_or_withdraws(cli, model, tmp_path):
     assert ids("2.csv", "1.csv") == [COUGH, COUGH, INFARCT, COUGH]
 
 
-def test_an_override_knows_its_file_and_line(read, tmp_path):
-    overrides = read(TABLE, f"text,id\n\nfever,{FEVER}\n")
-    rows = [overrides.find(Mention(text)) for text in ("cough", "fever")]
-    assert [(row.file, row.line) for row in rows] == [
-        (str(tmp_path / "day1.csv"), 4),
-        (str(tmp_path / "day2.csv"), 3),
-    ]
-    assert overrides.find(Mention("rash")) is None
-    assert len(overrides.by_case) == 4
+def test_an_override_knows_its_file_and_line(annotate):
+    put({"day1.csv": TABLE, "day2.csv": f"text,id\n\nfever,{FEVER}\n"})
+
+    def unmatched(text):
+        put({"in/a.xmi": note(text)})
+        annotate("in -o out --overrides day1.csv --overrides day2.csv --summary s.json")
+        return json.loads(Path("s.json").read_text())["unmatched_overrides"]
+
+    assert unmatched("rash") == {"day1.csv": [3, 4, 5], "day2.csv": [3]}
+    assert unmatched("cough") == {"day1.csv": [3, 5], "day2.csv": [3]}
+    assert unmatched("fever") == {"day1.csv": [3, 4, 5]}
 
 
-def test_a_merged_id_gives_its_successor_and_does_not_conflict_with_it(read):
-    overrides = read(f"text,id\nMI,{OLD_INFARCT}\nMI,{INFARCT}\n")
-    assert overrides.get(Mention("MI")).concept.id == INFARCT
+def test_a_merged_id_gives_its_successor_and_does_not_conflict_with_it(overriding):
+    [link] = overriding(f"text,id\nMI,{OLD_INFARCT}\nMI,{INFARCT}\n").link(["MI"])
+    assert (link.concept.id, link.overridden) == (INFARCT, True)
 
 
-def test_all_lines_with_unknown_ids_are_named(read):
+def test_all_lines_with_unknown_ids_are_named(overriding):
     rows = [f"text {number},C99{number:05}\n" for number in range(23)]
-    with pytest.raises(McnError, match=r"day1\.csv: lines 2, 4: the id is not in"):
-        read(f"text,id\n{rows[0]}hot,{FEVER}\n{rows[1]}")
+    with pytest.raises(McnError, match=r"ours\.csv: lines 2, 4: the id is not in"):
+        overriding(f"text,id\n{rows[0]}hot,{FEVER}\n{rows[1]}")
     with pytest.raises(McnError, match=r"lines 2, 3, .*, 21 and 3 more: "):
-        read("text,id\n" + "".join(rows))
+        overriding("text,id\n" + "".join(rows))
 
 
-def test_an_id_that_the_page_could_not_check_does_not_void_the_file(read, caplog):
-    overrides = read(f"text,id,id_unchecked\nhot,{UNKNOWN},yes\nhack,{COUGH},yes\n")
-    assert overrides.settings() == [("hack", "", COUGH)]
-    assert "day1.csv: line 2: not used, since the id is not in" in caplog.text
+def test_an_id_that_the_page_could_not_check_does_not_void_the_file(overriding, caplog):
+    normalizer = overriding(f"text,id,id_unchecked\nhot,{UNKNOWN},yes\nhack,{COUGH},yes\n")
+    hot, hack = normalizer.link(["hot", "hack"])
+    assert (hot.overridden, hack.overridden, hack.concept.id) == (False, True, COUGH)
+    assert "ours.csv: line 2: not used, since the id is not in" in caplog.text
 
 
 def test_an_override_for_one_mention_wins_there_and_only_there(overriding):
@@ -205,15 +195,15 @@ def test_an_override_for_one_mention_wins_there_and_only_there(overriding):
         assert [cui for id_ in (10, 11, 12) for cui in cuis_of(output, id_)] == expected
 
 
-def test_a_damaged_occurrence_key_is_refused(read):
+def test_a_damaged_occurrence_key_is_refused(overriding):
     with pytest.raises(McnError, match="line 2: its `occurrence_key` is not as"):
-        read(f"text,id,occurrence_key\ncold,{FEVER},note-12:3-7\n")
+        overriding(f"text,id,occurrence_key\ncold,{FEVER},note-12:3-7\n")
 
 
 def test_an_override_that_keeps_is_a_label_only_if_it_says_what_is_kept(model, tmp_path):
     rows = f"hot,keep-existing,{FEVER}\ncold,Keep existing,\nrash,undecided,\n"
     write(tmp_path, {"ours.csv": f"text,id,producer_ids\n{rows}"})
-    corpus = read_corpus([tmp_path / "ours.csv"], model, CorpusConfig(unlabelled_is_cuiless=True))
+    corpus = read_corpus([tmp_path / "ours.csv"], model, unlabelled_is_cuiless=True)
     assert [(gold.text, *gold.labelled.ids) for gold in corpus.golds] == [("hot", FEVER)]
 
 
@@ -238,7 +228,7 @@ def test_a_concept_that_only_the_producer_knows_is_kept_but_never_added(annotate
     assert (kept["cui"], kept["code"]) == (UNKNOWN, "code1")
     assert files(Path("again")) == files(Path("out"))
     for name in ("t.csv", "s.csv"):
-        assert [(row["outcome"], row["concepts_after"]) for row in read_table(Path(name))] == [
+        assert [(row["outcome"], row["concepts_after"]) for row in table_rows(name)] == [
             ("overridden", [UNKNOWN]),
             ("kept", [COUGH]),
         ]
@@ -256,5 +246,5 @@ def test_a_documented_heading_wins_over_an_extra_column(model, tmp_path, table):
     (path := tmp_path / "overrides.csv").write_text(table)
     [link] = Normalizer(model, overrides=path).link(["hot"])
     assert (link.overridden, link.concept.id) == (True, FEVER)
-    [labelled] = read_mentions([path], CorpusConfig())
+    [labelled] = read_mentions([path])
     assert (labelled.mention.text, labelled.ids) == ("hot", (FEVER,))

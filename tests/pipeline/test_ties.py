@@ -22,22 +22,18 @@ from helpers import (
     mention,
     note,
     put,
+    run_command,
     sofa,
+    table_rows,
     view,
     write,
     xmi,
 )
+from internals import server_app
 from lxml import etree
 from report_data import data_of
 
-from mcn_uima import Concept, Link, Normalizer, Outcome
-from mcn_uima.normalizer import load_linker
-from mcn_uima.pipeline import batch
-from mcn_uima.server.app import make_app
-from mcn_uima.server.guard import Limits
-from mcn_uima.settings import RunSettings
-from mcn_uima.tables.mention_table import read_table
-from mcn_uima.vocabulary import read_vocabulary
+from mcn_uima import Concept, Normalizer, Outcome
 
 COLD, CHILL, RASH, ITCH = "C0000001", "C0000002", "C0000003", "C0000004"
 EPILEPSY, SEIZURE, FITS = "C0014544", "C0036572", "HP:0001250"
@@ -76,9 +72,9 @@ xref: UMLS:C0751057
 def model(encoder, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ties")
     write(folder, {"terms.tsv": TERMS, "hp.obo": ONTOLOGY})
-    concepts = read_vocabulary([folder / "terms.tsv", folder / "hp.obo"]).concepts
-    classes = ("SignSymptomMention",)
-    return build(concepts, folder / "model", encoder, threshold=0.99, mention_classes=classes)
+    options = ["--encoder", encoder, "--threshold", 0.99, "--mention-class", "SignSymptomMention"]
+    run_command("build", folder / "terms.tsv", folder / "hp.obo", "-o", folder / "model", *options)
+    return folder / "model"
 
 
 @pytest.fixture(scope="module")
@@ -195,24 +191,16 @@ def test_link_names_a_tie_and_a_terms_cuis(cli, model):
     assert (seizures["cui"], seizures["possible_cuis"]) == (None, [EPILEPSY, SEIZURE])
 
 
-def test_a_conflict_reaches_link_and_the_table(cli, annotate, model, monkeypatch):
-    ruled_out = Link(concept=None, similarity=0.9, probability=1.0, conflict="side")
-    monkeypatch.setattr(batch, "decide", lambda *_: ruled_out)
-    monkeypatch.setattr("mcn_uima.linking.linker.Linker.link", lambda *_, **__: [ruled_out])
-    assert cli("link", "--model", model, "left rash").stdout.endswith("\tconflict: side\n")
-    put({"in/1.xmi": note("left rash")})
-    annotate("in -o out --table t.csv")
-    assert [row["conflict"] for row in read_table(Path("t.csv"))] == ["side"]
+def test_a_conflict_reaches_link_and_the_table(cli, annotate, encoder):
+    sided = build([Concept(id=RASH, name="right arm rash")], Path("sided"), encoder)
+    assert cli("link", "--model", sided, "left arm rash").stdout.endswith("\tconflict: side\n")
+    put({"in/1.xmi": note("left arm rash")})
+    annotate("in -o out --table t.csv --model sided")
+    assert [row["conflict"] for row in table_rows("t.csv")] == ["side"]
 
 
 def test_the_server_names_a_tie_and_keeps_one_best_guess(model):
-    limits = Limits(token=None, body_mib=1, queue=4, seconds=20)
-    app = make_app(
-        load_linker(RunSettings(model=model, device="cpu", threshold=None)),
-        RunSettings(model=model),
-        limits,
-    )
-    with closing(TestClient(app)) as client:
+    with closing(TestClient(server_app(model))) as client:
         cold, seizures = client.post("/link", json={"texts": ["cold", "seizures"]}).json()["links"]
         guess = client.post("/concept_norm/process", json={"entity_text": "cold"}).json()
     assert (cold["tied"], cold["conflict"]) == ([CHILL_AS_JSON], None)
@@ -272,7 +260,7 @@ def test_every_output_tells_the_same_story(annotate, cli, table):
     answers = {n["document"]: n["marks"][0]["answer"] for n in page["notes"]}
     assert len(answers) == len(expected) - counts["faulty"]
 
-    rows = list(read_table(Path(table)))
+    rows = table_rows(table)
     for row, (after, outcome) in zip(rows, expected, strict=True):
         document = row["document"]
         output = Path("out", document).read_bytes()

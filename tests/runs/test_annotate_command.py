@@ -8,10 +8,7 @@ from pathlib import Path
 
 import pytest
 from helpers import COUGH, FEVER, ROOT, UNKNOWN, cuis_of, files, mention, note, put, read, sofa, xmi
-
-from mcn_uima.device import Device
-from mcn_uima.linking.linker import Linker
-from mcn_uima.pipeline import batch
+from internals import as_if_on_a_gpu, limit_batches, watch_linker
 
 FEVERISH = note("fever")
 
@@ -164,35 +161,23 @@ def test_a_failed_write_leaves_the_old_file_whole(annotate, monkeypatch):
     assert files(Path("out")) == {"a.xmi": b"old"}
 
 
-@pytest.mark.parametrize(
-    ("limit", "value"), [("BATCH_DOCUMENTS", 3), ("BATCH_BYTES", 3 * len(FEVERISH))]
-)
+@pytest.mark.parametrize(("limit", "value"), [("documents", 3), ("size", 3 * len(FEVERISH))])
 def test_mentions_are_batched_across_a_bounded_number_of_documents(
     annotate, monkeypatch, limit, value
 ):
-    calls, rank = [], Linker.rank
-
-    def watched(self, queries, top_k):
-        calls.append((len(queries), len(files(Path("out")))))
-        return rank(self, queries, top_k)
-
-    monkeypatch.setattr(Linker, "rank", watched)
-    monkeypatch.setattr(batch, limit, value)
+    calls = []
+    watch_linker(monkeypatch, lambda texts: calls.append((len(texts), len(files(Path("out"))))))
+    limit_batches(monkeypatch, **{limit: value})
     put({f"in/{number}.xmi": note(f"feve{number}") for number in range(7)})
     annotate("in -o out --workers 1")
     assert calls == [(3, 0), (3, 3), (1, 6)]
 
 
 def test_on_a_gpu_half_of_the_workers_share_a_batch(annotate, monkeypatch):
-    calls, rank = [], Linker.rank
-
-    def watched(self, queries, top_k):
-        calls.append(len(queries))
-        return rank(self, queries, top_k)
-
-    monkeypatch.setattr(Linker, "rank", watched)
-    monkeypatch.setattr("mcn_uima.normalizer.choose_device", lambda _: Device("cpu", half=True))
-    monkeypatch.setattr(batch, "BATCH_DOCUMENTS", 1)
+    calls = []
+    watch_linker(monkeypatch, lambda texts: calls.append(len(texts)))
+    as_if_on_a_gpu(monkeypatch)
+    limit_batches(monkeypatch, documents=1)
     texts = ["fever", "cough", "parking", "parking", "Cough", "Fever", "garage"]
     put({f"in/{number}.xmi": note(text) for number, text in enumerate(texts)})
     annotate("in -o shared --workers 3")

@@ -12,9 +12,7 @@ from pathlib import Path
 
 import doomed
 import pytest
-from helpers import COUGH, files, note, put, same_rows, same_xmi
-
-from mcn_uima.tables.mention_table import read_table
+from helpers import COUGH, files, note, put, same_rows, same_xmi, table_rows
 
 TEXTS = ["fever", "cough", "heart attack", "parking", "wobbly gait"]
 NOTES = {f"in/p{n % 3}/{n:02}.xmi": note(TEXTS[n % 5], *[COUGH] * (n % 2)) for n in range(24)}
@@ -26,7 +24,7 @@ def start(model, scratch):
     """The processes are forked from one that has imported the libraries."""
     context, started = multiprocessing.get_context("forkserver"), []
     context.set_forkserver_preload(
-        ["mcn_uima.cli", "mcn_uima.encoders.onnx_bert", "pyarrow.parquet"]
+        ["mcn_uima.cli", "mcn_uima.encoders.onnx_bert", "pyarrow.parquet", "pytest"]
     )
 
     def start(line, **fate):
@@ -55,7 +53,7 @@ def finish(annotate):
         done = files(Path("out"))
         assert done.keys() == whole.keys()
         assert all(same_xmi(done[name], whole[name]) for name in whole)
-        assert same_rows(*(list(read_table(Path(name))) for name in ("t.parquet", "whole.parquet")))
+        assert same_rows(*(table_rows(name) for name in ("t.parquet", "whole.parquet")))
         assert not list(Path().rglob("*.tmp"))
         return json.loads(Path("s.json").read_text())["documents"]
 

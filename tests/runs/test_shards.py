@@ -5,11 +5,8 @@ import os
 from pathlib import Path
 
 import pytest
-from helpers import files, note, put
-
-from mcn_uima.pipeline import batch
-from mcn_uima.runs.plan import Shard
-from mcn_uima.tables.mention_table import read_table
+from helpers import files, note, put, table_rows
+from internals import limit_batches
 
 NAMES = sorted(f"p{n % 3}/{n}.xmi" for n in range(20))
 
@@ -20,7 +17,7 @@ def _notes(scratch):
 
 
 def documents(table):
-    return [row["document"] for row in read_table(Path(table))]
+    return [row["document"] for row in table_rows(table)]
 
 
 @pytest.mark.parametrize("numbers", [(1, 2, 3), (0, 1, 2)])
@@ -34,11 +31,12 @@ def test_shards_share_a_folder_and_take_each_document_once(annotate, numbers):
     assert "Done earlier, and counted below: 20" in annotate("in -o out").stdout
 
 
-def test_a_documents_shard_depends_only_on_its_path():
-    def number(name):
-        return next(n for n in range(1, 101) if Shard(n, 100).contains(Path(name)))
-
-    assert [number(name) for name in ("p1/a.xmi", "p1/a.xmi.gz", "p2/a.xmi")] == [71, 71, 87]
+def test_a_documents_shard_depends_only_on_its_path(annotate):
+    put({"more/p1/a.xmi": note("fever"), "more/p2/a.xmi": note("fever")})
+    put({"more/p1/a.xmi.gz": gzip.compress(note("cough"))})
+    for number, names in {71: ["p1/a.xmi", "p1/a.xmi.gz"], 87: ["p2/a.xmi"]}.items():
+        annotate(f"more -o {number} --shard {number}/100")
+        assert sorted(files(Path(str(number)))) == names
 
 
 def test_an_empty_shard_or_list_gives_an_empty_table(annotate):
@@ -88,7 +86,7 @@ def test_a_wrong_list_is_refused(annotate, line, listed, status, cause):
 
 
 def test_the_number_of_workers_changes_no_byte(annotate, monkeypatch):
-    monkeypatch.setattr(batch, "BATCH_DOCUMENTS", 3)
+    limit_batches(monkeypatch, documents=3)
     put({"in/bad.xmi": b"", "in/z.xmi.gz": gzip.compress(note("cough"))})
     runs = [
         annotate(

@@ -6,12 +6,9 @@ import threading
 import httpx
 import pytest
 from helpers import COUGH, FEVER, cuis_of, note
+from internals import server_app, watch_linker
 
-from mcn_uima.normalizer import load_linker
 from mcn_uima.server import app
-from mcn_uima.server.app import make_app
-from mcn_uima.server.guard import Limits
-from mcn_uima.settings import RunSettings
 
 pytestmark = pytest.mark.anyio
 
@@ -22,24 +19,19 @@ QUEUE = 6
 class Busy:
     """A client of a server whose model is held up in a first request, and crashes on a name."""
 
-    def __init__(self, linker, seconds):
+    def __init__(self, model, monkeypatch, seconds):
         self.batches, self._requests = [], []
         self._started, self._released = threading.Event(), threading.Event()
-        self._rank, linker.rank = linker.rank, self._held_rank
-        app = make_app(
-            linker,
-            RunSettings(model=linker.model.folder),
-            Limits(token=None, body_mib=1, queue=QUEUE, seconds=seconds),
-        )
+        app = server_app(model, queue=QUEUE, seconds=seconds, threshold=0.99)
+        watch_linker(monkeypatch, self._hold)
         self.client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://test")
 
-    def _held_rank(self, queries, top_k, **options):
+    def _hold(self, texts):
         self._started.set()
         self._released.wait()
-        self.batches.append(texts := [query.text for query in queries])
+        self.batches.append(texts)
         if NAME in texts:
             raise ValueError(f"cannot encode {NAME}")
-        return self._rank(queries, top_k, **options)
 
     async def start(self):
         await self.link("first")
@@ -65,11 +57,8 @@ def anyio_backend():
 
 
 @pytest.fixture
-async def busy(model, request):
-    server = Busy(
-        load_linker(RunSettings(model=model, device="cpu", threshold=0.99)),
-        getattr(request, "param", 600),
-    )
+async def busy(model, monkeypatch, request):
+    server = Busy(model, monkeypatch, getattr(request, "param", 600))
     await server.start()
     yield server
     await server.finish()

@@ -1,8 +1,8 @@
-"""`--table` and `--summary`."""
+"""The mention table that `annotate --table` writes."""
 
 import csv
-import json
 import os
+import re
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -17,18 +17,18 @@ from helpers import (
     element,
     marked,
     mention,
+    model_id,
     note,
     put,
     sofa,
+    table_rows,
     view,
     xmi,
 )
 
-from mcn_uima import McnError
 from mcn_uima.files.atomic import lock_output_file
 from mcn_uima.tables import mention_table
 from mcn_uima.tables.mention_table import read_table
-from mcn_uima.training.upgrade import model_id
 
 SIGN = "textsem:SignSymptomMention"
 
@@ -38,7 +38,7 @@ def rows(annotate):
     def run(documents, options="", status=0):
         put({f"in/{number}.xmi": data for number, data in enumerate(documents)})
         annotate(f"in -o out --table t.jsonl {options}", status=status)
-        return [json.loads(line) for line in Path("t.jsonl").read_text().splitlines()]
+        return table_rows("t.jsonl")
 
     return run
 
@@ -98,19 +98,17 @@ def test_a_row_says_all_about_a_mention_but_its_text(rows, model):
 def test_each_outcome_has_the_concept_that_the_model_wrote(rows):
     documents = [note("heart attack", OLD_INFARCT), note("fever", UNKNOWN), note("parking", FEVER)]
     documents += [note("blistering"), xmi(mention(10, "x", 99), sofa("fever"))]
-    table_rows = rows(documents, "--top-k 2 --with-text")
-    assert [
-        (r["outcome"], r["concept_id"], r["cui"], len(r["runners_up"])) for r in table_rows
-    ] == [
+    found = rows(documents, "--top-k 2 --with-text")
+    assert [(r["outcome"], r["concept_id"], r["cui"], len(r["runners_up"])) for r in found] == [
         ("superseded", INFARCT, INFARCT, 1),
         ("kept", None, None, 0),
         ("cuiless", None, None, 2),
         ("linked", "C565588", None, 1),
         ("faulty", None, None, 0),
     ]
-    assert (table_rows[0]["tuis"], table_rows[0]["codes"][0]["code"]) == (["T000"], "code0")
-    assert table_rows[1]["concepts_before"] == [UNKNOWN]
-    assert [table_rows[4][name] for name in ("begin", "end", "text")] == [None, 99, None]
+    assert (found[0]["tuis"], found[0]["codes"][0]["code"]) == (["T000"], "code0")
+    assert found[1]["concepts_before"] == [UNKNOWN]
+    assert [found[4][name] for name in ("begin", "end", "text")] == [None, 99, None]
 
 
 def test_clamps_assertion_and_concept_are_read_under_standoff_too(rows):
@@ -119,20 +117,20 @@ def test_clamps_assertion_and_concept_are_read_under_standoff_too(rows):
         marked("clamp:ClampNameEntityUIMA", "fever", assertion=value, **entity)
         for value in ("present", "absent", "possible")
     ]
-    table_rows = rows(documents, "--standoff")
-    assert [(row["negated"], row["uncertain"]) for row in table_rows] == [
+    found = rows(documents, "--standoff")
+    assert [(row["negated"], row["uncertain"]) for row in found] == [
         (False, None),
         (True, None),
         (False, True),
     ]
-    assert (table_rows[0]["concepts_before"], table_rows[0]["concept_id"]) == ([COUGH], FEVER)
+    assert (found[0]["concepts_before"], found[0]["concept_id"]) == ([COUGH], FEVER)
 
 
 def test_it_covers_the_commands_inputs_whenever_they_were_done(rows, annotate):
     rows([note("fever"), note("cough"), note("pyrexia")])
     os.remove("in/2.xmi")
-    table_rows = rows([b"", note("cough")], "--with-text", status=3)
-    assert [(row["document"], row["text"], row["outcome"]) for row in table_rows] == [
+    found = rows([b"", note("cough")], "--with-text", status=3)
+    assert [(row["document"], row["text"], row["outcome"]) for row in found] == [
         ("1.xmi", "cough", "linked")
     ]
 
@@ -157,108 +155,27 @@ def test_no_cell_of_a_csv_can_run_as_a_formula(annotate):
     put({f"in/={number}.xmi": note(text) for number, text in enumerate(HOSTILE)})
     assert "holds text" in annotate("in -o out --with-text --table t.csv").stderr
     with open("t.csv", newline="", encoding="utf-8") as file:
-        table_rows = list(csv.DictReader(file))
-    assert [row["text"] for row in table_rows] == [
+        found = list(csv.DictReader(file))
+    assert [row["text"] for row in found] == [
         *(f"'{text}".replace("\t", "\t'") for text in HOSTILE[:8]),
         *HOSTILE[8:],
     ]
-    assert table_rows[0]["document"] == "'=0.xmi"
+    assert found[0]["document"] == "'=0.xmi"
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.jsonl"])
-def test_a_cut_table_is_refused_by_name(annotate, name):
+def test_a_cut_table_is_refused_by_name(annotate, cli, name):
     put({"in/a.xmi": note("fever")})
     annotate(f"in -o out --table {name}")
     os.truncate(name, os.path.getsize(name) - 60)
-    with pytest.raises(McnError, match=f"{name}: .*(cut off|quotes)"):
-        list(read_table(Path(name)))
+    refusal = cli("report", name, "--documents", "out", "-o", "r.html", status=1).stderr
+    assert re.search(f"{name}: .*(cut off|quotes)", refusal)
 
 
 def test_a_file_name_that_is_not_utf_8_reaches_the_table(annotate):
     put({os.fsdecode(b"in/caf\xe9.xmi"): note("fever")})
     annotate("in -o out --table t.parquet")
     assert pq.read_table("t.parquet")["document"].to_pylist() == ["caf\\xe9.xmi"]
-
-
-def test_the_summary_has_counts_timings_and_failures(annotate, model):
-    put({"in/a.xmi": note("fever"), "in/b.xmi": xmi(sofa("Secret"))})
-    annotate("in -o out --summary s.json")
-    put({"in/c.xmi": note("x" * 40), "in/p/d.xmi": b"", "in/e.txt": b""})
-    annotate("in -o out --summary s.json", status=3)
-    summary = json.loads(Path("s.json").read_text())
-    assert (summary["status"], summary["model_id"]) == ("finished", model_id(model))
-    counts = {"total": 4, "written": 1, "done_earlier": 2, "failed": 1, "passed_over": 1}
-    assert summary["documents"] == counts
-    mentions = {name: count for name, count in summary["mentions"].items() if count}
-    assert mentions == {"total": 2, "linked": 1, "cuiless": 1, "truncated": 1}
-    assert summary["failed"] == [
-        {"document": "p/d.xmi", "input": "in/p/d.xmi", "cause": "is empty."}
-    ]
-    assert summary["without_mentions"] == ["b.xmi"]
-    *parts, total = summary["seconds"].values()
-    assert (len(parts), sum(parts)) == (3, pytest.approx(total, abs=0.01))
-    annotate("in -o out --summary s.json --model nowhere", status=1)
-    assert not Path("s.json").exists()
-
-
-@pytest.mark.parametrize(
-    "option", ["--table mine.csv", "--table mine.parquet", "--summary mine.json"]
-)
-def test_a_users_file_is_overwritten_only_with_force(annotate, option):
-    name = option.split()[1]
-    put({"in/a.xmi": note("fever"), name: "{}"})
-    assert "--force" in annotate(f"in -o out {option}", status=1).stderr
-    assert Path(name).read_text() == "{}"
-    annotate(f"in -o out {option} --force")
-    annotate(f"in -o out {option}")
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        "--table out/t.csv",
-        "--summary out/p/.s.json",
-        "--table t.xlsx",
-        "--with-text",
-        "--summary in/a.xmi",
-        "--summary t.csv --table t.csv",
-    ],
-)
-def test_a_wrong_place_is_refused(annotate, options):
-    put({"in/a.xmi": note("fever")})
-    assert options.split()[0] in annotate(f"in -o out --force {options}", status=2).stderr
-    assert os.listdir() == ["in"]
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "gone -o out",
-        "in -o out --files-from gone.txt",
-        "in -o out --overrides gone.csv",
-        "in -o out --with-text",
-        "in -o out --mistyped",
-        "in -o out --shard 9/2",
-        "in",
-    ],
-)
-def test_a_refused_command_leaves_no_finished_summary(annotate, line):
-    put({"in/a.xmi": note("fever")})
-    annotate("in -o out --summary s.json")
-    annotate("--help --summary s.json")
-    assert Path("s.json").exists()
-    annotate(f"{line} --summary s.json", status=2)
-    assert not Path("s.json").exists()
-
-
-def test_a_refused_command_deletes_neither_another_shards_summary_nor_another_file(annotate):
-    put({"in/a.xmi": note("fever"), "mine.json": '{"status": "finished"}'})
-    annotate("in -o out --shard 1/2 --summary s.json")
-    for name in ("s.json", "mine.json"):
-        annotate(f"gone -o out --shard 2/2 --summary {name}", status=2)
-        assert Path(name).exists()
-    annotate("gone -o out --shard 1/3 --summary s.json", status=2)
-    assert not Path("s.json").exists()
 
 
 def test_two_exports_cannot_write_one_file(annotate, cli):

@@ -1,12 +1,9 @@
 """--iri-prefix with the prefix of a well-known coding scheme."""
 
-from pathlib import Path
-
 import pytest
-from helpers import build, features_of, marked, put
+from helpers import build, features_of, marked, put, table_rows
 
 from mcn_uima import Concept, Normalizer
-from mcn_uima.tables.mention_table import read_table
 
 SNOMED, MESH = "http://snomed.info/id/", "http://id.nlm.nih.gov/mesh/"
 OBO, UMLS = "http://purl.obolibrary.org/obo/", "https://uts.nlm.nih.gov/uts/umls/concept/"
@@ -105,7 +102,7 @@ def test_a_run_says_what_it_wrote_and_what_it_left(annotate):
     printed = annotate(f"in -o out --table t.csv {layer}")
     assert "1 left alone  1 whose concept has no code for --iri-prefix" in printed.stdout
     assert "2.xmi: mention 10 links to a concept that has no code" in printed.stderr
-    written, left = read_table(Path("t.csv"))
+    written, left = table_rows("t.csv")
     assert (written["concept_id"], written["concepts_after"]) == (DIABETES, ["73211009"])
     assert [each["code"] for each in written["codes_after"]] == [
         "73211009",

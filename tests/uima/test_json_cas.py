@@ -19,13 +19,13 @@ from helpers import (
     element,
     put,
     sofa,
+    table_rows,
     view,
     xmi,
 )
+from report_data import data_of
 
 from mcn_uima import DocumentError, Normalizer
-from mcn_uima.tables.mention_table import read_table
-from mcn_uima.uima.xmi import Xmi
 
 ENTITY = "webanno.custom.Entity"
 LAYER = "--mention-type Entity --concept-feature identifier"
@@ -70,7 +70,7 @@ def test_only_the_concept_changes(annotate):
         done = annotate(f"in -o out {LAYER} --table t.csv --with-text")
         rows = [
             (row["view"], row["mention_id"], row["begin"], row["text"], row["outcome"])
-            for row in read_table(Path("t.csv"))
+            for row in table_rows("t.csv")
         ]
         assert rows[:4] == [
             ("_InitialView", "1", 3, "fever", "linked"),
@@ -123,7 +123,7 @@ def test_ctakes_gets_the_same_table_from_json_as_from_xmi(annotate, cli):
     as_json = cassis.load_cas_from_xmi(source.decode(), types).to_json()
     put({"in/a.json": as_json, "in/a.xmi": source})
     annotate("in -o out --table t.jsonl --cuiless clear")
-    rows = [row | {"document": ""} for row in read_table(Path("t.jsonl"))]
+    rows = [row | {"document": ""} for row in table_rows("t.jsonl")]
     assert rows[:3] == rows[3:]
     assert (rows[0]["negated"], rows[0]["generic"]) == (True, True)
 
@@ -194,8 +194,8 @@ def test_the_other_commands_read_a_text_with_control_characters(annotate, cli):
     compared = json.loads(cli("compare", "in", "out", "--json", *LAYER.split()).stdout)
     assert compared["concepts"]["added"] >= 1
     assert "2 mentions in 1" in cli("report", "t.csv", "--documents", "out", "-o", "r.html").stdout
-    read = Xmi(Path("out/a.json").read_bytes()).sofa("51").text
-    assert read == re.sub("[\0\ufdd0\uffff]", "\ufffd", text)
+    [shown] = data_of()["notes"]
+    assert shown["text"] == re.sub("[\0\ufdd0\uffff]", "\ufffd", text)
 
 
 @pytest.mark.parametrize(

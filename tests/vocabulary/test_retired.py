@@ -6,7 +6,6 @@ from pathlib import Path
 
 import cassis
 import pytest
-from click.testing import CliRunner
 from helpers import (
     ROOT,
     UNKNOWN,
@@ -20,15 +19,15 @@ from helpers import (
     mention,
     note,
     put,
+    run_command,
     sofa,
+    table_rows,
     view,
     write,
     xmi,
 )
 
 from mcn_uima import Normalizer
-from mcn_uima.cli import main
-from mcn_uima.tables.mention_table import read_table
 
 FEVER, COUGH, COLD, CHILL = "C0015967", "C0010200", "C0009443", "C0234192"
 MERGED, MERGED_COLD, DELETED, BROADENED, ELSEWHERE, REVIVED = (f"C000000{n}" for n in range(1, 7))
@@ -68,7 +67,7 @@ def model(encoder, tmp_path_factory):
     folder = tmp_path_factory.mktemp("retired")
     write(folder, RELEASE)
     command = ["build", folder / "META", "-o", folder / "model", "--encoder", encoder]
-    assert CliRunner().invoke(main, [*map(str, command), "--threshold", "0.99"]).exit_code == 0
+    run_command(*command, "--threshold", 0.99)
     return folder / "model"
 
 
@@ -116,9 +115,7 @@ def test_every_output_counts_merged_and_deleted_cuis(annotate, cli):
         assert "3 with concepts that are protected or not clearly beaten, 2 with a CUI" in printed
         counts = json.loads(Path("s.json").read_text())["mentions"]
         assert [counts[name] for name in ("superseded", "deleted", "kept")] == [6, 2, 3]
-        for row, (_, before, _, after, outcome) in zip(
-            read_table(Path("t.csv")), cases, strict=True
-        ):
+        for row, (_, before, _, after, outcome) in zip(table_rows("t.csv"), cases, strict=True):
             written = concepts_of(Path("out", row["document"]).read_bytes())
             assert (row["concepts_before"], sorted(row["concepts_after"])) == (before, after)
             assert row["outcome"] == outcome
