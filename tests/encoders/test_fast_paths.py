@@ -11,6 +11,7 @@ import torch
 from helpers import build, random_concepts, words
 from hypothesis import given
 from hypothesis import strategies as st
+from internals import linker_on
 
 from mcn_uima import McnError, Mention, Normalizer, encoders
 from mcn_uima.device import Device, prefetched
@@ -18,13 +19,11 @@ from mcn_uima.encoders import load_encoder
 from mcn_uima.encoders.packing import Tokens, pack_batches, unpacked_batches
 from mcn_uima.encoders.torch_encoder import TorchBert
 from mcn_uima.linking import candidates
-from mcn_uima.linking.linker import Linker
 from mcn_uima.model import embeddings
 from mcn_uima.model.embeddings import EmbeddingMatrix, normalized
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.search import cpu_search, torch_search
 from mcn_uima.training import build as building
-from mcn_uima.training.upgrade import open_model_folder
 
 CPU = Device("cpu")
 TEXTS = [*words(150, seed=5000), "a", "x" * 90, "[SEP] \xe9 \U0001f600", "Fever", "FEVER"]
@@ -157,12 +156,10 @@ def test_an_encoder_that_int8_would_change_stays_in_float32(int8_model, monkeypa
 @pytest.mark.parametrize("half", [False, True])
 def test_overlapping_steps_give_the_links_of_one_batch(model, monkeypatch, half):
     mentions, device = list(map(Mention, TEXTS)), Device("cpu", half=half)
-    expected = Linker(open_model_folder(model), device).link(mentions, 1)
+    expected = linker_on(device, model).link(mentions, 1)
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     monkeypatch.setitem(candidates._TEXTS_AT_ONCE, half, 16)
-    for link, other in zip(
-        Linker(open_model_folder(model), device).link(mentions, 1), expected, strict=True
-    ):
+    for link, other in zip(linker_on(device, model).link(mentions, 1), expected, strict=True):
         assert (link.concept, link.truncated) == (other.concept, other.truncated)
         assert link.similarity == pytest.approx(other.similarity, abs=2e-3 if half else 1e-5)
 
@@ -186,8 +183,8 @@ def test_a_prefetched_step_runs_while_the_last_result_is_used():
 def test_batches_are_halved_until_they_fit(model, monkeypatch):
     """As if the memory held 100 tokens, and the scores of 10 mentions."""
     mentions, half = list(map(Mention, TEXTS)), Device("cpu", half=True)
-    expected = Linker(open_model_folder(model), half).link(mentions, 1)
-    linker = Linker(open_model_folder(model), half)
+    expected = linker_on(half, model).link(mentions, 1)
+    linker = linker_on(half, model)
     encoder, search = linker.generator._encoder, linker.generator._search
     room = {"tokens": 100, "mentions": 10}
 
@@ -216,9 +213,7 @@ def test_a_model_is_built_without_onnx_runtime(encoder, tmp_path, monkeypatch):
     for name in ("onnxruntime", "mcn_uima.encoders.onnx_bert"):
         monkeypatch.setitem(sys.modules, name, None)
     model = build(concepts := random_concepts(9), tmp_path / "m", encoder)
-    [link] = Linker(open_model_folder(model), Device("cpu", half=True)).link(
-        [Mention(concepts[3].name)], 1
-    )
+    [link] = linker_on(Device("cpu", half=True), model).link([Mention(concepts[3].name)], 1)
     assert link.concept == concepts[3]
 
 

@@ -19,8 +19,6 @@ from helpers import (
     xmi,
 )
 
-from mcn_uima.evaluation.comparison import SpanScores
-
 TEXT = "\U0001f912 Seen.\nA pyrexia, a cough and a heart attack.\nNo parking or blistering today."
 SIGN, DISEASE = "SignSymptomMention", "DiseaseDisorderMention"
 
@@ -141,10 +139,12 @@ def test_each_concept_on_a_span_is_a_claim(figures, compare):
         ("gw", "gw", 0, 0),
     ],
 )
-def test_a_span_is_fixed_only_if_nothing_got_worse(before, after, fixed, broken):
-    scores = SpanScores()
-    scores.add("a", frozenset(before), frozenset(after), frozenset("g"))
-    assert (scores.as_json()["fixed"], scores.as_json()["broken"]) == (fixed, broken)
+def test_a_span_is_fixed_only_if_nothing_got_worse(figures, before, after, fixed, broken):
+    cuis = {"g": FEVER, "w": COUGH, "x": INFARCT}  # the gold one, and two wrong ones
+    for folder, held in {"before": before, "after": after, "gold": "g"}.items():
+        put({f"{folder}/a.xmi": note("hot", *map(cuis.get, held))})
+    scores = figures("before after --gold gold")["gold"]["gold_spans"]
+    assert (scores["spans"], scores["fixed"], scores["broken"]) == (1, fixed, broken)
 
 
 def gold_table(name):

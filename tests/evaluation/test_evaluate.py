@@ -5,7 +5,7 @@ import random
 import pytest
 from helpers import COUGH, FEVER, INFARCT, OLD_INFARCT, UNKNOWN, golds, write
 
-from mcn_uima.evaluation.answers import Answer, best_threshold, metrics, sweep
+from mcn_uima.evaluation.answers import Answer, best_threshold, calibration_error, metrics, sweep
 from mcn_uima.evaluation.scorer import Score
 
 # The tiny model links its exact names and nothing else.
@@ -161,3 +161,9 @@ def test_the_interval_holds_the_truth_although_documents_repeat_their_mentions(d
         low, high = Score.of(repeated).interval
         held += low <= 0.7 <= high
     assert 0.92 <= held / 400 < 1
+
+
+def test_calibration_error_is_the_mean_gap_within_bins():
+    assert calibration_error([True, False, True, True], [0.95, 0.95, 0.25, 1.0]) == pytest.approx(
+        (0.9 + 0.75) / 4
+    )

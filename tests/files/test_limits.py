@@ -1,17 +1,11 @@
-"""Input that would use up the memory or the time is refused at once, or read in pieces."""
+"""Input that would use up the memory or the time is refused at once."""
 
 import gzip
-import tracemalloc
 
 import pytest
-from helpers import CONCEPTS, FEVER, note, put
+from helpers import FEVER, note, put
 
-from mcn_uima import Mention, limits
-from mcn_uima.text import windows
-from mcn_uima.training import adapt
-from mcn_uima.training.adapt import NameMatcher
-
-LONG_LINE = gzip.compress(b"a" * (limits.LONGEST_LINE + 1), 1)
+LONG_LINE = gzip.compress(b"a" * (2**24 + 1), 1)
 LARGE = gzip.compress(b"fever,C0015967\n" * 100_000)
 NESTED = "[" * 200_000
 
@@ -59,27 +53,3 @@ def test_unzipped_bytes_have_a_limit(annotate, cli, model, monkeypatch, command)
     monkeypatch.setenv("MCN_UIMA_MAX_DOCUMENT_MIB", "1")
     printed = cli(*command.format(model).split(), status=1).stderr
     assert "more than 1 MiB, which is the limit. The environment variable MCN_UIMA_MAX" in printed
-
-
-def test_a_long_note_is_searched_for_names_in_blocks(monkeypatch):
-    matcher, text = NameMatcher(CONCEPTS), "a heart attack, then high temperature and cough. " * 40
-    whole = list(matcher.find(text))
-    assert len(whole) == 120
-    for size in range(7, 20):
-        monkeypatch.setattr(adapt, "_WORDS_AT_ONCE", size)
-        assert list(matcher.find(text)) == whole
-    text *= 50
-    tracemalloc.start()
-    assert sum(1 for _ in matcher.find(text)) == 6_000
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak < len(text)
-
-
-def test_a_note_is_searched_once_for_all_mentions_of_a_text():
-    text = "".join(f"CP on day {day}.\n" for day in range(100, 400))
-    windows.occurrences.cache_clear()
-    for begin in range(0, len(text), 15):
-        context = windows.Context.of(Mention("CP", None, text, begin, begin + 2))
-        assert len(windows.windows_of(context)[1]) == 4
-    assert windows.occurrences.cache_info().misses == 1

@@ -4,12 +4,23 @@ import json
 from pathlib import Path
 
 import pytest
-from helpers import CTAKES, ROOT, build, concept, cuis_of, element, mention, put, sofa, view, xmi
+from helpers import (
+    CTAKES,
+    INFARCT,
+    ROOT,
+    STARTER_ENCODER,
+    build,
+    concept,
+    cuis_of,
+    element,
+    mention,
+    put,
+    sofa,
+    view,
+    xmi,
+)
 
 from mcn_uima import Concept, McnError, Mention, Normalizer
-from mcn_uima.corpora.site_tables import read_abbreviations
-from mcn_uima.text.windows import Context, Passages, Section, window_at, windows_of
-from mcn_uima.training.starter import STARTER_CONFIG
 
 CLOTTING, THERAPY, MITRAL, SCLEROSIS, MORPHINE = (f"C000000{n}" for n in range(1, 6))
 SENSES = [
@@ -30,7 +41,7 @@ VAGUE = "See PT above."
 
 @pytest.fixture(scope="module")
 def real_model(starter, tmp_path_factory):
-    return build(SENSES, tmp_path_factory.mktemp("senses") / "model", STARTER_CONFIG.encoder)
+    return build(SENSES, tmp_path_factory.mktemp("senses") / "model", STARTER_ENCODER)
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +129,7 @@ def test_a_sense_that_the_class_rules_out_makes_the_mention_cuiless(real):
 
 def test_an_abbreviation_is_no_title_unless_it_stands_like_one(starter, tmp_path):
     senses = [SENSES[3], Concept(id="C0000009", name="miss", synonyms=("MS",))]
-    normalizer = Normalizer(build(senses, tmp_path / "m", STARTER_CONFIG.encoder))
+    normalizer = Normalizer(build(senses, tmp_path / "m", STARTER_ENCODER))
     done = normalizer.annotate_xmi(
         document("She is a lady, and she has MS. She is well.", "MS", SCLEROSIS)
     )
@@ -130,7 +141,7 @@ def test_a_text_in_capitals_is_no_plural_of_a_shorter_form(starter, tmp_path):
         Concept(id="C0000001", name="central nervous system", synonyms=("CNS",)),
         Concept(id="C0000002", name="cranial nerves", synonyms=("CNs",)),
     ]
-    normalizer = Normalizer(build(senses, tmp_path / "m", STARTER_CONFIG.encoder))
+    normalizer = Normalizer(build(senses, tmp_path / "m", STARTER_ENCODER))
     note = "Risks are nerve injury, numbness of the face and {} side effects."
     links = normalizer.link([at(short, note.format(short)) for short in ("CNS", "CNs")])
     assert list(map(ids, links)) == [{"C0000001"}, {"C0000002"}]
@@ -186,26 +197,6 @@ def test_the_producers_section_bounds_the_window(real):
     assert linked("labs", begin, len(text) + 2) == [CLOTTING]
 
 
-def test_a_window_has_its_heading_and_stays_in_its_section():
-    note = "Allergies: None.\nLab results: Normal. The PT was 11. Good.\nPlan: Home."
-    [full, sentence], others = windows_of(Context.of(at("PT", note)))
-    assert full == (("lab", "results"), ("normal", "the"), ("was", "11", "good"))
-    assert (sentence.before, sentence.after, others) == (("the",), ("was", "11"), [])
-    begin = note.index("PT")
-    passages = Passages(
-        [(0, 5), (begin, begin + 6)], [Section((0, begin + 9), "history_of_illness")]
-    )
-    [full, sentence], _ = windows_of(Context.of(at("PT", note), passages))
-    assert (full.heading, full.after) == (("history", "of", "illness"), ("was", "11"))
-    assert (sentence.before, sentence.after) == ((), ("was",))
-
-
-def test_a_window_is_ten_words_on_each_side():
-    note = " ".join(f"w{n}" for n in range(41))
-    window = window_at(note, (note.index("w20"), note.index(" w21")))
-    assert window.words == tuple(f"w{n}" for n in range(10, 31) if n != 20)
-
-
 @pytest.fixture
 def with_table(real_model, tmp_path):
     def load(*rows, **options):
@@ -247,9 +238,14 @@ def test_a_tables_sense_may_have_no_concept(with_table):
         "PT;a b;0,75\nPT;c d;0,25\n",
     ],
 )
-def test_frequencies_are_read_as_users_write_them(tmp_path, table):
-    (tmp_path / "t").write_text(table)
-    assert read_abbreviations(tmp_path / "t") == {"PT": (("a b", 0.75), ("c d", 0.25))}
+def test_frequencies_are_read_as_users_write_them(model, tmp_path, table):
+    (path := tmp_path / "t").write_text(
+        table.replace("a b", "heart attack").replace("c d", "wobbly gait")
+    )
+    [link] = Normalizer(model, abbreviations=path).link(["PT"])
+    first, second = link.candidates[:2]
+    assert (first.concept.id, second.concept.id) == (INFARCT, "SITE:7")
+    assert first.probability / second.probability == pytest.approx(0.75 / 0.25, rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -259,17 +255,17 @@ def test_frequencies_are_read_as_users_write_them(tmp_path, table):
         ("short,expansion,expansion 2\nPT,a b,c d\n", "several columns of expansions"),
     ],
 )
-def test_a_table_that_could_be_misread_is_refused(tmp_path, table, cause):
+def test_a_table_that_could_be_misread_is_refused(model, tmp_path, table, cause):
     (tmp_path / "t").write_text(table)
     with pytest.raises(McnError, match=cause):
-        read_abbreviations(tmp_path / "t")
+        Normalizer(model, abbreviations=tmp_path / "t")
 
 
 @pytest.mark.parametrize("cell", ["", "often", "-1"])
-def test_a_missing_or_wrong_frequency_is_refused(tmp_path, cell):
+def test_a_missing_or_wrong_frequency_is_refused(model, tmp_path, cell):
     (tmp_path / "t").write_text(f"short,long,count\nPT,a b,3\nPT,c d,{cell}\n")
     with pytest.raises(McnError, match="line 3: needs a frequency"):
-        read_abbreviations(tmp_path / "t")
+        Normalizer(model, abbreviations=tmp_path / "t")
 
 
 def test_a_drug_beside_a_disorders_abbreviation_does_not_replace_it(real):
@@ -283,7 +279,7 @@ def test_three_labels_in_like_contexts_overrule_the_producer(cli, starter, scrat
         Concept(id=palsy, name="cerebral palsy", synonyms=("CP",)),
         Concept(id=pain, name="chest pain"),
     ]
-    model = build(senses, Path("built"), STARTER_CONFIG.encoder)
+    model = build(senses, Path("built"), STARTER_ENCODER)
     notes = [
         "He denies CP or shortness of breath",
         "Reports CP on exertion",

@@ -4,11 +4,21 @@ import csv
 import json
 
 import pytest
-from helpers import build, concept, cuis_of, mention, note, random_concepts, sofa, view, xmi
+from helpers import (
+    STARTER_ENCODER,
+    build,
+    concept,
+    cuis_of,
+    mention,
+    note,
+    random_concepts,
+    sofa,
+    stored_concepts,
+    view,
+    xmi,
+)
 
 from mcn_uima import Concept, Mention, Normalizer
-from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.training.starter import STARTER_CONFIG
 
 
 def named(*names, tuis=("T047",)):
@@ -175,8 +185,8 @@ def test_a_near_concept_of_the_producers_stands_and_a_far_one_goes(encoder, tmp_
 
 def fit_on_names(cli, model):
     """On eight notes' mentions, none of which is CUI-less."""
-    concepts = list(ConceptTable(model))[::3]
-    rows = (f"{n % 8}\thistory of {c.name}\t{c.id}\n" for n, c in enumerate(concepts))
+    concepts = stored_concepts(model)[::3]
+    rows = (f"{n % 8}\thistory of {c['name']}\t{c['id']}\n" for n, c in enumerate(concepts))
     (labels := model.with_suffix(".tsv")).write_text("document\tmention\tid\n" + "".join(rows))
     cli("train", labels, "--fit-only", "--model", model, "-o", model.with_suffix(".fitted"))
     return model.with_suffix(".fitted")
@@ -188,14 +198,7 @@ def test_the_hard_cases(cli, shared, starter, tmp_path, fitted):
     cases = shared / "corpora/hard-cases"
     linkers = {}
     for name in ("present", "absent"):
-        cli(
-            "build",
-            cases / f"{name}.tsv",
-            "-o",
-            tmp_path / name,
-            "--encoder",
-            STARTER_CONFIG.encoder,
-        )
+        cli("build", cases / f"{name}.tsv", "-o", tmp_path / name, "--encoder", STARTER_ENCODER)
         linkers[name] = Normalizer(
             fit_on_names(cli, tmp_path / name) if fitted else tmp_path / name
         )

@@ -9,7 +9,6 @@ from cachetools import LRUCache
 from helpers import COUGH, FEVER, build, random_concepts, words
 
 from mcn_uima import McnError, Mention, Normalizer
-from mcn_uima.device import choose_device
 from mcn_uima.model.concepts import ConceptTable
 
 
@@ -136,4 +135,4 @@ def test_wrong_arguments_are_named(model, normalizer):
     with pytest.raises(McnError, match="threshold"):
         Normalizer(model, threshold=float("nan"))
     with pytest.raises(McnError, match="cuda:99"):
-        choose_device("cuda:99")
+        Normalizer(model, device="cuda:99")

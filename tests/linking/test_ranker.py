@@ -3,15 +3,11 @@
 import json
 import math
 import shutil
-from zlib import crc32
 
 import pytest
-from helpers import COUGH, FEVER, build, files, random_concepts, words, write
+from helpers import COUGH, FEVER, build, files, manifest_of, random_concepts, words, write
 
 from mcn_uima import Concept, McnError, Mention, Normalizer
-from mcn_uima.evaluation.answers import calibration_error
-from mcn_uima.model.manifest import Manifest
-from mcn_uima.text.terms import fold, skeleton
 
 TERMINOLOGY = [
     Concept(id="A1", name="potassium", tuis=("T196",)),
@@ -57,46 +53,11 @@ def test_spelling_finds_what_the_encoder_misses(built, encoder, tmp_path):
     assert best(built, *texts, threshold=0) == ["E1", "E1"] != best(plain, *texts, threshold=0)
 
 
-@pytest.mark.parametrize(
-    "pair",
-    [
-        "HER2+|HER2-",
-        "Rh\u2212|Rh",
-        "↑ potassium|↓ potassium",
-        "BMI ≤30|BMI ≥30",
-        "rash?|rash",
-        "(-) fever|fever",
-        ".5 mg|5 mg",
-        "factor VII deficiency|factor VIII deficiency",
-        "vitamin A deficiency|vitamin E deficiency",
-        "afebrile|febrile",
-        "macrocytic|microcytic",
-        "hypertension|hypotension",
-        "left to right shunt|right to left shunt",
-    ],
-)
-def test_a_small_difference_in_meaning_is_no_misspelling(pair):
-    one, other = pair.split("|")
-    assert fold(one) != fold(other)
-    assert skeleton(one) != skeleton(other)
-
-
-def test_an_accent_is_the_same_however_it_is_composed():
-    assert fold("Sjo\u0308gren") == fold("Sj\u00f6gren") == "sj\u00f6gren"
-
-
-def test_skeletons_are_those_that_stored_models_hold():
-    assert skeleton("Oedemas, tumour; pnuemonia") == skeleton("edema tumor pneumonia")
-    assert skeleton("Haemorrhages of the iliac, type III 2b") == crc32(
-        b"ehmrhg of the ilc typ iii 2b"
-    )
-
-
 def test_probabilities_are_the_nt_softmax_of_the_scores(built):
-    manifest = Manifest.read(built)
+    manifest = manifest_of(built)
     [link] = Normalizer(built).link(["hematurias"], top_k=8)
-    scores = [manifest.threshold, *(each.similarity for each in link.candidates)]
-    odds = [math.exp(score / manifest.calibrated_temperature) for score in scores]
+    scores = [manifest["threshold"], *(each.similarity for each in link.candidates)]
+    odds = [math.exp(score / manifest["calibrated_temperature"]) for score in scores]
     assert [each.probability for each in link.candidates] == pytest.approx(
         [each / sum(odds) for each in odds[1:]], abs=1e-3
     )
@@ -111,13 +72,19 @@ def test_a_weight_that_is_no_number_is_refused(built, tmp_path):
 
 def test_the_threshold_is_fitted_on_the_vocabulary_unless_it_is_given(encoder, tmp_path):
     concepts = random_concepts(300)
-    fitted = Manifest.read(build(concepts, tmp_path / "a", encoder))
-    assert fitted.held_out > 300
-    assert fitted.weights != Manifest.read(build(concepts[:9], tmp_path / "few", encoder)).weights
-    assert fitted.cuiless_score < fitted.threshold < 1
-    assert Manifest.read(build(concepts, tmp_path / "again", encoder)) == fitted
-    told = Manifest.read(build(concepts, tmp_path / "b", encoder, threshold=0.5, temperature=0.1))
-    assert (told.threshold, told.temperature, told.calibrated_temperature) == (0.5, 0.1, None)
+    fitted = manifest_of(build(concepts, tmp_path / "a", encoder))
+    assert fitted["held_out"] > 300
+    assert (
+        fitted["weights"] != manifest_of(build(concepts[:9], tmp_path / "few", encoder))["weights"]
+    )
+    assert fitted["cuiless_score"] < fitted["threshold"] < 1
+    assert manifest_of(build(concepts, tmp_path / "again", encoder)) == fitted
+    told = manifest_of(build(concepts, tmp_path / "b", encoder, threshold=0.5, temperature=0.1))
+    assert (told["threshold"], told["temperature"], told["calibrated_temperature"]) == (
+        0.5,
+        0.1,
+        None,
+    )
     assert {path.name for path in tmp_path.iterdir()} == {"a", "again", "b", "few"}
 
 
@@ -183,7 +150,7 @@ def test_dev_is_added_only_on_request(cli, built, tmp_path):
     options = ["--model", built, "--fit-only", "--dev", tmp_path / "d.csv"]
     for name, more, labels in (("fit", [], 1), ("both", ["--add-dev"], 2)):
         cli("train", tmp_path / "t.csv", "-o", tmp_path / name, *options, *more)
-        assert Manifest.read(tmp_path / name).labels == labels
+        assert manifest_of(tmp_path / name)["labels"] == labels
 
 
 @pytest.mark.parametrize(
@@ -274,21 +241,15 @@ def test_a_fit_takes_a_given_threshold_only_without_dev(cli, built, tmp_path):
     write(tmp_path, {"one.csv": "mention,id\nbrrr,D2\n", "dev.csv": "mention,id\nred pee,E1\n"})
     command = ["train", tmp_path / "one.csv", "--fit-only", "--threshold", 0.9, "--model", built]
     cli(*command, "-o", tmp_path / "given")
-    assert Manifest.read(tmp_path / "given").threshold == 0.9
+    assert manifest_of(tmp_path / "given")["threshold"] == 0.9
     with_dev = cli(*command, "-o", tmp_path / "dev", "--dev", tmp_path / "dev.csv")
     assert "--threshold has no effect" in with_dev.stderr
-
-
-def test_calibration_error_is_the_mean_gap_within_bins():
-    assert calibration_error([True, False, True, True], [0.95, 0.95, 0.25, 1.0]) == pytest.approx(
-        (0.9 + 0.75) / 4
-    )
 
 
 def test_a_folder_of_format_1_opens_and_can_be_fitted(fit, encoder, tmp_path):
     old = build(TERMINOLOGY, tmp_path / "old", encoder, evidence=False)
     new = Normalizer(old, device="cpu").link(["cold", "colds"])
-    fields = json.loads((old / "manifest.json").read_text())
+    fields = manifest_of(old)
     for added in (
         "weights",
         "labels",

@@ -10,11 +10,10 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
-from helpers import build
+from helpers import STARTER_ENCODER, build
+from internals import read_vocabulary
 
 from mcn_uima import Concept, Mention, Normalizer
-from mcn_uima.training.starter import STARTER_CONFIG
-from mcn_uima.vocabulary import read_vocabulary
 
 CYRILLIC = "".join(chr(code) for code in range(0x430, 0x44B) if code != 0x439)
 TWIN = str.maketrans(string.ascii_lowercase, CYRILLIC)
@@ -24,10 +23,10 @@ TWIN = str.maketrans(string.ascii_lowercase, CYRILLIC)
 def strong_encoder(starter, tmp_path_factory):
     """Each token has a twin in another alphabet, with the same embedding. So the encoder knows a
     synonym of every text, with no letter in common."""
-    ids = transformers.AutoTokenizer.from_pretrained(STARTER_CONFIG.encoder).vocab
+    ids = transformers.AutoTokenizer.from_pretrained(STARTER_ENCODER).vocab
     tokens = [f"[{ids[t]}]" if set(t) & set(CYRILLIC) else t for t in sorted(ids, key=ids.get)]
     twins = [token for token in tokens if re.search("[a-z]", token) and token[0] != "["]
-    network = transformers.AutoModel.from_pretrained(STARTER_CONFIG.encoder)
+    network = transformers.AutoModel.from_pretrained(STARTER_ENCODER)
     embeddings = network.resize_token_embeddings(len(tokens) + len(twins), mean_resizing=False)
     with torch.no_grad():
         embeddings.weight[len(tokens) :] = embeddings.weight[[ids[token] for token in twins]]
@@ -86,9 +85,7 @@ def real(starter, tmp_path_factory):
     names = [*CASES.values(), *NEAR_MISSES.values(), "Cerebral palsy"]
     concepts = [Concept(id=f"C{n:07}", name=name) for n, name in enumerate(names)]
     concepts[-1] = replace(concepts[-1], synonyms=("CP",))
-    return Normalizer(
-        build(concepts, tmp_path_factory.mktemp("real") / "m", STARTER_CONFIG.encoder)
-    )
+    return Normalizer(build(concepts, tmp_path_factory.mktemp("real") / "m", STARTER_ENCODER))
 
 
 def names(links):

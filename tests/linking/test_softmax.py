@@ -5,13 +5,12 @@ import pytest
 import torch
 import transformers
 from helpers import build, random_concepts, words
+from internals import linker_on
 
 from mcn_uima import Concept, Mention, Normalizer
 from mcn_uima.device import Device, choose_device
-from mcn_uima.linking import linker
 from mcn_uima.model.embeddings import EmbeddingMatrix
 from mcn_uima.search import cpu_search, torch_search
-from mcn_uima.training.upgrade import open_model_folder
 
 CPU = choose_device("cpu")
 
@@ -143,8 +142,8 @@ def test_half_precision_agrees_with_float32(encoder, tmp_path, place, layout):
     reference = build(concepts, tmp_path / "reference", encoder, layout=layout, evidence=False)
     mentions = [Mention(text) for text in words(100, seed=3000) + [c.name for c in concepts]]
 
-    expected = linker.Linker(open_model_folder(reference), CPU, exact=True).link(mentions, 2)
-    actual = linker.Linker(open_model_folder(built_here), half).link(mentions, 2)
+    expected = linker_on(CPU, reference, exact=True).link(mentions, 2)
+    actual = linker_on(half, built_here).link(mentions, 2)
 
     clear = 0
     for one, other in zip(expected, actual, strict=True):
@@ -156,7 +155,7 @@ def test_half_precision_agrees_with_float32(encoder, tmp_path, place, layout):
             assert other.probability == pytest.approx(one.probability, abs=half.tolerance)
     assert clear > len(mentions) / 2
     weighing = build(concepts, tmp_path / "weighing", encoder, place, layout=layout)
-    names = linker.Linker(open_model_folder(weighing), half).link(mentions[100:], 2)
+    names = linker_on(half, weighing).link(mentions[100:], 2)
     assert all(m.text in link.concept.names for m, link in zip(mentions[100:], names, strict=True))
     weights = "encoder/model.safetensors"
     assert (built_here / weights).read_bytes() == (reference / weights).read_bytes()

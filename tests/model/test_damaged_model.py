@@ -3,17 +3,14 @@
 import json
 import os
 import shutil
+import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT
+from helpers import RELEASED, manifest_of, model_id
 
 from mcn_uima import McnError, Normalizer
-from mcn_uima.model import checksums
-from mcn_uima.model.manifest import Manifest
-from mcn_uima.training.upgrade import model_id, open_model_folder
-
-RELEASED = ROOT / "tests/released"
 
 
 def flip(path, offset, bit=0):
@@ -33,10 +30,20 @@ def copy(model, tmp_path, monkeypatch):
 
 @pytest.fixture
 def large_file(copy):
+    """A file of the model that is large enough to be verified only once."""
+
+    def checksum(data):
+        return f"crc32:{zlib.crc32(data):08x}"
+
     path = copy / "rows/large.npy"
     path.touch()
     os.truncate(path, 2**26)
-    Manifest.read(copy).write(copy)
+    manifest = manifest_of(copy)
+    checksums = manifest["checksums"]
+    del checksums["manifest.json"]
+    checksums["rows/large.npy"] = checksum(bytes(2**26))
+    checksums["manifest.json"] = checksum(json.dumps(manifest, sort_keys=True).encode())
+    (copy / "manifest.json").write_text(json.dumps(manifest))
     return path
 
 
@@ -48,7 +55,7 @@ def test_a_bit_in_any_file_is_noticed(copy, tmp_path, released):
     for path in paths:
         flip(path, path.stat().st_size // 2)
         with pytest.raises(McnError, match=f"{path.name} is not as it was written"):
-            open_model_folder(folder)
+            Normalizer(folder)
         flip(path, path.stat().st_size // 2)
 
 
@@ -64,29 +71,31 @@ def test_a_bit_in_any_byte_of_the_manifest_is_noticed(copy):
 def test_a_manifest_may_have_windows_line_ends(copy, model):
     path = copy / "manifest.json"
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
-    assert open_model_folder(copy).id == model_id(model)
+    assert model_id(copy) == model_id(model)
 
 
 def test_a_released_manifest_cannot_lose_its_checksums(tmp_path):
     path = shutil.copytree(RELEASED / "model-3-built", tmp_path / "old") / "manifest.json"
     flip(path, path.read_bytes().index(b"checksums"))
     with pytest.raises(McnError, match="has no checksums"):
-        open_model_folder(path.parent)
+        Normalizer(path.parent)
 
 
-def test_a_bit_in_a_large_file_is_noticed_after_it_was_verified(copy, large_file):
-    open_model_folder(copy)
+def test_a_bit_in_a_large_file_is_noticed_after_it_was_verified(cli, copy, large_file):
+    cli("info", "--model", copy)
     flip(large_file, 100_000)  # between the blocks that format 3 samples
     with pytest.raises(McnError, match=r"large\.npy is not as it was written"):
-        open_model_folder(copy)
+        Normalizer(copy)
 
 
 def test_only_info_verify_reads_a_verified_large_file_again(cli, copy, large_file, monkeypatch):
-    open_model_folder(copy)
+    cli("info", "--model", copy)
     assert "every byte" in cli("info", "--model", copy, "--verify").stderr
     # A disk that decays returns other bytes, and leaves the file's status as it was.
-    crc = checksums._crc
-    monkeypatch.setattr(checksums, "_crc", lambda path: "" if path == large_file else crc(path))
+    real_open, decayed = Path.open, copy / "concepts.sqlite"
+    monkeypatch.setattr(
+        Path, "open", lambda p, *a, **k: real_open(decayed if p == large_file else p, *a, **k)
+    )
     cli("info", "--model", copy)
     assert "large.npy" in cli("info", "--model", copy, "--verify", status=1).stderr
     assert "large.npy" in cli("info", "--model", copy, status=1).stderr

@@ -11,14 +11,9 @@ import sys
 import numpy as np
 import pytest
 import transformers
-from helpers import CONCEPTS, FEVER, build, files, write
+from helpers import CONCEPTS, FEVER, RELEASED, build, files, manifest_of, model_id, write
 
 from mcn_uima import McnError, Normalizer
-from mcn_uima.encoders.checkpoint import default_pooling
-from mcn_uima.normalizer import load_linker, open_model
-from mcn_uima.settings import RunSettings
-from mcn_uima.training import upgrade
-from mcn_uima.training.upgrade import model_id, open_model_folder
 
 
 @pytest.fixture
@@ -137,6 +132,17 @@ def test_impossible_settings_are_refused(cli, encoder, table, tmp_path, option, 
     assert os.listdir(tmp_path) == [table.name]
 
 
+@pytest.fixture
+def pooling_of(cli, table, tmp_path):
+    """The pooling that `build` chooses for an encoder."""
+
+    def run(encoder):
+        cli("build", table, "-o", tmp_path / "m", "--encoder", encoder, "--no-evidence")
+        return manifest_of(tmp_path / "m")["encoder"]["pooling"]
+
+    return run
+
+
 @pytest.mark.parametrize(
     ("folder", "pooling"),
     [
@@ -147,21 +153,20 @@ def test_impossible_settings_are_refused(cli, encoder, table, tmp_path, option, 
         ("sapbert-trials/minilm", "mean"),
     ],
 )
-def test_sapbert_gets_its_own_pooling(tmp_path, caplog, folder, pooling):
-    (tmp_path / folder).mkdir(parents=True)
-    assert default_pooling(str(tmp_path / folder)) == pooling
+def test_sapbert_gets_its_own_pooling(pooling_of, encoder, tmp_path, caplog, folder, pooling):
+    assert pooling_of(shutil.copytree(encoder, tmp_path / folder)) == pooling
     assert "--pooling" in caplog.text
 
 
-def test_a_models_encoder_keeps_its_pooling(encoder, tmp_path):
+def test_a_models_encoder_keeps_its_pooling(pooling_of, encoder, tmp_path):
     model = build(CONCEPTS, tmp_path / "model", encoder, pooling="cls")
-    assert default_pooling(str(model / "encoder")) == "cls"
+    assert pooling_of(model / "encoder") == "cls"
 
 
-def test_a_sentence_transformer_states_its_pooling(tmp_path):
-    (tmp_path / "1_Pooling").mkdir()
-    (tmp_path / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
-    assert default_pooling(str(tmp_path)) == "cls"
+def test_a_sentence_transformer_states_its_pooling(pooling_of, encoder, tmp_path):
+    folder = shutil.copytree(encoder, tmp_path / "encoder")
+    write(folder, {"1_Pooling/config.json": '{"pooling_mode_cls_token": true}'})
+    assert pooling_of(folder) == "cls"
 
 
 @pytest.mark.parametrize(
@@ -227,22 +232,23 @@ def test_a_damaged_model_is_refused_by_name(model, tmp_path, name, damage):
         Normalizer(tmp_path / "damaged")
 
 
-def test_format_3_samples_a_large_file_from_end_to_end(tmp_path, monkeypatch):
-    monkeypatch.setattr(upgrade, "_SAMPLE_BYTES", 4)
-    monkeypatch.setattr(upgrade, "_SAMPLES", 11)
+def test_format_3_samples_a_large_file_from_end_to_end(tmp_path):
+    """A model without checksums gets its id from the same samples: 512, of 64 KiB each."""
+    old, size, gap = shutil.copytree(RELEASED / "model-1", tmp_path / "old"), 2**26, 132_000
     distinct = set()
-    for hole in (0, 40, 500, 984):
-        (tmp_path / "rows").write_bytes(
-            (b"x" * hole).ljust(hole + 100, b"\0").ljust(999, b"x")[:999]
-        )
-        distinct.add(upgrade._sampled_sha256(tmp_path / "rows"))
-    assert len(distinct) == 4
+    for start in (0, 50_000, size // 2, size - 15, size):
+        with (old / "rows/large.npy").open("wb") as file:
+            file.seek(start)
+            file.write(b"x" * gap)
+            file.truncate(size)
+        distinct.add(model_id(old))
+    assert len(distinct) == 5
 
 
 def test_a_folder_of_format_2_opens_and_has_an_id_of_its_content(model, normalizer, tmp_path):
     old = shutil.copytree(model, tmp_path / "old")
     assert model_id(old) == model_id(model)
-    fields = json.loads((old / "manifest.json").read_text())
+    fields = manifest_of(old)
     del fields["checksums"]
     (old / "manifest.json").write_text(json.dumps(fields | {"format_version": 2}))
     assert Normalizer(old, device="cpu").link(["fevers"]) == normalizer.link(["fevers"])
@@ -251,13 +257,19 @@ def test_a_folder_of_format_2_opens_and_has_an_id_of_its_content(model, normaliz
     assert model_id(old) != before
 
 
-def test_a_model_that_is_replaced_while_it_loads_is_refused(model, encoder, tmp_path):
-    settings = RunSettings(model=shutil.copytree(model, tmp_path / "m"), device="cpu")
-    opened = open_model(settings)
-    shutil.rmtree(tmp_path / "m")
-    build(CONCEPTS[::-1], tmp_path / "m", encoder, threshold=0.99)
-    with pytest.raises(McnError, match="replaced"):
-        load_linker(settings, opened)
+def test_a_model_that_is_replaced_while_it_loads_is_refused(model, encoder, tmp_path, monkeypatch):
+    folder = shutil.copytree(model, tmp_path / "m")
+    other = build(CONCEPTS[::-1], tmp_path / "other", encoder, threshold=0.99)
+    load = transformers.AutoModel.from_pretrained
+
+    def replace_and_load(*arguments, **options):
+        shutil.rmtree(folder)
+        other.rename(folder)
+        return load(*arguments, **options)
+
+    monkeypatch.setattr(transformers.AutoModel, "from_pretrained", replace_and_load)
+    with pytest.raises(McnError, match="was replaced while it was loading"):
+        Normalizer(folder, device="cpu", exact=True)
 
 
 def test_a_newer_format_is_refused(tmp_path):
@@ -268,4 +280,4 @@ def test_a_newer_format_is_refused(tmp_path):
 
 def test_a_model_path_that_is_not_utf_8_is_not_called_damaged(tmp_path):
     with pytest.raises(McnError, match=r"caf\\xe9: a model's path must be UTF-8"):
-        open_model_folder(tmp_path / "caf\udce9")
+        Normalizer(tmp_path / "caf\udce9")

@@ -9,14 +9,10 @@ import re
 import shutil
 
 import pytest
-from helpers import ROOT, cuis_of, files, put, same_rows
+from helpers import RELEASED, cuis_of, files, manifest_of, put, same_rows, stored_concepts
+from internals import watch_encoder
 from report_browser import browser, download  # noqa: F401
 
-from mcn_uima.encoders.onnx_bert import OnnxBert
-from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.model.manifest import FORMAT_VERSION, Manifest
-
-RELEASED = ROOT / "tests/released"
 MODELS = sorted(path.stem for path in RELEASED.glob("model-*.jsonl"))
 RUNS = {
     "3": (RELEASED, RELEASED / "state-1", RELEASED / "model-3-built"),
@@ -38,9 +34,9 @@ def ids(json_lines):
     return [[each["id"] for each in (link, *link.get("tied", ()))] for link in links]
 
 
-def test_every_format_of_a_model_is_stored():
-    manifests = (json.loads((RELEASED / name / "manifest.json").read_text()) for name in MODELS)
-    assert {each["format_version"] for each in manifests} == set(range(1, FORMAT_VERSION + 1))
+def test_every_format_of_a_model_is_stored(model):
+    stored = {manifest_of(RELEASED / name)["format_version"] for name in MODELS}
+    assert stored == set(range(1, manifest_of(model)["format_version"] + 1))
 
 
 @pytest.mark.parametrize("options", [[], ["--exact"]])
@@ -60,17 +56,13 @@ def test_a_model_gives_its_answers(cli, name, options):
 def test_an_upgrade_encodes_no_name_and_leaves_the_folder(cli, tmp_path, monkeypatch, cache):
     (tmp_path / "a file").touch()
     monkeypatch.setenv("MCN_UIMA_CACHE", str(tmp_path / cache))
-    encoded, encode = [], OnnxBert.encode
-
-    def recording(self, texts, *limit):
-        encoded.extend(texts if limit == (None,) else ())
-        return encode(self, texts, *limit)
-
-    monkeypatch.setattr(OnnxBert, "encode", recording)
+    encoded = []
+    watch_encoder(monkeypatch, lambda texts, job: encoded.extend(() if job == "fit" else texts))
     model = shutil.copytree(RELEASED / "model-6-fitted", tmp_path / "model")
     assert "a ranker is fitted" in cli("link", "--model", model, "x").stderr
     assert encoded
-    assert not {name for concept in ConceptTable(model) for name in concept.names} & set(encoded)
+    names = {name for c in stored_concepts(model) for name in (c["name"], *c["synonyms"])}
+    assert not names & set(encoded)
     assert files(model) == files(RELEASED / "model-6-fitted")
     again = cli("link", "--model", model, "red pee")
     assert "C0018965" in again.stdout
@@ -88,7 +80,7 @@ def test_a_model_can_be_fitted(cli, name, tmp_path):
 def test_an_early_models_default_threshold_is_not_taken_for_the_users(cli, tmp_path):
     options = ["--reuse", RELEASED / "model-3-built", "-o", tmp_path / "new"]
     cli("build", RELEASED / "inputs/terms.tsv", *options)
-    assert not Manifest.read(tmp_path / "new").threshold_given
+    assert not manifest_of(tmp_path / "new")["threshold_given"]
 
 
 @pytest.mark.parametrize("name", MODELS[1:])  # format 1 has no reranker, so it reads no context

@@ -4,11 +4,11 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import build, random_concepts, words
+from helpers import build, manifest_of, random_concepts, words
 
 from mcn_uima import Normalizer
-from mcn_uima.model.embeddings import open_embeddings
 from mcn_uima.model.manifest import Manifest
 from mcn_uima.search import index as search_index
 
@@ -26,6 +26,10 @@ def small_models_get_an_index(monkeypatch):
 def both(model, texts, **options):
     links = (Normalizer(model, device="cpu", exact=e).link(texts, **options) for e in (False, True))
     return zip(*links, strict=True)
+
+
+def index_of(model):
+    return search_index.open_search_index(model, Manifest.read(model))
 
 
 def write_table(path, concepts):
@@ -48,9 +52,8 @@ def test_it_finds_the_references_concept_and_scores_it_exactly(encoder, tmp_path
 def test_a_name_is_found_however_few_lists_are_read(encoder, tmp_path, monkeypatch):
     monkeypatch.setattr(search_index, "_SCANNED_ROWS", 1)
     model = build(CONCEPTS, tmp_path / "m", encoder, evidence=False)
-    manifest = Manifest.read(model)
-    vectors = open_embeddings(model, manifest, "names").vectors
-    rows = search_index.open_search_index(model, manifest).search(vectors, 300)
+    vectors = np.load(model / "rows/names.npy")
+    rows = index_of(model).search(vectors, 300)
     assert (rows >= 0).sum(axis=1).max() < len(vectors) / 5
     assert all(row in best for row, best in enumerate(rows[:, :8]))
 
@@ -80,7 +83,7 @@ def test_neither_batch_nor_threads_nor_top_k_change_an_answer(encoder, tmp_path,
 def test_the_lists_are_mapped_for_as_long_as_the_index_is_open(encoder, tmp_path):
     model, maps = build(CONCEPTS, tmp_path / "m", encoder, evidence=False), Path("/proc/self/maps")
     lists = str(model / "rows/index-lists.bin")
-    index = search_index.open_search_index(model, Manifest.read(model))
+    index = index_of(model)
     assert lists in maps.read_text()
     del index
     assert lists not in maps.read_text()
@@ -88,22 +91,22 @@ def test_the_lists_are_mapped_for_as_long_as_the_index_is_open(encoder, tmp_path
 
 def test_format_5_has_its_lists_in_the_index_file_and_gives_the_same_rows(encoder, tmp_path):
     model = build(CONCEPTS, tmp_path / "m", encoder, evidence=False)
-    manifest, path = Manifest.read(model), str(model / "rows/index.faiss")
-    vectors = open_embeddings(model, manifest, "names").vectors
-    mapped = search_index.open_search_index(model, manifest).search(vectors, 50)
+    path = str(model / "rows/index.faiss")
+    vectors = np.load(model / "rows/names.npy")
+    mapped = index_of(model).search(vectors, 50)
     index = faiss.read_index(path)
     index.add(vectors)
     faiss.write_index(index, path)
     for file in (model / "rows").glob("index-*"):
         file.unlink()
-    assert (search_index.open_search_index(model, manifest).search(vectors, 50) == mapped).all()
+    assert (index_of(model).search(vectors, 50) == mapped).all()
 
 
 def test_training_indexes_its_new_embeddings(encoder, cli, tmp_path):
     (gold := tmp_path / "gold.csv").write_text("text,id\nchilly,C0000007\nwarm,C0000001\n")
     model = build(CONCEPTS, tmp_path / "m", encoder)
     cli("train", gold, "--model", model, "-o", tmp_path / "new", "--epochs=1", "--rows=concepts")
-    assert Manifest.read(tmp_path / "new").matrices["index"].rows == 900
+    assert manifest_of(tmp_path / "new")["matrices"]["index"]["rows"] == 900
     for one, other in both(tmp_path / "new", TEXTS[:20]):
         assert one.candidates[0].concept == other.candidates[0].concept
 
@@ -117,9 +120,8 @@ def test_reuse_puts_the_new_rows_in_the_old_clusters(encoder, cli, tmp_path, mon
     monkeypatch.setattr(search_index, "_trained", lambda _: pytest.fail("it was made anew"))
     new = write_table(tmp_path / "new.tsv", concepts)
     cli("build", new, "--reuse", tmp_path / "old", "-o", model := tmp_path / "new")
-    manifest = Manifest.read(model)
-    vectors = open_embeddings(model, manifest, rows).vectors
-    found = search_index.open_search_index(model, manifest).search(vectors, 8)
+    vectors = np.load(model / f"rows/{rows}.npy")
+    found = index_of(model).search(vectors, 8)
     assert all(row in best for row, best in enumerate(found))
     assert found.max() < len(vectors)
 
@@ -130,7 +132,7 @@ def test_a_model_links_without_an_index_or_without_faiss(encoder, tmp_path, monk
         patch.setattr(search_index, "has_faiss", lambda: False)
         plain = build(CONCEPTS, tmp_path / "plain", encoder, evidence=False)
         without_faiss = Normalizer(indexed, device="cpu").link(TEXTS)
-    assert "index" not in Manifest.read(plain).matrices
+    assert "index" not in manifest_of(plain)["matrices"]
     with caplog.at_level(logging.INFO, "mcn_uima"):
         assert Normalizer(plain, device="cpu").link(TEXTS) == without_faiss
     assert "`build --reuse` adds one" in caplog.text

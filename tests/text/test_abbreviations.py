@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcn_uima import McnError, Mention, Normalizer
-from mcn_uima.corpora.site_tables import read_abbreviations
 from mcn_uima.text.abbreviations import definitions, spell_out
 
 
@@ -75,10 +74,10 @@ def test_a_sites_table_yields_to_the_document_and_keeps_its_case(model, tmp_path
     assert [link.concept and link.concept.id for link in links] == [COUGH, None, FEVER, INFARCT]
 
 
-def test_a_sites_short_forms_are_whole_words_with_their_signs():
-    assert spell_out("Crohn's w/ fever s cough", {"s": "without", "w/": "with"}) == (
-        "Crohn's with fever without cough"
-    )
+def test_a_sites_short_forms_are_whole_words_with_their_signs(read_as, tmp_path):
+    write(tmp_path, {"t": "s,without\nw/,with\n"})
+    read = read_as(tmp_path / "t", "Crohn's w/ fever s cough")
+    assert read == ["Crohn's with fever without cough"]
 
 
 def test_a_name_that_holds_a_short_form_stays_as_it_is(model, tmp_path):
@@ -96,12 +95,10 @@ def test_a_name_that_holds_a_short_form_stays_as_it_is(model, tmp_path):
         'abbreviation,expansion\nMI,"infarct, acute"\nSOB,dyspnea\nSOB,Dyspnea',
     ],
 )
-def test_the_table_reads_the_same_however_it_was_saved(tmp_path, content):
+def test_the_table_reads_the_same_however_it_was_saved(read_as, tmp_path, content):
     write(tmp_path, {"t": content})
-    assert read_abbreviations(tmp_path / "t") == {
-        "MI": (("infarct, acute", 1),),
-        "SOB": (("dyspnea", 1),),
-    }
+    others = ["Ours", "Meaning", "Short form", "abbreviation", "x"]
+    assert read_as(tmp_path / "t", "MI", "SOB", *others) == ["infarct, acute", "dyspnea", *others]
 
 
 @pytest.mark.parametrize(
@@ -113,13 +110,13 @@ def test_the_table_reads_the_same_however_it_was_saved(tmp_path, content):
         ("MI infarct\n", "needs a header"),
     ],
 )
-def test_an_unclear_table_is_refused(tmp_path, content, cause):
+def test_an_unclear_table_is_refused(model, tmp_path, content, cause):
     write(tmp_path, {"t": content})
     with pytest.raises(McnError, match=cause):
-        read_abbreviations(tmp_path / "t")
+        Normalizer(model, abbreviations=tmp_path / "t")
 
 
-def test_the_documented_headings_win_over_others(tmp_path):
+def test_the_documented_headings_win_over_others(read_as, tmp_path):
     path = tmp_path / "short.csv"
     path.write_text("description,acronym,abbreviation,expansion\nseen in triage,yes,SOB,dyspnea\n")
-    assert read_abbreviations(path) == {"SOB": (("dyspnea", 1.0),)}
+    assert read_as(path, "SOB", "yes") == ["dyspnea", "yes"]

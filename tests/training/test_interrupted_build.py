@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 import pytest
-from helpers import files
+from helpers import files, words
+from internals import watch_encoder
 
-from mcn_uima.encoders.onnx_bert import OnnxBert
 from mcn_uima.model.staging import open_staging
 from mcn_uima.training import build
 
@@ -18,24 +18,22 @@ BLOCK = 8  # concepts, of two names each
 def run(cli, encoder, tmp_path, monkeypatch):
     """Build a table of five blocks, and return the messages and how many names were encoded."""
     monkeypatch.setattr(build, "_CONCEPTS_AT_ONCE", BLOCK)
-    encode = OnnxBert.encode
 
     def run(output, *options, stop_after=None, word="name", encoder=encoder):
         encoded = []
 
-        def counting(self, texts, *limit):
-            if limit:  # the fit's examples
-                return encode(self, texts, *limit)
-            if stop_after is not None and len(encoded) == 2 * BLOCK * stop_after:
-                raise KeyboardInterrupt
-            encoded.extend(texts)
-            return encode(self, texts)
+        def count(texts, job):
+            if job == "build":
+                if stop_after is not None and len(encoded) == 2 * BLOCK * stop_after:
+                    raise KeyboardInterrupt
+                encoded.extend(texts)
 
-        monkeypatch.setattr(OnnxBert, "encode", counting)
         table = tmp_path / "terms.tsv"
         table.write_text("".join(f"{n}\t{word} {n}\n{n}\t{n} too\n" for n in range(5 * BLOCK)))
         command = ["build", table, "-o", tmp_path / output, "--encoder", encoder, *options]
-        return cli(*command, status=0 if stop_after is None else 1).stderr, len(encoded)
+        with monkeypatch.context() as patch:
+            watch_encoder(patch, count)
+            return cli(*command, status=0 if stop_after is None else 1).stderr, len(encoded)
 
     return run
 
@@ -98,7 +96,8 @@ def test_two_builds_do_not_share_a_folder(cli, encoder, tmp_path):
 
 
 def test_a_killed_process_is_continued(cli, encoder, tmp_path):
-    (tmp_path / "a.tsv").write_text("".join(f"{n}\tname {n}\n" for n in range(3_000)))
+    rows = (f"{n}\t{name}\n" for n, name in enumerate(words(2_100, seed=0)))  # three blocks
+    (tmp_path / "a.tsv").write_text("".join(rows))
     command = ["build", tmp_path / "a.tsv", "--encoder", encoder, "--device=cpu", "-o"]
     doomed = (
         "import os, mcn_uima.cli, mcn_uima.training.build as build;"

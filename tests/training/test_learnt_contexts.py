@@ -6,11 +6,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, build, files, put, sofa, words, xmi
+from helpers import RELEASED, build, files, manifest_of, put, sofa, words, xmi
 
 from mcn_uima import Concept, Mention, Normalizer
-from mcn_uima.model.manifest import Manifest
-from mcn_uima.training.adapt import NameMatcher, _is_sampled
 
 AIR, ARTHRITIS, FEVER = "C0000002", "C0000003", "C0000004"
 CONCEPTS = [
@@ -94,25 +92,12 @@ def test_an_adapted_model_is_no_more_open_than_its_notes(adapt):
 
 
 def test_a_released_model_can_be_adapted(cli, scratch):
-    old = shutil.copytree(ROOT / "tests/released/model-3-fitted", "old")
-    shutil.copytree(ROOT / "tests/released/inputs/texts", "notes")
+    old = shutil.copytree(RELEASED / "model-3-fitted", "old")
+    shutil.copytree(RELEASED / "inputs/texts", "notes")
     cli("adapt", "notes", "--model", old, "-o", "new")
     before, after = (Normalizer(model).link(["fever", "cough"]) for model in (old, "new"))
     assert [link.concept for link in after] == [link.concept for link in before]
-    assert Manifest.read(Path("new")).adapted.contexts
-
-
-def test_a_common_concept_costs_few_windows():
-    assert all(map(_is_sampled, range(1, 9)))
-    assert sum(map(_is_sampled, range(1, 100_000))) < 100
-
-
-def test_only_unambiguous_names_are_matched():
-    names = ["cold", "chill", "chill", "heart attack", "heart attack", "heart", "MI"]
-    matcher = NameMatcher(Concept(id=str(n), name=name) for n, name in enumerate(names))
-    text = "A chill, MI, Heart\nattack; heart"
-    found = [(index, text[slice(*span)]) for index, span in matcher.find(text)]
-    assert found == [(3, "Heart\nattack"), (4, "Heart\nattack"), (5, "heart")]
+    assert manifest_of("new")["adapted"]["contexts"]
 
 
 @pytest.fixture

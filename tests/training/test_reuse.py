@@ -1,21 +1,27 @@
 """`build --reuse`."""
 
+import errno
 import json
+import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, atom, files, put, random_concepts, same_rows, words
+from helpers import (
+    RELEASED,
+    atom,
+    files,
+    manifest_of,
+    model_id,
+    put,
+    random_concepts,
+    same_rows,
+    stored_concepts,
+    words,
+)
+from internals import watch_encoder
 
-from mcn_uima.encoders.onnx_bert import OnnxBert
-from mcn_uima.model.embeddings import EmbeddingWriter, open_embeddings
-from mcn_uima.model.learnt import LabelledTexts, read_label_counts
-from mcn_uima.model.manifest import Manifest
-from mcn_uima.training.upgrade import model_id, open_model_folder
-
-RELEASED = ROOT / "tests/released"
 FEVER, PYREXIA, COUGH, RASH, ACHE = (f"C000000{number}" for number in (2, 3, 4, 5, 1))
 OLD = f"id,name\n{FEVER},fever\n{PYREXIA},pyrexia\n{COUGH},cough\n{RASH},rash\n{RASH},exanthem\n"
 NEW = (
@@ -44,13 +50,8 @@ def run(cli, encoder, scratch):
 @pytest.fixture
 def encoded(monkeypatch):
     """The texts that a build's encoder is given."""
-    texts, encode = [], OnnxBert.encode
-
-    def recording(self, batch, *limit):
-        texts.extend(() if limit else batch)  # only the linker passes a limit
-        return encode(self, batch, *limit)
-
-    monkeypatch.setattr(OnnxBert, "encode", recording)
+    texts = []
+    watch_encoder(monkeypatch, lambda batch, job: texts.extend(batch if job == "build" else ()))
     return texts
 
 
@@ -67,10 +68,11 @@ def table(concepts):
     return "id,name\n" + "".join(f"{c.id},{name}\n" for c in concepts for name in c.names)
 
 
-def rows_of(folder, concept_id, layout):
-    model = open_model_folder(Path(folder))
-    [index] = model.concepts.named(concept_id)
-    return open_embeddings(model.folder, model.manifest, layout).of_concept(index)
+def rows_of(model, concept_id, layout):
+    index = [concept["id"] for concept in stored_concepts(model)].index(concept_id)
+    rows = np.load(f"{model}/rows/{layout}.npy")
+    own = np.load(f"{model}/rows/name-owners.npy") == index if layout == "names" else [index]
+    return rows[own]
 
 
 @pytest.mark.parametrize("options", ["", "--rows concepts", "--rows concepts --evidence"])
@@ -88,9 +90,7 @@ def test_it_gives_the_model_of_a_full_build(run, links, options):
     run("build new.csv types.bsv --reuse old -o reused")
     run(f"build new.csv types.bsv -o full --max-tokens 20 {options}")
 
-    reused, full = (
-        json.loads(Path(name, "manifest.json").read_text()) for name in ("reused", "full")
-    )
+    reused, full = manifest_of("reused"), manifest_of("full")
     assert reused | {"checksums": {}} == full | {"checksums": {}}
     assert reused["held_out"] > 0 or options == "--rows concepts"
     for path in Path("full/rows").glob("*.npy"):
@@ -114,7 +114,7 @@ def test_only_what_is_new_is_encoded_and_the_changes_are_printed(run, encoded, r
     printed = run("build new.csv --reuse old -o new").stdout
     assert encoded == names
     assert (
-        f"Reused:      old (id {model_id(Path('old'))})\n"
+        f"Reused:      old (id {model_id('old')})\n"
         f"Added:       1 concept: {ACHE}\n"
         f"Removed:     1 concept: {COUGH}\n"
         f"Merged:      1 concept: {PYREXIA} into {FEVER}\n"
@@ -129,11 +129,11 @@ def test_an_unchanged_vocabulary_gives_the_same_model(run, training):
     if training:
         run(f"train gold.csv --model built -o old {training} --dev dev.csv")
     run("build old.csv --reuse old -o new")
-    old, new = (replace(Manifest.read(Path(name)), checksums={}) for name in ("old", "new"))
+    old, new = (manifest_of(name) | {"checksums": {}} for name in ("old", "new"))
     assert new == old
     rebuilt = {name: data for name, data in files(Path("new")).items() if name != "manifest.json"}
     assert rebuilt.items() <= files(Path("old")).items()
-    assert training or model_id(Path("new")) == model_id(Path("old"))
+    assert training or model_id("new") == model_id("old")
 
 
 def test_settings_and_filters_carry_over_unless_they_are_given(run):
@@ -141,12 +141,16 @@ def test_settings_and_filters_carry_over_unless_they_are_given(run):
     options = "--threshold 0.7 --temperature 0.1 --mention-class LabMention --pooling cls"
     run(f"build META -o old --source MSH --keep-suppressed {options}")
     assert "--source MSH" in run("build META --reuse old -o same").stderr
-    assert Manifest.read(Path("same")) == Manifest.read(Path("old"))
+    assert manifest_of("same") == manifest_of("old")
 
     run("build META --reuse old -o other --language ENG --threshold 0.6 --no-evidence")
-    other = Manifest.read(Path("other"))
-    assert (other.concepts, other.filters, other.threshold) == (2, ("--language ENG",), 0.6)
-    assert (other.weights, other.temperature, other.mention_classes) == ({}, 0.1, ("LabMention",))
+    other = manifest_of("other")
+    assert (other["concepts"], other["filters"], other["threshold"]) == (2, ["--language ENG"], 0.6)
+    assert (other["weights"], other["temperature"], other["mention_classes"]) == (
+        {},
+        0.1,
+        ["LabMention"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -166,17 +170,18 @@ def test_labels_follow_merged_ids(run, links):
     assert f"1 labelled text whose concept was removed, such as {COUGH}" in done.stderr
     assert "hacking" not in done.output
 
-    old, new = Manifest.read(Path("old")), Manifest.read(Path("new"))
+    old, new = manifest_of("old"), manifest_of("new")
     for name in ("weights", "threshold", "threshold_fitted", "calibrated_temperature", "dev"):
-        assert getattr(new, name) == getattr(old, name)
-    labels = [(each[:2], each.documents) for each in LabelledTexts(Path("new"), new)]
+        assert new[name] == old[name]
+    stored = json.loads(Path("new/rows/labels.json").read_text())
+    labels = [((concept, text), documents) for concept, text, _, documents in stored]
     assert labels == [
         ((1, "burning up"), 2),
         ((1, "roasting"), 1),
         ((2, "blotches"), 1),
         ((3, "see above"), 1),
     ]
-    assert read_label_counts(Path("new"), new).tolist() == [0, 3, 1, 1]
+    assert np.load("new/rows/label-counts.npy").tolist() == [0, 3, 1, 1]
     answers = links("new", "roasting", "blotches", "spots", "ache", "see above")
     assert [link["id"] for link in answers] == [FEVER, RASH, RASH, ACHE, None]
     assert "only `train`" in run("build new.csv --reuse old -o x --no-evidence", status=2).stderr
@@ -208,7 +213,7 @@ def test_gradient_training_carries_over_to_the_concepts_that_it_saw(
     done = run("build new.csv --reuse old -o new")
     assert f"Gradient training cannot carry over to {untrained} new" in done.stderr
     assert files(Path("new/encoder")) == files(Path("old/encoder"))
-    assert Manifest.read(Path("new")).training == Manifest.read(Path("old")).training
+    assert manifest_of("new")["training"] == manifest_of("old")["training"]
     is_kept = np.array_equal(*(rows_of(name, RASH, "concepts") for name in ("old", "new")))
     assert is_kept == (evidence == "--evidence")
     np.testing.assert_allclose(*(rows_of("new", ACHE, x) for x in ("concepts", "names")), atol=1e-5)
@@ -223,9 +228,10 @@ def test_a_model_of_every_released_format_can_be_reused(run, links, encoded, nam
     put({"more.csv": f"id,name\n{ACHE},sore elbow\n"})
     run("build terms.tsv more.csv --reuse old -o new")
     assert set(encoded) == {"sore elbow"}
-    old, new = Manifest.read(Path("old")), Manifest.read(Path("new"))
-    assert (new.labels, new.reranks, new.layout) == (old.labels, old.reranks, old.layout)
-    texts = ["fever", "potassium", *["red pee"] * bool(old.labels)]
+    old, new = manifest_of("old"), manifest_of("new")
+    assert (new["labels"], new["layout"]) == (old.get("labels", 0), old["layout"])
+    assert bool(new["weights"]) == bool(old.get("weights"))
+    texts = ["fever", "potassium", *["red pee"] * bool(old.get("labels"))]
     expected = [ACHE, *(link["id"] for link in links("old", *texts))]
     assert [link["id"] for link in links("new", "sore elbow", *texts)] == expected
 
@@ -256,15 +262,15 @@ def test_an_interrupted_rebuild_continues(run, monkeypatch):
     put({"old.csv": table(concepts[::3] + concepts[1::3]), "new.csv": table(concepts)})
     run("build old.csv -o old --no-evidence")
     run("build new.csv --reuse old -o whole")
-    append, calls = EmbeddingWriter.append, iter(range(4))
+    fsync, blocks = os.fsync, iter(range(4))
 
-    def append_until_full(writer, block):
-        if next(calls) == 3:
-            raise OSError("No space left on device")
-        append(writer, block)
+    def sync_until_full(file):
+        if os.readlink(f"/proc/self/fd/{file}").endswith("/names.npy") and next(blocks) == 3:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        fsync(file)
 
     with monkeypatch.context() as patch:
-        patch.setattr(EmbeddingWriter, "append", append_until_full)
+        patch.setattr(os, "fsync", sync_until_full)
         run("build new.csv --reuse old -o new", status=1)
     assert "Continuing an interrupted build" in run("build new.csv --reuse old -o new").stderr
     assert files(Path("new")) == files(Path("whole"))

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, cuis_of, note
+from helpers import ROOT, STARTER_ENCODER, cuis_of, note
 
 from mcn_uima import Normalizer
 from mcn_uima.training import starter as starter_module
@@ -23,7 +23,8 @@ def test_the_ontologys_root_is_not_a_concept(starter):
 
 def test_a_hub_encoder_is_recorded_with_its_revision_and_pooling(cli, starter, tmp_path):
     (tmp_path / "terms.tsv").write_text("C0015967\tFever\n")
-    encoder = starter_module.STARTER_CONFIG.encoder
+    encoder = STARTER_ENCODER
+    assert f" {encoder}, revision" in cli("info", "--model", "starter").stdout
     built = cli("build", tmp_path / "terms.tsv", "-o", tmp_path / "m", "--encoder", encoder)
     assert re.search(r"revision [0-9a-f]{40}\nPooling: +mean", built.stdout)
 

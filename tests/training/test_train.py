@@ -7,10 +7,9 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import COUGH, FEVER, INFARCT, UNKNOWN, files, note, write
+from helpers import COUGH, FEVER, INFARCT, UNKNOWN, files, manifest_of, note, write
 
 from mcn_uima import Normalizer
-from mcn_uima.model.manifest import Manifest
 from mcn_uima.training import gradient
 
 # A site's own words, which are like none of the names.
@@ -80,11 +79,18 @@ def test_dev_chooses_the_epoch_and_the_threshold_that_are_stored(train, evaluate
     wrong, right = f"wobbly gait,{FEVER}\n" * 40, "wobbly gait,SITE:7\nparking,CUI-less\n"
     write(tmp_path, {"train.csv": wrong, "dev.csv": right})
     train("--dev", tmp_path / "dev.csv", "--no-evidence", corpus=tmp_path / "train.csv")
-    manifest = Manifest.read(tmp_path / "new")
-    epochs, kept = manifest.training.epochs, manifest.training.kept
-    assert epochs[kept].accuracy == max(epoch.accuracy for epoch in epochs) > epochs[-1].accuracy
-    assert (manifest.threshold, manifest.threshold_fitted) == (epochs[kept].threshold, True)
-    assert evaluate(tmp_path / "dev.csv", tmp_path / "new")["accuracy"] == epochs[kept].accuracy
+    manifest = manifest_of(tmp_path / "new")
+    epochs, kept = manifest["training"]["epochs"], manifest["training"]["kept"]
+    assert (
+        epochs[kept]["accuracy"]
+        == max(epoch["accuracy"] for epoch in epochs)
+        > epochs[-1]["accuracy"]
+    )
+    assert (manifest["threshold"], manifest["threshold_fitted"]) == (
+        epochs[kept]["threshold"],
+        True,
+    )
+    assert evaluate(tmp_path / "dev.csv", tmp_path / "new")["accuracy"] == epochs[kept]["accuracy"]
 
 
 def test_it_warns_if_every_epoch_is_worse_than_the_start(train, gold):
@@ -103,21 +109,25 @@ def test_a_threshold_chosen_without_cuiless_mentions_stays_in_doubt(train, cli, 
 
 def test_without_dev_the_last_epoch_is_kept_with_the_papers_settings(cli, gold, model, tmp_path):
     cli("train", gold / "train", "--model", model, "-o", tmp_path / "new", "--no-evidence")
-    manifest = Manifest.read(tmp_path / "new")
-    settings = manifest.training.settings
+    manifest = manifest_of(tmp_path / "new")
+    settings = manifest["training"]["settings"]
     assert (settings["learning_rate"], settings["batch_size"]) == (2e-5, 128)
-    assert (manifest.threshold, manifest.threshold_fitted) == (0.65, False)
-    assert (manifest.training.kept, manifest.temperature, manifest.layout) == (5, 0.03, "concepts")
+    assert (manifest["threshold"], manifest["threshold_fitted"]) == (0.65, False)
+    assert (manifest["training"]["kept"], manifest["temperature"], manifest["layout"]) == (
+        5,
+        0.03,
+        "concepts",
+    )
 
 
 def test_with_a_ranker_names_are_searched_and_the_threshold_is_fitted(train, tmp_path):
     train("--epochs", 1)
     train("--epochs", 1, "--rows", "concepts", "--threshold", 0.6, output="told")
-    new, told = (Manifest.read(tmp_path / name) for name in ("new", "told"))
-    assert (new.layout, told.layout) == ("names", "concepts")
-    assert new.matrices.keys() == told.matrices.keys() == {"names", "concepts"}
-    assert new.threshold > 0.7 > told.threshold == 0.6
-    assert new.held_out > 0
+    new, told = (manifest_of(tmp_path / name) for name in ("new", "told"))
+    assert (new["layout"], told["layout"]) == ("names", "concepts")
+    assert new["matrices"].keys() == told["matrices"].keys() == {"names", "concepts"}
+    assert new["threshold"] > 0.7 > told["threshold"] == 0.6
+    assert new["held_out"] > 0
     [link] = Normalizer(tmp_path / "new").link(["hacking away"], explain=True)
     assert dict(link.candidates[0].evidence)["centre"] != 0
 
@@ -126,8 +136,12 @@ def test_sapberts_objective_moves_mentions_to_their_concepts_names(
     train, evaluate, gold, model, tmp_path
 ):
     train("--objective", "sapbert", "--no-evidence", "--epochs", 10, "--dev", gold / "dev")
-    manifest = Manifest.read(tmp_path / "new")
-    assert (manifest.layout, manifest.labels, manifest.training.kept) == ("names", 0, 10)
+    manifest = manifest_of(tmp_path / "new")
+    assert (manifest["layout"], manifest["labels"], manifest["training"]["kept"]) == (
+        "names",
+        0,
+        10,
+    )
     before, after = (
         evaluate(gold / "test", folder, "--threshold", 0)["lenient"]["accuracy"]
         for folder in (model, tmp_path / "new")
@@ -137,8 +151,8 @@ def test_sapberts_objective_moves_mentions_to_their_concepts_names(
 
 def test_name_rows_are_those_of_the_new_encoder(train, cli, model, tmp_path):
     train("--epochs", 1, "--max-tokens", 16, "--temperature", 0.05)
-    manifest = Manifest.read(tmp_path / "new")
-    assert (manifest.encoder.max_tokens, manifest.temperature) == (16, 0.05)
+    manifest = manifest_of(tmp_path / "new")
+    assert (manifest["encoder"]["max_tokens"], manifest["temperature"]) == (16, 0.05)
     write(tmp_path, {"terms.csv": f"id,name\n{COUGH},Cough\n"})
     cli(
         "build",
@@ -159,8 +173,8 @@ def test_name_rows_are_those_of_the_new_encoder(train, cli, model, tmp_path):
 def test_a_trained_model_links_and_can_be_trained_again(train, tmp_path):
     train()
     train("--dev-share", 0.25, "--epochs", 1, start=tmp_path / "new", output="newer")
-    manifest = Manifest.read(tmp_path / "newer")
-    assert (manifest.training.mentions, manifest.dev.mentions) == (48, 16)
+    manifest = manifest_of(tmp_path / "newer")
+    assert (manifest["training"]["mentions"], manifest["dev"]["mentions"]) == (48, 16)
     [link] = Normalizer(tmp_path / "newer", threshold=0).link(["stemi 9abc"])
     assert link.concept.id == INFARCT
 
@@ -303,9 +317,9 @@ def test_a_few_corrections_are_enough_to_fit(cli, model, tmp_path, rows, has_dev
     links = Normalizer(tmp_path / "m").link(list(texts))
     assert [link.concept.id if link.concept else "CUI-less" for link in links] == list(ids)
     assert ("Fill in their `document` cells" in done.stderr) == has_dev
-    manifest = Manifest.read(tmp_path / "m")
-    assert bool(manifest.dev) == has_dev
-    assert has_dev or manifest.threshold == Manifest.read(model).threshold == 0.99
+    manifest = manifest_of(tmp_path / "m")
+    assert bool(manifest["dev"]) == has_dev
+    assert has_dev or manifest["threshold"] == manifest_of(model)["threshold"] == 0.99
 
 
 def test_the_review_pages_rows_for_a_whole_text_need_no_document(cli, model, tmp_path):
