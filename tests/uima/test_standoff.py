@@ -1,6 +1,7 @@
 """--standoff, and the command that merges its types with a producer's."""
 
 import io
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import cassis
@@ -18,6 +19,7 @@ from helpers import (
     marked,
     mention,
     note,
+    random_concepts,
     read,
     sofa,
     view,
@@ -229,3 +231,15 @@ def test_types_that_java_would_miss_are_named(cli, tmp_path):
 
 def test_a_file_is_overwritten_only_with_force(cli, merged):
     assert "--force" in cli("typesystem", "-o", merged(), status=1).stderr
+
+
+def test_a_score_that_rounding_took_past_1_is_written(encoder, tmp_path):
+    concepts = random_concepts(100)
+    twins = [
+        replace(each, id=f"C9{each.id[2:]}", synonyms=each.synonyms[::-1]) for each in concepts
+    ]
+    model = build([*concepts, *twins], tmp_path / "m", encoder)
+    normalizer = Normalizer(model, standoff=True)
+    for name in (name for concept in concepts for name in concept.names):
+        [link] = links(normalizer.annotate_xmi(note(name)).xmi)
+        assert link["similarity"] == "1.000000"
