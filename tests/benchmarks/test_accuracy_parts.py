@@ -69,7 +69,7 @@ def test_dev_runs_need_no_test_set(encoder, tmp_path):
 
 def test_withheld_concepts_make_their_share_of_the_mentions_cuiless(bench):
     start = next(layers.train_layer(bench, layers.model_of_some_concepts(bench), "trained", 1e-4))
-    assert start.scores.cuiless.mentions == 6
+    assert start.scores["cuiless"]["mentions"] == 6
 
 
 def test_the_queue_has_each_text_once_and_the_most_weighted_mentions_first():
