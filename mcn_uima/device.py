@@ -1,4 +1,4 @@
-"""The device that a model runs on: a GPU and its memory, or a CPU and its threads.
+"""The device that a model runs on: a GPU and its memory, or a CPU with its threads and memory.
 
 torch takes seconds to import, so it is imported only where it is used.
 """

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from mcn_uima.corpora.site_tables import read_site_tables
+from mcn_uima.corpora.abbreviations import read_abbreviations
+from mcn_uima.corpora.overrides import read_overrides
 from mcn_uima.device import choose_device
 from mcn_uima.errors import DocumentError
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
+from mcn_uima.linking.site_tables import SiteTables
 from mcn_uima.pipeline.batch import AnnotatedDocument, annotate
 from mcn_uima.pipeline.policy import Result
 from mcn_uima.records import Link, Mention
-from mcn_uima.settings import File, RunSettings
+from mcn_uima.settings import RunSettings
 from mcn_uima.training.starter import STARTER, model_folder
 from mcn_uima.training.upgrade import open_model_folder
 
@@ -28,17 +31,17 @@ class Annotated:
     results: list[Result]
 
 
-class Normalizer:
+@dataclass(eq=False)
+class Normalizer(RunSettings):
     """A loaded model that links texts and annotates documents. Threads may share one.
 
-    `model` is a folder or the string "starter". `options` are those of `mcn-uima annotate`: device,
-    exact, threshold, abbreviations, overrides, context, existing, cuiless, nested, typesystems,
-    mention_types, concept_feature, iri_prefix, views, standoff and top_k.
+    `model` is a folder or the string "starter". The other arguments are the options of
+    `mcn-uima annotate`.
     """
 
-    def __init__(self, model: File, **options: Any) -> None:
-        self._settings = RunSettings(model=model, **options)
-        self._linker = load_linker(self._settings)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._linker = load_linker(self)
 
     def link(
         self, mentions: Iterable[str | Mention], *, top_k: int = 5, explain: bool = False
@@ -61,7 +64,7 @@ class Normalizer:
         return self._annotate(cas).results
 
     def _annotate(self, source: "bytes | Cas") -> AnnotatedDocument:
-        [annotated] = annotate([source], self._linker, self._settings)
+        [annotated] = annotate([source], self._linker, self)
         if isinstance(annotated, DocumentError):
             raise annotated
         return annotated
@@ -70,7 +73,9 @@ class Normalizer:
 def open_model(settings: RunSettings) -> Model:
     """Open the settings' model with the site's tables. This is quick, and loads no encoder."""
     model = open_model_folder(model_folder(settings.model))
-    site = read_site_tables(settings.abbreviations, settings.override_files, model.concepts)
+    path = settings.abbreviations
+    abbreviations = {} if path is None else read_abbreviations(Path(path))
+    site = SiteTables(abbreviations, read_overrides(settings.override_files, model.concepts))
     if settings.threshold is None and settings.model != STARTER:  # it has a warning of its own
         model.manifest.warn_of_threshold()
     return replace(model, site=site, given_threshold=settings.threshold, context=settings.context)

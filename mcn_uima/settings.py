@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, get_args
 
 from mcn_uima.uima.mention_types import DocumentSettings
@@ -13,15 +14,16 @@ Cuiless = Literal["leave", "clear", "label"]
 Nested = Literal["clear", "keep"]
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class RunSettings(DocumentSettings):
     """Which model links the mentions, and what is written for them.
 
-    Each field is an option of `mcn-uima annotate`, whose help is in cli/options.py, and a keyword
-    argument of `Normalizer`. A new one that can change the output also goes into `settings_hash`.
+    Each field is an option of `mcn-uima annotate`, whose help is in cli/options.py, and an argument
+    of `Normalizer`. A new one that can change the output also goes into `settings_hash`. The fields
+    for types and views come from `DocumentSettings`, which the corpus readers take too.
     """
 
-    model: File
+    model: File = field(kw_only=False)
     """A model folder, or the word "starter"."""
     device: str = "auto"
     exact: bool = False
@@ -38,7 +40,13 @@ class RunSettings(DocumentSettings):
         for name, kind in (("existing", Existing), ("cuiless", Cuiless), ("nested", Nested)):
             if (value := getattr(self, name)) not in get_args(kind):
                 raise ValueError(f"{name} must be one of {get_args(kind)}, not {value!r}")
-        given = self.overrides or ()
-        files = (given,) if isinstance(given, str | os.PathLike) else tuple(given)
-        self.overrides = self.override_files = files
+        if not isinstance(self.overrides, str | os.PathLike | None):
+            self.overrides = tuple(self.overrides)  # a generator can be read only once
         super().__post_init__()
+
+    @property
+    def override_files(self) -> list[Path]:
+        """The files of `overrides`, which may be one file, several or none."""
+        if isinstance(self.overrides, str | os.PathLike):
+            return [Path(self.overrides)]
+        return list(map(Path, self.overrides or ()))

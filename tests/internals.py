@@ -7,7 +7,7 @@ The GPU tests import this file, so it imports the server and ONNX Runtime only w
 
 from mcn_uima import corpora, vocabulary
 from mcn_uima.corpora.labelled import CorpusConfig
-from mcn_uima.corpora.site_tables import read_overrides
+from mcn_uima.corpora.overrides import read_overrides
 from mcn_uima.device import Device
 from mcn_uima.linking.linker import Linker
 from mcn_uima.model.concepts import ConceptTable

@@ -64,8 +64,8 @@ def evaluate(
             "--plot takes a .png, .svg or .pdf file, other than that of --errors."
         )
     settings.model = folder = model_folder(settings.model)
-    site_files = filter(None, (settings.abbreviations, *settings.override_files))
-    inputs = [*corpora, folder, *map(Path, site_files)]
+    inputs = [*corpora, folder, *settings.override_files]
+    inputs += [Path(settings.abbreviations)] if settings.abbreviations else []
     for path in filter(None, (errors, plot)):
         if any(real_path(path).is_relative_to(real_path(read)) for read in inputs):
             raise McnError(f"{path}: is among the inputs. Name a file apart.")

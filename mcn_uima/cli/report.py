@@ -7,7 +7,7 @@ import click
 
 from mcn_uima.cli import options
 from mcn_uima.cli.exit_status import SOME_DOCUMENTS_FAILED, stoppable
-from mcn_uima.corpora.site_tables import read_override_rows
+from mcn_uima.corpora.overrides import read_override_rows
 from mcn_uima.device import rare_garbage_collection
 from mcn_uima.errors import McnError
 from mcn_uima.export.report import render_page

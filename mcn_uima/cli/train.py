@@ -11,7 +11,7 @@ from click.core import ParameterSource
 from mcn_uima.cli import options
 from mcn_uima.cli.info import describe
 from mcn_uima.corpora import read_corpus
-from mcn_uima.corpora.site_tables import read_abbreviations
+from mcn_uima.corpora.abbreviations import read_abbreviations
 from mcn_uima.corpora.split import apart_from, can_hold_out, hold_out
 from mcn_uima.device import choose_device
 from mcn_uima.files.permissions import permissions_of_all

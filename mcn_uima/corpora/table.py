@@ -118,7 +118,6 @@ def read_label_rows(
         columns = find_columns(table.headings, OVERRIDE_HEADINGS)
     else:
         columns = _corpus_columns(table, is_known)
-    table.check_distinct(table.headings[index] for index in columns.values())
     if len(table.header) > len(columns) or not table.line:
         chosen = (f"{column} in column {index + 1}" for column, index in columns.items())
         log.info("%s: reading the %s.", file, ", ".join(chosen))

@@ -81,6 +81,8 @@ class Table:
         verbatim: Container[int] = (),
     ) -> Iterator[tuple[int, dict[str, str]]]:
         """Yield the rows of `cells` as dictionaries: of the chosen columns, or else of all."""
+        if columns:
+            self.check_distinct(self.headings[index] for index in columns.values())
         columns = columns or {name: index for index, name in enumerate(self.headings)}
         for number, cells in self.cells(lines, verbatim=verbatim):
             cells += [""] * (len(self.header) - len(cells))

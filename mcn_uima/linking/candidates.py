@@ -27,7 +27,7 @@ from mcn_uima.text.windows import WINDOW_TOKENS
 
 NEIGHBOURS = 64
 """How many concepts a search returns."""
-CANDIDATES = 8
+_SHORTLIST = 8
 """How many of those the ranker gets, and how many more by their labelled texts."""
 _COMPARED_NAMES = 3
 """The name that is compared with the text is chosen among this many of a concept's nearest."""
@@ -162,7 +162,7 @@ class CandidateGenerator:
     def matches(self, query: Query, found: Found) -> list[Match]:
         """Match the text with its candidates, and then with any other concepts of the producer."""
         text, (indices, cosines, _) = query.text, found.neighbours
-        count = max(CANDIDATES + bool(query.hidden), np.count_nonzero(cosines == cosines[0]))
+        count = max(_SHORTLIST + bool(query.hidden), np.count_nonzero(cosines == cosines[0]))
         alike = dict.fromkeys([*self._model.fuzzy_index.matches(text), *self.labels.votes(text)])
         own = dict.fromkeys([*indices[:count].tolist(), *found.labelled, *alike])
         others = [index for index in query.existing if index not in own]
@@ -208,7 +208,7 @@ class CandidateGenerator:
         nearest = self._search.nearest(embeddings, count, temperature)
         labelled: list[Sequence[int]] = [()] * len(embeddings)
         if self.labels:
-            places = self._label_search.nearest(embeddings, CANDIDATES, None).concept_indices
+            places = self._label_search.nearest(embeddings, _SHORTLIST, None).concept_indices
             labelled = self.labels.concept_indices[places].tolist()
         return list(map(Found, embeddings, truncated, map(Neighbours, *nearest), labelled))
 

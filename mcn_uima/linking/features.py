@@ -1,8 +1,14 @@
 """The ranker's features: what each is worth at the start, and how it is computed.
 
-To add one, give it a starting weight in one of the four tables, and set it in the function for its
-kind. Those of the context are computed in context.py. Weights are in log-odds. A fit moves a weight
-only as far as its examples ask, so a model with few examples keeps these.
+To add one, give it a starting weight in one of the four tables, and set its value in:
+
+- `_match_features`, if it compares the text with a name. An exact name returns early there, and so
+  does a reworded one. `--explain` adds up the features with "distance" in their names.
+- `_choice_features` or `_sense_features`, if it chooses among concepts by their class or labels.
+- context.py, if it reads the words around the mention.
+
+Weights are in log-odds. A fit moves a weight only as far as its examples ask, so a model with few
+examples keeps these.
 
 A *sense* is one of the concepts that share the name which the mention matches. Most features are 0
 for a perfect match. A cosine enters only as a distance from 1, as a share of the model's `spread`:
@@ -174,7 +180,7 @@ class FeatureMaker:
             if candidate.is_own and not candidate.veto:
                 groups[candidate.group].append(number)
         for numbers in (each for each in groups.values() if len(each) > 1):
-            senses = self._sense_features(query, [items[n] for n in numbers])
+            senses = self._features_of_senses(query, [items[n] for n in numbers])
             for number, features in zip(numbers, senses, strict=True):
                 rows[number] |= features
         added = as_matrix([*rows, _cuiless_features(query.text, bool(exactness))])
@@ -190,8 +196,19 @@ class FeatureMaker:
         temperature, items = self._model.manifest.temperature, []
         for index, cosine in (others | own).items():
             is_exact, offset = cosine > _SAME_TEXT, (cosine - 1) / temperature
-            flags = (is_exact, is_exact, False, index in near, index in own)
-            items.append(MentionCandidate(index, cosine, "", str(cosine), *flags, None, offset))
+            items.append(
+                MentionCandidate(
+                    index,
+                    cosine,
+                    name="",
+                    group=str(cosine),
+                    exactness=is_exact,
+                    is_name=is_exact,
+                    is_near=index in near,
+                    is_own=index in own,
+                    offset=offset,
+                )
+            )
         features = np.zeros((len(items) + 1, len(FEATURES)), np.float32)
         features[-1, FEATURES.index("cuiless")] = 1
         return Candidates(items, features, found.truncated, log_rest=float(log_rest))
@@ -235,7 +252,9 @@ class FeatureMaker:
             "seen": documents > 0,
         }
 
-    def _sense_features(self, query: Query, senses: Sequence[MentionCandidate]) -> list[Features]:
+    def _features_of_senses(
+        self, query: Query, senses: Sequence[MentionCandidate]
+    ) -> list[Features]:
         def votes(candidate: MentionCandidate) -> int:
             count = self._labels.votes(candidate.name, query.likely_tuis)[candidate.concept_index]
             is_own_label = _is_hidden(query, candidate) and key(candidate.name) == key(query.text)

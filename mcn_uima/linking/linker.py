@@ -145,7 +145,7 @@ class Linker:
                     (score - first.score) / self._ranker.slope
                 )
             parts = first.parts and (("cosine", cosine), ("not_a_candidate", score - cosine))
-            neighbour = MentionCandidate(index, cosine, "", str(index), is_own=False)
+            neighbour = MentionCandidate(index, cosine, name="", group=str(index), is_own=False)
             concepts.append(neighbour._replace(score=score, probability=probability, parts=parts))
         return ranking._replace(concepts=concepts)
 
@@ -175,15 +175,16 @@ def _shortened(ranking: Ranking, query: Query, top_k: int) -> Ranking:
 def _senses_of_readings(
     model: Model, query: Query, rankings: Sequence[Ranking], as_written: Candidates
 ) -> Candidates | None:
-    """The best concepts of each reading, with that reading's share. None if no reading has one."""
+    """The candidates of an abbreviation that can be spelt out in several ways, or *readings*.
+
+    They are the best concepts of each reading, with its share. None if no reading has a concept.
+    """
     senses: dict[int | str, MentionCandidate] = {}
     probabilities: dict[int | str, float] = defaultdict(float)
     top_score, cuiless = -1.0, _LEAST_PROBABILITY
     for (text, share), ranking in zip(query.readings, rankings, strict=True):
-        first, sense = (
-            ranking.concepts[0],
-            MentionCandidate(model.manifest.concepts, 0, text, EXACT, 2, True),
-        )
+        first = ranking.concepts[0]
+        sense = MentionCandidate(model.manifest.concepts, 0, text, EXACT, exactness=2, is_name=True)
         if first.score > model.threshold and first.probability > ranking.cuiless_probability:
             top_score = max(top_score, first.score)
             cuiless += share * ranking.cuiless_probability

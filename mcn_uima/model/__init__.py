@@ -1,1 +1,1 @@
-"""The model folder: reading and writing its files."""
+"""The files of a model folder. `open_model_folder`, in training/upgrade.py, opens one for use."""

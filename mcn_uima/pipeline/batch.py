@@ -1,7 +1,8 @@
 """The pipeline for a batch of documents, which every front end uses.
 
 Its steps are: read the documents and make their queries, rank the queries, and write the links.
-`annotate` runs all three. The command line runs the first and last in worker processes.
+`DocumentBatch` does the first and the last. The function `annotate` runs all three in one process,
+and the command of that name keeps a `DocumentBatch` in each of its workers.
 """
 
 import logging

@@ -77,7 +77,9 @@ class WorkerResponse(NamedTuple):
     next_queries: list[Query]
 
 
-class _OpenDocument(NamedTuple):
+class _OpenFile(NamedTuple):
+    """What is needed to write a file whose document is in the open batch."""
+
     task: Task
     fingerprint: FileFingerprint
     texts: dict[str, str] | None
@@ -101,7 +103,7 @@ class DocumentWorker:
         self._documents = list(map(self._read, tasks))
         return self._batch.queries()
 
-    def _read(self, task: Task) -> _OpenDocument | DocumentResult:
+    def _read(self, task: Task) -> _OpenFile | DocumentResult:
         """Add a document to the batch, or return its result if it is already done or fails."""
         config = self._config
         records = None if config.force else config.state.finished_records(task)
@@ -118,16 +120,14 @@ class DocumentWorker:
         except DocumentError as error:
             return DocumentResult(task, failure=other_format(Path(task.source)) or str(error))
         self._stats.add(document)
-        return _OpenDocument(
-            task, fingerprint, mention_texts(document) if config.with_text else None
-        )
+        return _OpenFile(task, fingerprint, mention_texts(document) if config.with_text else None)
 
     def _write_batch(self, request: WorkerRequest) -> list[DocumentResult]:
         annotated, results = self._batch.finish(request.rankings, request.tolerance), []
         for document in self._documents:
             result = (
                 self._write(document, next(annotated))
-                if isinstance(document, _OpenDocument)
+                if isinstance(document, _OpenFile)
                 else document
             )
             if result.failure and self._config.state.remove(result.task):
@@ -138,7 +138,7 @@ class DocumentWorker:
         return results
 
     def _write(
-        self, document: _OpenDocument, annotated: AnnotatedDocument | DocumentError
+        self, document: _OpenFile, annotated: AnnotatedDocument | DocumentError
     ) -> DocumentResult:
         task = document.task
         if isinstance(annotated, DocumentError):

@@ -139,7 +139,7 @@ def open_search_index(folder: Path, manifest: Manifest) -> SearchIndex | None:
     """Open a model's index, if it has one and FAISS is installed."""
     if not (index := _read(folder, manifest)):
         return None
-    if not index.ntotal:  # unless its own file holds the lists
+    if not index.ntotal:  # format 5 has its lists in the index's own file
         index.ntotal = _map_lists(folder / ROWS, _inverted_file(index))
     if index.ntotal != manifest.matrices[manifest.layout].rows:
         raise ValueError(f"{_FILE} has {index.ntotal} rows")

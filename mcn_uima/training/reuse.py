@@ -37,6 +37,7 @@ from mcn_uima.model.manifest import (
     Adaptation,
     Layout,
     Manifest,
+    reading,
 )
 from mcn_uima.records import Concept
 from mcn_uima.text.terms import text_hash
@@ -219,7 +220,8 @@ class EmbeddingCache:
 
     def __init__(self, old: Model, layout: Layout, concept_map: ConceptMap) -> None:
         self._old, self._layout, self._map = old, layout, concept_map
-        self.matrix = open_embeddings(old.folder, old.manifest, layout)
+        with reading(old.folder):
+            self.matrix = open_embeddings(old.folder, old.manifest, layout)
         self.missed_names = 0
         self.keeps_rows = concept_map.has_same_names
         """For each new concept, whether it has just the rows that it had in the old model."""

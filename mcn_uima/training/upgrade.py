@@ -1,9 +1,10 @@
-"""Opening a model folder of any format. This is the one module that knows how the formats differ.
+"""Opening a model folder of any format. This module knows how the formats differ.
 
 | Formats | Differ from today's in that they have                                             |
 |---------|-----------------------------------------------------------------------------------|
 | 1, 2    | No checksums                                                                      |
 | 3       | SHA-256 checksums, of only a sample of a large file, and none of the manifest     |
+| 5       | A search index with its lists inside, which FAISS reads into memory               |
 | 3 to 6  | Files that nothing reads any more                                                 |
 | 2 to 6  | No ranker                                                                         |
 

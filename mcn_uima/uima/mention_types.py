@@ -33,7 +33,7 @@ CANDIDATES = 5
 _NOT_STRINGS = ("begin", "end", "sofa", CONCEPTS_FEATURE)
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class DocumentSettings:
     """The user's options for reading mentions from documents and for writing concepts to them.
 

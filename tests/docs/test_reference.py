@@ -9,7 +9,6 @@ from pathlib import Path
 from helpers import ROOT
 
 import mcn_uima
-from mcn_uima.settings import RunSettings
 
 
 def undocumented(names, *pages):
@@ -53,7 +52,7 @@ def test_every_feature_of_the_ranker(cli, starter):
 
 
 def test_every_public_python_name():
-    names = {*mcn_uima.__all__, *(field.name for field in dataclasses.fields(RunSettings))}
+    names = set(mcn_uima.__all__)
     names.update(name for name in vars(mcn_uima.Normalizer) if not name.startswith("_"))
     for public in (getattr(mcn_uima, name) for name in mcn_uima.__all__):
         if dataclasses.is_dataclass(public):

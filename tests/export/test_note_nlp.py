@@ -390,6 +390,12 @@ def test_note_ids_by_a_pattern_or_a_table(rows, options):
     assert rows({"p9/note_012.txt.xmi": note("fever")}, options)[0]["note_id"] == "12"
 
 
+def test_a_table_with_two_columns_of_note_ids_is_refused(export):
+    put({"ids.csv": "document,note_id,Note ID\n1.xmi,1,5\n"})
+    refused = export({"1.xmi": note("fever")}, "-o rows.csv --note-ids ids.csv", status=1)
+    assert "several columns are `noteid`" in refused.stderr
+
+
 @pytest.mark.parametrize(
     ("names", "options", "cause"),
     [

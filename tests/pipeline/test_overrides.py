@@ -77,6 +77,14 @@ def test_an_override_wins_over_existing_and_a_second_run_changes_nothing(
     assert normalizer.annotate_xmi(first.xmi).xmi == first.xmi
 
 
+def test_overrides_are_any_iterable_of_files_but_never_an_empty_name(model, tmp_path):
+    write(tmp_path, {"ours.csv": TABLE})
+    [link] = Normalizer(model, overrides=tmp_path.glob("*.csv")).link(["fever"])
+    assert link.overridden
+    with pytest.raises(McnError):
+        Normalizer(model, overrides="")
+
+
 def test_a_cuiless_override_is_labelled_on_request(overriding):
     assert cuis_of(overriding(cuiless="label").annotate_xmi(note("cough", COUGH)).xmi) == [
         "CUI-less"

@@ -257,6 +257,12 @@ def test_a_damaged_model_is_not_reused(run):
     assert "is not as it was written" in run("build new.csv --reuse old -o new", status=1).stderr
 
 
+def test_a_cut_off_model_without_checksums_is_not_reused(run):
+    shutil.copytree(RELEASED / "model-1", "old")
+    os.truncate("old/rows/names.npy", 200)
+    assert "cannot be read" in run("build new.csv --reuse old -o new", status=1).stderr
+
+
 def test_an_interrupted_rebuild_continues(run, monkeypatch):
     concepts = random_concepts(3_300)
     put({"old.csv": table(concepts[::3] + concepts[1::3]), "new.csv": table(concepts)})

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import msgspec
 
 from mcn_uima.corpora.labelled import look_up
-from mcn_uima.corpora.site_tables import OverrideRow, concepts_named
+from mcn_uima.corpora.overrides import OverrideRow, concepts_named
 from mcn_uima.corpora.table import OVERRIDE_HEADINGS
 from mcn_uima.export.report.entries import (
     CONTEXT_LENGTH,
