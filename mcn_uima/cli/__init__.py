@@ -11,6 +11,7 @@ from mcn_uima.cli.adapt import adapt
 from mcn_uima.cli.annotate import annotate
 from mcn_uima.cli.build import build
 from mcn_uima.cli.compare import compare
+from mcn_uima.cli.concepts import concepts
 from mcn_uima.cli.evaluate import evaluate
 from mcn_uima.cli.info import info
 from mcn_uima.cli.link import link
@@ -61,6 +62,7 @@ class _Commands(click.Group):
         evaluate,
         compare,
         info,
+        concepts,
         report,
         serve,
         typesystem,

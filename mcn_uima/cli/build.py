@@ -79,10 +79,13 @@ def _filter_option(*names: str, metavar: str, help: str) -> Callable[[Callable[.
     help="The vocabularies' format. Pass it once for all, or once for each in order.  "
     "[default: auto]",
 )
-@_filter_option("--source", metavar="SAB", help="Keep these UMLS sources or OMOP vocabularies.")
+@_filter_option(
+    "--source", metavar="SAB", help="Keep the concepts of these UMLS sources or OMOP vocabularies."
+)
 @_filter_option("--language", metavar="LAT", help="Keep these languages, or `all`.  [default: ENG]")
 @_filter_option("--tui", "--semantic-type", metavar="TUI", help="Keep these semantic types.")
 @_filter_option("--domain", metavar="DOMAIN", help="Keep these OMOP domains.")
+@options.under
 @click.option("--standard", is_flag=True, help="Keep only OMOP's standard concepts.")
 @click.option(
     "--keep-suppressed",
@@ -154,9 +157,10 @@ def build(
 ) -> None:
     """Build a model from vocabularies, merged by id.
 
-    Each VOCABULARY is a UMLS release, a cTAKES dictionary (.script or BSV), an OBO file, OMOP's
-    CONCEPT, a Usagi export, or a table of ids and names. With --reuse too, name them all, and not
-    only what is new. Run the same command again to resume an interrupted build.
+    Each VOCABULARY is a release of UMLS, SNOMED CT, RxNorm, ICD-10-CM, LOINC or OMOP, a cTAKES
+    dictionary (.script or BSV), an OBO file, MedCAT's CSV, a knowledge base of scispaCy, a Usagi
+    export, or a table of ids and names. With --reuse too, name them all, and not only what is new.
+    Run the same command again to resume an interrupted build.
     """
     if len(formats) not in (0, 1, len(vocabularies)):
         raise click.UsageError("Pass --format once, or once for each vocabulary.")

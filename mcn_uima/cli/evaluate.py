@@ -55,7 +55,7 @@ def evaluate(
     """Score a model on labelled mentions.
 
     Each corpus is a file or a folder: XMI, PubTator, brat, Anafora, n2c2 .norm, ShARe pipe files,
-    Usagi's export, or a table of mention and id.
+    Usagi's export, SSSOM, or a table of mention and id.
     """
     settings = options.take(RunSettings, choices)
     reading = options.take_reading(choices, settings)
@@ -111,6 +111,12 @@ def _describe(figures: dict[str, Any], precision: float | None) -> Iterator[tupl
     yield "Lenient accuracy", subset(figures["lenient"])
     yield "Top-5 accuracy", percent(figures["top5_accuracy"])
     yield "Right links", subset(figures["links"], "link")
+    if figures["broader_links"] or figures["narrower_links"]:
+        yield (
+            "Too broad",
+            f"{counted(figures['broader_links'], 'link')}, to an ancestor of the gold",
+        )
+        yield "Too narrow", f"{counted(figures['narrower_links'], 'link')}, to a descendant"
     yield "CUI-less precision", percent(figures["cuiless_precision"])
     yield "CUI-less recall", percent(figures["cuiless_recall"])
     yield "Calibration error", f"{figures['calibration_error']:.3f}"

@@ -37,9 +37,15 @@ def together(*decorators: Decorator) -> Decorator:
     return lambda command: reduce(lambda inner, outer: outer(inner), reversed(decorators), command)
 
 
-def words(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+def words(
+    context: click.Context, option: click.Parameter, values: tuple[str, ...]
+) -> tuple[str, ...]:
     """A callback for a list option. It splits at commas, and returns the words in upper case."""
-    items = [word.strip().upper() for value in values for word in value.split(",")]
+    return _listed(context, option, tuple(map(str.upper, values)))
+
+
+def _listed(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    items = [word.strip() for value in values for word in value.split(",")]
     if not all(any(word.strip() for word in value.split(",")) for value in values):
         raise click.BadParameter("it is empty.")  # as from a shell variable that is not set
     return tuple(dict.fromkeys(filter(None, items)))
@@ -89,6 +95,13 @@ model = click.option(
     metavar="FOLDER|starter",
     callback=_require_model,
     help="A model folder, or the word `starter`. Required.",
+)
+under = click.option(
+    "--under",
+    multiple=True,
+    metavar="ID",
+    callback=_listed,
+    help="Keep only this concept and its descendants. ID may be a source code. May be repeated.",
 )
 device = click.option(
     "--device",

@@ -19,6 +19,7 @@ from mcn_uima.corpora.labelled import (
 from mcn_uima.corpora.notes import NoteFinder
 from mcn_uima.corpora.pipes import is_pipes, read_pipes
 from mcn_uima.corpora.pubtator import is_pubtator, read_pubtator
+from mcn_uima.corpora.sssom import find_sssom_table, read_sssom
 from mcn_uima.corpora.table import find_label_table, read_label_table, read_usagi
 from mcn_uima.corpora.xmi import XmiReader
 from mcn_uima.errors import McnError
@@ -228,7 +229,7 @@ def _holds_labels(file: TextFile) -> bool:
     if unzipped_name(file.parts[0]).with_suffix(".ann").exists():
         return False
     head = _head(file)
-    table = find_usagi_table(file) or find_label_table(file)
+    table = find_usagi_table(file) or find_sssom_table(file) or find_label_table(file)
     return is_pubtator(head) or is_pipes(head) or bool(table and table.separator == "\t")
 
 
@@ -254,6 +255,8 @@ def _read_text_file(
             yield from read_pipes(file, notes.read)
         elif table := find_usagi_table(file):
             yield from read_usagi(table)
+        elif table := find_sssom_table(file):
+            yield from read_sssom(table)
         elif is_brat(head):
             raise McnError("holds brat's annotations. Name it NOTE.ann, beside NOTE.txt.")
         elif any(map(str.strip, head)):

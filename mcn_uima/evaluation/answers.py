@@ -1,10 +1,10 @@
 """A model's answers to labelled mentions: their metrics, and the choice of a threshold."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import filterfalse
+from itertools import filterfalse, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from mcn_uima.evaluation.scorer import Score
 from mcn_uima.linking import false_hits
 from mcn_uima.linking.linker import Linker
 from mcn_uima.messages import progress
+from mcn_uima.model.concepts import ConceptTable
 
 CANDIDATES = 5
 THRESHOLDS = tuple(hundredths / 100 for hundredths in range(-100, 101))
@@ -34,6 +35,8 @@ class Answer:
     """The probability of the answer, at the threshold that it was linked with."""
     verdict: bool | None = None
     """Whether it is linked, where an override, labels or the context say so at any threshold."""
+    relation: str | None = None
+    """Whether the hierarchy has the best concept as "broader" or "narrower" than the gold one."""
 
     @property
     def strength(self) -> float:
@@ -91,9 +94,23 @@ def answer_all(golds: Sequence[Gold], linker: Linker) -> list[Answer]:
                 is_cuiless = link.like_cuiless or link.conflict in false_hits.KINDS
                 decided = link.overridden or is_cuiless or not concept_indices
                 verdict = bool(link.concept) if decided else None
-                answers.append(Answer(gold, concept_indices, scores, link.probability, verdict))
+                relation = _relation(concept_indices[:1], gold, linker.model.concepts)
+                answers.append(
+                    Answer(gold, concept_indices, scores, link.probability, verdict, relation)
+                )
             bar.update(len(batch))
     return answers
+
+
+def _relation(best: Sequence[int], gold: Gold, concepts: ConceptTable) -> str | None:
+    if gold.kind != GoldKind.CONCEPT or not set(best).isdisjoint(gold.concept_indices):
+        return None
+    for answer, right in product(best, gold.concept_indices):
+        if concepts.is_broader(answer, right):
+            return "broader"
+        if concepts.is_broader(right, answer):
+            return "narrower"
+    return None
 
 
 def metrics(answers: Sequence[Answer], threshold: float, seen: Container[int]) -> dict[str, Any]:
@@ -116,6 +133,7 @@ def metrics(answers: Sequence[Answer], threshold: float, seen: Container[int]) -
     commonest = sorted(classes, key=lambda name: (-len(classes[name]), name))
     strict, cuiless = score(answers), score(kinds[GoldKind.CUILESS])
     with_ids = (answer for answer in answers if answer.gold.kind != GoldKind.CUILESS)
+    relations = Counter(answer.relation for answer in answers if answer.is_linked(threshold))
     rights = [answer.is_right(threshold) for answer in answers]
     return {
         "mentions": len(answers),
@@ -125,6 +143,8 @@ def metrics(answers: Sequence[Answer], threshold: float, seen: Container[int]) -
         "top5_accuracy": score(answers, lambda a: a.is_right(threshold) or a.lists_gold).precision,
         "lenient": subset(score(with_ids, lambda answer: answer.shares_an_id)),
         "links": subset(score(answer for answer in answers if answer.is_linked(threshold))),
+        "broader_links": relations["broader"],
+        "narrower_links": relations["narrower"],
         "seen": subset(score(filter(is_seen, kinds[GoldKind.CONCEPT]))),
         "unseen": subset(score(filterfalse(is_seen, kinds[GoldKind.CONCEPT]))),
         "cuiless": subset(cuiless),

@@ -42,7 +42,7 @@ def _row(answer: Answer, threshold: float, concepts: ConceptTable) -> list[str |
     row: list[str | float] = [
         *(labelled.file, labelled.place, gold.text, "|".join(labelled.ids)),
         "|".join(concepts.at(concept_index).name for concept_index in gold.concept_indices),
-        _cause(answer),
+        _cause(answer, threshold),
         candidates[0].id if answer.is_linked(threshold) else CUILESS.id,
     ]
     for concept, similarity in zip(candidates, answer.similarities, strict=True):
@@ -50,7 +50,9 @@ def _row(answer: Answer, threshold: float, concepts: ConceptTable) -> list[str |
     return row
 
 
-def _cause(answer: Answer) -> str:
+def _cause(answer: Answer, threshold: float) -> str:
+    if answer.relation and answer.is_linked(threshold):
+        return f"{answer.relation}_concept"
     if answer.gold.kind == GoldKind.CONCEPT:
         return (
             "left_cuiless" if answer.best_is_gold or not answer.concept_indices else "other_concept"

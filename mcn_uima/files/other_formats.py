@@ -69,7 +69,7 @@ _A_DOCUMENT = "a document for `annotate` and not a table or a vocabulary."
 
 def other_format(path: Path) -> str | None:
     """What the file is and what to do about it, if it has a format that no command reads."""
-    head = _head(path)
+    head = first_bytes(path)
     if head.startswith(b"PK\x03\x04"):
         return _archive_format(path, head)
     if head.startswith(b"\xd0\xcf\x11\xe0"):
@@ -85,7 +85,7 @@ def other_format(path: Path) -> str | None:
 
 def other_than_a_table(path: Path) -> str | None:
     """What a file is and what to do about it, if it is no table. A document is none either."""
-    if is_json_cas(head := _head(path)):
+    if is_json_cas(head := first_bytes(path)):
         return f"is UIMA's JSON CAS, which is {_A_DOCUMENT} Pass a CSV file in its place."
     if re.match(rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<xmi:XMI\b", head):
         return f"is UIMA XMI, which is {_A_DOCUMENT} Pass a CSV file in its place."
@@ -114,7 +114,7 @@ def _archive_format(path: Path, head: bytes) -> str:
     return "is a ZIP archive. Unzip it, and pass what it holds."
 
 
-def _head(path: Path) -> bytes:
+def first_bytes(path: Path) -> bytes:
     """The file's first bytes. It is for the file's reader to say why there are none."""
     try:
         if not path.is_file():  # a pipe cannot be read twice

@@ -12,11 +12,11 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, islice, product
+from itertools import chain, islice, product, takewhile
 from typing import Self
 
 from mcn_uima.errors import McnError
-from mcn_uima.files.text_file import TextFile
+from mcn_uima.files.text_file import TextFile, is_comment
 from mcn_uima.limits import LONGEST_LINE
 from mcn_uima.text import squeeze
 
@@ -55,8 +55,13 @@ class Table:
 
     @classmethod
     def find(cls, file: TextFile, accepts: Callable[[list[str]], object]) -> Self | None:
-        """Find the first row whose `heading`s pass `accepts`, trying each separator."""
-        offsets = range(min(len(file.head), _MAX_LINES_ABOVE_HEADER + 1))
+        """Find the first row whose `heading`s pass `accepts`, trying each separator.
+
+        It is near the top, or near the end of a block of comments of any length.
+        """
+        comments = sum(1 for _ in takewhile(is_comment, file.head))
+        lines = range(min(len(file.head), comments + _MAX_LINES_ABOVE_HEADER + 1))
+        offsets = (n for n in lines if n <= _MAX_LINES_ABOVE_HEADER or n >= comments - 1)
         for skipped_lines, separator in product(offsets, _SEPARATORS):
             with suppress(McnError):
                 line, cells = next(_split(file.head, skipped_lines, separator, 0))

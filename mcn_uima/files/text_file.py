@@ -3,12 +3,12 @@
 import gzip
 import hashlib
 import io
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -42,6 +42,8 @@ class TextFile:
     """As for `open`."""
     is_streamed: bool = True
     """False if its reader keeps it all in memory, so that it has a document's limit on its size."""
+    member: str = ""
+    """If `parts` is a ZIP archive, the name of the file in it."""
 
     def __post_init__(self) -> None:
         for part in self.parts:
@@ -75,20 +77,23 @@ class TextFile:
         try:
             yield
         except McnError as error:
-            raise McnError(f"{self}: {error}") from None
+            raise McnError(f"{self}: {str(error).removeprefix(f'{self}: ')}") from None
 
     @cached_property
     def head(self) -> list[str]:
-        """The first lines, for detecting the format or the header.
+        """The first lines, for detecting the format or the header, and any comments above them.
 
         A format that is no table, such as a workbook or an OWL file, is refused by its name.
         """
         if description := other_than_a_table(self.parts[0]):
             raise McnError(description)
-        head, size = [], 0
-        for line in islice(self.lines(), _HEAD_LINES):
+        head: list[str] = []
+        size = comments = 0
+        for line in self.lines():
+            comments += comments == len(head) and is_comment(line)
             head.append(line)
-            if (size := size + len(line)) > limits.LONGEST_LINE:
+            size += len(line)
+            if len(head) == comments + _HEAD_LINES or size > limits.LONGEST_LINE:
                 break
         return head
 
@@ -96,9 +101,7 @@ class TextFile:
         """Yield each line. `on_bytes` gets the size of each read from disk, for a progress bar."""
         number = size = 0
         most = None if self.is_streamed else limits.most_document_bytes()
-        with closing(io.BufferedReader(_ConcatenatedFiles(self.parts, on_bytes))) as joined:
-            gzipped = self.parts[0].suffix.lower() == ".gz"
-            stream = gzip.GzipFile(fileobj=joined) if gzipped else joined
+        with self._open(on_bytes) as stream:
             try:
                 with io.TextIOWrapper(stream, self.encoding, self.errors, self.newline) as text:
                     for line in bounded_lines(text):
@@ -120,6 +123,30 @@ class TextFile:
                 raise McnError(f"line {number + 1}: is cut off: the gzip stream ends.") from None
             except (gzip.BadGzipFile, zlib.error) as error:
                 raise McnError(f"line {number + 1}: is not valid gzip data: {error}.") from None
+            except zipfile.BadZipFile as error:
+                raise McnError(f"is damaged: {error}.") from None
+
+    def read_bytes(self) -> bytes:
+        """All of the file, unzipped, for a parser of XML or JSON."""
+        with self._open(int) as stream:
+            try:
+                return bytes(stream.read())
+            except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+                raise McnError(f"is cut off, or is not valid gzip data: {error}.") from None
+
+    @contextmanager
+    def _open(self, on_bytes: Callable[[int], object]) -> Iterator[Any]:
+        if self.member:
+            with zipfile.ZipFile(self.parts[0]) as archive, archive.open(self.member) as stream:
+                yield stream
+            return
+        with closing(io.BufferedReader(_ConcatenatedFiles(self.parts, on_bytes))) as joined:
+            yield gzip.GzipFile(fileobj=joined) if self.parts[0].suffix.lower() == ".gz" else joined
+
+
+def is_comment(line: str) -> bool:
+    """Whether a line above a table's header is a comment. A spreadsheet may have quoted it."""
+    return line.startswith(("#", '"#')) or not line.strip("\t,; \r\n")
 
 
 def bounded_lines(text: IO[str]) -> Iterator[str]:

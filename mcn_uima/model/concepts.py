@@ -7,7 +7,7 @@ import json
 import sqlite3
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import fields
 from functools import lru_cache
@@ -18,12 +18,15 @@ import msgspec
 
 from mcn_uima.model.manifest import CONCEPTS, reading
 from mcn_uima.records import Concept, is_cui
+from mcn_uima.vocabulary.entries import Edge
+from mcn_uima.vocabulary.hierarchy import EDGES, INDEXES, Hierarchy
 
-_SCHEMA = """
+_SCHEMA = f"""
 PRAGMA journal_mode = OFF;
 CREATE TABLE concepts (position INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE ids (id TEXT, position INTEGER, PRIMARY KEY (id, position)) WITHOUT ROWID;
 CREATE TABLE deleted (id TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE {EDGES};
 """
 _CACHED_LOOKUPS = 16_384
 
@@ -31,7 +34,10 @@ _decode_concept = msgspec.json.Decoder(Concept).decode
 
 
 def write_concepts(
-    folder: Path, concepts: Iterable[Concept], deleted_cuis: Iterable[str] = ()
+    folder: Path,
+    concepts: Iterable[Concept],
+    deleted_cuis: Iterable[str] = (),
+    edges: Iterable[Edge] = (),
 ) -> None:
     """Write a model's concepts, which must be in the order of their ids."""
     names = [field.name for field in fields(Concept)]
@@ -45,6 +51,8 @@ def write_concepts(
                 ids = ((id_, index) for id_ in dict.fromkeys(concept.ids + concept.possible_cuis))
                 database.executemany("INSERT INTO ids VALUES (?, ?)", ids)
             database.executemany("INSERT INTO deleted VALUES (?)", zip(deleted_cuis))
+            database.executemany("INSERT INTO parents VALUES (?, ?, ?)", edges)
+            database.executescript(INDEXES)
     except sqlite3.OperationalError as error:
         raise OSError(f"{folder / CONCEPTS}: {error}") from error
 
@@ -58,12 +66,15 @@ class ConceptTable:
         self._database = sqlite3.connect(uri, uri=True, check_same_thread=False)
         weakref.finalize(self, self._database.close)
         self._database.execute("PRAGMA mmap_size = 2147483648")
-        # A file may lack the table `deleted`. SQLite then finds this empty one.
-        self._database.executescript("ATTACH ':memory:' AS m; CREATE TABLE m.deleted (id TEXT)")
+        # A file may lack these tables. SQLite then finds the empty ones.
+        self._database.executescript(
+            f"ATTACH ':memory:' AS m; CREATE TABLE m.deleted (id TEXT); CREATE TABLE m.{EDGES}"
+        )
         self._lock = threading.Lock()
         self.at = lru_cache(_CACHED_LOOKUPS)(self._at)
         self.with_id = lru_cache(_CACHED_LOOKUPS)(self._with_id)
         self.is_deleted = lru_cache(_CACHED_LOOKUPS)(self._is_deleted)
+        self.hierarchy = Hierarchy(self._select)
 
     def __len__(self) -> int:
         return int(self._select("SELECT max(position) + 1 FROM concepts")[0])
@@ -83,6 +94,24 @@ class ConceptTable:
             if concept.supersedes(identifier):
                 return concept
         return None
+
+    def under(self, identifiers: Iterable[str]) -> list[Concept]:
+        """The concepts with these ids or source codes, and their descendants."""
+        ids = sorted(self.hierarchy.under(identifiers, self))
+        return [each for id_ in ids for each in map(self.at, self.named(id_)) if each.id == id_]
+
+    def is_broader(self, index: int, other: int) -> bool:
+        """Whether the hierarchy has the concept at `index` above the other."""
+        return self.hierarchy.is_above(self.at(index).id, self.at(other).id)
+
+    def broadest(self, identifiers: Sequence[str]) -> str | None:
+        """Of the ids of several tied concepts, the one that is above all the others, if any."""
+        if any(len(self.named(each)) != 1 for each in identifiers):
+            return None
+        own_ids = [self.at(self.named(each)[0]).id for each in identifiers]
+        top = self.hierarchy.broadest(set(own_ids))
+        # A term that stands in the tie with two of its possible CUIs is still a tie.
+        return identifiers[own_ids.index(top)] if top and own_ids.count(top) == 1 else None
 
     def count_deleted(self) -> int:
         return int(self._select("SELECT count(*) FROM deleted")[0])

@@ -12,8 +12,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from difflib import get_close_matches
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -33,9 +34,10 @@ from mcn_uima.files.tables import (
     quoted,
     quoted_for_tsv,
 )
-from mcn_uima.files.text_file import TextFile
+from mcn_uima.files.text_file import TextFile, is_comment
 from mcn_uima.linking.linker import Linker
 from mcn_uima.messages import counted, listed
+from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.records import Link, Mention, link_json
 from mcn_uima.tables.mention_table import Row, columns, open_parquet, parquet_writer
@@ -50,6 +52,7 @@ _BATCH_ROWS, _BATCH_CHARACTERS = 4_096, 2**25
 _TEXT_TYPES = ("string", "large_string", "string_view", "null")
 _PREFIX = "linked_"
 """Goes before the heading of an answer's column if the input has that heading too."""
+_CONCEPT_FIELDS = ("id", "cui", "name", "tuis", "codes", "possible_cuis")
 _EMPTY = "empty"
 _MEANINGS = {
     Outcome.LINKED: "linked",
@@ -130,7 +133,11 @@ class ColumnLinking:
                 mentions.append(mention_in(context or self._document, text, mention_class))
         links = iter(linker.link(mentions, self._top_k or 1))
         for text in texts:
-            row: Row = _answer(next(links)) | {"model_id": linker.model.id} if text else {}
+            row: Row = (
+                _answer(next(links), linker.model.concepts) | {"model_id": linker.model.id}
+                if text
+                else {}
+            )
             self._outcomes[row.get("outcome", _EMPTY)] += 1
             self._truncated += row.get("truncated", 0)
             yield row
@@ -250,7 +257,9 @@ class SiteTable:
 def _check_titles(table: Table, column: str) -> None:
     """Refuse a header that has rows of the table above it, since it is then a row of data."""
     head, width = table.file.head, len(table.header)
-    for cells in csv.reader(head[: table.line - 1], delimiter=table.separator):
+    for cells in csv.reader(
+        dropwhile(is_comment, head[: table.line - 1]), delimiter=table.separator
+    ):
         cells = list(map(squeeze, cells))
         # A spreadsheet pads a title with empty cells.
         if len(cells) >= width and any(cells[1:] if width > 1 else cells):
@@ -305,7 +314,7 @@ def _answer_columns(*, with_runners_up: bool) -> pa.Schema:
     )
 
 
-def _answer(link: Link) -> Row:
+def _answer(link: Link, concepts: ConceptTable) -> Row:
     """A link's cells, among others that the schema leaves out."""
     fields = link_json("", link)
     for scored in (fields, *fields["candidates"]):
@@ -316,10 +325,12 @@ def _answer(link: Link) -> Row:
         outcome = Outcome.CUILESS
     else:
         outcome = Outcome.AMBIGUOUS if link.tied or fields["possible_cuis"] else Outcome.LINKED
-    if link.tied:  # no one of them is the answer, as in the mention table
-        first = {name: fields[name] for name in ("id", "name")}
-        fields |= dict.fromkeys(("id", "cui", "name")) | {"tied": [first, *fields["tied"]]}
-        fields |= {name: [] for name in ("tuis", "codes", "possible_cuis")}
+    if link.concept and link.tied:  # as in the mention table, only the broadest is an answer
+        tied = {each.id: each for each in (link.concept, *link.tied)}
+        broadest = tied.get(concepts.broadest(list(tied)) or "")
+        answer = link_json("", replace(link, concept=broadest))
+        fields |= {name: answer[name] for name in _CONCEPT_FIELDS}
+        fields["tied"] = [{"id": each.id, "name": each.name} for each in tied.values()]
     return fields | {
         "concept_id": fields["id"],
         "outcome": str(outcome),

@@ -1,6 +1,7 @@
 """The mention table, which has a row for each mention: its columns, its writer and its reader."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, lru_cache
@@ -31,6 +32,7 @@ _ADDED_COLUMNS = ("concepts_after", "codes_after", "conflict", "section")
 """The columns that the tables of earlier releases lack."""
 AddRows = Callable[[Iterable[Row]], None]
 _ROW_GROUP = 8_192
+_OUTCOMES_OF_TIES = (Outcome.AMBIGUOUS, Outcome.NARROWED, Outcome.CHANGED)
 _NOT_A_TABLE = "is not a table that `annotate --table` wrote"
 
 
@@ -97,6 +99,14 @@ def concepts_after(row: Row) -> HeldConcepts:
     return HeldConcepts([row["concept_id"]] if row["concept_id"] else [], row["codes"])
 
 
+def stated_concepts(row: Row) -> HeldConcepts:
+    """The concepts of a row's fact: those that it holds or, of a tie, the broadest."""
+    held = concepts_after(row)
+    if row["concept_id"] and (len(held.ids) > 1 or row["outcome"] == Outcome.AMBIGUOUS):
+        return HeldConcepts([row["concept_id"]], row["codes"])
+    return held
+
+
 def implied_concepts_after(outcome: str, concept: str | None, before: Sequence[str]) -> list[str]:
     """What a mention holds by a table without `concepts_after`, if --cuiless had its default."""
     if concept:
@@ -115,26 +125,47 @@ class RowMaker:
         self, document: str, records: Sequence[MentionRecord], texts: dict[str, str] | None = None
     ) -> Iterator[Row]:
         """Yield one document's rows. With `texts`, the mentions' texts by id, they get a `text`."""
+        on_span: dict[object, list[MentionRecord]] = defaultdict(list)
+        for record in records:
+            if record.after and record.outcome != Outcome.FAULTY:
+                on_span[record.view, record.begin, record.end].append(record)
         for record in records:
             row = self._row(document, record)
+            if record.after and not record.written and record.outcome in _OUTCOMES_OF_TIES:
+                row |= self._broadest(on_span[record.view, record.begin, record.end])
             if texts is not None:
                 row[TEXT] = texts.get(record.mention_id) or None
             yield row
 
-    def _row(self, document: str, record: MentionRecord) -> Row:
+    def _broadest(self, tie: Sequence[MentionRecord]) -> Row:
+        """The cells of the concept above all others on a span. Whichever is meant, it holds."""
+        holders = {id_: record for record in tie for id_ in record.after}
+        if len(holders) > 1 and (id_ := self._concepts.broadest(list(holders))):
+            return self._concept_cells(holders[id_]._replace(concept=id_, written=id_))
+        return {}
+
+    def _concept_cells(self, record: MentionRecord) -> Row:
         concept = self._concept(record.concept) if record.concept else None
         if concept and record.written and record.written in concept.possible_cuis:
             concept = concept.with_cui(record.written)
         # A concept that the mention already had keeps the producer's TUIs and codes, as in the XMI.
         kept = self._kept(record, record.written) if record.written else []
         tuis = list(dict.fromkeys(tui for _, tui, _, _ in kept if tui))
-        codes = _codes(existing[2:] for existing in kept) or _codes(
-            concept.codes if concept else ()
-        )
+        codes = _codes(existing[2:] for existing in kept)
+        return {
+            "concept_id": record.written,
+            "cui": record.written if is_cui(record.written or "") else None,
+            "name": concept.name if concept else None,
+            "tuis": tuis or list(concept.tuis if concept else ()),
+            "codes": codes or _codes(concept.codes if concept else ()),
+        }
+
+    def _row(self, document: str, record: MentionRecord) -> Row:
+        concept = self._concept_cells(record)
         if record.codes_after is not None:
             codes_after = _codes(record.codes_after)
         else:
-            codes_after = codes if concept else _codes(self._codes_after(record))
+            codes_after = concept["codes"] if concept["name"] else _codes(self._codes_after(record))
         return {
             "document": document,
             "view": record.view,
@@ -144,11 +175,7 @@ class RowMaker:
             "end": record.end,
             "offset_unit": "utf-16",
             **dict(zip(Assertion._fields, record.assertion, strict=True)),
-            "concept_id": record.written,
-            "cui": record.written if is_cui(record.written or "") else None,
-            "name": concept.name if concept else None,
-            "tuis": tuis or list(concept.tuis if concept else ()),
-            "codes": codes,
+            **concept,
             "similarity": record.similarity,
             "probability": record.probability,
             "runners_up": [

@@ -73,6 +73,11 @@ def is_acronym_among(name: str, names: Sequence[str]) -> bool:
     return any(_has_initials(other, name) for other in names)
 
 
+def stands_for(short: str, long: str) -> bool:
+    """Whether a short form could be defined as this long form, and as no less of it."""
+    return _can_be_defined(short) and _long_form(short, long) == long
+
+
 def is_sure_definition(short: str, long: str, document: str) -> bool:
     """Whether the short form follows in brackets, and has the initials of several words.
 

@@ -83,7 +83,7 @@ def build_model(
         fingerprint, name_counts = fingerprint_inputs(concepts, encoder_folder, inputs)
         draft = staging.draft(fingerprint)
         encoder_folder.rename(draft / ENCODER)
-        write_concepts(draft, concepts, vocabulary.deleted_cuis)
+        write_concepts(draft, concepts, vocabulary.deleted_cuis, vocabulary.edges)
 
         reuse = Reuse(old, vocabulary, draft, folder) if old else None
         encoder = load_encoder(draft, replace(spec, int8=False), device)

@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 
 from mcn_uima.corpora.labelled import Gold, GoldKind
 from mcn_uima.device import Device
-from mcn_uima.linking.candidates import Candidates
+from mcn_uima.linking.candidates import Candidates, MentionCandidate
 from mcn_uima.linking.context import TYPICAL_WORDS
 from mcn_uima.linking.features import CONTEXT, FEATURES, MATCH, START
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Hidden, Query, make_query
+from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.embeddings import Embeddings, open_embeddings
 from mcn_uima.model.learnt import LabelledTexts
 from mcn_uima.model.manifest import Manifest
@@ -287,7 +288,7 @@ def _batch(linker: Linker, examples: Sequence[Example]) -> _Batch:
         answers = example.answers or (linker.manifest.concepts,)
         # Where a text's own concept is missing, a broader one is no wrong answer.
         if not example.answers and example.query.hidden and example.is_made_absent:
-            answers += tuple(each.concept_index for each in items if each.is_broader)
+            answers += _broader_than(example.query.hidden[1], items, linker.model.concepts)
         own = [(each.offset, each.cosine, each.concept_index in answers) for each in items]
         own.append((candidates.cuiless_offset, -1, not example.answers))
         if items and any(is_right for *_, is_right in own) and not _is_a_name(example, candidates):
@@ -304,6 +305,16 @@ def _batch(linker: Linker, examples: Sequence[Example]) -> _Batch:
     return _Batch(
         np.concatenate(features).astype(float), offsets, cosines, is_right > 0, starts, used
     )
+
+
+def _broader_than(
+    index: int, candidates: Sequence[MentionCandidate], concepts: ConceptTable
+) -> tuple[int, ...]:
+    """The candidates that are broader than a concept: by the hierarchy, or else by their words."""
+    if above := concepts.hierarchy.ancestors(concepts.at(index).id):
+        indices = (each.concept_index for each in candidates if each.is_own)
+        return tuple(each for each in indices if concepts.at(each).id in above)
+    return tuple(each.concept_index for each in candidates if each.is_broader)
 
 
 def _is_a_name(example: Example, candidates: Candidates) -> bool:

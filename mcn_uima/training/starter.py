@@ -29,7 +29,7 @@ _ROOT = "HP:0000001"
 It is named "All", and would be the answer for the leukemia ALL.
 """
 
-_EDITION = 2
+_EDITION = 3
 """The version of the starter. Raise it when a change makes cached ones out of date."""
 
 
@@ -73,6 +73,6 @@ def _build(ontology: Path, folder: Path) -> None:
 
     hpo = read_vocabulary([ontology])
     terms = [c for c in hpo.concepts if (c.cui or c.possible_cuis) and _ROOT not in c.ids]
-    with_cuis = Vocabulary(terms, hpo.sources)
+    with_cuis = Vocabulary(terms, hpo.sources, edges=hpo.edges)
     # On the CPU, so that the cached embeddings do not depend on the first run's device.
     build_model(with_cuis, folder, STARTER_CONFIG, choose_device("cpu"))

@@ -1,43 +1,47 @@
 """Reads vocabulary files and merges them into concepts.
 
-A format is a module whose reader yields `Entry`s, and a row in `FORMATS`.
+A format is a module whose reader yields `Entry`s and `Edge`s, and a row in `FORMATS`.
 """
 
 import logging
-import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
-from string import ascii_lowercase
 from typing import NamedTuple
 
 from mcn_uima.errors import McnError
-from mcn_uima.files.other_formats import first_of_other_format
 from mcn_uima.files.text_file import SourceFile, TextFile
-from mcn_uima.messages import counted, progress
+from mcn_uima.messages import counted
 from mcn_uima.records import Concept
 from mcn_uima.vocabulary.ctakes import is_bsv, is_hsqldb, read_bsv, read_hsqldb
-from mcn_uima.vocabulary.entries import Entry, Filters, RowFilter, check_matched
+from mcn_uima.vocabulary.entries import (
+    Edge,
+    Entry,
+    Filters,
+    RowFilter,
+    check_matched,
+    lines_with_progress,
+)
+from mcn_uima.vocabulary.icd10cm import is_icd10cm, read_icd10cm
+from mcn_uima.vocabulary.loinc import find_loinc_table, read_loinc
+from mcn_uima.vocabulary.medcat import is_medcat, read_medcat
 from mcn_uima.vocabulary.merge import ConceptMerger
 from mcn_uima.vocabulary.obo import is_obo, read_obo
 from mcn_uima.vocabulary.omop import find_omop_table, read_omop
+from mcn_uima.vocabulary.releases import files_of_release
+from mcn_uima.vocabulary.rf2 import is_rf2, read_rf2
 from mcn_uima.vocabulary.rrf import is_rrf, read_rrf, rrf_table
+from mcn_uima.vocabulary.rxnorm import is_rxnorm, read_rxnorm
+from mcn_uima.vocabulary.scispacy import is_scispacy, read_scispacy
 from mcn_uima.vocabulary.table import is_name_table, read_name_table
+from mcn_uima.vocabulary.unread import refuse_unread
 from mcn_uima.vocabulary.usagi import find_usagi_table, read_usagi_names
 
 log = logging.getLogger(__name__)
 
 AUTO = "auto"
 """The format name that asks for the format to be detected."""
-_MIN_BYTES_FOR_PROGRESS = 10**7
-_COMPANIONS = {
-    "MRCONSO.RRF": ("MRSTY.RRF", "MRCUI.RRF"),
-    "CONCEPT.csv": ("CONCEPT_SYNONYM.csv",),
-}
-"""The main file of a UMLS or Athena release, and the files that are read with it."""
-_PART = re.compile(r"(.*\.rrf)\.(?!gz)[a-z]{2}(?:\.gz)?", re.IGNORECASE)
 
 
 class Format(NamedTuple):
@@ -45,17 +49,25 @@ class Format(NamedTuple):
 
     matches: Callable[[TextFile], object]
     """Tells from a file's name and first lines whether it has this format."""
-    read: Callable[[TextFile, Iterable[str], RowFilter], Iterator[Entry]]
+    read: Callable[[TextFile, Iterable[str], RowFilter], Iterator[Entry | Edge]]
     """Gets the file, its lines, and the filter that chooses and counts its rows."""
+    has_conventions: bool = False
+    """Whether its names may be SNOMED CT's or RxNorm's, and so follow their conventions."""
 
 
 FORMATS = {
-    "rrf": Format(is_rrf, read_rrf),
+    "rf2": Format(is_rf2, read_rf2, has_conventions=True),
+    "scispacy": Format(is_scispacy, read_scispacy, has_conventions=True),
+    "rxnorm": Format(is_rxnorm, read_rxnorm, has_conventions=True),
+    "rrf": Format(is_rrf, read_rrf, has_conventions=True),
+    "icd10cm": Format(is_icd10cm, read_icd10cm),
     "obo": Format(is_obo, read_obo),
-    "hsqldb": Format(is_hsqldb, read_hsqldb),
+    "hsqldb": Format(is_hsqldb, read_hsqldb, has_conventions=True),
     "bsv": Format(is_bsv, read_bsv),
     "usagi": Format(find_usagi_table, read_usagi_names),
-    "omop": Format(find_omop_table, read_omop),
+    "omop": Format(find_omop_table, read_omop, has_conventions=True),
+    "loinc": Format(find_loinc_table, read_loinc),
+    "medcat": Format(is_medcat, read_medcat, has_conventions=True),
     "table": Format(is_name_table, read_name_table),
 }
 """The formats, by their names in `--format`. A file has the first one that matches."""
@@ -76,6 +88,8 @@ class Vocabulary:
     """The CUIs that UMLS retired with no synonymous successor."""
     has_mrcui: bool = False
     """Whether the files include MRCUI.RRF, which lists the retired CUIs."""
+    edges: Iterable[Edge] = ()
+    """The part of the hierarchy that leads up from the concepts."""
 
 
 def read_vocabulary(
@@ -84,7 +98,7 @@ def read_vocabulary(
     """Read and merge vocabularies. `formats` has one format for each path, or is empty."""
     filters = filters or Filters()
     files, merger = _find_files(paths, formats or [AUTO] * len(paths)), ConceptMerger()
-    row_filters = {file: _read(file, format_, filters, merger) for file, format_ in files.items()}
+    row_filters = {file: _read(file, FORMATS[files[file]], filters, merger) for file in files}
     check_matched(filters, row_filters.values(), "source", "language", "domain")
     for file, row_filter in row_filters.items():
         if not (row_filter.named_entries or row_filter.only_describes):
@@ -106,6 +120,7 @@ def read_vocabulary(
             f"{', '.join(map(str, files))}: only describes concepts. Add the file that names them."
         )
     check_matched(filters, [concept_filter], "tui")
+    merger.prune(concept_filter)
     # Say what each later file adds, so that a synonym under a mistyped id shows as a new concept.
     report += [f"{file}: {merger.describe_file(index)}" for index, file in with_names[1:]]
     report += merger.code_joins.report()
@@ -113,13 +128,20 @@ def read_vocabulary(
         f"Kept: {counted(merger.concepts, 'concept')} with "
         f"{counted(merger.names, 'name')}. {concept_filter.describe_dropped()}"
     )
+    report += merger.describe_hierarchy()
     if merger.without_tui and (filters.tui or "rrf" in files.values()):
         hint = " UMLS has them in MRSTY.RRF." if merger.without_tui == merger.concepts else ""
         report.append(f"Kept with no TUI: {counted(merger.without_tui, 'concept')}.{hint}")
     sources = tuple(source for file in files for source in file.sources())
     has_mrcui = any(rrf_table(f) == "MRCUI" for f in files if files[f] == "rrf")
     return Vocabulary(
-        merger, sources, filters.options(), tuple(report), merger.deleted_cuis, has_mrcui
+        merger,
+        sources,
+        filters.options(),
+        tuple(report),
+        merger.deleted_cuis,
+        has_mrcui,
+        merger.edges,
     )
 
 
@@ -127,83 +149,30 @@ def _find_files(paths: Sequence[Path], formats: Sequence[str]) -> dict[TextFile,
     """Map each file to its format. A file that several paths lead to is listed once."""
     files: dict[Path, tuple[TextFile, str]] = {}
     for path, requested in zip(paths, formats, strict=True):
-        for file in _locate(path):
+        for file in files_of_release(path):
             with file.named_in_errors():
-                _ = file.head  # this refuses a format that no reader knows
-                matching = (name for name, each in FORMATS.items() if each.matches(file))
-                format_ = next(matching) if requested == AUTO else requested
+                format_ = _format_of(file, requested)
             files.setdefault(file.parts[0].resolve(), (file, format_))
-            if format_ not in ("rrf", "omop"):
+            if format_ not in ("rrf", "rxnorm", "omop"):
                 break  # a site's table that happens to be named concept.csv has no companion files
-    return dict(files.values())
+    # An extension of SNOMED CT changes the edition that it builds on, so they are read as one.
+    parts = [part for file, format_ in files.values() if format_ == "rf2" for part in file.parts]
+    snomed = TextFile(tuple(dict.fromkeys(parts)))
+    return {snomed if format_ == "rf2" else file: format_ for file, format_ in files.values()}
 
 
-def _read(file: TextFile, format_: str, filters: Filters, merger: ConceptMerger) -> RowFilter:
+def _format_of(file: TextFile, requested: str) -> str:
+    if not (is_rf2(file) or is_scispacy(file)):  # these may be a ZIP file, or one huge line
+        refuse_unread(file)
+    if requested != AUTO:
+        return requested
+    return next(name for name, each in FORMATS.items() if each.matches(file))
+
+
+def _read(file: TextFile, format_: Format, filters: Filters, merger: ConceptMerger) -> RowFilter:
     """Add a file's entries to the merger. The returned filter holds the file's counts."""
-    row_filter, title = RowFilter(filters), f"Reading {file.parts[0].name}"
-    shown = file.size > _MIN_BYTES_FOR_PROGRESS
-    bar = progress(title, shown, total=file.size, unit="B", unit_scale=True, leave=False)
-    with bar, file.named_in_errors():
-        entries = FORMATS[format_].read(file, file.lines(bar.update), row_filter)
-        row_filter.named_entries = merger.add(entries)
+    row_filter = RowFilter(filters)
+    with file.named_in_errors(), closing(lines_with_progress(file)) as lines:
+        entries = format_.read(file, lines, row_filter)
+        row_filter.named_entries = merger.add(entries, has_conventions=format_.has_conventions)
     return row_filter
-
-
-def _locate(path: Path) -> Iterator[TextFile]:
-    """Yield the main file, then its companion files.
-
-    The path may be a release's folder, a file, or one part of a file, such as MRCONSO.RRF.aa.gz.
-    """
-    if path.is_dir():
-        path = _main_file(path)
-    part = _PART.fullmatch(path.name)
-    name = part[1] if part else path.name
-    yield (part and _in_parts(path.parent, name)) or TextFile((path,))
-    for main, companions in _COMPANIONS.items():
-        if name.lower().removesuffix(".gz") == main.lower():
-            yield from filter(None, (_find(path.parent, other) for other in companions))
-
-
-def _main_file(root: Path) -> Path:
-    for folder in filter(Path.is_dir, (root, root / "META")):
-        for name in _COMPANIONS:
-            if file := _find(folder, name):
-                return file.parts[0]
-    scripts = _matching(root, r"[^.].*\.script(\.gz)?")
-    if len(scripts) != 1:
-        archives = _matching(root, r".*\.nlm") + _matching(root, r".*\.(zip|owl|json|xlsx)")
-        raise McnError(
-            f"{root}: holds no MRCONSO.RRF, CONCEPT.csv or single .script. Name a folder that "
-            f"does, or the vocabulary's files.{first_of_other_format(archives)}"
-        )
-    return scripts[0]
-
-
-def _find(folder: Path, name: str) -> TextFile | None:
-    whole = _matching(folder, rf"{re.escape(name)}(\.gz)?")
-    return TextFile((whole[0],)) if whole else _in_parts(folder, name)
-
-
-def _in_parts(folder: Path, name: str) -> TextFile | None:
-    """The file that is split into `name`.aa, `name`.ab and so on, if there is one."""
-
-    def letters(part: Path) -> str:
-        return part.name[len(name) + 1 :][:2].lower()
-
-    plain = _matching(folder, rf"{re.escape(name)}\.(?!gz)[a-z]{{2}}")
-    gzipped = _matching(folder, rf"{re.escape(name)}\.[a-z]{{2}}\.gz")
-    present = set(map(letters, plain + gzipped))
-    if not present:
-        return None
-    for expected, _ in zip(map("".join, product(ascii_lowercase, repeat=2)), present, strict=False):
-        if expected not in present:
-            raise McnError(f"{folder / name}: its part .{expected} is missing.")
-    for parts in (plain, gzipped):
-        if len(parts) == len(present):
-            return TextFile(tuple(sorted(parts, key=letters)))
-    raise McnError(f"{folder / name}: some of its parts are gzipped and some not. Unpack them all.")
-
-
-def _matching(folder: Path, pattern: str) -> list[Path]:
-    names = sorted(os.listdir(folder))
-    return [folder / name for name in names if re.fullmatch(pattern, name, re.IGNORECASE)]

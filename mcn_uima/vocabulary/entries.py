@@ -1,19 +1,21 @@
 """What every vocabulary reader uses: the entries that it yields, and the filters of `build`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Generator, Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 
 from mcn_uima.errors import McnError
-from mcn_uima.messages import counted, listed
+from mcn_uima.files.text_file import TextFile
+from mcn_uima.messages import counted, listed, progress
 from mcn_uima.uima.coding_schemes import Code
 
 ENGLISH = "ENG"
 ALL_LANGUAGES = "ALL"
+_MIN_BYTES_FOR_PROGRESS = 10**7
 _WHERE_TO_FIND = {
-    "source": "Only UMLS and OMOP files give sources.",
-    "language": "Only UMLS files and OMOP's CONCEPT_SYNONYM give languages.",
+    "source": "Only UMLS, RxNorm and OMOP files give sources.",
+    "language": "Only UMLS, SNOMED CT and OMOP's CONCEPT_SYNONYM give languages.",
     "tui": "No vocabulary here gives TUIs. In a UMLS release they are in MRSTY.RRF.",
     "domain": "Only OMOP's CONCEPT gives domains.",
 }
@@ -46,9 +48,28 @@ class Entry(NamedTuple):
     """The id as a source code, by which the entry joins the concept that has that code."""
 
 
+class Edge(NamedTuple):
+    """A link of the hierarchy: the concept `id` is a kind of `parent`, or a product of it."""
+
+    id: str
+    parent: str
+    source: str = ""
+    """The source of UMLS that has the edge. Without one, it holds in all sources."""
+
+
+def lines_with_progress(file: TextFile) -> Generator[str]:
+    """Yield a file's lines, with a progress bar if it is large."""
+    title, shown = f"Reading {file.parts[0].name}", file.size > _MIN_BYTES_FOR_PROGRESS
+    with progress(title, shown, total=file.size, unit="B", unit_scale=True, leave=False) as bar:
+        yield from file.lines(bar.update)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Filters:
-    """The values of `build`'s filter options, in upper case. An empty filter keeps every row."""
+    """The values of `build`'s filter options. An empty filter keeps every row.
+
+    All but those of `under` are in upper case.
+    """
 
     source: tuple[str, ...] = ()
     language: tuple[str, ...] = ()
@@ -57,6 +78,7 @@ class Filters:
     domain: tuple[str, ...] = ()
     standard: bool = False
     keep_suppressed: bool = False
+    under: tuple[str, ...] = ()
 
     @classmethod
     def from_options(cls, options: Iterable[str]) -> Self:
@@ -99,6 +121,11 @@ class RowFilter:
         self.seen[option].add(value)
         wanted = self._wanted[option]
         return not wanted or value.upper() in wanted
+
+    def language_rank(self, language: str) -> int:
+        """The first language of `--language` gives the preferred name, and failing that English."""
+        order = (*self.filters.language, ENGLISH)
+        return order.index(language) if language in order else len(order)
 
     def keeps(self, *reasons: tuple[bool, str]) -> bool:
         """Whether to keep a row. If not, it is counted under the first reason that applies."""

@@ -8,28 +8,32 @@ import marshal
 import sqlite3
 import weakref
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, groupby
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
+from mcn_uima.errors import McnError
 from mcn_uima.messages import counted
 from mcn_uima.records import Concept, is_cui
 from mcn_uima.text import squeeze
 from mcn_uima.uima.coding_schemes import Code, normal_code
-from mcn_uima.vocabulary.entries import Entry, RowFilter
+from mcn_uima.vocabulary.conventions import usual_names
+from mcn_uima.vocabulary.entries import Edge, Entry, RowFilter
+from mcn_uima.vocabulary.hierarchy import EDGES, INDEXES, Hierarchy
 
 T = TypeVar("T")
-_SCHEMA = """
+_SCHEMA = f"""
 PRAGMA journal_mode = OFF;
 PRAGMA temp_store = FILE;
 CREATE TABLE entries (id TEXT, file INTEGER, rank INTEGER, current INTEGER, entry BLOB);
 CREATE TABLE aliases (alias TEXT, id TEXT);
 CREATE TABLE deleted (id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE moves (alias TEXT PRIMARY KEY, id TEXT) WITHOUT ROWID;
-CREATE TABLE concepts (id TEXT UNIQUE, concept BLOB);
+CREATE TABLE concepts (id TEXT UNIQUE, names INTEGER, tuis INTEGER, concept BLOB);
+CREATE TABLE {EDGES};
 """
 _PLAN_MOVES = """
 INSERT INTO moves SELECT alias, id FROM aliases
@@ -37,8 +41,20 @@ WHERE alias != id AND alias NOT IN (SELECT id FROM entries WHERE current)
 GROUP BY alias HAVING count(DISTINCT id) = 1
 """
 _MOVE = """
-UPDATE entries SET id = (SELECT id FROM moves WHERE alias = entries.id)
-WHERE id IN (SELECT alias FROM moves)
+UPDATE {0} SET {1} = (SELECT id FROM moves WHERE alias = {0}.{1})
+WHERE {1} IN (SELECT alias FROM moves)
+"""
+_COLUMNS_OF_IDS = (("entries", "id"), ("parents", "id"), ("parents", "parent"))
+_EDGES_ABOVE_CONCEPTS = """
+WITH RECURSIVE above (id) AS (
+    SELECT id FROM concepts UNION SELECT parent FROM above JOIN parents USING (id)
+)
+SELECT DISTINCT id, parent, source FROM parents WHERE id IN above AND id != parent ORDER BY 1, 2, 3
+"""
+_COUNT_CONCEPTS = "SELECT count(*), total(names), total(tuis = 0) FROM concepts"
+_COUNT_CHILDREN = """
+SELECT count(*) FROM concepts
+WHERE EXISTS (SELECT 1 FROM parents WHERE id = concepts.id AND parent != id)
 """
 _DELETED = """
 SELECT id FROM deleted
@@ -55,7 +71,7 @@ _SHORTEST_SNOMED_CODE = 6
 class ConceptMerger:
     """Merges entries into concepts.
 
-    Call `add` for each file, then `merge`. Iterating then yields the concepts, sorted by id.
+    Call `add` for each file, then `merge` and `prune`. Iterating then yields the concepts, by id.
     """
 
     def __init__(self) -> None:
@@ -66,7 +82,9 @@ class ConceptMerger:
         self._files = 0
         self._has_codes = self._has_code_keys = False
         self.code_joins = CodeJoins()
-        self.deleted_cuis = _Column(self._database, _DELETED)
+        self._with_conventions: set[int] = set()
+        self.deleted_cuis = _Selection(self._database, _DELETED, str)
+        self.edges = _Selection(self._database, _EDGES_ABOVE_CONCEPTS, Edge)
         self.deleted_by_file: dict[int, set[str]] = defaultdict(set)
         """The deleted CUIs that each file gives names to."""
         # By file: how many concepts it is the first to name, and how many it adds names to.
@@ -74,12 +92,17 @@ class ConceptMerger:
         self._first_new_id: dict[int, str] = {}
         self.concepts = self.names = self.without_tui = 0
 
-    def add(self, entries: Iterable[Entry]) -> int:
+    def add(self, entries: Iterable[Entry | Edge], *, has_conventions: bool) -> int:
         """Store one file's entries, and return how many of them have names."""
         file, named, execute = self._files, 0, self._database.execute
         self._files += 1
+        if has_conventions:
+            self._with_conventions.add(file)
         with _explain_disk_errors():
             for entry in entries:
+                if isinstance(entry, Edge):
+                    execute("INSERT INTO parents VALUES (?, ?, ?)", entry)
+                    continue
                 if entry.deleted:
                     execute("INSERT OR IGNORE INTO deleted VALUES (?)", (entry.id,))
                     continue
@@ -98,16 +121,38 @@ class ConceptMerger:
         with _explain_disk_errors():
             self._drop_deleted_cuis()
             if execute(_PLAN_MOVES).rowcount + self._plan_code_joins():
-                for _ in range(_MAX_ALIAS_CHAIN):
-                    if not execute(_MOVE).rowcount:
-                        break
+                for column in _COLUMNS_OF_IDS:
+                    for _ in range(_MAX_ALIAS_CHAIN):
+                        if not execute(_MOVE.format(*column)).rowcount:
+                            break
+            self._database.executescript(INDEXES)
             rows = execute("SELECT id, file, entry FROM entries ORDER BY id, file, rank, rowid")
             for id_, group in groupby(rows, itemgetter(0)):
                 entries = [(file, Entry._make(marshal.loads(entry))) for _, file, entry in group]
-                joined = [self._as_joined(entry) for _, entry in entries]
-                if fields := self._concept_fields(joined, row_filter):
+                if fields := self._concept_fields(entries, row_filter):
                     self._count_for_files(id_, {file for file, entry in entries if entry.names})
-                    execute("INSERT INTO concepts VALUES (?, ?)", (id_, marshal.dumps(fields)))
+                    row = (id_, len(fields[0]), len(fields[1]), marshal.dumps(fields))
+                    execute("INSERT INTO concepts VALUES (?, ?, ?, ?)", row)
+
+    def prune(self, row_filter: RowFilter) -> None:
+        """Drop the concepts that `--under` leaves out, and count the others."""
+        database, under = self._database, row_filter.filters.under
+        if under:
+            kept = Hierarchy(self._select).under(under, self)
+            database.create_function("is_kept", 1, kept.__contains__)
+            dropped = database.execute("DELETE FROM concepts WHERE NOT is_kept(id)").rowcount
+            row_filter.dropped[f"concepts not under {' or '.join(under)}"] = dropped
+        counts = database.execute(_COUNT_CONCEPTS).fetchone()
+        self.concepts, self.names, self.without_tui = map(int, counts)
+        if under and not self.concepts:
+            raise McnError(f"The other filters keep no concept under {' or '.join(under)}.")
+
+    def describe_hierarchy(self) -> Iterator[str]:
+        if Hierarchy(self._select):
+            yield f"With parents: {counted(self._select(_COUNT_CHILDREN)[0], 'concept')}."
+
+    def _select(self, query: str, *parameters: str) -> list[Any]:
+        return [value for [value] in self._database.execute(query, parameters)]
 
     def _drop_deleted_cuis(self) -> None:
         """Let no file bring back a deleted CUI. An entry that has an id of its own keeps that."""
@@ -171,9 +216,10 @@ class ConceptMerger:
             self._extended[file] += 1
 
     def _concept_fields(
-        self, entries: list[Entry], row_filter: RowFilter
+        self, by_file: list[tuple[int, Entry]], row_filter: RowFilter
     ) -> tuple[Any, ...] | None:
         """A concept's names, TUIs, codes and alternate ids, or None if it is dropped."""
+        entries = [self._as_joined(entry) for _, entry in by_file]
         main_names = list(filter(None, (squeeze(name) for e in entries for name in e.names)))
         synonyms = list(filter(None, (squeeze(name) for e in entries for name in e.synonyms)))
         if not main_names:
@@ -193,9 +239,10 @@ class ConceptMerger:
         row_filter.dropped["repeated names"] += len(main_names + synonyms) - len(
             {*main_names, *synonyms}
         )
-        self.concepts += 1
-        self.names += len(names)
-        self.without_tui += not tuis
+        if any(file in self._with_conventions for file, _ in by_file):
+            as_written = (e.names for file, e in by_file if file not in self._with_conventions)
+            own = filter(None, map(squeeze, chain.from_iterable(as_written)))
+            names = _distinct([usual_names(names), own])
         codes = _distinct(entry.codes for entry in entries)
         return names, tuis, codes, _distinct(e.alternate_ids + e.aliases for e in entries)
 
@@ -219,14 +266,14 @@ class ConceptMerger:
             )
 
 
-class _Column:
-    """The values that a query selects. They can be iterated more than once."""
+class _Selection(Generic[T]):
+    """What `make` makes of each row that a query selects. It can be iterated more than once."""
 
-    def __init__(self, database: sqlite3.Connection, query: str) -> None:
-        self._database, self._query = database, query
+    def __init__(self, database: sqlite3.Connection, query: str, make: Callable[..., T]) -> None:
+        self._database, self._query, self._make = database, query, make
 
-    def __iter__(self) -> Iterator[str]:
-        return (value for [value] in self._database.execute(self._query))
+    def __iter__(self) -> Iterator[T]:
+        return (self._make(*row) for row in self._database.execute(self._query))
 
 
 def _distinct(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:

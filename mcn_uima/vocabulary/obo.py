@@ -12,7 +12,7 @@ from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.records import UMLS, is_cui
 from mcn_uima.text import squeeze
-from mcn_uima.vocabulary.entries import Entry, RowFilter
+from mcn_uima.vocabulary.entries import Edge, Entry, RowFilter
 
 Term = dict[str, list[str]]
 
@@ -36,8 +36,8 @@ def is_obo(file: TextFile) -> bool:
     )
 
 
-def read_obo(_: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
-    """Read an ontology's terms, with their exact synonyms, CUIs and codes."""
+def read_obo(_: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry | Edge]:
+    """Read an ontology's terms, with their exact synonyms, CUIs, codes and parents."""
     row_filter.unit = "term"
     for start, kind, term, is_last in _stanzas(lines):
         if kind != "Term":
@@ -48,6 +48,12 @@ def read_obo(_: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterat
         for tag in ("id", "name") if term["name"] or (is_last and not obsolete) else ("id",):
             if len(term[tag]) != 1 or not _unescape(term[tag][0]):
                 raise McnError(f"line {start}: this term needs exactly one `{tag}`.")
+        id_ = _unescape(term["id"][0])
+        if not obsolete:
+            yield from (Edge(id_, _unescape(parent)) for parent in term["is_a"])
+        elif len(term["replaced_by"]) == 1:
+            old_ids = (id_, *map(_unescape, term["alt_id"]))
+            yield Entry(_unescape(term["replaced_by"][0]), aliases=old_ids)
         if row_filter.keeps((obsolete, "obsolete"), (not term["name"], "with no name")):
             # A term with several CUIs spans related meanings, as vertigo does dizziness.
             kept_as = "synonym" if len(_cuis(term)) > 1 else "inexact synonym"

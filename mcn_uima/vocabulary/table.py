@@ -12,7 +12,7 @@ from mcn_uima.files.text_file import TextFile
 from mcn_uima.records import is_cui, is_tui
 from mcn_uima.text import squeeze
 from mcn_uima.uima.coding_schemes import normal_code
-from mcn_uima.vocabulary.entries import Entry, RowFilter
+from mcn_uima.vocabulary.entries import Edge, Entry, RowFilter
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +23,7 @@ _HEADINGS = {
     "name": ("name", "conceptname", "preferredname", "term", "text"),
     "synonyms": ("synonyms", "synonym"),
     "alt_ids": ("altids", "altid", "alternateids"),
+    "parents": ("parents", "parentids", "parent", "parentid"),
     "tuis": ("tuis", "tui"),
     "scheme": ("codingscheme", "codesystem", "sab"),
 }
@@ -80,7 +81,9 @@ def _find_table(file: TextFile) -> Table | None:
     return Table(file, match[1], ["id", "name"])
 
 
-def read_name_table(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
+def read_name_table(
+    file: TextFile, lines: Iterable[str], row_filter: RowFilter
+) -> Iterator[Entry | Edge]:
     """Read a table of ids and names, with or without a header."""
     if (table := _find_table(file)) is None:
         if Table.find(file, _SOURCE_TO_CONCEPT_MAP.issubset):
@@ -97,12 +100,13 @@ def read_name_table(file: TextFile, lines: Iterable[str], row_filter: RowFilter)
     columns = _columns(table.headings)
     _check_header(table, columns)
     unnamed_columns = [index for index, cell in enumerate(table.header) if not cell]
-    multiline = {i for i, column in enumerate(columns) if column in ("name", "synonyms", "alt_ids")}
+    lists = ("name", "synonyms", "alt_ids", "parents")
+    multiline = {index for index, column in enumerate(columns) if column in lists}
 
     def read_column(name: str) -> Iterator[str]:
         return (row[name] for _, row in table.rows({name: columns.index(name)}))
 
-    parser = _RowParser(file, read_column)
+    parser = _RowParser(file, read_column, has_parents="parents" in columns)
     for number, cells in table.cells(lines, multiline):
         pairs = zip(columns, map(visible, cells), strict=False)
         row = {column: cell for column, cell in pairs if not _is_missing(column, cell)}
@@ -116,6 +120,7 @@ def read_name_table(file: TextFile, lines: Iterable[str], row_filter: RowFilter)
         )
         yield parser.entry(row, number)
     parser.warn_of_words_as_ids()
+    yield from parser.edges()
 
 
 def _is_missing(column: str, cell: str) -> bool:
@@ -148,18 +153,26 @@ def _check_header(table: Table, columns: list[str]) -> None:
         )
 
 
-def _listed_ids(read_column: Callable[[str], Iterable[str]]) -> Iterator[str]:
-    return (id_ for cell in read_column("alt_ids") for id_ in re.split("[|;, ]", cell))
+def _listed_ids(read_column: Callable[[str], Iterable[str]], column: str) -> Iterator[str]:
+    return (id_ for cell in read_column(column) for id_ in re.split("[|;, ]", cell))
 
 
 class _RowParser:
     """Turns one table's rows into entries, and checks each against the rows before it."""
 
-    def __init__(self, file: TextFile, read_column: Callable[[str], Iterable[str]]) -> None:
+    def __init__(
+        self, file: TextFile, read_column: Callable[[str], Iterable[str]], *, has_parents: bool
+    ) -> None:
         self._file = file
         self._cuis = IdColumn()
         self._ids = IdColumn(read_cells=partial(read_column, "id"))
-        self._alternate_ids = IdColumn(read_cells=partial(_listed_ids, read_column))
+        self._alternate_ids = IdColumn(read_cells=partial(_listed_ids, read_column, "alt_ids"))
+        self._parent_ids = IdColumn(self._is_listed, partial(_listed_ids, read_column, "parents"))
+        self._has_parents = has_parents
+        self._concept_ids: dict[str, str] = {}
+        """In a table with parents: the concept that each of its ids means."""
+        self._parent_cells: list[tuple[str, str, int]] = []
+        """Each id with its cell of `parents`, and the line."""
         self._schemes: dict[str, str] = {}
         self._warned: set[str] = set()
         self._has_id_with_digit = False
@@ -181,7 +194,10 @@ class _RowParser:
                 f"as TBD, counts as empty. {_AS_WRITTEN}"
             )
         if cui and not is_cui(cui):
-            raise McnError(f"line {number}: {cui!r} is not a CUI, which is C and seven digits.")
+            raise McnError(
+                f"line {number}: {cui!r} is not a CUI, which is C and seven digits. For other "
+                "ids, name the column `id`, or pass --format medcat if the file is MedCAT's."
+            )
         tuis = tuple(filter(None, re.split(r"[|,; ]", row.get("tuis", "").upper())))
         for tui in tuis:
             if not is_tui(tui):
@@ -191,6 +207,11 @@ class _RowParser:
         alternates = self._alternate_ids.parse_many(row.get("alt_ids", ""), number)
         id_, *other_ids = filter(None, (cui, local_id, *alternates))
         self._check_word_as_id(id_, names[0], number)
+        if self._has_parents:
+            self._concept_ids[local_id or id_] = self._concept_ids[id_] = id_
+            for alternate in alternates:
+                self._concept_ids.setdefault(alternate, id_)
+            self._parent_cells.append((id_, row.get("parents", ""), number))
 
         scheme, is_code = row.get("scheme"), local_id and not is_cui(local_id)
         if scheme and is_code and not cui:
@@ -208,6 +229,22 @@ class _RowParser:
             code_key=normal_code(scheme or "", local_id) if is_code and not cui else None,
         )
 
+    def edges(self) -> Iterator[Edge]:
+        """The rows' parents. They are read last, since a parent may come after its child."""
+        unknown = []
+        for id_, cell, number in self._parent_cells:
+            parents = [cell] if self._is_listed(cell) else self._parent_ids.parse_many(cell, number)
+            unknown += [(number, parent) for parent in parents if not self._is_listed(parent)]
+            yield from (Edge(id_, self._concept_ids.get(parent, parent)) for parent in parents)
+        if unknown:
+            log.info(
+                "%s: parents that are no ids of this table: %s, such as %s on line %s.",
+                *(self._file, f"{len({parent for _, parent in unknown}):,}", *unknown[0][::-1]),
+            )
+
+    def _is_listed(self, id_: str) -> bool:
+        return id_ in self._concept_ids
+
     def warn_of_words_as_ids(self) -> None:
         """Among ids with digits, a word is likely a comment that several rows happen to share."""
         if self._first_shared_word and self._has_id_with_digit:
@@ -217,6 +254,9 @@ class _RowParser:
 
     def _names(self, row: dict[str, str], number: int) -> tuple[str, list[str]]:
         name, synonyms = row.get("name", ""), row.get("synonyms", "")
+        if "|" in name:  # as MedCAT lists them
+            name, _, others = name.strip("| ").partition("|")
+            synonyms = f"{others}|{synonyms}"
         if "\n" in name:
             self._warn_once(number, "a name has a line break, and is read as one name")
         if ";" in synonyms and "|" not in synonyms:

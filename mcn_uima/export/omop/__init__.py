@@ -23,7 +23,7 @@ from mcn_uima.export.omop.note_nlp import (
 from mcn_uima.messages import counted
 from mcn_uima.pipeline.policy import Outcome
 from mcn_uima.runs.summary import read_summary
-from mcn_uima.tables.mention_table import TEXT, concepts_after, read_table
+from mcn_uima.tables.mention_table import TEXT, read_table, stated_concepts
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +77,7 @@ class NoteNlpExport:
             if any(mapping.standard):
                 self._counts["standard"] += 1
             else:
-                concepts = len(concepts_after(row).ids)
+                concepts = len(stated_concepts(row).ids)
                 self._counts[{0: "none", 1: "unmapped"}.get(concepts, "several")] += 1
             note_id, section = notes[row["document"]], athena.map(section_codes(row), None).source
             yield from note_nlp_rows(row, row_ids, note_id, mapping, section or None, release, day)

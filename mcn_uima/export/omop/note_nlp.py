@@ -16,7 +16,7 @@ from mcn_uima.files.atomic import lock_output_file
 from mcn_uima.files.permissions import Permissions
 from mcn_uima.files.tables import csv_lines
 from mcn_uima.pipeline.policy import Outcome
-from mcn_uima.tables.mention_table import TEXT, Row, concepts_after
+from mcn_uima.tables.mention_table import TEXT, Row, concepts_after, stated_concepts
 from mcn_uima.text import squeeze
 from mcn_uima.text.sections import ALLERGIES, FAMILY_HISTORY, HISTORIES, LOINC_CODES
 from mcn_uima.uima.coding_schemes import normal_code
@@ -55,8 +55,8 @@ class NoteNlpRow(NamedTuple):
 
 
 def codes_to_map(row: Row) -> list[Code]:
-    """The codes of the concept that a mention now holds. One of several is no fact, so has none."""
-    match concepts_after(row):
+    """The codes of the concept that a mention states. One of several is no fact, so has none."""
+    match stated_concepts(row):
         case [id_], codes:
             return [*(normal_code(**code) for code in codes), normal_code("", id_)]
     return []
@@ -99,11 +99,12 @@ def note_nlp_rows(
 
 def _modifiers(row: Row) -> str:
     ids, probability, assertion = concepts_after(row).ids, row["probability"], assertion_in(row)
+    stated = stated_concepts(row).ids
     flags = {name: getattr(assertion, name) for name in ABSENCE_FLAGS}
     values = {
         **{name: None if flag is None else str(flag).lower() for name, flag in flags.items()},
         "subject": assertion.subject,
-        "concept": ids[0] if len(ids) == 1 else None,
+        "concept": stated[0] if len(stated) == 1 else None,
         "concepts": _id_list(ids) if len(ids) > 1 else None,
         "probability": f"{probability:.3f}" if row["concept_id"] and len(ids) == 1 else None,
         "outcome": row["outcome"],
@@ -224,9 +225,10 @@ def by_span(rows: Iterable[Row]) -> Iterator[tuple[Row, bool]]:
                 yield row, False
                 continue
             ids = list(dict.fromkeys(id_ for each in rivals for id_ in concepts_after(each).ids))
-            if len(ids) == 1:
-                yield row, row is not min(rivals, key=lambda each: _CAUTION[term_exists(each)])
+            if len({id_ for each in rivals for id_ in stated_concepts(each).ids}) == 1:
+                most_cautious = min(rivals, key=lambda each: _CAUTION[term_exists(each)])
+                yield row | {"concepts_after": ids}, row is not most_cautious
             elif row["outcome"] == Outcome.OVERRIDDEN:
                 yield row, False
             else:
-                yield row | {"concepts_after": ids}, False
+                yield row | {"concepts_after": ids, "concept_id": None}, False
