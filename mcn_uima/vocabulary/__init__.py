@@ -162,7 +162,9 @@ def _find_files(paths: Sequence[Path], formats: Sequence[str]) -> dict[TextFile,
 
 
 def _format_of(file: TextFile, requested: str) -> str:
-    if not (is_rf2(file) or is_scispacy(file)):  # these may be a ZIP file, or one huge line
+    if is_rf2(file):  # any other reader would take its inactive rows too
+        return "rf2"
+    if not is_scispacy(file):
         refuse_unread(file)
     if requested != AUTO:
         return requested

@@ -44,13 +44,15 @@ class _Claim(NamedTuple):
 
 
 def find_loinc_table(file: TextFile) -> Table | None:
-    return Table.find(file, {"loincnum", "longcommonname"}.issubset)
+    """The file as LOINC's table. One that maps a site's `id` or `code` to LOINC is a name table."""
+    table = Table.find(file, {"loincnum", "longcommonname"}.issubset)
+    return table if table and {"id", "code", "cui"}.isdisjoint(table.headings) else None
 
 
 def read_loinc(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:
     """Read Loinc.csv or LoincTableCore.csv."""
     if (table := find_loinc_table(file)) is None:
-        raise McnError("has no header with LOINC_NUM and LONG_COMMON_NAME.")
+        raise McnError("lacks the header of Loinc.csv, with LOINC_NUM and LONG_COMMON_NAME.")
     claims: dict[str, list[tuple[_Claim, str, str]]] = defaultdict(list)
     ids, taken = IdColumn(), set[str]()
     for number, row in table.rows(lines=lines):

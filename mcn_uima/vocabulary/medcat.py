@@ -13,11 +13,13 @@ from mcn_uima.vocabulary.entries import Entry, RowFilter
 _REQUIRED = {"cui", "name"}
 _OWN = {"namestatus", "typeids", "ontologies"}
 """The optional columns that tell it from a plain table."""
+_PLAIN = {"id", "code", "synonym", "synonyms", "parents"}
+"""Columns of a plain table, which this reader would lose."""
 
 
 def is_medcat(file: TextFile) -> bool:
     table = Table.find(file, _REQUIRED.issubset)
-    return bool(table and _OWN.intersection(table.headings))
+    return bool(table and _OWN.intersection(table.headings) and _PLAIN.isdisjoint(table.headings))
 
 
 def read_medcat(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> Iterator[Entry]:

@@ -13,6 +13,7 @@ from mcn_uima.records import is_cui, is_tui
 from mcn_uima.text import squeeze
 from mcn_uima.uima.coding_schemes import normal_code
 from mcn_uima.vocabulary.entries import Edge, Entry, RowFilter
+from mcn_uima.vocabulary.unread import refuse_unread_table
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,6 @@ _FALLBACK_NAME_HEADINGS = (
     "str",
     "description",
 )
-_SOURCE_TO_CONCEPT_MAP = {"sourcecodedescription", "targetconceptid"}
 # The first row of a table without a header. The digit tells an id from a name or a column name.
 _ID_AND_NAME = re.compile(
     r" *[^\s,;]*[0-9][^\s,;]*(?<!code)(?<!id) *([\t,;|])"
@@ -86,12 +86,7 @@ def read_name_table(
 ) -> Iterator[Entry | Edge]:
     """Read a table of ids and names, with or without a header."""
     if (table := _find_table(file)) is None:
-        if Table.find(file, _SOURCE_TO_CONCEPT_MAP.issubset):
-            raise McnError(
-                "is OMOP's source_to_concept_map. Pass the file that Usagi saves. Or delete the "
-                "rows whose `target_concept_id` is 0, and rename that column `id` and "
-                "`source_code_description` `synonyms`."
-            )
+        refuse_unread_table(file)
         raise McnError(
             "has no header with the columns `id` and `name`, and its first row is not clearly an "
             "id and a name. Add that header, in place of any other. If it is not a table, pass "

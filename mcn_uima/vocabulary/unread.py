@@ -4,6 +4,7 @@ import re
 
 from mcn_uima.errors import McnError
 from mcn_uima.files.other_formats import first_bytes, other_than_a_table
+from mcn_uima.files.tables import Table
 from mcn_uima.files.text_file import TextFile
 
 _AS_TABLE = "Write its codes and names to a CSV file, under the headings `id` and `name`."
@@ -20,24 +21,29 @@ _BY_NAME = {
     ),
     r"icd10cm.*addenda.*": "lists a year's changes to ICD-10-CM. Pass the order file itself.",
 }
-_HEADER = r'(?:"?#[^\n]*+\n|\s)*+[^\n]*?'
-"""Leads to a word in a table's header, below any comments."""
+_BY_HEADING = {
+    "predicateid": (
+        "is an SSSOM mapping, and no vocabulary. `train` and `evaluate` read it as labelled "
+        "mentions, and `link --input` links its labels."
+    ),
+    "loincnumber|partnumber|answerlistid|mapto|pathtoroot": (
+        "is an accessory file of LOINC. Pass LoincTable/Loinc.csv."
+    ),
+    "sourcecodedescription": (
+        "is OMOP's source_to_concept_map. Pass the file that Usagi saves. Or delete the rows whose "
+        "`target_concept_id` is 0, and rename that column `id` and `source_code_description` "
+        "`synonyms`."
+    ),
+    "vocabularyreference|domainconceptid|conceptclassconceptid|reverserelationshipid"
+    "|ingredientconceptid": (
+        "is a table of OMOP that `build` has no use for. Pass the folder from Athena."
+    ),
+}
 _XML = r"\s*(?:<[?!][^>]*+>\s*)*+<"
 _BY_CONTENT = {
     r"id\teffectiveTime\tactive\tmoduleId\t": (
         "is a table of SNOMED CT's RF2 that is not read alone. Pass the release's folder or ZIP "
         "file, with the files' own names."
-    ),
-    rf"{_HEADER}\bpredicate_id\b": (
-        "is an SSSOM mapping, and no vocabulary. `train` and `evaluate` read it as labelled "
-        "mentions, and `link --input` links its labels."
-    ),
-    rf"{_HEADER}\b(LoincNumber|PartNumber|AnswerListId|MAP_TO|PATH_TO_ROOT)\b": (
-        "is an accessory file of LOINC. Pass LoincTable/Loinc.csv."
-    ),
-    rf"{_HEADER}\b(vocabulary_reference|domain_concept_id|concept_class_concept_id"
-    r"|reverse_relationship_id|ingredient_concept_id)\b": (
-        "is a table of OMOP that `build` has no use for. Pass the folder from Athena."
     ),
     r"(00001 001     0|0016070) [A-Z]": f"is ICD-10-PCS, which has procedures. {_AS_TABLE}",
     r"0010 +Cholera|0001 +Ther": f"is ICD-9-CM. {_AS_TABLE}",
@@ -61,3 +67,10 @@ def refuse_unread(file: TextFile) -> None:
     by_content = (what for start, what in _BY_CONTENT.items() if re.match(start, text, re.I))
     if what := next(by_name, None) or other_than_a_table(file.parts[0]) or next(by_content, None):
         raise McnError(what)
+
+
+def refuse_unread_table(file: TextFile) -> None:
+    """Do the same by a table's headings. A site's own table may have them beside its names."""
+    for headings, what in _BY_HEADING.items():
+        if Table.find(file, set(headings.split("|")).intersection):
+            raise McnError(what)

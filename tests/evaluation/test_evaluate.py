@@ -43,6 +43,8 @@ def test_every_labelled_mention_counts_once(evaluate):
         "accuracy": 3 / 8,
         "top5_accuracy": 5 / 8,
         "links": {"mentions": 5, "accuracy": 2 / 5},
+        "broader_links": 0,
+        "narrower_links": 0,
         "seen": {"mentions": 0, "accuracy": None},
         "unseen": {"mentions": 4, "accuracy": 2 / 4},
         "cuiless": {"mentions": 2, "accuracy": 1 / 2},

@@ -244,6 +244,20 @@ def test_codes_become_source_and_standard_concepts(rows, document, ids):
     assert concept_ids(rows({"1.xmi": document})) == ids
 
 
+def test_a_brand_stands_for_its_ingredients(rows):
+    header = "concept_id concept_name vocabulary_id standard_concept concept_code concept_class_id"
+    drugs = [(1, "aspirin", "S", "Ingredient"), (2, "caffeine", "S", "Ingredient")]
+    drugs += [(3, "Anacin", "", "Brand Name"), (4, "Anacin tablet", "S", "Branded Drug")]
+    drugs = [(n, name, "RxNorm", standard, n * 11, kind) for n, name, standard, kind in drugs]
+    links = [(3, other, "Brand name of", "") for other in (1, 2, 4)]
+    put({"athena/CONCEPT.csv": tabs(header, drugs)})
+    header = "concept_id_1 concept_id_2 relationship_id invalid_reason"
+    put({"athena/CONCEPT_RELATIONSHIP.csv": tabs(header, links)})
+    exported = rows({"1.xmi": coded("Anacin", (UNKNOWN, "RXNORM", "33"))})
+    ids = itemgetter("note_nlp_source_concept_id", "note_nlp_concept_id")
+    assert list(map(ids, exported)) == [("3", "1"), ("3", "2")]
+
+
 def test_a_term_exists_only_as_a_plain_fact_about_the_patient(rows):
     said = [{}, {"polarity": 1, "subject": "patient", "historyOf": 0}, {"polarity": -1}]
     said += [{"uncertainty": 1}, {"conditional": "true"}, {"generic": "true"}, {"subject": "donor"}]

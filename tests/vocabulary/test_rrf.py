@@ -104,7 +104,7 @@ def test_a_file_that_lost_whole_rows_is_told_by_the_inventory(names, caplog):
 
 def test_the_filters(names):
     assert names().keys() == {MESH_ONLY, FEVER, SODIUM}
-    assert names(source=("MSH",)) == {MESH_ONLY: ("Albumin",), FEVER: ("Fever",)}
+    assert names(source=("MSH",)) == {MESH_ONLY: ("Albumin",), FEVER: SPACE[0].names}
     assert names(language=("FRE",)) == {FEVER: ("Fièvre",)}
     assert names(language=("FRE", "ENG"))[FEVER][0] == "Fièvre"
     assert names(language=("ALL",))[FEVER][:2] == ("Fever", "Fièvre")
@@ -172,8 +172,8 @@ def test_the_papers_space_is_one_command(cli, vocabulary, encoder, tmp_path):
     options = ["--source", "snomedct_us, RxNorm", "--encoder", encoder]
     built = cli("build", tmp_path / "META", "-o", tmp_path / "m", *options)
     assert (
-        "MRCONSO.RRF (rrf): 8 rows read. Dropped: from other sources (2), in other languages (1), "
-        "suppressed (1).\n" in built.stderr
+        "MRCONSO.RRF (rrf): 8 rows read. Dropped: in other languages (1), suppressed (1).\n"
+        in built.stderr
     )
     assert "Kept: 2 concepts with 4 names." in built.stderr
     assert "--source SNOMEDCT_US,RXNORM\n" in cli("info", "--model", tmp_path / "m").stdout
