@@ -28,6 +28,8 @@ _SHORT_NAME = re.compile(
 _DISPLAY_NAME = re.compile(r"(.+?)(?: Auto)?(?: Q[ln])?(?: \([^)]*\))?(?: \[[^]]*\])?")
 _SHARE_OF_TOTAL = re.compile(r"/.*\.total$")
 """As in "Hemoglobin A1c/Hemoglobin.total", which people call by its first part."""
+_WITH_SYNONYM = re.compile(r"(.+) \((.+)\)")
+"""As in "Prothrombin time (PT)"."""
 _USUAL_SPECIMENS = {"", "serum", "plasma", "blood", "platelet poor plasma", "red blood cells"}
 """The specimens that go without saying."""
 _LABORATORY = "1"
@@ -94,7 +96,8 @@ def _implied_names(row: dict[str, str], parts: re.Match[str]) -> Iterator[str]:
     short = _SHORT_NAME.fullmatch(row.get("shortname", ""))
     display = _DISPLAY_NAME.fullmatch(row.get("displayname", ""))
     specimens = re.split(r", | or ", (parts["specimen"] or "").lower())
-    for name in dict.fromkeys([analyte, *(match[1] for match in (short, display) if match)]):
+    matches = filter(None, (_WITH_SYNONYM.fullmatch(analyte), short, display))
+    for name in dict.fromkeys([analyte, *(name for match in matches for name in match.groups())]):
         yield from (f"{specimen} {name}" for specimen in specimens if specimen)
         if not _USUAL_SPECIMENS.isdisjoint(specimens):
             yield name

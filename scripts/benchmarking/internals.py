@@ -39,6 +39,12 @@ class Label(NamedTuple):
     document: str | None = None
 
 
+def store_vocabulary(release: Path, folder: Path) -> None:
+    """Do what `build` does before it encodes."""
+    vocabulary = read_vocabulary([release])
+    write_concepts(folder, vocabulary.concepts, vocabulary.deleted_cuis, vocabulary.edges)
+
+
 def read_labels(
     path: Path,
     entity_type: str | None = None,

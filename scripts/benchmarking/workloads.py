@@ -6,7 +6,7 @@ import random
 import re
 import resource
 import string
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.sax.saxutils import quoteattr
@@ -18,6 +18,8 @@ from mcn_uima import Link, Mention, Normalizer
 
 CONCEPTS, NAMES = 434_056, 1_130_000
 """The size of the paper's vocabulary for n2c2 2019."""
+RELATIONS_OF_A_CONCEPT = 14
+"""The rows that each concept has in a generated MRREL. Four of them are of the hierarchy."""
 REWRITE_ALL = ("--existing", "replace", "--threshold", "-1")
 """With these options, `annotate` rewrites every mention."""
 
@@ -72,6 +74,28 @@ def write_documents(bench: Bench, documents: Sequence[bytes]) -> Path:
     return folder
 
 
+def write_umls(folder: Path, concepts: int, names: int) -> Path:
+    """Write MRCONSO, MRSTY and MRREL. A concept has a parent in each of two sources."""
+    draw, words = random.Random(0), random_words(9_999)
+    folder.mkdir()
+    conso, sty, rel = (folder / f"MR{table}.RRF" for table in ("CONSO", "STY", "REL"))
+    with conso.open("w") as atoms, sty.open("w") as types, rel.open("w") as relations:
+        for number in range(concepts):
+            cui, source = f"C{number:07}", draw.choice(["SNOMEDCT_US", "RXNORM"])
+            types.write(f"{cui}|T047|B2.2.1.2.1|Disease or Syndrome|AT{number}||\n")
+            for atom in range(names * number // concepts, names * (number + 1) // concepts):
+                name = " ".join(draw.choices(words, k=draw.randint(2, 6)))
+                ids = f"L{atom}|PF|S{atom}|Y|A{atom}||{number}|"
+                atoms.write(f"{cui}|ENG|P|{ids}|{source}|PT|{number}|{name}|9|N||\n")
+            for pair in range(RELATIONS_OF_A_CONCEPT // 2):
+                other, sab = f"C{draw.randint(0, number):07}", ("SNOMEDCT_US", "MSH")[pair % 2]
+                up, down = ("PAR", "CHD") if pair < 2 else ("RO", "RO")
+                for first, relation, second in ((cui, up, other), (other, down, cui)):
+                    ends = f"{first}|A1|SCUI|{relation}|{second}|A2|SCUI"
+                    relations.write(f"{ends}||R{number}||{sab}|{sab}|0|N|N||\n")
+    return folder
+
+
 def thirty_notes(bench: Bench) -> list[bytes]:
     """cTAKES 3.2.2's output for 30 notes, or else generated documents with as many mentions."""
     if bench.data.folder:
@@ -121,8 +145,16 @@ def _link(model: Path, texts: Sequence[str], options: dict[str, Any]) -> Linking
     normalizer = Normalizer(model, **options)
     normalizer.link([f"warm up {number}" for number in range(32)])
     seconds, links = timed(normalizer.link, [Mention(text, "SignSymptomMention") for text in texts])
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
-    return Linking(links, len(texts) / seconds, peak_mb)
+    return Linking(links, len(texts) / seconds, _peak_mb())
+
+
+def measured(work: Callable[..., object], *arguments: object) -> tuple[float, float]:
+    """The seconds that a call takes, and this process's peak MB after it."""
+    return timed(work, *arguments)[0], _peak_mb()
+
+
+def _peak_mb() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
 
 
 def annotate(

@@ -16,6 +16,7 @@ TERMS = [
     ("4548-4", "HbA1c MFr Bld", "Hemoglobin A1c/Hemoglobin.total in Blood", 80),
     ("777-3", "Platelet # Bld Auto", "Platelets [#/volume] in Blood by Automated count", 18),
     ("1558-6", "Glucose p fast SerPl-mCnc", "Fasting glucose [Mass/volume] in Serum or Plasma", 0),
+    ("5902-2", "Prothrombin time", "Prothrombin time (PT)", 0),
     ("2350-7", "Glucose Ur-mCnc", "Glucose [Mass/volume] in Urine", 0),
 ]
 
@@ -43,6 +44,7 @@ def owners(concepts, name):
         ("HbA1c", ["4548-4"]),
         ("platelet count", ["777-3"]),
         ("fasting glucose", ["1558-6"]),
+        ("PT", ["5902-2"]),
         ("glucose", []),  # urine does not go without saying
         ("chemistry", []),  # RELATEDNAMES2 has keywords
     ],
@@ -63,9 +65,9 @@ def test_a_download(vocabulary, dialect):
 
 
 def test_a_deprecated_term_is_left_out(read):
-    with pytest.raises(McnError, match=r"holds no concepts.*deprecated \(8\)"):
+    with pytest.raises(McnError, match=r"holds no concepts.*deprecated \(9\)"):
         read(table(status="DEPRECATED"), "Loinc.csv")
-    assert len(read(table(status="DEPRECATED"), "Loinc.csv", keep_suppressed=True)) == 8
+    assert len(read(table(status="DEPRECATED"), "Loinc.csv", keep_suppressed=True)) == 9
 
 
 def test_a_code_that_a_spreadsheet_made_a_date_of_is_refused(read):

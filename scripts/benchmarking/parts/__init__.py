@@ -35,6 +35,7 @@ PARTS = {
     "agreement": Part(on_page=True, timed=True),
     "documents": Part(on_page=True, timed=True, offline=True),
     "build": Part(on_page=True, timed=True, offline=True),
+    "hierarchy": Part(on_page=True, timed=True, offline=True),
     "report": Part(on_page=True, timed=True, offline=True),
     "million": Part(timed=True),
     "models": Part(timed=True, offline=True),
