@@ -32,7 +32,8 @@ _WITH_SYNONYM = re.compile(r"(.+) \((.+)\)")
 """As in "Prothrombin time (PT)"."""
 _USUAL_SPECIMENS = {"", "serum", "plasma", "blood", "platelet poor plasma", "red blood cells"}
 """The specimens that go without saying."""
-_LABORATORY = "1"
+_NOT_LABORATORY = ("2", "3", "4")
+"""The CLASSTYPEs of clinical terms, claims attachments and surveys."""
 
 
 class _Claim(NamedTuple):
@@ -71,7 +72,7 @@ def read_loinc(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> I
         yield Entry(code, names, names[0], codes=(("LNC", code),))
         taken.add(sorted_terms(names[0]))
         parts = _LONG_NAME.fullmatch(row["longcommonname"])
-        if parts and row.get("classtype", _LABORATORY).removesuffix(".0") == _LABORATORY:
+        if parts and not row.get("classtype", "").startswith(_NOT_LABORATORY):
             claim = _claim(row, parts)
             for name in _implied_names(row, parts):
                 claims[sorted_terms(name)].append((claim, code, name))
