@@ -42,14 +42,16 @@ def concepts(model: str, under: tuple[str, ...], output: Path, force: bool) -> N
     if real_path(output).is_relative_to(real_path(folder)):
         raise McnError(f"{output}: is inside the model. Name a file apart.")
     options.check_new(output, force)
-    table = open_model_folder(folder, to_link=False).concepts
-    chosen = table.under(under) if under else table
+    opened = open_model_folder(folder, to_link=False)
+    chosen = opened.concepts.under(under) if under else opened.concepts
 
     import pyarrow as pa  # slow to import
 
     with new_table(output, pa.schema(map(columns(with_text=False).field, _COLUMNS))) as add:
         add(_rows(chosen))
     log.info("%s lists %s.", output, counted(len(chosen), "concept"))
+    if filters := opened.manifest.filters:
+        log.info("The model has only the concepts that `%s` kept.", " ".join(filters))
 
 
 def _rows(concepts: Iterable[Concept]) -> Iterator[Row]:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import starmap
 from pathlib import Path
 
 from mcn_uima.files.text_file import TextFile
@@ -13,6 +14,7 @@ from mcn_uima.messages import counted
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.records import Concept, Mention, is_cui
 from mcn_uima.text import squeeze
+from mcn_uima.uima.coding_schemes import normal_code
 from mcn_uima.uima.ctakes import CUILESS
 from mcn_uima.uima.mention_types import DocumentSettings
 
@@ -131,7 +133,17 @@ def look_up(id_: str, concepts: ConceptTable) -> tuple[int, ...]:
     """The indices of the concepts with this id. Corpora and vocabularies differ in prefixes."""
     bare = bare_id(id_)
     spellings = (id_, id_.upper(), bare, f"MESH:{bare}", f"OMIM:{bare}")
-    return next(filter(None, map(concepts.named, spellings)), ())
+    return next(filter(None, map(concepts.named, spellings)), ()) or _with_code(id_, concepts)
+
+
+def _with_code(id_: str, concepts: ConceptTable) -> tuple[int, ...]:
+    """The concepts that have the code of SCTID:84114007 as an id, and have it in that scheme."""
+    code = normal_code("", id_)
+    return tuple(
+        index
+        for index in concepts.named(code[1])
+        if code in starmap(normal_code, concepts.at(index).codes)
+    )
 
 
 def sole_concept(id_: str, concepts: ConceptTable | None) -> Concept | None:

@@ -288,7 +288,7 @@ def _batch(linker: Linker, examples: Sequence[Example]) -> _Batch:
         answers = example.answers or (linker.manifest.concepts,)
         # Where a text's own concept is missing, a broader one is no wrong answer.
         if not example.answers and example.query.hidden and example.is_made_absent:
-            answers += _broader_than(example.query.hidden[1], items, linker.model.concepts)
+            answers += _broader_than(*example.query.hidden, items, linker.model.concepts)
         own = [(each.offset, each.cosine, each.concept_index in answers) for each in items]
         own.append((candidates.cuiless_offset, -1, not example.answers))
         if items and any(is_right for *_, is_right in own) and not _is_a_name(example, candidates):
@@ -308,10 +308,10 @@ def _batch(linker: Linker, examples: Sequence[Example]) -> _Batch:
 
 
 def _broader_than(
-    index: int, candidates: Sequence[MentionCandidate], concepts: ConceptTable
+    hidden: Hidden, index: int, candidates: Sequence[MentionCandidate], concepts: ConceptTable
 ) -> tuple[int, ...]:
-    """The candidates that are broader than a concept: by the hierarchy, or else by their words."""
-    if above := concepts.hierarchy.ancestors(concepts.at(index).id):
+    """The candidates above a hidden concept: by the hierarchy, or else by their words."""
+    if hidden == Hidden.CONCEPT and (above := concepts.hierarchy.ancestors(concepts.at(index).id)):
         indices = (each.concept_index for each in candidates if each.is_own)
         return tuple(each for each in indices if concepts.at(each).id in above)
     return tuple(each.concept_index for each in candidates if each.is_broader)

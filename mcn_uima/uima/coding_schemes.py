@@ -19,6 +19,7 @@ _OMOP_NAMES = {
     "snomed_ct": "snomed",
     "http://snomed.info/sct": "snomed",
     "lnc": "loinc",
+    "rxcui": "rxnorm",
     "msh": "mesh",
     "cpt": "cpt4",
     "mdr": "meddra",

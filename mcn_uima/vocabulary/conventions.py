@@ -68,18 +68,27 @@ def usual_names(names: Sequence[str]) -> list[str]:
 
 
 def _written_forms(name: str, names: Sequence[str]) -> Iterator[str]:
-    match = _WITH_LONG_FORM.fullmatch(name)
-    if match and _is_abbreviated(match[1], match[2], names):
-        yield from (match[2], match[1])
-        return
+    if match := _WITH_LONG_FORM.fullmatch(name):
+        short, long = match.groups()
+        head, of, rest = long.partition(" of ")
+        if of and _is_abbreviated(short, head, ()):  # "CA - Cancer of colon"
+            yield from (long, f"{short} of {rest}")
+            return
+        if _is_abbreviated(short, long, names):
+            yield from (long, short)
+            return
     yield name
     if match := _RELEASE_TIME.fullmatch(name):
         yield match[1]
 
 
 def _is_abbreviated(short: str, long: str, names: Sequence[str]) -> bool:
-    """Whether a name is as "CHF - Congestive heart failure", and not as "ECG - normal"."""
-    if not (short[0].isupper() and short[0] == long[0].upper()):
+    """Whether a name is as "CHF - Congestive heart failure", and not as "ECG - normal".
+
+    The short form must reach the last word, which "TB - Tuberculous meningitis" does not.
+    """
+    words = long.upper().split()
+    if not (short[0] == words[0][0] and words[-1][0] in short.upper()[len(words) > 1 :]):
         return False
     return stands_for(short, long) or long.casefold() in map(str.casefold, names)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.messages import counted, listed, progress
-from mcn_uima.uima.coding_schemes import Code
+from mcn_uima.uima.coding_schemes import Code, normal_code
 
 ENGLISH = "ENG"
 ALL_LANGUAGES = "ALL"
@@ -46,6 +46,12 @@ class Entry(NamedTuple):
     """Whether the file says that this id is retired, and names no synonymous successor."""
     code_key: Code | None = None
     """The id as a source code, by which the entry joins the concept that has that code."""
+
+
+def coded(id_: str, scheme: str, code: str, names: tuple[str, ...]) -> Entry:
+    """A concept of a terminology's own release. It joins any other that has its code."""
+    preferred = names[0] if names else ""
+    return Entry(id_, names, preferred, codes=((scheme, code),), code_key=normal_code(scheme, code))
 
 
 class Edge(NamedTuple):

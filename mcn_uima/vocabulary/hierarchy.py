@@ -96,7 +96,7 @@ class Hierarchy:
             raise McnError(f"--under {wanted} is a code in several schemes. Choose: {choices}.")
         if not by_scheme:
             raise McnError(
-                f"--under {wanted} is neither an id nor a source code in the vocabulary. "
+                f"--under {wanted} is neither an id nor a source code of the chosen sources. "
                 "`mcn-uima link` finds the id of a name."
             )
         return by_scheme.popitem()[1]

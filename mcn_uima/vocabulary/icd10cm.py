@@ -17,7 +17,7 @@ from mcn_uima.files.text_file import TextFile
 from mcn_uima.text import squeeze
 from mcn_uima.text.terms import fold
 from mcn_uima.uima.xml import parse
-from mcn_uima.vocabulary.entries import Edge, Entry, RowFilter
+from mcn_uima.vocabulary.entries import Edge, Entry, RowFilter, coded
 
 _CODE = r"[A-Z][0-9A][0-9A-Z]{1,5}"
 _ORDER_ROW = re.compile(rf"[0-9]{{5}} ({_CODE}) +[01] .{{60}} (\S.*)")
@@ -43,6 +43,10 @@ _DEFAULT = re.compile(
 """A part of a title that a coder assumes where the note is silent."""
 _EITHER = re.compile(r"(\w+) and (\w+)")
 """In a title such as "Syncope and collapse", "and" means "and/or"."""
+_WITH_EXAMPLES = re.compile(r"[S-TV-Z]|F1|R402")
+"""The codes of injuries, causes, circumstances, drug use and the coma scale."""
+_SETTING = re.compile(r".* (?:in|manifestations of) ")
+"""Leads to the disease of which a code has the manifestations."""
 
 
 @dataclass
@@ -55,7 +59,10 @@ class _Code:
 
 def is_icd10cm(file: TextFile) -> bool:
     first = next(filter(None, map(str.rstrip, file.head)), "")
-    return _is_tabular(file) or any(row.fullmatch(first) for row in (_ORDER_ROW, _CODES_ROW))
+    # HCPCS and ICD-10-PCS have rows like those of the codes file.
+    is_named = first.startswith("A000 ") or re.search("icd.?10.?cm", file.name)
+    is_codes_file = is_named and _CODES_ROW.fullmatch(first)
+    return bool(is_codes_file or _ORDER_ROW.fullmatch(first)) or _is_tabular(file)
 
 
 def read_icd10cm(
@@ -64,7 +71,9 @@ def read_icd10cm(
     """Read the codes, both the billable ones and the headers above them."""
     codes: dict[str, _Code] = {}
     if _is_tabular(file):
-        root = parse(file.read_bytes())
+        if b"</ICD10CM.tabular" not in (data := file.read_bytes())[-1_000:]:
+            raise McnError("is cut off: its XML does not end.")
+        root = parse(data)
         for section in root.iter("section"):
             for category in section.iterfind("diag"):
                 codes.update(_diagnoses(category, {}))
@@ -79,9 +88,7 @@ def read_icd10cm(
         yield from (Edge(_dotted(code), _dotted(parent)) for parent in above[-1:])
     for code, names in _names(codes, headers).items():
         id_ = _dotted(code)
-        yield Entry(
-            id_, names, names[0], codes=(("ICD10CM", id_),), aliases=(code,) * (code != id_)
-        )
+        yield coded(id_, "ICD10CM", id_, names)._replace(aliases=(code,) * (code != id_))
 
 
 def _is_tabular(file: TextFile) -> bool:
@@ -106,14 +113,31 @@ def _diagnoses(diag: etree._Element, extensions: Mapping[str, str]) -> Iterator[
         raise McnError(f"line {diag.sourceline}: this `diag` lacks its code or its `desc`.")
     own = {each.get("char", ""): each.text or "" for each in diag.iterfind("sevenChrDef/extension")}
     notes = (*diag.iterfind("inclusionTerm/note"), *diag.iterfind("includes/note"))
-    # A note that cites other codes is an instruction, and no name.
-    terms = [squeeze(n.text) for n in notes if n.text and not re.search(r"\b[A-Z]\d\d|:", n.text)]
-    yield code, _Code(title, terms)
+    terms = (squeeze(note.text or "") for note in notes)
+    yield code, _Code(title, [term for term in terms if _stands_alone(term, code, title)])
     for child in (children := diag.findall("diag")):
         yield from _diagnoses(child, own or extensions)
     for character, meaning in () if children else (own or extensions).items():
         if not _NO_LATER_ENCOUNTER.fullmatch(extended := f"{code:X<6}{character}"):
             yield extended, _Code(f"{title}, {squeeze(meaning)}")
+
+
+def _stands_alone(term: str, code: str, title: str) -> bool:
+    """Whether an inclusion term is a name. Many only complete their title.
+
+    "Axis" is under a fracture, and "Polyneuropathy" under disorders in Lyme disease. Where such
+    terms are usual, a name must repeat a word of the title, or be marked as the default by "NOS".
+    """
+    if not term or re.search(r"\b[A-Z]\d\d|:", term):  # an instruction, which cites other codes
+        return False
+    setting = _SETTING.match(title)
+    if " NOS" in term or not (setting or _WITH_EXAMPLES.match(code)):
+        return True
+    return not _stems(_stated(term)).isdisjoint(_stems(title[setting.end() if setting else 0 :]))
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:5] for word in re.findall(r"[a-z]{4,}", text.lower())}
 
 
 def _sections(root: etree._Element) -> Iterator[Edge]:
@@ -144,15 +168,15 @@ def _names(codes: Mapping[str, _Code], headers: set[str]) -> dict[str, tuple[str
     A header whose title a code below it implies hands its names over to that code. It is then
     named as the tabular list cites it, as in "Asthma (J45.-)".
     """
-    claimed = _owners({code: [each.title, *each.terms] for code, each in codes.items()}, headers)
-    titles, sources = {}, defaultdict[str, list[str]](list)
+    claimed = _owners(codes, headers)
+    titles, sources = {}, {code: _Code(each.title) for code, each in codes.items()}
     for code, each in codes.items():
         owners = claimed.get(fold(_stated(each.title)), {})
         heirs = [other for other in owners if other != code and other.startswith(code)]
         dash = ".-" if len(code) == _CATEGORY_LENGTH else "-"
         titles[code] = f"{each.title} ({_dotted(code)}{dash})" if heirs else each.title
-        sources[heirs[0] if len(heirs) == 1 else code] += each.terms
-        sources[code] += [] if heirs else [each.title]
+        sources[heirs[0] if len(heirs) == 1 else code].terms += each.terms
+        sources[code].title = "" if heirs else each.title
     names = {code: [title] for code, title in titles.items()}
     for owners in _owners(sources, headers).values():
         for code, name in owners.items():
@@ -160,39 +184,41 @@ def _names(codes: Mapping[str, _Code], headers: set[str]) -> dict[str, tuple[str
     return {code: tuple(each) for code, each in names.items()}
 
 
-def _owners(sources: Mapping[str, list[str]], headers: set[str]) -> dict[str, dict[str, str]]:
-    """For each name that some codes' texts imply, the codes that get it, with their spelling.
+def _owners(codes: Mapping[str, _Code], headers: set[str]) -> dict[str, dict[str, str]]:
+    """For each name that some codes imply, the codes that get it, with their spelling.
 
-    A code goes before the headers above it. Then the one that assumes least wins. A name that
-    several codes get only by assuming something goes to none.
+    A code goes before the headers above it. Then the one with the least doubt wins. A name that
+    several codes get with the same doubt goes only to those whose titles state it.
     """
     claims: dict[str, dict[str, tuple[int, str]]] = defaultdict(dict)
-    for code, texts in sources.items():
-        for text in texts:
-            for assumptions, name in _implied(text, is_billable=code not in headers):
-                rivals = claims[fold(name)]
-                rivals[code] = min(rivals.get(code, (assumptions, name)), (assumptions, name))
+    for code, each in codes.items():
+        for doubt, name in _implied(each, is_billable=code not in headers):
+            rivals = claims[fold(name)]
+            rivals[code] = min(rivals.get(code, (doubt, name)), (doubt, name))
+    claims.pop("", None)
     owners = {}
     for key, rivals in claims.items():
         above = {header for code in rivals for header in _headers_of(code)}
-        fewest = min(rivals[code][0] for code in rivals.keys() - above)
-        best = {c: name for c, (n, name) in rivals.items() if n == fewest and c not in above}
-        if key and (len(best) == 1 or not fewest):
-            owners[key] = best
-        elif stated := {code: name for code, (n, name) in rivals.items() if key and not n}:
-            owners[key] = stated
+        least = min(rivals[code][0] for code in rivals.keys() - above)
+        best = {c: name for c, (doubt, name) in rivals.items() if doubt == least and c not in above}
+        stated = {code: name for code, (doubt, name) in rivals.items() if not doubt}
+        owners[key] = best if len(best) == 1 or not least else stated
     return owners
 
 
-def _implied(text: str, *, is_billable: bool) -> Iterator[tuple[int, str]]:
-    """Yield what a note may say for this text to apply, after how much a coder then assumes."""
-    assumptions, name = 0, _stated(text)
-    yield assumptions, name
+def _implied(code: _Code, *, is_billable: bool) -> Iterator[tuple[int, str]]:
+    """Yield what a note may say for this code to apply, each after its doubt.
+
+    That is 0 for the title, 1 for an inclusion term, and more for each thing that a coder assumes.
+    """
+    doubt, name = 1, _stated(code.title)
+    yield 0, name
+    yield from ((1, _stated(term)) for term in code.terms)
     while is_billable and (shorter := _DEFAULT.sub("", name, count=1)) != name:
-        assumptions, name = assumptions + 1, shorter
-        yield assumptions, name
+        doubt, name = doubt + 1, shorter
+        yield doubt, name
     if is_billable and (either := _EITHER.fullmatch(name)):
-        yield from ((assumptions + 1, word) for word in either.groups())
+        yield from ((doubt + 1, word) for word in either.groups())
 
 
 def _stated(text: str) -> str:

@@ -15,7 +15,7 @@ from mcn_uima.files.cells import IdColumn
 from mcn_uima.files.tables import Table
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.text.terms import sorted_terms
-from mcn_uima.vocabulary.entries import Entry, RowFilter
+from mcn_uima.vocabulary.entries import Entry, RowFilter, coded
 
 _NAMES = ("longcommonname", "shortname", "displayname")
 _LONG_NAME = re.compile(
@@ -26,7 +26,7 @@ _SHORT_NAME = re.compile(
     r"(.+?)(?: (?:#|[MNV]Fr|Q[ln]))? (?:SerPl(?:Bld)?|Ser|Plas|Bld[ACV]?|Ur|CSF|PPP|RBC)\b.*"
 )
 _DISPLAY_NAME = re.compile(r"(.+?)(?: Auto)?(?: Q[ln])?(?: \([^)]*\))?(?: \[[^]]*\])?")
-_SHARE_OF_TOTAL = re.compile(r"/.*\.total$")
+_SHARE_OF_TOTAL = re.compile(r"^((.+) [^/]+)/\2\.total$")
 """As in "Hemoglobin A1c/Hemoglobin.total", which people call by its first part."""
 _WITH_SYNONYM = re.compile(r"(.+) \((.+)\)")
 """As in "Prothrombin time (PT)"."""
@@ -69,7 +69,7 @@ def read_loinc(file: TextFile, lines: Iterable[str], row_filter: RowFilter) -> I
             (not names, "with no name"),
         ):
             continue
-        yield Entry(code, names, names[0], codes=(("LNC", code),))
+        yield coded(code, "LNC", code, names)
         taken.add(sorted_terms(names[0]))
         parts = _LONG_NAME.fullmatch(row["longcommonname"])
         if parts and not row.get("classtype", "").startswith(_NOT_LABORATORY):
@@ -93,12 +93,19 @@ def _claim(row: dict[str, str], parts: re.Match[str]) -> _Claim:
 
 
 def _implied_names(row: dict[str, str], parts: re.Match[str]) -> Iterator[str]:
-    analyte = f"{_SHARE_OF_TOTAL.sub('', parts['analyte'])} {parts['challenge'] or ''}".strip()
+    analyte = _SHARE_OF_TOTAL.sub(r"\1", parts["analyte"])
+    analyte = f"{analyte} {parts['challenge'] or ''}".strip()
     short = _SHORT_NAME.fullmatch(row.get("shortname", ""))
     display = _DISPLAY_NAME.fullmatch(row.get("displayname", ""))
     specimens = re.split(r", | or ", (parts["specimen"] or "").lower())
+    if (parts["method"] or "").lower().endswith("culture"):  # it is known by its specimen
+        kind = "" if analyte == "Bacteria identified" else analyte.removesuffix(" identified")
+        yield from (f"{specimen} {kind} culture" for specimen in specimens)
+        return
     matches = filter(None, (_WITH_SYNONYM.fullmatch(analyte), short, display))
     for name in dict.fromkeys([analyte, *(name for match in matches for name in match.groups())]):
+        if "/" in analyte and "/" not in name:  # a short name may leave out that it is a ratio
+            continue
         yield from (f"{specimen} {name}" for specimen in specimens if specimen)
         if not _USUAL_SPECIMENS.isdisjoint(specimens):
             yield name

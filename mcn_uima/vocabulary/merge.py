@@ -80,7 +80,7 @@ class ConceptMerger:
         weakref.finalize(self, self._database.close)
         self._database.executescript(_SCHEMA)
         self._files = 0
-        self._has_codes = self._has_code_keys = False
+        self._has_code_keys = False
         self.code_joins = CodeJoins()
         self._with_conventions: set[int] = set()
         self.deleted_cuis = _Selection(self._database, _DELETED, str)
@@ -107,7 +107,6 @@ class ConceptMerger:
                     execute("INSERT OR IGNORE INTO deleted VALUES (?)", (entry.id,))
                     continue
                 named += bool(entry.names)
-                self._has_codes |= bool(entry.codes) and not entry.code_key
                 self._has_code_keys |= bool(entry.code_key)
                 row = (entry.id, file, entry.rank, entry.current, marshal.dumps(entry[:]))
                 execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", row)
@@ -180,12 +179,12 @@ class ConceptMerger:
 
     def _plan_code_joins(self) -> int:
         """Move the entries whose id is another concept's source code. Returns how many ids move."""
-        if not (self._has_codes and self._has_code_keys):
+        if self._files == 1 or not self._has_code_keys:
             return 0
         rows = partial(self._database.execute, "SELECT file, entry FROM entries")
         for file, entry in ((file, Entry._make(marshal.loads(entry))) for file, entry in rows()):
             if entry.code_key:
-                self.code_joins.add_row(file, entry.id, entry.code_key)
+                self.code_joins.add_row(file, entry)
         for entry in (Entry._make(marshal.loads(entry)) for _, entry in rows()):
             if not entry.code_key:
                 self.code_joins.add_concept(entry.id, entry.codes)
@@ -295,21 +294,27 @@ class CodeJoins:
 
     A plain number without a scheme may be a SNOMED CT code, or a site's own id that equals one by
     chance. So such numbers join only if at least half of those in their file are SNOMED CT codes.
+    If only rows have a code, the first with a name stands for the concept.
     """
 
     def __init__(self) -> None:
         self._rows: set[tuple[str, Code, int | None]] = set()
         """Each id, its code, and for a plain number its file."""
         self._concepts: dict[Code, set[str]] = {}
+        self._first_ids: dict[Code, str] = {}
         self._numbers: dict[int, set[str]] = defaultdict(set)
         self._shared: set[str] = set()
         self._doubtful: set[str] = set()
         self.targets: dict[str, str] = {}
         """The id of the concept that each row's id joins."""
 
-    def add_row(self, file: int, id_: str, code: Code) -> None:
+    def add_row(self, file: int, row: Entry) -> None:
+        assert row.code_key
+        id_, code = row.id, row.code_key
         if code[0]:
             self._rows.add((id_, code, None))
+            if row.names:
+                self._first_ids.setdefault(code, id_)
         elif id_.isdecimal():
             self._numbers[file].add(id_)
             if len(id_) < _SHORTEST_SNOMED_CODE:
@@ -324,6 +329,8 @@ class CodeJoins:
 
     def resolve(self) -> dict[str, str]:
         """Decide which concept each row joins, and return their ids by the rows' ids."""
+        for code, id_ in self._first_ids.items():
+            self._concepts[code] = self._concepts[code] or {id_}
         known = Counter(file for _, code, file in self._rows if self._concepts[code])
         targets: dict[str, set[str]] = defaultdict(set)
         for id_, code, file in self._rows:

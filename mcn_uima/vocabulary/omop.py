@@ -24,10 +24,10 @@ _SYNONYM = {"conceptid", "conceptsynonymname"}
 _ANCESTOR = ("descendant_concept_id", "ancestor_concept_id", "min_levels_of_separation")
 _ANCESTORS, _RELATIONSHIPS = set(map(heading, _ANCESTOR)), set(map(heading, RELATIONSHIP))
 _UPWARD = (
-    *("Is a", "RxNorm is a", "RxNorm has ing", "Tradename of"),
+    *("Is a", "Maps to", "RxNorm is a", "RxNorm has ing", "Tradename of"),
     *("Consists of", "Form of", "Contains", BRAND_OF),
 )
-"""The relationships of a concept to its parents, and of a drug to its ingredients."""
+"""The relationships of a concept to its parents, its standard concepts and its ingredients."""
 _ENGLISH_IDS = ("4180186", "4093769")  # the second is from early releases
 _NO_MATCHING_CONCEPT = "0"
 
@@ -68,7 +68,7 @@ def _relationships(path: Path) -> Iterator[Edge]:
     concepts = find_table_file(path.parent, "CONCEPT")
     ingredients = cache(lambda: ingredient_ids(concepts) if concepts else ())
     for id_, other, kind, invalid in select_rows(path, RELATIONSHIP, "relationship_id", _UPWARD):
-        if invalid in NULLS and (kind != BRAND_OF or other in ingredients()):
+        if id_ != other and invalid in NULLS and (kind != BRAND_OF or other in ingredients()):
             yield Edge(id_, other)
 
 

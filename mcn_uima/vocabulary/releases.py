@@ -28,7 +28,7 @@ _SINGLE_FILES = (
     r"[^.].*\.script",
 )
 """The releases that are read from one file. Of several in a folder, the first here says most."""
-_SUBFOLDERS = ("", "META", "rrf", "LoincTable", "LoincTableCore")
+_SUBFOLDERS = ("META", "rrf", "LoincTable", "LoincTableCore")
 _PART = re.compile(r"(.*\.rrf)\.(?!gz)[a-z]{2}(?:\.gz)?", re.IGNORECASE)
 
 
@@ -45,11 +45,13 @@ def files_of_release(path: Path) -> Iterator[TextFile]:
     yield (part and _in_parts(main.parent, name)) or find_rf2_release(main) or TextFile((main,))
     for main_name, companions in _COMPANIONS.items():
         if name.lower().removesuffix(".gz") == main_name.lower():
-            yield from filter(None, (_find(main.parent, other) for other in companions))
+            found = (_find(main.parent, other) for other in companions)
+            yield from (file for file in found if file and file.size)
 
 
 def _main_file(root: Path) -> Path | None:
-    for folder in filter(Path.is_dir, (root / name for name in _SUBFOLDERS)):
+    subfolders = (folder for name in _SUBFOLDERS for folder in _matching(root, name))
+    for folder in (root, *filter(Path.is_dir, subfolders)):
         for name in _COMPANIONS:
             if file := _find(folder, name):
                 return file.parts[0]

@@ -4,6 +4,7 @@ A row is one version of a component, and the latest version counts. So a Full re
 Snapshot does, and an extension can retire what the International Edition has.
 """
 
+import logging
 import re
 import sqlite3
 import zipfile
@@ -17,7 +18,9 @@ from typing import NamedTuple
 from mcn_uima.errors import McnError
 from mcn_uima.files.text_file import TextFile
 from mcn_uima.vocabulary.conventions import tuis_of_tags
-from mcn_uima.vocabulary.entries import Edge, Entry, RowFilter, lines_with_progress
+from mcn_uima.vocabulary.entries import Edge, Entry, RowFilter, coded, lines_with_progress
+
+log = logging.getLogger(__name__)
 
 _FILE = re.compile(
     r"(?:.*/)?x?(?:sct2_(?P<table>concept|description|relationship)_|der2_crefset_language)"
@@ -55,10 +58,17 @@ WHERE conceptId IN (SELECT id FROM concept)
 ORDER BY conceptId, preference IS NULL AND NOT is_specified, is_specified, -preference, id
 """
 """A concept's preferred terms come first, then its fully specified names, then its synonyms."""
+_FINDINGS_NAMES = """
+SELECT lower(term) FROM description WHERE conceptId IN (
+    SELECT conceptId FROM description WHERE term LIKE '% (disorder)' OR term LIKE '% (finding)'
+) AND conceptId IN (SELECT id FROM concept)
+"""
+_MORPHOLOGY = " (morphologic abnormality)"
 _PARENTS = f"SELECT sourceId, destinationId FROM relationship WHERE typeId = '{_IS_A}'"
 _METADATA = re.compile(
     r".*\((.*metadata.*|linkage concept|link assertion|namespace concept|SNOMED RT\+CTV3)\)"
 )
+_ROUNDED = re.compile(r"[0-9.,]+E\+[0-9]+")
 _LANGUAGES = {"en": "ENG", "es": "SPA", "fr": "FRE", "de": "GER", "nl": "DUT", "sv": "SWE"}
 """UMLS's names for languages, which `--language` takes. Any other keeps its two letters."""
 
@@ -102,12 +112,15 @@ def read_rf2(release: TextFile, _: Iterable[str], row_filter: RowFilter) -> Iter
             f"lacks RF2's file sct2_{min(missing).title()}_Snapshot. Pass the release's folder or "
             "ZIP file, with the files' own names."
         )
+    if not any(table.name == "relationship" for table in tables):
+        log.warning("%s: has no file sct2_Relationship, so it gives no hierarchy.", release)
     with closing(sqlite3.connect("")) as database:
         for name in _COLUMNS:
             _load_active_rows(database, name, tables, row_filter)
         database.executescript(_JOIN)
+        findings = {name for [name] in database.execute(_FINDINGS_NAMES)}
         for id_, rows in groupby(database.execute(_NAMES), itemgetter(0)):
-            yield from _entry(id_, [row[1:] for row in rows], row_filter)
+            yield from _entry(id_, [row[1:] for row in rows], findings, row_filter)
         yield from (Edge(*ids) for ids in database.execute(_PARENTS))
 
 
@@ -163,12 +176,14 @@ def _rows(file: TextFile, columns: tuple[str, ...]) -> Iterator[tuple[str, ...]]
     for number, cells in rows:
         if len(cells) != len(header) or (row := chosen(cells))[2] not in ("0", "1"):
             raise McnError(f"line {number}: is cut off, or does not fit the header.")
-        if "E+" in row[0]:
-            raise McnError(f"line {number}: a spreadsheet rounded its id. Use the original file.")
+        if any(map(_ROUNDED.fullmatch, row)):
+            raise McnError(f"line {number}: a spreadsheet rounded an id. Use the original file.")
         yield row
 
 
-def _entry(id_: str, rows: list[tuple[str, bool, str]], row_filter: RowFilter) -> Iterator[Entry]:
+def _entry(
+    id_: str, rows: list[tuple[str, bool, str]], findings: set[str], row_filter: RowFilter
+) -> Iterator[Entry]:
     specified = [term for _, is_specified, term in rows if is_specified]
     if not row_filter.keeps((any(map(_METADATA.fullmatch, specified)), "concepts of metadata")):
         return
@@ -177,11 +192,9 @@ def _entry(id_: str, rows: list[tuple[str, bool, str]], row_filter: RowFilter) -
         language = _LANGUAGES.get(code, code.upper())
         if row_filter.keeps((not row_filter.wants("language", language), "in other languages")):
             terms.append((row_filter.language_rank(language), term))
-    names = tuple(term for _, term in sorted(terms, key=itemgetter(0)))
-    yield Entry(
-        id_,
-        names,
-        names[0] if names else "",
-        tuis=tuis_of_tags(specified),
-        codes=(("SNOMEDCT_US", id_),),
-    )
+    names = [term for _, term in sorted(terms, key=itemgetter(0))]
+    if any(term.endswith(_MORPHOLOGY) for term in specified):
+        # A note's "fracture" is the disorder, and not the form of lesion that has the same name.
+        bare = (name.removesuffix(_MORPHOLOGY) for name in names)
+        names = [f"{name} (morphology)" if name.lower() in findings else name for name in bare]
+    yield coded(id_, "SNOMEDCT_US", id_, tuple(names))._replace(tuis=tuis_of_tags(specified))

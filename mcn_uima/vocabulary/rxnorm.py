@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from mcn_uima.errors import McnError
 from mcn_uima.files.tables import Rows
 from mcn_uima.files.text_file import TextFile
-from mcn_uima.vocabulary.entries import Edge, Entry, RowFilter
+from mcn_uima.uima.coding_schemes import normal_code
+from mcn_uima.vocabulary.entries import Edge, Entry, RowFilter, coded
 from mcn_uima.vocabulary.rrf import RXNORM, Layout, edges, rows_of, semantic_types, table_of
 
 _RXCUI = re.compile(r"[0-9]+")
@@ -46,11 +47,11 @@ def _id(rxcui: str) -> str:
     return f"{RXNORM}:{rxcui}"
 
 
-def _names(rows: Rows, row_filter: RowFilter) -> Iterator[Entry]:
+def _names(rows: Rows, row_filter: RowFilter) -> Iterator[Entry | Edge]:
     """The concepts that RxNorm itself names, with the names that the other sources give them."""
     filters = row_filter.filters
     for _, atom in rows:
-        rxcui, (source, term_type, _, name, _, suppress) = atom[0], atom[11:17]
+        rxcui, (source, term_type, code, name, _, suppress) = atom[0], atom[11:17]
         is_wanted = row_filter.wants("source", source)
         if not row_filter.keeps(
             (suppress not in ("N", "") and not filters.keep_suppressed, "suppressed"),
@@ -58,8 +59,11 @@ def _names(rows: Rows, row_filter: RowFilter) -> Iterator[Entry]:
         ):
             continue
         rank = 2 * (source != RXNORM) + (term_type in _SYNONYM_TYPES)
-        entry = Entry(_id(rxcui), preferred=name, rank=rank)
         if is_wanted and (filters.source or source == RXNORM):
-            yield entry._replace(names=(name,), codes=((RXNORM, rxcui),), alternate_ids=(rxcui,))
+            entry = coded(_id(rxcui), RXNORM, rxcui, (name,))
+            yield entry._replace(rank=rank, alternate_ids=(rxcui,))
         else:
-            yield entry._replace(synonyms=(name,))
+            yield Entry(_id(rxcui), preferred=name, rank=rank, synonyms=(name,))
+        if source == "SNOMEDCT_US":  # in a model of both, RxNorm's drug stands for SNOMED CT's
+            yield Entry(f"{source}:{code}", code_key=normal_code(source, code))
+            yield Edge(f"{source}:{code}", _id(rxcui))

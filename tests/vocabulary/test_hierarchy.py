@@ -134,7 +134,7 @@ def test_omops_ancestors_and_brands(under):
             "concept_id,concept_name,vocabulary_id,concept_class_id,concept_code",
             *("1,aspirin,RxNorm,Ingredient,11", "2,aspirin 81 MG,RxNorm,Clinical Drug Comp,12"),
             *("3,aspirin tablet,RxNorm,Clinical Drug,13", "4,Bayer,RxNorm,Brand Name,14"),
-            "5,Formerly,RxNorm,Brand Name,15",
+            *("5,Formerly,RxNorm,Brand Name,15", "6,aspirin,SNOMED,Substance,16"),
         ),
         "CONCEPT_ANCESTOR.csv": tabs(
             "ancestor_concept_id,descendant_concept_id,min_levels_of_separation,max_levels",
@@ -142,11 +142,12 @@ def test_omops_ancestors_and_brands(under):
         ),
         "CONCEPT_RELATIONSHIP.csv": tabs(
             "concept_id_1,concept_id_2,relationship_id,invalid_reason",
-            *("4,1,Brand name of,", "4,3,Brand name of,", "5,1,Brand name of,D"),
+            *("4,1,Brand name of,", "4,3,Brand name of,", "5,1,Brand name of,D", "6,1,Maps to,"),
         ),
     }
-    assert under(athena, "RxNorm:11", path=".") == ["1", "2", "3", "4"]
+    assert under(athena, "RxNorm:11", path=".") == ["1", "2", "3", "4", "6"]
     assert under(athena, "3", path=".") == ["3"]
+    assert under(athena | {"CONCEPT_RELATIONSHIP.csv": ""}, "1", path=".") == ["1", "2", "3"]
 
 
 @pytest.fixture

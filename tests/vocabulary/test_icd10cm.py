@@ -36,7 +36,7 @@ TABULAR = """<?xml version="1.0" encoding="utf-8"?>
       <extension char="S">sequela</extension></sevenChrDef>
     <diag><name>S93.0</name><desc>Dislocation of ankle</desc>
       <inclusionTerm><note>Dislocation of talus NOS</note>
-        <note>any condition in S92.1</note></inclusionTerm></diag>
+        <note>any condition in S92.1</note><note>Astragalus</note></inclusionTerm></diag>
   </diag>
 </section></chapter></ICD10CM.tabular>"""
 
@@ -62,7 +62,7 @@ def owners(concepts, name):
     ],
 )
 def test_what_a_note_says_names_the_billable_code(read, text, name, codes):
-    assert owners(read(text, "icd.txt"), name) == codes
+    assert owners(read(text, "icd10cm.txt"), name) == codes
 
 
 def test_a_code_has_its_dot_and_its_title(read):
@@ -75,7 +75,7 @@ def test_a_code_has_its_dot_and_its_title(read):
 
 @pytest.mark.parametrize("header", ["J45.90", "j45.90"])
 def test_the_codes_file_has_the_hierarchy_though_it_lacks_the_headers(read, header):
-    assert [each.id for each in read(BILLABLE, "icd.txt", under=(header,))] == [
+    assert [each.id for each in read(BILLABLE, "icd10cm.txt", under=(header,))] == [
         "J45.901",
         "J45.909",
     ]
@@ -90,6 +90,29 @@ def test_the_tabular_list_has_inclusion_terms_seventh_characters_and_chapters(re
         "S93.0XXS": ("Dislocation of ankle, sequela",),
     }
     assert len(read(TABULAR, "icd.xml", under=("S93.0",))) == 3
+
+
+@pytest.mark.parametrize(
+    ("code", "title", "term", "names"),
+    [
+        ("R20.2", "Paresthesia", "Pins and needles", ["Pins and needles"]),
+        ("F12", "Cannabis related disorders", "marijuana", []),
+        ("T78.2", "Anaphylactic shock", "Anaphylaxis", ["Anaphylaxis"]),
+        ("A69.22", "Neurologic disorders in Lyme disease", "Neurologic deficit", []),
+        ("A69.23", "Arthritis in Lyme disease", "Lyme arthritis", ["Lyme arthritis"]),
+    ],
+)
+def test_an_inclusion_term_is_a_name_only_if_it_stands_alone(read, code, title, term, names):
+    note = f"<inclusionTerm><note>{term}</note></inclusionTerm>"
+    diag = f"<diag><name>{code}</name><desc>{title}</desc>{note}</diag>"
+    [concept] = read(f"<ICD10CM.tabular><section>{diag}</section></ICD10CM.tabular>", "icd.xml")
+    assert list(concept.synonyms) == names
+
+
+def test_other_codes_in_the_same_layout_are_not_taken_for_it(read):
+    with pytest.raises(McnError, match="pass --format"):
+        read("J1100   Injection of dexamethasone\n", "hcpcs.txt")
+    assert read(BILLABLE, "mine.txt", formats=["icd10cm"])[0].id == "I10"
 
 
 def test_a_download_is_read_from_its_fullest_file(vocabulary):

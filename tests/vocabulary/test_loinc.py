@@ -17,6 +17,9 @@ TERMS = [
     ("777-3", "Platelet # Bld Auto", "Platelets [#/volume] in Blood by Automated count", 18),
     ("1558-6", "Glucose p fast SerPl-mCnc", "Fasting glucose [Mass/volume] in Serum or Plasma", 0),
     ("5902-2", "Prothrombin time", "Prothrombin time (PT)", 0),
+    ("600-7", "Bacteria Bld Cult", "Bacteria identified in Blood by Culture", 0),
+    ("13992-3", "Albumin MFr Ur Elph", "Albumin/Protein.total in Urine by Electrophoresis", 9),
+    ("1754-1", "Albumin Ur-mCnc", "Albumin [Mass/volume] in Urine", 0),
     ("2350-7", "Glucose Ur-mCnc", "Glucose [Mass/volume] in Urine", 0),
 ]
 
@@ -45,6 +48,9 @@ def owners(concepts, name):
         ("platelet count", ["777-3"]),
         ("fasting glucose", ["1558-6"]),
         ("PT", ["5902-2"]),
+        ("blood culture", ["600-7"]),
+        ("bacteria", []),
+        ("urine albumin", ["1754-1"]),
         ("glucose", []),  # urine does not go without saying
         ("chemistry", []),  # RELATEDNAMES2 has keywords
     ],
@@ -65,9 +71,9 @@ def test_a_download(vocabulary, dialect):
 
 
 def test_a_deprecated_term_is_left_out(read):
-    with pytest.raises(McnError, match=r"holds no concepts.*deprecated \(9\)"):
+    with pytest.raises(McnError, match=r"holds no concepts.*deprecated \(12\)"):
         read(table(status="DEPRECATED"), "Loinc.csv")
-    assert len(read(table(status="DEPRECATED"), "Loinc.csv", keep_suppressed=True)) == 9
+    assert len(read(table(status="DEPRECATED"), "Loinc.csv", keep_suppressed=True)) == 12
 
 
 def test_a_code_that_a_spreadsheet_made_a_date_of_is_refused(read):

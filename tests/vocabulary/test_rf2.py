@@ -4,6 +4,7 @@ import io
 import zipfile
 
 import pytest
+from helpers import atom, put
 
 from mcn_uima import Concept, McnError
 
@@ -120,6 +121,31 @@ def test_the_filters(vocabulary):
     assert names(language=("SPA",)) == ["hidropesía"]
     assert names(tui=("T033",)) == ["Edema"]
     assert names(under=(FAILURE,)) == ["Congestive heart failure", "Heart failure"]
+
+
+def test_a_morphology_leaves_its_name_to_the_disorder(vocabulary):
+    terms = [(FSN, "Edema (morphologic abnormality)"), (SYNONYM, "Edema"), (SYNONYM, "Hydrops")]
+    rows = [(f"6{n}", 1, "79654002", "en", *term, "9") for n, term in enumerate(terms)]
+    more = release({"Concept": [("79654002", 1, "9")], "Description": rows}, date="20250301")
+    by_id = {each.id: each for each in vocabulary(SNAPSHOT | more, "SnomedCT").concepts}
+    assert by_id["79654002"].names == ("Edema (morphology)", "Hydrops")
+    assert by_id[EDEMA] == EXPECTED[0]
+
+
+def test_beside_umls_its_concepts_and_parents_join_their_cuis(vocabulary):
+    names = atom("C0018801", "Weak heart", code=FAILURE) + atom("C0018802", "CCF", code=CHF)
+    read = vocabulary(SNAPSHOT | {"MRCONSO.RRF": names}, "SnomedCT", "MRCONSO.RRF")
+    edema, failure, chf = read.concepts
+    assert (edema.id, failure.ids) == (EDEMA, ("C0018801", FAILURE))
+    assert chf.names == ("Congestive heart failure", "CHF", "CCF")
+    assert [edge[:2] for edge in read.edges] == [(chf.id, failure.id)]
+
+
+def test_a_label_may_name_its_scheme(cli, encoder, scratch):
+    labels = [f"Edema,{prefix}:{EDEMA}\n" for prefix in ("SCTID", "SNOMEDCT_US", "RXNORM")]
+    put(SNAPSHOT | {"gold.csv": f"mention,id\n{''.join(labels)}"})
+    cli("build", "SnomedCT", "--encoder", encoder, "--no-evidence", "-o", "m")
+    assert '"unknown_id": 1,' in cli("evaluate", "gold.csv", "--model", "m", "--json").stdout
 
 
 def test_a_sites_synonyms_join_by_the_code(vocabulary):

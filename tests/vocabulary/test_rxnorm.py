@@ -65,6 +65,19 @@ def test_brands_and_products_are_under_their_ingredient(vocabulary, ingredient):
     assert [each.alternate_ids for each in concepts] == [("1",), ("2",), ("3",), ("4",)]
 
 
+def test_snomeds_drug_is_under_rxnorms(vocabulary):
+    files = RELEASE | {"snomed.csv": "id,sab,name\n387517004,SNOMED,Paracetamol\n"}
+    files["rrf/RXNCONSO.RRF"] = files["rrf/RXNCONSO.RRF"].replace("|PT|1|", "|PT|387517004|")
+    substance, *_ = vocabulary(files, "rrf", "snomed.csv", under=("RXNORM:1",)).concepts
+    assert substance.id == "387517004"
+
+
+def test_a_sites_synonyms_join_by_the_code(vocabulary):
+    files = RELEASE | {"site.csv": "code,sab,name\n1,RxNorm,para\n"}
+    ingredient, *others = vocabulary(files, "rrf", "site.csv").concepts
+    assert (ingredient.id, ingredient.synonyms[0], len(others)) == ("RXNORM:1", "para", 4)
+
+
 def test_source_chooses_the_concepts(vocabulary):
     [gauze] = vocabulary(RELEASE, "rrf", source=("MMSL",)).concepts
     assert gauze.name == "Gauze"
