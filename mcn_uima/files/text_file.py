@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import io
+import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -55,6 +56,8 @@ class TextFile:
 
     def __str__(self) -> str:
         first, *others = self.parts
+        if any(other.parent != first.parent for other in others):
+            return os.path.commonpath([part.absolute() for part in self.parts])
         return f"{first} to {others[-1].name}" if others else str(first)
 
     @property
