@@ -63,7 +63,7 @@ MATCH = {
     "name_qualifier": -0.5,
     "broader": -0.8,
     "other_head": -4.0,
-    "narrower": -4.5,
+    "narrower": -4.8,
     "exchange": -0.5,
     "hidden_exchange": -4.5,
     "contrast": -1.0,
