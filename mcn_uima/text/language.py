@@ -4,13 +4,19 @@ They come from the tables in `languages/`, and the frequencies of English words 
 
 All the tables apply at once, since a mention and a name may be in different languages. A value is
 a string of words, or a list of such groups. A table may leave out any key.
+
+Only `[assertions]` applies to one language at a time. docs/reference/assertions.md has its keys.
 """
 
 import re
 import tomllib
 import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
+from itertools import product
+from typing import Any, NamedTuple
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
@@ -19,10 +25,11 @@ def without_accents(text: str) -> str:
     return text if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
 
 
-_TABLES = [
-    tomllib.loads(without_accents(file.read_text("utf-8")))
+_LANGUAGES = {
+    file.name.removesuffix(".toml"): tomllib.loads(without_accents(file.read_text("utf-8")))
     for file in sorted(files("mcn_uima.text").joinpath("languages").iterdir(), key=str)
-]
+}
+_TABLES = list(_LANGUAGES.values())
 
 
 def _words(key: str) -> frozenset[str]:
@@ -74,6 +81,59 @@ DISORDERS = _words("everyday_disorders")
 _SHORT_WORDS = _words("short_words")
 """Everyday words, titles and dates of up to four letters. Frequencies cannot tell those from
 acronyms such as "hiv"."""
+ENGLISH, OTHER_LANGUAGES = "en", "other"
+_ASSERTIONS: dict[str, Any] = {name: table["assertions"] for name, table in _LANGUAGES.items()}
+_LANGUAGE_OF = {
+    word: name for name, table in _ASSERTIONS.items() for word in table["common_words"].split()
+}
+ABBREVIATIONS, LINKING_WORDS = (
+    frozenset(word for table in _ASSERTIONS.values() for word in table.get(key, "").split())
+    for key in ("abbreviations", "linking_words")
+)
+"""Words after which a period, or a line break, ends no sentence."""
+
+
+class Cue(NamedTuple):
+    """A phrase that starts or ends the scope of an assertion."""
+
+    slots: tuple[frozenset[str], ...]
+    """The tokens that may stand at each place."""
+    kind: str
+    role: str
+    """The two keys that it is listed under, such as "negated" and "before"."""
+
+
+@cache
+def cues_of(language: str) -> dict[str, list[Cue]]:
+    """A language's cues by their first token, the longest first."""
+    table = _ASSERTIONS[language]
+    sets = {f"${name}": words.split() for name, words in table.get("sets", {}).items()}
+
+    @cache
+    def choices(slot: str) -> list[frozenset[str]]:
+        tokens = (token for name in slot.strip("[]").split("|") for token in sets.get(name, [name]))
+        return [frozenset(tokens), *([frozenset()] if slot.startswith("[") else [])]
+
+    cues = [
+        Cue(tuple(filter(None, slots)), kind, role)
+        for kind, roles in table.get("cues", {}).items()
+        for role, phrases in roles.items()
+        for phrase in phrases
+        for slots in product(*map(choices, phrase.split()))
+    ]
+    index: dict[str, list[Cue]] = {}
+    for cue in sorted(cues, key=lambda cue: -len(cue.slots)):
+        for token in cue.slots[0]:
+            index.setdefault(token, []).append(cue)
+    return index
+
+
+def language_of(words: Iterable[str]) -> str:
+    """The table whose common words a text uses most. A text with none is English, if in Latin."""
+    votes = Counter(
+        OTHER_LANGUAGES if word[1:2] >= "\u0370" else _LANGUAGE_OF.get(word) for word in words
+    )
+    return max((ENGLISH, *_ASSERTIONS), key=votes.__getitem__)
 
 
 def is_common_word(text: str) -> bool:

@@ -1,0 +1,1 @@
+"""Finding mentions in a text, and assessing whether the patient has them."""

@@ -1,0 +1,187 @@
+"""Assertion status by ConText (Harkema and others, 2009): negated, uncertain, a relative's, etc.
+
+A text becomes tokens, and the cues of its language are matched on them, the longest first. A sweep
+forward and one backward carry each cue along until a terminator or the end of its sentence. A
+mention gets what reaches it from outside, so a cue among its own words does not apply to it.
+"""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from mcn_uima.records import Mention
+from mcn_uima.text import language
+from mcn_uima.text.language import Cue
+from mcn_uima.text.sections import ALLERGIES, FAMILY_HISTORY, HISTORIES
+from mcn_uima.uima.ctakes import excludes_disorders, likely_tuis
+from mcn_uima.uima.document import Assertion
+
+Kinds = frozenset[str]
+"""Kinds of cue, such as "negated" and "history"."""
+_NONE: Kinds = frozenset()
+_DRUGS = likely_tuis("MedicationMention")
+_SENTENCE, _PARAGRAPH, _LINE, _ITEM = ".", "<paragraph>", "<line>", "<item>"
+_BREAKS = frozenset((_SENTENCE, "?", _PARAGRAPH, _LINE, _ITEM))
+_BULLET = r"(?:[-*+\u2013](?=[ \t])|[\u2022\u25cf\u25aa\u00b7]|\d{1,2}[.)](?=\s))"
+_LABEL = re.compile(r"[A-Z][A-Za-z]{0,20}+(?:[ /&-]{1,3}[A-Z][A-Za-z]{0,20}+){0,3}+ ?:")
+_TOKEN = re.compile(
+    rf"""
+    (?P<word>[^\W\d_](?:\.[^\W\d_]\b)++|[^\W\d_][^\W_]*+(?:['\u2019][tT]\b)?)
+    # Some exports have a comma for each line break: "no fever.,PLAN:,1. Rest,2. Fluids"
+    |(?P<newline>(?:[\r\n]\s*+|(?:(?<=:)|(?<=\w\w\.)|(?<=:[ ])),[ ,]*+|,(?=[A-Z][a-z]|{_BULLET}))
+        (?P<bullet>{_BULLET})?)
+    |(?P<number>\d++(?:\.\d++)?)
+    |(?P<period>[.!]++)
+    |(?P<query>(?<![\w)])\?)
+    |\S
+    """,
+    re.VERBOSE,
+)
+_NEXT_WORD = re.compile(r"\s*+(\w{0,2})")
+_BLANK_LINE = re.compile(r"\n\s*\n|\r\r")
+_WRAPPED, _FULL = 30, 60
+"""The least lengths of a line that was wrapped: before a word in lower case, and an acronym."""
+
+
+class _Scopes(NamedTuple):
+    """The tokens of a text, and the kinds of cue that reach each from the left and the right."""
+
+    starts: list[int]
+    from_left: list[Kinds]
+    from_right: list[Kinds]
+    is_english: bool
+
+    def at(self, begin: int, end: int) -> Kinds:
+        first = max(bisect_right(self.starts, begin) - 1, 0)
+        return self.from_left[first] | self.from_right[max(bisect_left(self.starts, end) - 1, 0)]
+
+
+def assess(mentions: Sequence[Mention], sections: Sequence[str | None]) -> list[Assertion]:
+    """The assertion of each mention, given its section's name. One without offsets gets none."""
+    scopes = {text: _scopes(text) for text in {mention.document for mention in mentions} if text}
+    assertions = []
+    for mention, section in zip(mentions, sections, strict=True):
+        if not mention.document or mention.begin is None or mention.end is None:
+            assertions.append(Assertion())
+            continue
+        text = scopes[mention.document]
+        kinds = text.at(mention.begin, mention.end)
+        if text.is_english:
+            assertions.append(_assertion(kinds, section, likely_tuis(mention.mention_class)))
+        else:  # its table has too few cues for their absence to mean anything
+            assertions.append(Assertion(negated="negated" in kinds or None))
+    return assertions
+
+
+def _assertion(kinds: Kinds, section: str | None, tuis: frozenset[str]) -> Assertion:
+    may_be_finding = not excludes_disorders(tuis)
+    is_allergen = ("allergen" in kinds or section == ALLERGIES) and not _DRUGS.isdisjoint(tuis)
+    is_family = "family_member" in kinds or (section == FAMILY_HISTORY and "patient" not in kinds)
+    return Assertion(
+        negated="negated" in kinds or ("absent" in kinds and may_be_finding),
+        uncertain="uncertain" in kinds and may_be_finding,
+        conditional="conditional" in kinds or ("risk" in kinds and may_be_finding) or is_allergen,
+        subject="family_member" if is_family else "other" if "other" in kinds else "patient",
+        history="history" in kinds or section in HISTORIES,
+    )
+
+
+def _scopes(text: str) -> _Scopes:
+    starts, tokens = map(list, zip(*_tokens(text), strict=True))
+    name = language.language_of(tokens)
+    by_first, by_last = {}, {}
+    for first, cues in _matches(tokens, language.cues_of(name)):
+        by_first[first] = by_last[len(tokens) - first - len(cues[0].slots)] = cues
+    from_left = _sweep(tokens, by_first, "before", "just_before")
+    from_right = _sweep(tokens[::-1], by_last, "after", "just_after")[::-1]
+    return _Scopes(starts, from_left, from_right, name == language.ENGLISH)
+
+
+def _tokens(text: str) -> Iterator[tuple[int, str]]:
+    """The offset and form of each word, number, sign and break. Wrapped lines are joined."""
+    token, line_start, is_initial = _PARAGRAPH, 0, False
+    yield 0, token
+    for match in _TOKEN.finditer(text):
+        group, (start, end), form = match.lastgroup, match.span(), match[0]
+        if group == "word":
+            if form[0].isupper() and _starts_a_label(text, start, token):
+                yield start, _PARAGRAPH
+            is_initial = len(form) == 1 or "." in form
+            form = language.without_accents(form).lower().replace(".", "").replace("\u2019", "'")
+        elif group == "newline":
+            form, line_start = _line_break(match, token, start - line_start), end
+        elif group == "period":
+            goes_on = is_initial and token.isalpha() and not _next_word(text, end).istitle()
+            form = "" if goes_on or token in language.ABBREVIATIONS else _SENTENCE
+        elif group:
+            form = f"<{group}>"
+        if form:
+            yield start, (token := form)
+    yield len(text), _PARAGRAPH
+
+
+def _starts_a_label(text: str, start: int, previous: str) -> bool:
+    """Whether a label such as "Lungs:" starts here, in the middle of a line."""
+    if previous in _BREAKS or not _LABEL.match(text, start):
+        return False
+    before = text[max(start - 20, 0) : start].rsplit(maxsplit=1)[-1]
+    return not (before[0].isupper() and before[-1] not in ",;:" and text[start - 2 : start] != "  ")
+
+
+def _next_word(text: str, at: int) -> str:
+    match = _NEXT_WORD.match(text, at)
+    return match[1] if match else ""
+
+
+def _line_break(match: re.Match[str], previous: str, length: int) -> str:
+    """The token for the end of a line of this length. It is empty if the line was wrapped."""
+    if match["bullet"]:
+        return _ITEM
+    if _BLANK_LINE.search(match[0]) or _LABEL.match(match.string, match.end()):
+        return _PARAGRAPH
+    following = _next_word(match.string, match.end())
+    is_full = length >= (_WRAPPED if following.islower() else _FULL) and not following.istitle()
+    is_wrapped = previous in language.LINKING_WORDS or (is_full and match[0][0] != ",")
+    return "" if is_wrapped and previous != ":" else _LINE
+
+
+def _matches(tokens: list[str], index: dict[str, list[Cue]]) -> Iterator[tuple[int, list[Cue]]]:
+    """The longest cues at each place, but for those that lie inside an earlier one."""
+    covered = 0
+    for at, token in enumerate(tokens):
+        if token not in index:
+            continue
+        found: list[Cue] = []
+        for cue in index[token]:
+            size = len(cue.slots)
+            if at + size <= covered or (found and size < len(found[0].slots)):
+                break
+            words = tokens[at : at + size]
+            if len(words) == size and all(map(frozenset.__contains__, cue.slots, words)):
+                found.append(cue)
+        if found:
+            covered = at + len(found[0].slots)
+            yield at, found
+
+
+def _sweep(tokens: list[str], cues: dict[int, list[Cue]], far: str, near: str) -> list[Kinds]:
+    """The kinds that reach each token from the cues before it that have one of these two roles."""
+    reached = []
+    clause = phrase = heading = _NONE
+    separator = None  # what starts each entry of the list under `heading`, such as "Denies:"
+    for at, token in enumerate(tokens):
+        reached.append(clause | phrase if phrase else clause)
+        if token in _BREAKS:
+            if token in (_ITEM, _LINE) and tokens[at - 1] == ":" and far == "before":
+                heading, separator = clause, token
+            elif token != separator and (token, separator) != (_SENTENCE, _ITEM):
+                separator = None
+            clause, phrase = heading if token == separator else _NONE, _NONE
+        if here := cues.get(at):
+            ended = {cue.kind for cue in here if cue.role == "ends"}
+            if ended:
+                clause, phrase = _NONE if "clause" in ended else clause - ended, _NONE
+            clause = clause.union(cue.kind for cue in here if cue.role == far)
+            phrase = phrase.union(cue.kind for cue in here if cue.role == near)
+    return reached
