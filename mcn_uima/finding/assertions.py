@@ -7,7 +7,9 @@ mention gets what reaches it from outside, so a cue among its own words does not
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from mcn_uima.records import Mention
@@ -22,8 +24,10 @@ Kinds = frozenset[str]
 _NONE: Kinds = frozenset()
 _DRUGS = likely_tuis("MedicationMention")
 _SENTENCE, _PARAGRAPH, _LINE, _ITEM = ".", "<paragraph>", "<line>", "<item>"
-_BREAKS = frozenset((_SENTENCE, "?", _PARAGRAPH, _LINE, _ITEM))
-_BULLET = r"(?:[-*+\u2013](?=[ \t])|[\u2022\u25cf\u25aa\u00b7]|\d{1,2}[.)](?=\s))"
+_BREAKS = frozenset((_SENTENCE, _PARAGRAPH, _LINE, _ITEM))
+_STOPS = frozenset(("ends", "pauses", "resumes"))
+"""The roles of terminators. A cue with any other role is a trigger."""
+_BULLET = r"(?:[-*+\u2013](?=[ \t])|[-*](?=[A-Za-z])|[\u2022\u25cf\u25aa\u00b7]|\d{1,2}[.)](?=\s))"
 _LABEL = re.compile(r"[A-Z][A-Za-z]{0,20}+(?:[ /&-]{1,3}[A-Z][A-Za-z]{0,20}+){0,3}+ ?:")
 _TOKEN = re.compile(
     rf"""
@@ -78,9 +82,10 @@ def _assertion(kinds: Kinds, section: str | None, tuis: frozenset[str]) -> Asser
     may_be_finding = not excludes_disorders(tuis)
     is_allergen = ("allergen" in kinds or section == ALLERGIES) and not _DRUGS.isdisjoint(tuis)
     is_family = "family_member" in kinds or (section == FAMILY_HISTORY and "patient" not in kinds)
+    is_negated = "negated" in kinds or ("absent" in kinds and may_be_finding)
     return Assertion(
-        negated="negated" in kinds or ("absent" in kinds and may_be_finding),
-        uncertain="uncertain" in kinds and may_be_finding,
+        negated=is_negated,
+        uncertain="uncertain" in kinds and may_be_finding and not is_negated,
         conditional="conditional" in kinds or ("risk" in kinds and may_be_finding) or is_allergen,
         subject="family_member" if is_family else "other" if "other" in kinds else "patient",
         history="history" in kinds or section in HISTORIES,
@@ -90,11 +95,12 @@ def _assertion(kinds: Kinds, section: str | None, tuis: frozenset[str]) -> Asser
 def _scopes(text: str) -> _Scopes:
     starts, tokens = map(list, zip(*_tokens(text), strict=True))
     name = language.language_of(tokens)
-    by_first, by_last = {}, {}
-    for first, cues in _matches(tokens, language.cues_of(name)):
-        by_first[first] = by_last[len(tokens) - first - len(cues[0].slots)] = cues
-    from_left = _sweep(tokens, by_first, "before", "just_before")
-    from_right = _sweep(tokens[::-1], by_last, "after", "just_after")[::-1]
+    by_first, by_last = defaultdict(list), defaultdict(list)
+    for start, end, cue in _matches(tokens, language.cues_of(name)):
+        by_first[start].append(cue)
+        by_last[len(tokens) - end].append(cue)
+    from_left = _sweep(tokens, by_first, forward=True)
+    from_right = _sweep(tokens[::-1], by_last, forward=False)[::-1]
     return _Scopes(starts, from_left, from_right, name == language.ENGLISH)
 
 
@@ -146,42 +152,47 @@ def _line_break(match: re.Match[str], previous: str, length: int) -> str:
     return "" if is_wrapped and previous != ":" else _LINE
 
 
-def _matches(tokens: list[str], index: dict[str, list[Cue]]) -> Iterator[tuple[int, list[Cue]]]:
-    """The longest cues at each place, but for those that lie inside an earlier one."""
-    covered = 0
-    for at, token in enumerate(tokens):
-        if token not in index:
-            continue
-        found: list[Cue] = []
-        for cue in index[token]:
-            size = len(cue.slots)
-            if at + size <= covered or (found and size < len(found[0].slots)):
-                break
-            words = tokens[at : at + size]
-            if len(words) == size and all(map(frozenset.__contains__, cue.slots, words)):
-                found.append(cue)
-        if found:
-            covered = at + len(found[0].slots)
-            yield at, found
+def _matches(tokens: list[str], index: dict[str, list[Cue]]) -> Iterator[tuple[int, int, Cue]]:
+    """Each cue with its range of tokens. A trigger hides the shorter cues inside it."""
+    hiding = (0, 0)
+    for start, (token, following) in enumerate(pairwise(tokens)):
+        for cue in index.get(token, ()):
+            if len(cue.slots) > 1 and following not in cue.slots[1]:  # the usual case, made quick
+                continue
+            end = start + len(cue.slots)
+            if end > len(tokens) or (end <= hiding[1] and (start, end) != hiding):
+                continue
+            if all(map(frozenset.__contains__, cue.slots, tokens[start:end])):
+                hiding = hiding if cue.role in _STOPS else (start, end)
+                yield start, end, cue
 
 
-def _sweep(tokens: list[str], cues: dict[int, list[Cue]], far: str, near: str) -> list[Kinds]:
-    """The kinds that reach each token from the cues before it that have one of these two roles."""
+def _sweep(tokens: list[str], cues: dict[int, list[Cue]], *, forward: bool) -> list[Kinds]:
+    """The kinds that reach each token from the cues that the sweep has passed."""
+    far, near = ("before", "just_before") if forward else ("after", "just_after")
     reached = []
-    clause = phrase = heading = _NONE
+    clause = phrase = paused = heading = active = _NONE
     separator = None  # what starts each entry of the list under `heading`, such as "Denies:"
     for at, token in enumerate(tokens):
-        reached.append(clause | phrase if phrase else clause)
+        reached.append(active)
         if token in _BREAKS:
-            if token in (_ITEM, _LINE) and tokens[at - 1] == ":" and far == "before":
+            if forward and token in (_ITEM, _LINE) and tokens[at - 1] == ":":
                 heading, separator = clause, token
             elif token != separator and (token, separator) != (_SENTENCE, _ITEM):
                 separator = None
-            clause, phrase = heading if token == separator else _NONE, _NONE
-        if here := cues.get(at):
-            ended = {cue.kind for cue in here if cue.role == "ends"}
-            if ended:
-                clause, phrase = _NONE if "clause" in ended else clause - ended, _NONE
-            clause = clause.union(cue.kind for cue in here if cue.role == far)
-            phrase = phrase.union(cue.kind for cue in here if cue.role == near)
+            clause, phrase, paused = heading if token == separator else _NONE, _NONE, _NONE
+        elif at not in cues:
+            continue
+        for _, kind, role in cues.get(at, ()):
+            if role == "ends":
+                clause, phrase = _NONE if kind == "clause" else clause - {kind}, _NONE
+            elif role == "pauses" and forward:
+                paused |= {kind}
+            elif role == "resumes":
+                paused = _NONE
+            elif role == far:
+                clause, paused = clause | {kind}, paused - {kind}
+            elif role == near:
+                phrase |= {kind}
+        active = clause - paused | phrase
     return reached

@@ -105,7 +105,7 @@ class Cue(NamedTuple):
 
 @cache
 def cues_of(language: str) -> dict[str, list[Cue]]:
-    """A language's cues by their first token, the longest first."""
+    """A language's cues by their first token, the longest first, and then the terminators."""
     table = _ASSERTIONS[language]
     sets = {f"${name}": words.split() for name, words in table.get("sets", {}).items()}
 
@@ -122,7 +122,7 @@ def cues_of(language: str) -> dict[str, list[Cue]]:
         for slots in product(*map(choices, phrase.split()))
     ]
     index: dict[str, list[Cue]] = {}
-    for cue in sorted(cues, key=lambda cue: -len(cue.slots)):
+    for cue in sorted(cues, key=lambda cue: (-len(cue.slots), cue.role != "ends")):
         for token in cue.slots[0]:
             index.setdefault(token, []).append(cue)
     return index

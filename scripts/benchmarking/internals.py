@@ -142,3 +142,8 @@ def write_random_model(
         writer.append(normalized(draw.random(shape, np.float32) - 0.5))
     whole = replace(small, concepts=count, matrices={layout: matrix})
     add_fast_paths(folder, whole, Concepts()).write(folder)
+
+
+def are_negated(mentions: Sequence[Mention]) -> list[bool]:
+    """Whether the cues negate each mention. No section changes that, so none is given."""
+    return [bool(each.negated) for each in assess(mentions, [None] * len(mentions))]

@@ -25,6 +25,7 @@ PARTS = {
     "abbreviations": Part(on_page=True),
     "curve": Part(on_page=True),
     "false-hits": Part(on_page=True),
+    "negation": Part(on_page=True),
     "encoders": Part(),
     "large": Part(),
     "training": Part(),
