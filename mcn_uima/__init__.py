@@ -4,9 +4,11 @@ from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.normalizer import Annotated, Normalizer
 from mcn_uima.pipeline.policy import Outcome, Result
 from mcn_uima.records import Candidate, Concept, Link, Mention
+from mcn_uima.uima.document import Assertion
 
 __all__ = [
     "Annotated",
+    "Assertion",
     "Candidate",
     "Concept",
     "DocumentError",

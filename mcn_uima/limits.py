@@ -16,6 +16,9 @@ DOCUMENT_MIB = 256
 """The size of a document or a corpus's file, unzipped. cTAKES writes 200 bytes for a character."""
 DOCUMENT_MIB_VARIABLE = "MCN_UIMA_MAX_DOCUMENT_MIB"
 
+LONGEST_NOTE = 2_000_000
+"""The most characters of a text in which mentions are found. Its spans are linked together."""
+
 ELEMENTS = 5_000_000
 """The elements and attributes of an XML document. Each takes up to 250 bytes once it is parsed."""
 ELEMENTS_VARIABLE = "MCN_UIMA_MAX_ELEMENTS"

@@ -9,6 +9,7 @@ from mcn_uima.corpora.abbreviations import read_abbreviations
 from mcn_uima.corpora.overrides import read_overrides
 from mcn_uima.device import choose_device
 from mcn_uima.errors import DocumentError
+from mcn_uima.finding.finder import check_can_find
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.site_tables import SiteTables
@@ -18,6 +19,7 @@ from mcn_uima.records import Link, Mention
 from mcn_uima.settings import RunSettings
 from mcn_uima.training.starter import STARTER, model_folder
 from mcn_uima.training.upgrade import open_model_folder
+from mcn_uima.uima.new_mentions import Note
 
 if TYPE_CHECKING:
     from cassis import Cas
@@ -59,11 +61,18 @@ class Normalizer(RunSettings):
         annotated = self._annotate(bytes(xmi))
         return Annotated(annotated.xmi, annotated.results)
 
+    def annotate_text(self, text: str) -> Annotated:
+        """Find and link the mentions of a plain note, which becomes XMI in cTAKES's types."""
+        if not isinstance(text, str):
+            raise TypeError(f"annotate_text takes a string, not {type(text).__name__}")
+        annotated = self._annotate(Note(text))
+        return Annotated(annotated.xmi, annotated.results)
+
     def annotate_cas(self, cas: "Cas") -> list[Result]:
         """Annotate a cassis CAS in place."""
         return self._annotate(cas).results
 
-    def _annotate(self, source: "bytes | Cas") -> AnnotatedDocument:
+    def _annotate(self, source: "bytes | Note | Cas") -> AnnotatedDocument:
         [annotated] = annotate([source], self._linker, self)
         if isinstance(annotated, DocumentError):
             raise annotated
@@ -73,6 +82,8 @@ class Normalizer(RunSettings):
 def open_model(settings: RunSettings) -> Model:
     """Open the settings' model with the site's tables. This is quick, and loads no encoder."""
     model = open_model_folder(model_folder(settings.model))
+    if settings.find:
+        check_can_find(model)
     path = settings.abbreviations
     abbreviations = {} if path is None else read_abbreviations(Path(path))
     site = SiteTables(abbreviations, read_overrides(settings.override_files, model.concepts))

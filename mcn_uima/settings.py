@@ -35,11 +35,16 @@ class RunSettings(DocumentSettings):
     existing: Existing = "revise"
     cuiless: Cuiless = "leave"
     nested: Nested = "clear"
+    find: bool = False
 
     def __post_init__(self) -> None:
         for name, kind in (("existing", Existing), ("cuiless", Cuiless), ("nested", Nested)):
             if (value := getattr(self, name)) not in get_args(kind):
                 raise ValueError(f"{name} must be one of {get_args(kind)}, not {value!r}")
+        if self.find and self.standoff:
+            raise ValueError("--standoff leaves the mentions alone, so it cannot go with --find.")
+        if self.find and len(set(self.mention_types)) > 1:
+            raise ValueError("--find adds mentions of one type, so it takes one --mention-type.")
         if not isinstance(self.overrides, str | os.PathLike | None):
             self.overrides = tuple(self.overrides)  # a generator can be read only once
         super().__post_init__()

@@ -1,4 +1,4 @@
-"""Annotating a Spark DataFrame of XMI documents. It needs the extra `spark`."""
+"""Annotating a Spark DataFrame of XMI documents or plain notes. It needs the extra `spark`."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -12,10 +12,11 @@ from mcn_uima.limits import DOCUMENT_MIB
 from mcn_uima.linking.linker import Linker
 from mcn_uima.normalizer import open_model
 from mcn_uima.pipeline.batch import annotate as annotate_batch
-from mcn_uima.pipeline.batch import in_batches
+from mcn_uima.pipeline.batch import in_batches, size_of
 from mcn_uima.runs.state import settings_hash
 from mcn_uima.settings import File, RunSettings
 from mcn_uima.tables.mention_table import Row, RowMaker, columns
+from mcn_uima.uima.new_mentions import Note
 
 try:
     import pyarrow as pa
@@ -46,12 +47,16 @@ def annotate(
 ) -> DataFrame:
     """Annotate a DataFrame's documents. Each gets a row with `path`, `xmi`, `mentions` and `error`.
 
-    The other options are `Normalizer`'s. Executors open the model and the site's tables.
+    `content_column` holds XMI if it is binary, and plain notes if it is a string. The other
+    options are `Normalizer`'s. Executors open the model and the site's tables.
     """
     kinds = dict(documents.dtypes)
-    for name, kind in ((path_column, "string"), (content_column, "binary")):
-        if kinds.get(name) != kind:
+    for name, wanted in ((path_column, ["string"]), (content_column, ["binary", "string"])):
+        if kinds.get(name) not in wanted:
+            kind = " or ".join(wanted)
             raise ValueError(f"The DataFrame needs a {kind} column `{name}`. It has {kinds}.")
+    if kinds[content_column] == "string" and not options.get("find"):
+        raise ValueError(f"`{content_column}` holds strings. For plain notes, pass find=True.")
     task = _Task(RunSettings(model=model, **options), with_text, max_document_mib * 2**20, device)
     chosen = documents.select(documents[path_column], documents[content_column])
     return chosen.mapInArrow(task, from_arrow_schema(task.schema))
@@ -79,7 +84,7 @@ class _Task:
         maker = RowMaker(linker.model)
         pairs = (pair for batch in batches for pair in zip(*batch.columns, strict=True))
         unpacked = (self._unpack(path.as_py(), content.as_py()) for path, content in pairs)
-        for rows in in_batches(unpacked, lambda row: len(row.get("input", b""))):
+        for rows in in_batches(unpacked, lambda row: size_of(row.get("input", b""))):
             readable = [row for row in rows if "input" in row]
             sources = [row.pop("input") for row in readable]
             documents = annotate_batch(sources, linker, self.settings)
@@ -87,15 +92,15 @@ class _Task:
                 if isinstance(annotated, DocumentError):
                     row["error"] = str(annotated)
                     continue
-                texts = (
-                    {r.id: r.mention.text for r in annotated.results} if self.with_text else None
-                )
+                texts = annotated.texts if self.with_text else None
                 row["xmi"] = annotated.xmi
                 row["mentions"] = list(maker.rows(row["path"], annotated.records, texts))
             yield pa.RecordBatch.from_pylist(rows, self.schema)
 
-    def _unpack(self, path: str | None, content: bytes | None) -> Row:
-        """A row with the document's XML as `input`, or with the `error` of unpacking it."""
+    def _unpack(self, path: str | None, content: bytes | str | None) -> Row:
+        """A row with the document's XML or note as `input`, or with the `error` of unpacking it."""
+        if isinstance(content, str):
+            return {"path": path, "input": Note(content, path or "")}
         try:
             return {"path": path, "input": unpack(path or "", content or b"", self.max_bytes)}
         except DocumentError as error:

@@ -82,6 +82,7 @@ class _AnnotateCommand(click.Command):
 @options.model
 @options.writing
 @options.linking
+@options.encoding
 @click.option("--gunzip", is_flag=True, help="Write gzipped input as plain XMI, for cTAKES.")
 @click.option(
     "--force",
@@ -126,6 +127,9 @@ class _AnnotateCommand(click.Command):
 )
 def annotate(**choices: Any) -> None:
     """Link the mentions in XMI or JSON CAS files, or in folders of them.
+
+    With --find, the mentions that the producer missed are added, and a note NAME.txt becomes
+    NAME.txt.xmi.
 
     Run the same command again to resume an interrupted run. It redoes only what has changed.
     """

@@ -133,6 +133,10 @@ def _describe_left_out(comparison: Comparison) -> Iterator[str]:
 
 def _describe(record: dict[str, Any]) -> Iterator[str]:
     yield f"Compared: {_documents(record['documents'], sum(record['not_compared'].values()))}."
+    if any(record["found"].values()):
+        yield "Mentions that mcn-uima found: {before:,} before, {after:,} after.".format(
+            **record["found"]
+        )
     yield ""
     rows = [*record["by_class"].items(), ("All", record["concepts"])]
     yield from _columns(

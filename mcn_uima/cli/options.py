@@ -193,6 +193,11 @@ writing = together(
         help="For a piece of a longer mention that has a concept: empty its concepts (clear), or "
         "link it like any other (keep).",
     ),
+    click.option(
+        "--find",
+        is_flag=True,
+        help="Also add the mentions that the producer missed. `annotate` then reads .txt notes.",
+    ),
     documents,
     click.option(
         "--standoff",

@@ -9,9 +9,16 @@ from pathlib import Path
 
 from mcn_uima.corpora.pipes import is_pipes
 from mcn_uima.errors import DocumentError, McnError
-from mcn_uima.files.documents import is_document, read_unzipped, real_path, unzipped_name, walk
+from mcn_uima.files.documents import (
+    decode_note,
+    is_document,
+    is_note,
+    read_unzipped,
+    real_path,
+    unzipped_name,
+    walk,
+)
 from mcn_uima.files.permissions import UNRESTRICTED, permissions_below
-from mcn_uima.files.text_file import HAS_NUL
 from mcn_uima.messages import progress
 from mcn_uima.uima.file_document import parse_document
 from mcn_uima.uima.mention_types import DocumentSettings
@@ -112,8 +119,8 @@ class UnlabelledNotes:
         """Yield each note's file, after the path that the user gave for it."""
         for path in self._paths:
             if path.is_dir():
-                yield from ((path, f) for f in walk(path) if _is_text(f) or is_document(f))
-            elif _is_text(path) or is_document(path):
+                yield from ((path, f) for f in walk(path) if is_note(f) or is_document(f))
+            elif is_note(path) or is_document(path):
                 yield path, path
             else:
                 raise McnError(f"{path}: is not a .txt or .xmi file. Save each note as its own.")
@@ -121,22 +128,12 @@ class UnlabelledNotes:
     def _read(self, file: Path) -> list[str]:
         """The text of a `.txt` file, or of each of a document's views."""
         data = read_unzipped(file)
-        if not _is_text(file):
-            return parse_document(data, DocumentSettings()).sofa_texts()
-        try:
-            text = data.decode(self._encoding)
-        except UnicodeError:
-            raise DocumentError("is in another encoding. Pass --encoding.") from None
-        if "\0" in text:
-            raise DocumentError(HAS_NUL)
-        return [text]
+        if is_note(file):
+            return [decode_note(data, self._encoding)]
+        return [sofa.text for sofa in parse_document(data, DocumentSettings()).sofas().values()]
 
 
 def _digest(text: str) -> bytes:
     """The same for copies that differ in white space, control characters or a byte-order mark."""
     data = text.removeprefix("\ufeff").encode(errors="surrogatepass")
     return hashlib.sha256(data.translate(None, bytes(range(33)))).digest()
-
-
-def _is_text(file: Path) -> bool:
-    return unzipped_name(file).suffix.lower() == ".txt" and not file.name.startswith(".")

@@ -43,6 +43,7 @@ class Comparison:
         self._gold, self._concepts = gold, concepts
         self.documents = self._scored_documents = 0
         self._changes = ChangeCounter(with_text=with_text)
+        self._found = {"before": 0, "after": 0}
         self.gold_spans, self.all_spans = SpanScores(), SpanScores()
         self.not_compared, self.not_scored, self.unused_gold = LeftOut(), LeftOut(), LeftOut()
         self._canonical_id = cache(self._find_canonical_id)
@@ -88,6 +89,7 @@ class Comparison:
         return {
             "documents": self.documents,
             "not_compared": dict(self.not_compared.counts),
+            "found": self._found,
             "concepts": asdict(self._changes.total),
             "by_class": {k: asdict(counts) for k, counts in sorted(self._changes.by_class.items())},
             "changes": changes,
@@ -102,6 +104,8 @@ class Comparison:
             return
         self.documents += 1
         self._changes.add(before, after)
+        for name, side in (("before", before), ("after", after)):
+            self._found[name] += sum(mention.found for mention in side.mentions)
         if self._gold:
             try:
                 self._score(before, after, self._gold.align(before, after))

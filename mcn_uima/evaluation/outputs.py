@@ -38,6 +38,7 @@ class MentionConcepts(NamedTuple):
     mention_class: str
     ids: frozenset[str]
     text: str | None
+    found: bool
 
 
 class DocumentConcepts(NamedTuple):
@@ -110,6 +111,7 @@ class OutputReader:
                     annotation.mention.mention_class or "none",
                     frozenset(concept.id for concept in annotation.held) - _NOT_CONCEPTS,
                     squeeze(annotation.mention.text),
+                    annotation.found,
                 )
             )
         self.mentions += len(mentions)
@@ -135,6 +137,7 @@ class OutputReader:
                         row["mention_class"] or "none",
                         frozenset(self._concepts_after(row)) - _NOT_CONCEPTS,
                         squeeze(row.get(TEXT) or "") or None,
+                        bool(row.get("found")),
                     )
                 )
         self.mentions += len(mentions)

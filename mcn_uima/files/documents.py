@@ -14,6 +14,7 @@ from pathlib import Path
 from mcn_uima import limits
 from mcn_uima.errors import DocumentError, McnError, OutOfMemory
 from mcn_uima.files.other_formats import other_format
+from mcn_uima.files.text_file import HAS_NUL
 from mcn_uima.uima import xml
 from mcn_uima.uima.descriptors import is_descriptor
 from mcn_uima.uima.json_cas import is_json_cas
@@ -80,7 +81,7 @@ def is_folder(path: Path) -> bool:
         is_missing_file = (
             isinstance(error, FileNotFoundError) and path.suffix and not os.path.islink(path)
         )
-        has_document_name = unzipped_name(path).suffix.lower() in _DOCUMENT_SUFFIXES
+        has_document_name = unzipped_name(path).suffix.lower() in (*_DOCUMENT_SUFFIXES, ".txt")
         if is_missing_file or has_document_name or is_hidden(path.name):
             return False  # a document's error is reported when it is read
         raise McnError(
@@ -105,6 +106,21 @@ def is_document(path: Path) -> bool:
             return not is_descriptor(xml.root_tag(iter(lambda: file.read(4096), b"")))
     except DocumentError:
         return True  # the error is reported when the file is read
+
+
+def is_note(path: Path) -> bool:
+    """Whether a file is named like a note in plain text."""
+    return unzipped_name(path).suffix.lower() == ".txt" and not path.name.startswith(".")
+
+
+def decode_note(data: bytes, encoding: str) -> str:
+    try:
+        text = data.decode(encoding)
+    except UnicodeError:
+        raise DocumentError("is in another encoding. Pass --encoding.") from None
+    if "\0" in text:
+        raise DocumentError(HAS_NUL)
+    return text
 
 
 @contextmanager

@@ -68,16 +68,16 @@ class Model:
         if expanded == written or self.site.defines(mention, written):
             return expanded
         # "MS Contin" is a name, whatever "MS" stands for.
-        return written if self._is_name(written) else expanded
+        return written if self.is_name(written) else expanded
 
     def readings(self, mention: Mention) -> tuple[str, tuple[Expansion, ...]]:
         """The text to link, and the ways to spell it out if there are several."""
         written, text = squeeze(mention.text), self.expand_abbreviations(mention)
-        if text != written and self.site.is_doubtful(mention, written) and self._is_name(written):
+        if text != written and self.site.is_doubtful(mention, written) and self.is_name(written):
             # "Paresthesia (PE)" may be a definition or a remark.
             return written, (Expansion(text, 2 / 3), Expansion(written, 1 / 3))
         readings = self.site.readings(text)
-        is_name = readings and not self.site.defines(mention, text) and self._is_name(text)
+        is_name = readings and not self.site.defines(mention, text) and self.is_name(text)
         return text, () if is_name else readings
 
     def _may_have_senses(self, text: str) -> bool:
@@ -85,7 +85,8 @@ class Model:
         is_labelled = key(text) in self._labelled_keys
         return is_labelled or len(self.fuzzy_index.matches(text)) > 1
 
-    def _is_name(self, text: str) -> bool:
+    def is_name(self, text: str) -> bool:
+        """Whether the text is a name of the vocabulary, in any letter case."""
         indices = self.fuzzy_index.matches(text) if self.manifest.reranks else ()
         names = (name for index in indices for name in self.concepts.at(index).names)
         return fold(text) in map(fold, names)

@@ -28,6 +28,8 @@ _DERIVATIONS = [
     for pair in ("tic sis", "tic sy", "tic sia", "atous a", "mata ma", "yzed ysis", "atory ation")
 ]
 """An ending, and that of its noun, where the stem changes too: "cyanotic" and "cyanosis"."""
+_INFLAMMATION = term_of("stemitis")[4:]
+"""The ending that makes another concept of a stem: a cyst is no cystitis."""
 _SHORTEST_TYPO = 5
 """The fewest letters in a word with a typo. In a shorter one, a slip gives another word."""
 
@@ -97,8 +99,12 @@ def _could_be_typo(term: str, other: str) -> bool:
 
 def _share_a_stem(term: str, other: str) -> bool:
     """Whether they are forms of one word, as "femur" and "femoral" are."""
+    if _is_derived(term, other) or _is_derived(other, term):
+        return True
+    if term.endswith(_INFLAMMATION) != other.endswith(_INFLAMMATION):
+        return False
     stem, other_stem = stem_of(term), stem_of(other)
-    if stem == other_stem or _is_derived(term, other) or _is_derived(other, term):
+    if stem == other_stem:
         return True
     has_other_suffix = term[len(stem) :] != other[len(other_stem) :]
     return (

@@ -129,6 +129,8 @@ class Manifest:
     """The options that chose among the sources' rows."""
     weights: dict[str, float] = field(default_factory=dict)
     """The ranker's weights, by feature. With none, the model is the paper's."""
+    span_weights: dict[str, float] = field(default_factory=dict)
+    """The weights of the finder's span score, if `train` has fitted them."""
     spread: float = 1.0
     """The ranker's unit of distance: 1 less the mean cosine of unrelated texts."""
     slope: float | None = None
@@ -152,7 +154,7 @@ class Manifest:
         check_threshold(self.threshold)
         check_temperature(self.temperature)
         check_temperature(self.calibrated_temperature or 1)
-        if not all(map(math.isfinite, self.weights.values())):
+        if not all(map(math.isfinite, (self.weights | self.span_weights).values())):
             raise ValueError(f"impossible weights {self.weights}")
         if self.layout not in self.matrices:
             raise ValueError(f"no matrix for the layout {self.layout!r}")

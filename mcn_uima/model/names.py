@@ -95,6 +95,10 @@ class Lexicon:
         """Whether any name has this term."""
         return self._look_up(term) > 0
 
+    def share(self, term: str) -> float:
+        """The share of the concepts that have this term in a name."""
+        return self._look_up(term) / self._concepts
+
     def weight(self, term: str) -> float:
         """The term's inverse document frequency, which is small for a common term."""
         return math.log(1 + self._concepts / (1 + self._look_up(term)))

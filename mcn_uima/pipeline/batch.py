@@ -6,19 +6,22 @@ and the command of that name keeps a `DocumentBatch` in each of its workers.
 """
 
 import logging
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from weakref import WeakSet
 
 from mcn_uima.errors import DocumentCrash, DocumentError, McnError, OutOfMemory, describe_crash
+from mcn_uima.finding.finder import Attempt, finder_of
 from mcn_uima.linking.decision import decide
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Query, distinct_queries, make_query
 from mcn_uima.linking.ranker import Ranking
+from mcn_uima.pipeline.assessment import Assessment, assessments_of, with_assertions
 from mcn_uima.pipeline.mention_record import MentionRecord, lacking_warning, make_record
 from mcn_uima.pipeline.overlaps import find_pieces, find_rivals, share_out, sharing_a_span
 from mcn_uima.pipeline.policy import (
@@ -34,9 +37,12 @@ from mcn_uima.pipeline.policy import (
 )
 from mcn_uima.records import Link
 from mcn_uima.settings import RunSettings
+from mcn_uima.text import Span
 from mcn_uima.uima.cas_document import CasDocument
-from mcn_uima.uima.document import Document, MentionAnnotation, sections_of
+from mcn_uima.uima.document import Document, MentionAnnotation
 from mcn_uima.uima.file_document import FileDocument, parse_document
+from mcn_uima.uima.mention_types import DocumentSettings
+from mcn_uima.uima.new_mentions import Note
 
 if TYPE_CHECKING:
     from cassis import Cas
@@ -46,6 +52,8 @@ log = logging.getLogger(__name__)
 
 BATCH_BYTES, BATCH_DOCUMENTS = 8 * 2**20, 256
 """The limits at which a batch is full. Parsed XMI takes many times its size in memory."""
+BYTES_PER_CHARACTER = 40
+"""The bytes of XMI that a character of a plain note counts as, for its proposals."""
 Item = TypeVar("Item")
 _warned: WeakSet[Linker] = WeakSet()
 """The linkers that have warned of concepts without a CUI or a TUI. Each does so once."""
@@ -59,6 +67,11 @@ class AnnotatedDocument(NamedTuple):
     results: list[Result]
     records: list[MentionRecord]
 
+    @property
+    def texts(self) -> dict[str, str]:
+        """The text of each mention, by its id."""
+        return {result.id: result.mention.text for result in self.results}
+
 
 class _OpenDocument(NamedTuple):
     """A document that waits for its queries to be ranked."""
@@ -68,16 +81,18 @@ class _OpenDocument(NamedTuple):
     """For each mention: its query, its link if it needs no scores, or why it is left alone."""
     rivals: list[list[int]]
     """The indices of each group of mentions that compete for one span."""
+    attempts: dict[str, list[Attempt]]
+    """The spans that may be missed mentions, by view."""
 
 
 def annotate(
-    sources: Sequence["bytes | Cas"], linker: Linker, settings: RunSettings
+    sources: Sequence["bytes | Note | Cas"], linker: Linker, settings: RunSettings
 ) -> list[AnnotatedDocument | DocumentError]:
-    """Annotate XMI documents or CASes as one batch. One that fails gives its error."""
+    """Annotate XMI documents, notes or CASes as one batch. One that fails gives its error."""
     batch, errors = DocumentBatch(linker.model, settings), list[DocumentError | None]()
     for source in sources:
         try:
-            batch.add_xmi(source) if isinstance(source, bytes) else batch.add_cas(source)
+            batch.add_file(source) if isinstance(source, bytes | Note) else batch.add_cas(source)
             errors.append(None)
         except DocumentError as error:
             errors.append(error)
@@ -91,6 +106,11 @@ def annotate(
             _warned.add(linker)
             log.warning("%s", lacking_warning(lacks))
     return documents
+
+
+def size_of(source: bytes | Note) -> int:
+    """The bytes that a document or a note counts as in a batch."""
+    return len(source.text) * BYTES_PER_CHARACTER if isinstance(source, Note) else len(source)
 
 
 def in_batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
@@ -114,18 +134,22 @@ class DocumentBatch:
         self._model, self._settings = model, settings
         self._documents: deque[_OpenDocument] = deque()
 
-    def add_xmi(self, xmi: bytes) -> FileDocument:
+    def add_file(self, source: bytes | Note) -> FileDocument:
+        """Add XMI or JSON CAS, or a plain note, whose mentions are always found."""
         with _as_document_error():
-            self._add(document := parse_document(xmi, self._settings))
+            document = open_file(source, self._settings)
+            self._add(document, finds=self._settings.find or isinstance(source, Note))
         return document
 
     def add_cas(self, cas: "Cas") -> None:
         with _as_document_error():
-            self._add(CasDocument(cas, self._settings))
+            self._add(CasDocument(cas, self._settings), finds=self._settings.find)
 
     def queries(self) -> list[Query]:
         """The distinct queries of all documents, for `Linker.rank`."""
-        return distinct_queries(query for each in self._documents for query in each.prepared)
+        prepared = [query for each in self._documents for query in each.prepared]
+        attempts = (a for each in self._documents for view in each.attempts.values() for a in view)
+        return distinct_queries([*prepared, *(attempt.query for attempt in attempts)])
 
     def finish(
         self, rankings: Mapping[Query, Ranking], tolerance: float
@@ -141,13 +165,13 @@ class DocumentBatch:
             opened = self._documents.popleft()
             try:
                 with _as_document_error():
-                    annotated = self._write(opened, links, tolerance)
+                    annotated = self._write(opened, links, rankings, tolerance)
             except DocumentError as error:
                 yield error
             else:
                 yield annotated
 
-    def _add(self, document: Document) -> None:
+    def _add(self, document: Document, *, finds: bool) -> None:
         mentions = document.mentions
         prepared = list(map(self._without_scores, mentions))
         groups = find_rivals(mentions)
@@ -157,7 +181,20 @@ class DocumentBatch:
             answer or self._query(document, index, rivals.get(index, ()), competing)
             for index, answer in enumerate(prepared)
         ]
-        self._documents.append(_OpenDocument(document, answers, groups))
+        attempts = self._attempts(document) if finds else {}
+        self._documents.append(_OpenDocument(document, answers, groups, attempts))
+
+    def _attempts(self, document: Document) -> dict[str, list[Attempt]]:
+        """Propose spans in the chosen views, or else in those with mentions, or in the first."""
+        marked: dict[str | None, list[Span]] = defaultdict(list)
+        for each in document.mentions:
+            marked[each.view].append((each.mention.begin or 0, each.mention.end or 0))
+        sofas, finder = document.sofas(), finder_of(self._model)
+        views = [name for name in sofas if name in (self._settings.views or marked)]
+        return {
+            view: finder.attempts(sofas[view].text, document.passages(view), marked[view])
+            for view in views or list(sofas)[: not self._settings.views]
+        }
 
     def _without_scores(self, annotation: MentionAnnotation) -> Link | Outcome | None:
         """A mention's link if the site gives it one, or why it is left alone, or else None."""
@@ -175,6 +212,12 @@ class DocumentBatch:
     ) -> Query | Link:
         """Make a mention's query. Rivals get equal ones, with all their classes and concepts."""
         mentions, concepts = document.mentions, self._model.concepts
+        mention, passages = (
+            mentions[index].mention,
+            partial(document.passages, mentions[index].view),
+        )
+        if mentions[index].found:  # as when it was found, so that a second run changes nothing
+            return make_query(self._model, replace(mention, mention_class=None), (), passages)
         existing_ids = [
             id_
             for each in rivals or [index]
@@ -182,30 +225,65 @@ class DocumentBatch:
             for id_ in preferred_ids(mentions[each], concepts)
         ]
         classes = [mentions[each].mention.mention_class for each in rivals]
-        passages = partial(document.passages, index)
-        return make_query(self._model, mentions[index].mention, existing_ids, passages, classes)
+        return make_query(self._model, mention, existing_ids, passages, classes)
+
+    def _add_found(
+        self,
+        opened: _OpenDocument,
+        links: Mapping[Query, object],
+        rankings: Mapping[Query, Ranking],
+    ) -> list[Link | Outcome]:
+        """Add the mentions that the finder chooses to their document, and return their links."""
+        document, finder = opened.document, finder_of(self._model)
+        chosen = [
+            (MentionAnnotation("", finding.mention, view=view), finding.link)
+            for view, attempts in opened.attempts.items()
+            for finding in finder.choose(finder.findings(attempts, links, rankings))
+        ]
+        for annotation in with_assertions(document, [annotation for annotation, _ in chosen]):
+            document.add(annotation)
+        added = document.mentions[len(opened.prepared) :]
+        return [
+            self._without_scores(annotation) or link
+            for annotation, (_, link) in zip(added, chosen, strict=True)
+        ]
 
     def _write(
-        self, opened: _OpenDocument, links: Mapping[Query, Link | Outcome], tolerance: float
+        self,
+        opened: _OpenDocument,
+        links: Mapping[Query, Link | Outcome],
+        rankings: Mapping[Query, Ranking],
+        tolerance: float,
     ) -> AnnotatedDocument:
         document, mentions = opened.document, opened.document.mentions
         answers = [links[each] if isinstance(each, Query) else each for each in opened.prepared]
         answers = share_out(mentions, answers, opened.rivals)
+        if opened.attempts:
+            answers += self._add_found(opened, links, rankings)
         updates = _plan_updates(mentions, answers, self._settings, self._model, tolerance)
 
         results, records = [], []
-        for index, section in enumerate(sections_of(document)):
+        for index, assessment in enumerate(assessments_of(document)):
             annotation, answer, update = mentions[index], answers[index], updates[index]
             if update.edit:
                 document.edit(index, update.edit)
-            results.append(_result(annotation, answer, update))
+            results.append(_result(annotation, answer, update, assessment))
             override = self._model.site.overrides.number_of(annotation.mention)
-            records.append(make_record(annotation, results[-1], update, section, override))
+            records.append(make_record(annotation, results[-1], update, override))
         xmi = document.to_bytes() if isinstance(document, FileDocument) else b""
         return AnnotatedDocument(xmi, results, records)
 
 
-def _result(annotation: MentionAnnotation, answer: Link | Outcome, update: Update) -> Result:
+def open_file(source: bytes | Note, settings: DocumentSettings) -> FileDocument:
+    """Parse a file. A note becomes cTAKES's XMI, whatever types the settings name."""
+    if isinstance(source, Note):
+        return parse_document(source.to_xmi(), DocumentSettings())
+    return parse_document(source, settings)
+
+
+def _result(
+    annotation: MentionAnnotation, answer: Link | Outcome, update: Update, assessment: Assessment
+) -> Result:
     link, fault = answer if isinstance(answer, Link) else None, annotation.fault
     if update.outcome is Outcome.NO_CODE:
         link, fault = None, "links to a concept that has no code for the IRI prefix."
@@ -214,7 +292,8 @@ def _result(annotation: MentionAnnotation, answer: Link | Outcome, update: Updat
     elif update.outcome is Outcome.SUPERSEDED and update.edit:
         link = update.edit.link
     fault = fault and f"mention {annotation.id} {fault}"
-    return Result(annotation.id, annotation.mention, update.outcome, link, fault)
+    id_, mention, found = annotation.id, annotation.mention, annotation.found
+    return Result(id_, mention, update.outcome, link, fault, found, *assessment)
 
 
 @contextmanager

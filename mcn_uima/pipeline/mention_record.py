@@ -42,14 +42,12 @@ class MentionRecord(NamedTuple):
     override: int | None = None
     """The number of the site's override that applied."""
     section: str | None = None
+    found: bool = False
+    assessed_by: str | None = None
 
 
 def make_record(
-    annotation: MentionAnnotation,
-    result: Result,
-    update: Update,
-    section: str | None,
-    override: int | None,
+    annotation: MentionAnnotation, result: Result, update: Update, override: int | None
 ) -> MentionRecord:
     """The record of a mention, once its update is decided."""
     before = annotation.existing if annotation.producers is None else annotation.producers
@@ -59,14 +57,20 @@ def make_record(
         annotation.view,
         annotation.begin,
         annotation.end,
-        annotation.assertion,
+        result.assertion,
         [(old.id, old.tui, old.scheme, old.code) for old in before],
         str(result.outcome),
         result.fault,
     )
     after = update.ids_after(annotation)
+    last: dict[str, Any] = {
+        "override": override,
+        "section": result.section,
+        "found": result.found,
+        "assessed_by": result.assessed_by,
+    }
     if not (link := result.link):
-        return MentionRecord(*fields, after=after, override=override, section=section)
+        return MentionRecord(*fields, after=after, **last)
 
     id_ = written_id = None
     scheme = annotation.storage.iri_scheme
@@ -96,8 +100,7 @@ def make_record(
         _codes_after(update, scheme) if scheme or len(after) > 1 else None,
         link.conflict,
         _lacks(update.edit) if update.edit and annotation.storage.holds_several else None,
-        override,
-        section,
+        **last,
     )
 
 

@@ -14,7 +14,14 @@ from mcn_uima.records import UMLS, Concept, Link, Mention, is_cui
 from mcn_uima.settings import RunSettings
 from mcn_uima.uima.coding_schemes import CodingScheme, normal_code
 from mcn_uima.uima.ctakes import CUILESS
-from mcn_uima.uima.document import Assignment, Edit, ExistingConcept, MentionAnnotation, Storage
+from mcn_uima.uima.document import (
+    Assertion,
+    Assignment,
+    Edit,
+    ExistingConcept,
+    MentionAnnotation,
+    Storage,
+)
 
 NO_CODE = ""
 """The id of an assignment whose concept has no code in the scheme of `--iri-prefix`."""
@@ -90,6 +97,12 @@ class Result:
     """None for a mention that was left alone, or is nested."""
     fault: str | None = None
     """What is wrong with a faulty mention, or with one that has no code."""
+    found: bool = False
+    """Whether mcn-uima found the mention, and not the producer."""
+    assertion: Assertion = Assertion()  # noqa: RUF009
+    assessed_by: str | None = None
+    """Who assessed the assertion: "producer", "mcn-uima", "both" or nobody."""
+    section: str | None = None
 
 
 def protects(settings: RunSettings, annotation: MentionAnnotation, concepts: ConceptTable) -> bool:

@@ -17,12 +17,15 @@ from mcn_uima.files.documents import (
     is_document,
     is_folder,
     is_hidden,
+    is_note,
     real_path,
     unzipped_name,
     walk,
 )
 from mcn_uima.files.other_formats import first_of_other_format
 from mcn_uima.files.permissions import Permissions, permissions_of
+
+NEEDS_FIND = "For notes in plain text, pass --find."
 
 
 class Task(NamedTuple):
@@ -32,6 +35,11 @@ class Task(NamedTuple):
     """The path of the input."""
     name: str
     """The path of the output, relative to the output folder."""
+
+    @property
+    def is_note(self) -> bool:
+        """Whether the input is a plain note, whose output has a name of its own."""
+        return is_note(Path(self.source)) and not is_note(Path(self.name))
 
     def permissions(self) -> Permissions:
         """Who can read the input, through the folders from the run's input folder down."""
@@ -84,7 +92,13 @@ class Shard:
 
 
 def make_plan(
-    inputs: Sequence[Path], listed: Sequence[str] | None, output: Path, shard: Shard, gunzip: bool
+    inputs: Sequence[Path],
+    listed: Sequence[str] | None,
+    output: Path,
+    shard: Shard,
+    *,
+    gunzip: bool,
+    takes_notes: bool,
 ) -> Plan:
     """Find a run's documents, and check that none would be written over an input or another."""
     real_output = real_path(output)
@@ -100,13 +114,16 @@ def make_plan(
     passed_over, in_other_shards = 0, False
     for root, relative, is_named in _find_inputs(inputs, listed, check_folder):
         source = root / relative
+        is_plain = takes_notes and is_note(source)
         if not shard.contains(relative):
-            in_other_shards = in_other_shards or is_named or is_document(source)
-        elif not (is_named or is_document(source)):
+            in_other_shards = in_other_shards or is_named or is_plain or is_document(source)
+        elif not (is_named or is_plain or is_document(source)):
             passed_over += 1
         else:
             _check_no_overlap(source, real_output)
-            name = (unzipped_name(relative) if gunzip else relative).as_posix()
+            name = unzipped_name(relative).as_posix() + (".xmi" if is_plain else "")
+            if not gunzip and unzipped_name(relative) != relative:
+                name += relative.suffix
             if sources.setdefault(name, str(source)) != str(source):
                 raise McnError(
                     f"{sources[name]} and {source} would both be written to {output / name}. "
@@ -114,10 +131,11 @@ def make_plan(
                 )
     # An empty list or shard is normal for a nightly job. An empty folder is more likely a mistake.
     if not (sources or in_other_shards or listed is not None):
-        files = (root / relative for root, relative, _ in _find_inputs(inputs, None, str))
+        files = [root / relative for root, relative, _ in _find_inputs(inputs, None, str)]
         raise McnError(
-            f"There is no .xmi, .xml or JSON CAS document in {', '.join(map(str, inputs))}."
-            + first_of_other_format(files)
+            f"There is no {'.txt, ' * takes_notes}.xmi, .xml or JSON CAS document in "
+            f"{', '.join(map(str, inputs))}."
+            + (f" {NEEDS_FIND}" if any(map(is_note, files)) else first_of_other_format(files))
         )
     _check_folders(sources, output)
     return Plan(sources, passed_over, empty_links)

@@ -20,7 +20,7 @@ from mcn_uima.files.permissions import UNRESTRICTED, Permissions, permissions_of
 from mcn_uima.linking.linker import Linker
 from mcn_uima.messages import left_alone, printable
 from mcn_uima.normalizer import load_linker, open_model
-from mcn_uima.pipeline.batch import in_batches
+from mcn_uima.pipeline.batch import BYTES_PER_CHARACTER, in_batches
 from mcn_uima.pipeline.mention_record import lacking_warning
 from mcn_uima.runs import state
 from mcn_uima.runs.plan import Plan, Shard, Task, make_plan
@@ -51,6 +51,7 @@ class AnnotationRun:
     output: Path
     shard: Shard
     gunzip: bool
+    encoding: str
     force: bool
     table: Path | None
     with_text: bool
@@ -66,7 +67,14 @@ class AnnotationRun:
         model = open_model(self.settings)
         summary = Summary(model.id, self.shard, model.site.overrides)
         with summary.timing("planning"):
-            plan = make_plan(self.inputs, self.listed, self.output, self.shard, self.gunzip)
+            plan = make_plan(
+                self.inputs,
+                self.listed,
+                self.output,
+                self.shard,
+                gunzip=self.gunzip,
+                takes_notes=self.settings.find,
+            )
             has_report = self.table or self.summary
             permissions = strictest(map(Task.permissions, plan if has_report else ()))
         summary.planned, summary.passed_over = len(plan), plan.passed_over
@@ -82,10 +90,13 @@ class AnnotationRun:
             worker_config = WorkerConfig(
                 model=model,
                 settings=self.settings,
-                state=ResumeState(self.output, settings_hash(model, self.settings), writer),
+                state=ResumeState(
+                    self.output, settings_hash(model, self.settings, self.encoding), writer
+                ),
                 max_bytes=self.max_document_mib * 2**20,
                 force=self.force,
                 with_text=self.with_text,
+                encoding=self.encoding,
             )
             write_summary = partial(
                 self._write_summary, writer=writer, permissions=permissions & previous
@@ -161,7 +172,7 @@ def _annotate_documents(
     The workers take turns, so batches are ranked in order. On a GPU, half of the workers share a
     turn: their queries are ranked as one large batch, while the other half read and write.
     """
-    batches = in_batches(tasks, lambda task: xml_size(task.source))
+    batches = in_batches(tasks, _size_of)
     stats = InputStats(config.settings)
     first_batches = list(islice(batches, max_workers))
     new_worker = WorkerProcess if len(first_batches) > 1 else InProcessWorker
@@ -198,8 +209,12 @@ def _annotate_documents(
         for worker in workers:
             worker.wait()
         config.state.remove_drafts(unfinished)
-    for warning in stats.warnings():
+    for warning in stats.warnings(finds=config.settings.find):
         log.warning("%s", warning)
+
+
+def _size_of(task: Task) -> int:
+    return xml_size(task.source) * (BYTES_PER_CHARACTER if task.is_note else 1)
 
 
 def _log_faults(result: DocumentResult) -> None:

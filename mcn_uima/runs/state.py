@@ -30,7 +30,7 @@ from mcn_uima.pipeline.mention_record import MentionRecord
 from mcn_uima.runs.plan import Shard, Task
 from mcn_uima.settings import RunSettings
 
-SCORING_VERSION = 7
+SCORING_VERSION = 8
 """The version of the linker's output.
 
 Raise it when the same model and options can give other output, so that a rerun redoes every
@@ -41,7 +41,7 @@ _CLOCK_STEP_NS = 2 * 10**9
 """The time within which some file systems give two changes the same timestamp."""
 
 
-def settings_hash(model: Model, settings: RunSettings) -> str:
+def settings_hash(model: Model, settings: RunSettings, encoding: str = "") -> str:
     """Hash all that a document's output depends on, except its input.
 
     The device, workers and shard change only rounding, and are left out.
@@ -58,6 +58,7 @@ def settings_hash(model: Model, settings: RunSettings) -> str:
         "mention_types": sorted(set(settings.mention_types)),
         "views": sorted(set(settings.views)),
         "top_k": settings.candidates,
+        "find": settings.find and (encoding or True),
         **{name: getattr(settings, name) for name in plain},
     }
     # Unset options are left out, so that a new option in a later release keeps old hashes valid.

@@ -52,6 +52,7 @@ class Summary:
     written: int = 0
     done_earlier: int = 0
     truncated: int = 0
+    found: int = 0
     outcomes: Counter[str] = field(default_factory=Counter)
     lacks: set[str] = field(default_factory=set)
     """What the concepts that this run wrote lack: "CUI", "TUI", both or neither."""
@@ -77,6 +78,7 @@ class Summary:
         self.written += not result.done_earlier
         self.outcomes.update([record.outcome for record in result.records])
         self.truncated += sum(record.truncated for record in result.records)
+        self.found += sum(record.found for record in result.records)
         if self.overrides.by_case:
             self.used_overrides.update([record.override for record in result.records])
         if not result.done_earlier:
@@ -105,6 +107,7 @@ class Summary:
                 "total": self.outcomes.total(),
                 **{outcome.value: self.outcomes[outcome] for outcome in Outcome},
                 "truncated": self.truncated,
+                "found": self.found,
             },
             "failed": self.failed,
             "without_mentions": self.without_mentions,
@@ -134,7 +137,8 @@ class Summary:
             lines.append(f"Done earlier, and counted below: {self.done_earlier:,}")
         if self.passed_over:
             lines.append(f"Other files passed over: {self.passed_over:,}")
-        lines.append(f"Mentions: {counts.total():,}")
+        found = f", of which mcn-uima found {self.found:,}" if self.found else ""
+        lines.append(f"Mentions: {counts.total():,}{found}")
         lines += [f"  {n:>{width},} {label:<11} {why}".rstrip() for label, n, why in rows]
         if self.truncated:
             lines.append(f"Mentions cut at the model's token limit: {self.truncated:,}")

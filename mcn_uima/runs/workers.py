@@ -21,17 +21,20 @@ from typing import Any, NamedTuple
 
 from mcn_uima.device import rare_garbage_collection
 from mcn_uima.errors import DocumentError, McnError
-from mcn_uima.files.documents import pack, read_file, unpack
+from mcn_uima.files.documents import decode_note, is_note, pack, read_file, unpack, unzipped_name
 from mcn_uima.files.other_formats import other_format
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Query
 from mcn_uima.linking.ranker import Ranking
-from mcn_uima.pipeline.batch import AnnotatedDocument, DocumentBatch
+from mcn_uima.messages import printable
+from mcn_uima.pipeline.batch import AnnotatedDocument, DocumentBatch, open_file
 from mcn_uima.pipeline.mention_record import MentionRecord
-from mcn_uima.runs.plan import Task
+from mcn_uima.pipeline.policy import Outcome
+from mcn_uima.runs.plan import NEEDS_FIND, Task
 from mcn_uima.runs.state import FileFingerprint, ResumeState
 from mcn_uima.settings import RunSettings
-from mcn_uima.uima.file_document import InputStats, mention_texts, parse_document
+from mcn_uima.uima.file_document import FileDocument, InputStats
+from mcn_uima.uima.new_mentions import Note
 
 _SECONDS_TO_EXIT = 2
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -47,6 +50,8 @@ class WorkerConfig:
     max_bytes: int
     force: bool
     with_text: bool
+    encoding: str
+    """That of plain notes."""
 
 
 class DocumentResult(NamedTuple):
@@ -82,7 +87,6 @@ class _OpenFile(NamedTuple):
 
     task: Task
     fingerprint: FileFingerprint
-    texts: dict[str, str] | None
 
 
 class DocumentWorker:
@@ -111,16 +115,26 @@ class DocumentWorker:
             return DocumentResult(task, records, done_earlier=True)
         try:
             data, status = read_file(Path(task.source), config.max_bytes)
-            xmi = unpack(task.source, data, config.max_bytes)
+            source = self._source(task, data)
             if records is not None:  # resume state holds no text, so the input is read for it
-                texts = mention_texts(parse_document(xmi, config.settings))
+                texts = _texts_of(records, open_file(source, config.settings))
                 return DocumentResult(task, records, texts, done_earlier=True)
             fingerprint = FileFingerprint.of_input(data, status)
-            document = self._batch.add_xmi(xmi)
+            document = self._batch.add_file(source)
         except DocumentError as error:
-            return DocumentResult(task, failure=other_format(Path(task.source)) or str(error))
-        self._stats.add(document)
-        return _OpenFile(task, fingerprint, mention_texts(document) if config.with_text else None)
+            path = Path(task.source)
+            hint = f" {NEEDS_FIND}" if is_note(path) and not task.is_note else ""
+            return DocumentResult(task, failure=other_format(path) or f"{error}{hint}")
+        if not task.is_note:
+            self._stats.add(document)
+        return _OpenFile(task, fingerprint)
+
+    def _source(self, task: Task, data: bytes) -> bytes | Note:
+        data = unpack(task.source, data, self._config.max_bytes)
+        if not task.is_note:
+            return data
+        name = printable(unzipped_name(Path(task.source)).stem)
+        return Note(decode_note(data, self._config.encoding), name)
 
     def _write_batch(self, request: WorkerRequest) -> list[DocumentResult]:
         annotated, results = self._batch.finish(request.rankings, request.tolerance), []
@@ -145,7 +159,17 @@ class DocumentWorker:
             return DocumentResult(task, failure=str(annotated))
         data, records = pack(task.name, annotated.xmi), annotated.records
         self._config.state.write(task, document.fingerprint, data, records)
-        return DocumentResult(task, records, document.texts)
+        return DocumentResult(task, records, annotated.texts if self._config.with_text else None)
+
+
+def _texts_of(records: Sequence[MentionRecord], document: FileDocument) -> dict[str, str]:
+    """The text of each mention by its id. The input lacks those that were found."""
+    sofas = document.sofas()
+    return {each.id: each.mention.text for each in document.mentions} | {
+        each.mention_id: sofas[each.view or ""].mention(each.begin or 0, each.end or 0, None).text
+        for each in records
+        if each.found and each.outcome != Outcome.FAULTY
+    }
 
 
 class InProcessWorker:

@@ -17,14 +17,17 @@ from fastapi.security import HTTPBearer
 
 from mcn_uima.errors import DocumentCrash, DocumentError
 from mcn_uima.linking.linker import Linker
+from mcn_uima.linking.query import BLANK
 from mcn_uima.messages import left_alone
-from mcn_uima.pipeline.batch import annotate
+from mcn_uima.pipeline.batch import AnnotatedDocument, annotate, size_of
+from mcn_uima.pipeline.policy import Result
 from mcn_uima.records import Link, Mention, link_json
 from mcn_uima.server import schemas
 from mcn_uima.server.guard import Guard, Limits, refuse_document, refuse_json
 from mcn_uima.settings import RunSettings
 from mcn_uima.uima.ctakes import CUILESS
 from mcn_uima.uima.json_cas import is_json_cas
+from mcn_uima.uima.new_mentions import Note
 
 log = logging.getLogger(__name__)
 
@@ -67,8 +70,16 @@ def make_app(linker: Linker, settings: RunSettings, limits: Limits) -> FastAPI:
         """Link each text, as `mcn-uima link --json` does."""
         mentions = [Mention(text, body.mention_class, body.document) for text in body.texts]
         pairs = zip(body.texts, await links_of(mentions, body.top_k), strict=True)
-        links = [link_json(text, link) | {"overridden": link.overridden} for text, link in pairs]
-        return {"links": links}
+        return {"links": [_link_fields(text, link) for text, link in pairs]}
+
+    async def annotated(source: bytes | Note) -> AnnotatedDocument:
+        document = await batcher.submit(annotating, source, size_of(source))
+        if isinstance(document, DocumentCrash):
+            log.error("A document %s", document)
+            raise HTTPException(500, "The server failed. Its log says where.")
+        if isinstance(document, DocumentError):
+            raise document
+        return document
 
     @app.post(
         "/annotate",
@@ -79,14 +90,16 @@ def make_app(linker: Linker, settings: RunSettings, limits: Limits) -> FastAPI:
     )
     async def annotate(request: Request) -> Response:
         """Annotate one XMI or JSON CAS document, as `mcn-uima annotate` does."""
-        data = await request.body()
-        annotated = await batcher.submit(annotating, data, len(data))
-        if isinstance(annotated, DocumentCrash):
-            log.error("A document %s", annotated)
-            raise HTTPException(500, "The server failed. Its log says where.")
-        if isinstance(annotated, DocumentError):
-            raise annotated
-        return Response(annotated, media_type=_JSON if is_json_cas(annotated) else _XML)
+        data = (await annotated(await request.body())).xmi
+        return Response(data, media_type=_JSON if is_json_cas(data) else _XML)
+
+    @app.post("/annotate-text", response_model=schemas.AnnotatedNote, dependencies=secured)
+    async def annotate_text(body: schemas.NoteText) -> dict[str, Any]:
+        """Find and link the mentions of a plain note, as `mcn-uima annotate --find` does."""
+        if not linker.manifest.reranks:
+            raise HTTPException(422, "The model has no ranker, which finding mentions needs.")
+        xmi, results, _ = await annotated(Note(body.text))
+        return {"mentions": list(map(_mention_fields, results)), "xmi": xmi.decode()}
 
     @app.post("/concept_norm/process", dependencies=secured)
     async def concept_norm(body: schemas.Entity) -> schemas.Statuses:
@@ -120,19 +133,31 @@ class _Linking:
         return [list(islice(links, len(mentions))) for mentions in requests]
 
 
+def _link_fields(text: str, link: Link) -> dict[str, Any]:
+    return link_json(text, link) | {"overridden": link.overridden}
+
+
+def _mention_fields(result: Result) -> dict[str, Any]:
+    mention = result.mention
+    return {
+        **_link_fields(mention.text, result.link or BLANK),
+        **{name: getattr(mention, name) for name in ("begin", "end", "mention_class")},
+        **result.assertion._asdict(),
+        "id_in_xmi": result.id,
+        "section": result.section,
+    }
+
+
 def _annotate_all(
-    linker: Linker, settings: RunSettings, requests: list[bytes]
-) -> list[bytes | DocumentError]:
+    linker: Linker, settings: RunSettings, requests: list[bytes | Note]
+) -> list[AnnotatedDocument | DocumentError]:
     """Annotate the documents of several requests at once."""
-    replies: list[bytes | DocumentError] = []
-    for annotated in annotate(requests, linker, settings):
-        if isinstance(annotated, DocumentError):
-            replies.append(annotated)
-            continue
-        if faults := [result.fault for result in annotated.results if result.fault]:
+    documents = annotate(requests, linker, settings)
+    for document in documents:
+        results = () if isinstance(document, DocumentError) else document.results
+        if faults := [result.fault for result in results if result.fault]:
             log.warning("A document's %s", left_alone(faults))
-        replies.append(annotated.xmi)
-    return replies
+    return documents
 
 
 @dataclass(eq=False)

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from mcn_uima.limits import LONGEST_NOTE
 from mcn_uima.uima.document import LONGEST_MENTION
 
 Text = Annotated[str, Field(max_length=LONGEST_MENTION)]
@@ -57,6 +58,34 @@ class Links(BaseModel):
     """The response of /link, in the order of the texts."""
 
     links: list[Link]
+
+
+class NoteText(BaseModel, extra="forbid", strict=True):
+    """The request to /annotate-text."""
+
+    text: str = Field(max_length=LONGEST_NOTE)
+
+
+class FoundMention(Link):
+    """A mention of a note, with its link and its assertion. A null flag was not assessed."""
+
+    id_in_xmi: str
+    begin: int = Field(description="In code points.")
+    end: int
+    mention_class: str
+    negated: bool | None
+    uncertain: bool | None
+    conditional: bool | None
+    history: bool | None
+    subject: str | None
+    section: str | None
+
+
+class AnnotatedNote(BaseModel):
+    """The response of /annotate-text."""
+
+    mentions: list[FoundMention]
+    xmi: str = Field(description="The note as XMI, in cTAKES's types.")
 
 
 class Entity(BaseModel):

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 TEXT = "text"
 """The optional column that holds the mention's text."""
-_ADDED_COLUMNS = ("concepts_after", "codes_after", "conflict", "section")
+_ADDED_COLUMNS = ("concepts_after", "codes_after", "conflict", "section", "found", "assessed_by")
 """The columns that the tables of earlier releases lack."""
 AddRows = Callable[[Iterable[Row]], None]
 _ROW_GROUP = 8_192
@@ -69,6 +69,8 @@ def columns(with_text: bool) -> "pyarrow.Schema":
         "codes_after": codes,
         "conflict": string,
         "section": string,
+        "found": pa.bool_(),
+        "assessed_by": string,
     }
     return pa.schema(types | {TEXT: string} if with_text else types)
 
@@ -193,6 +195,8 @@ class RowMaker:
             "codes_after": codes_after,
             "conflict": record.conflict,
             "section": record.section,
+            "found": record.found,
+            "assessed_by": record.assessed_by,
         }
 
     def _codes_after(self, record: MentionRecord) -> Iterator[Sequence[str]]:

@@ -47,6 +47,13 @@ NEGATIONS = DENIALS | _words("negations")
 """The denials, and words that may name a complaint, as in "unable to sleep"."""
 EXCLUSIONS = _words("exclusions")
 """Words that deny the rest if they come first or last, as in "HIV negative"."""
+JOINING_WORDS = _words("joining_words")
+"""Words that join the parts of one term, as in "ringing in the ears"."""
+FUNCTION_WORDS = _words("function_words").union(
+    JOINING_WORDS, STOP_WORDS - {"type"}, CONJUNCTIONS, DENIALS
+)
+"""Words with which no mention starts or ends."""
+MODIFIER_ENDINGS = tuple(_words("modifier_endings"))
 NEGATING_PREFIXES = _words("negating_prefixes")
 SCOPE_ENDS = _words("scope_ends")
 """A negation reaches no further than one of these."""
@@ -72,6 +79,7 @@ MILLIGRAMS: dict[str, float] = {
     unit: size for table in _TABLES for unit, size in table.get("milligrams", {}).items()
 }
 """The size of each unit of mass."""
+RARE = 1e-6
 _LEAST_FREQUENCY = 6.3e-6
 """The lowest frequency of an everyday word. About the 9,000 commonest words have it."""
 SUBSTANCES = _words("everyday_substances")
@@ -150,7 +158,12 @@ def is_english_word(word: str) -> bool:
 
 
 def is_everyday_word(word: str) -> bool:
-    return _frequencies().get(word.lower(), 0) >= _LEAST_FREQUENCY
+    return frequency(word) >= _LEAST_FREQUENCY
+
+
+def frequency(word: str) -> float:
+    """The word's share of the words in general English, and at least `RARE`."""
+    return max(_frequencies().get(word.lower(), 0), RARE)
 
 
 def is_listed(word: str, words: frozenset[str]) -> bool:

@@ -127,8 +127,7 @@ def find_sections(text: str, is_entry: IsEntry = lambda *_: False) -> list[Secti
 
     Any other heading only ends a section, since it could be any words of the note, such as a name.
     """
-    text = _LONE_RETURN.sub("\n", text if text.isascii() else text.translate(_PLAIN))
-    sections, current = [], None
+    text, sections, current = _plain(text), [], None
     for heading in _headings(text):
         if current and current.name:
             is_label = not heading.name and is_entry(current.name, heading.words[0])
@@ -139,6 +138,15 @@ def find_sections(text: str, is_entry: IsEntry = lambda *_: False) -> list[Secti
     if current and current.name:
         sections.append(_section(current, current.name, len(text), text))
     return sections
+
+
+def known_headings(text: str) -> list[Span]:
+    """Where the words of each well-known heading stand."""
+    return [heading.words for heading in _headings(_plain(text)) if heading.name]
+
+
+def _plain(text: str) -> str:
+    return _LONE_RETURN.sub("\n", text if text.isascii() else text.translate(_PLAIN))
 
 
 def section_at(sections: Sequence[Section], begin: int, end: int) -> Section | None:

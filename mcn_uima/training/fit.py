@@ -29,6 +29,7 @@ from mcn_uima.model.names import held_out_concepts
 from mcn_uima.search import Floats
 from mcn_uima.text.abbreviations import looks_like_abbreviation
 from mcn_uima.text.terms import sorted_terms
+from mcn_uima.training.likelihood import Choices, likeliest
 from mcn_uima.uima.ctakes import likely_tuis
 
 _QUALIFIERS = (
@@ -48,10 +49,11 @@ _PERTURBED = 0.25
 """The weight of a perturbed name, since each held-out concept gives several."""
 _ABSENT = 0.1
 """The mentions whose concept the vocabulary lacks that are assumed for each labelled one."""
-_REGULARIZATION = np.array([20.0 if name in MATCH else 3.0 for name in FEATURES])
+_STIFFNESS = {name: 20.0 if name in MATCH else 3.0 for name in FEATURES} | {"unshared_distance": 1}
 """How firmly each weight is held near its start, so that a few examples cannot move it far.
 
-That goes most for those which names teach, since names differ from what people write.
+That goes most for those which names teach, since names differ from what people write. It goes
+least for the one that differs most between encoders.
 """
 _UNSHARED = FEATURES.index("unshared_distance")
 
@@ -194,7 +196,6 @@ def _with_absent(example: Example) -> Iterator[Example]:
         yield Example(query, (), _ABSENT, is_real=True)
 
 
-_REGULARIZATION[_UNSHARED] = 1  # it differs most between encoders
 _CAUTION = 5
 """The cost of a wrong link where no shared term, and so no veto, could prevent it."""
 _FITTED = [name for name in FEATURES if name not in ("squared_distance", "votes")]
@@ -331,28 +332,7 @@ def _likeliest(
     factors: Sequence[float] | float = 1,
 ) -> dict[str, float]:
     """The weights, of which only the `free` ones move. `factors` multiply the examples' weights."""
-    from scipy.optimize import minimize  # slow to import
-
-    if not batch.examples:
-        return dict(start)
-    weights, is_free = np.array([start[n] for n in FEATURES]), np.isin(FEATURES, list(free))
-    features, fixed = batch.features[:, is_free], batch.features @ weights + batch.offsets
     counts = np.array([each.weight for each in batch.examples]) * factors
-    sizes, stiffness = np.diff(batch.starts, append=len(fixed)), _REGULARIZATION[is_free]
-
-    def loss(change: Floats) -> tuple[float, Floats]:
-        log_odds = fixed + features @ change
-        right = np.where(batch.is_right, log_odds, -np.inf)
-        log_all, log_right = (np.logaddexp.reduceat(x, batch.starts) for x in (log_odds, right))
-        errors = np.exp(log_odds - log_all.repeat(sizes)) - np.exp(right - log_right.repeat(sizes))
-        total = counts @ (log_all - log_right) + stiffness / 2 * change @ change
-        return total, (errors * counts.repeat(sizes)) @ features + stiffness * change
-
-    # A weight keeps its sign. So no mismatch is ever a gain, whatever the examples happen to be.
-    signs = np.sign([START[name] for name in FEATURES])[is_free]
-    bounds = [
-        (-weight if sign > 0 else None, -weight if sign < 0 else None)
-        for sign, weight in zip(signs, weights[is_free], strict=True)
-    ]
-    weights[is_free] += minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
-    return dict(zip(FEATURES, weights.tolist(), strict=True))
+    choices = Choices(batch.features, batch.offsets, batch.is_right, batch.starts, counts)
+    stiffness = {name: _STIFFNESS[name] for name in free}
+    return likeliest(choices, {name: start[name] for name in FEATURES}, stiffness, START)

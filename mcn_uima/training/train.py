@@ -25,6 +25,7 @@ from mcn_uima.model.staging import COPY, StagingDirectory, open_staging
 from mcn_uima.records import Mention
 from mcn_uima.training.build import add_fast_paths, fingerprint_inputs, write_embeddings
 from mcn_uima.training.fit import fit_ranker, unfitted
+from mcn_uima.training.fit_spans import fit_span_score
 from mcn_uima.training.gradient import (
     TrainingExamples,
     TrainingRun,
@@ -109,6 +110,9 @@ def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manif
             count_labels(draft, job.golds, manifest.concepts)
         if job.dev:
             manifest = _scored_on_dev(job, Model(draft, manifest, site=job.site), before)
+        if job.dev and job.evidence:
+            linker = Linker(Model(draft, manifest, site=job.site), job.device)
+            manifest = replace(manifest, span_weights=fit_span_score(linker, job.dev))
         if job.add_dev and job.evidence:
             manifest = labels.write(manifest, [*job.golds, *job.dev])
         manifest.write(draft)

@@ -1,6 +1,6 @@
 """The mentions of a cassis `Cas`, and a `ConceptAccessor` for each way that it holds concepts."""
 
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from mcn_uima.errors import DocumentError
@@ -18,20 +18,26 @@ from mcn_uima.uima.ctakes import (
     successor_features,
 )
 from mcn_uima.uima.document import (
+    ASSERTION_FEATURES,
     HEADING_FEATURE,
     SEGMENT,
     SENTENCE,
+    Assertion,
     ConceptAccessor,
     Edit,
     ExistingConcept,
     MentionAnnotation,
     MentionFault,
+    SofaText,
     Storage,
+    as_in_xmi,
+    assertion_of,
     check_span,
     mention_at,
     passages_of,
 )
 from mcn_uima.uima.mention_types import DocumentSettings, MentionKind, MentionRecognizer
+from mcn_uima.uima.new_mentions import MentionFormat, is_found
 from mcn_uima.uima.standoff import CANDIDATE, LINK, standoff_features, standoff_storage
 
 if TYPE_CHECKING:
@@ -51,12 +57,12 @@ class CasDocument:
     def __init__(self, cas: "Cas", settings: DocumentSettings) -> None:
         self.mentions: list[MentionAnnotation] = []
         self._accessors: list[tuple[Any, ConceptAccessor]] = []
-        self._cas, self._passages = cas, dict[str, Passages]()
+        self._cas, self._settings, self._passages = cas, settings, dict[str | None, Passages]()
 
         types = _types(cas.typesystem)
         recognizer = MentionRecognizer(settings, types, types.supertypes)
         type_names = _mention_supertypes(recognizer, types)
-        arrays = _ArrayAccessor(cas.typesystem)
+        self._arrays = arrays = _ArrayAccessor(cas.typesystem)
         for sofa in cas.sofas:
             if not settings.reads(sofa.sofaID):
                 continue
@@ -77,15 +83,34 @@ class CasDocument:
         annotation, accessor = self._accessors[index]
         accessor.write(annotation, edit)
 
-    def passages(self, index: int) -> Passages:
-        name = self._accessors[index][0].sofa.sofaID
-        if name not in self._passages:
-            self._passages[name] = passages_of(
+    @cached_property
+    def _format(self) -> MentionFormat:
+        return MentionFormat(self._settings, [t.name for t in self._cas.typesystem.get_types()])
+
+    def add(self, annotation: MentionAnnotation) -> None:
+        type_name, features = self._format.of(annotation)
+        if not self._cas.typesystem.contains_type(type_name):
+            raise DocumentError(f"lacks the type {type_name}. Export it with its full type system.")
+        type_, mention = self._cas.typesystem.get_type(type_name), annotation.mention
+        declared = {name: value for name, value in features.items() if type_.get_feature(name)}
+        new = type_(begin=mention.begin, end=mention.end, **declared)
+        self._cas.get_view(annotation.view).add(new)
+        kind = self._format.kind(type_name, partial(_get_feature, new))
+        native = _StringAccessor(kind.feature) if kind.feature else self._arrays
+        self._read_mention(new, kind, native, None, mention.document or "")
+        self.mentions[-1] = self.mentions[-1]._replace(found=True)
+
+    def sofas(self) -> dict[str, SofaText]:
+        return {s.sofaID: SofaText(s.sofaString) for s in self._cas.sofas if s.sofaString}
+
+    def passages(self, view: str | None) -> Passages:
+        if view not in self._passages:
+            self._passages[view] = passages_of(
                 (kind, each.begin or 0, each.end or 0, _get_feature(each, HEADING_FEATURE))
-                for each in self._cas.get_view(name).select("uima.tcas.Annotation")
+                for each in self._cas.get_view(view).select("uima.tcas.Annotation")
                 if (kind := each.type.name.rpartition(".")[2]) in (SENTENCE, SEGMENT)
             )
-        return self._passages[name]
+        return self._passages[view]
 
     def _read_mention(
         self,
@@ -111,8 +136,10 @@ class CasDocument:
                     existing,
                     kind.classes,
                     view=annotation.sofa.sofaID,
+                    assertion=_assertion(annotation),
                     producers=producers,
                     storage=storage,
+                    found=is_found(partial(_get_feature, annotation)),
                 )
             )
         except MentionFault as fault:
@@ -246,6 +273,11 @@ def _mention_supertypes(recognizer: MentionRecognizer, types: TypeDeclarations) 
 
 def _get_feature(structure: Any, feature: str) -> str:
     return getattr(structure, _CASSIS_NAMES.get(feature, feature), None) or ""
+
+
+def _assertion(annotation: Any) -> Assertion:
+    values = (getattr(annotation, feature, None) for feature in ASSERTION_FEATURES)
+    return assertion_of(*(as_in_xmi(v) if isinstance(v, str | int) else None for v in values))
 
 
 def _concepts(annotation: Any) -> list[Any]:

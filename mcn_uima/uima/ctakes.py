@@ -145,6 +145,14 @@ _TUIS = {short_class(name): tuis for name, tuis in _CTAKES.items()} | {
 DISORDERS = _CTAKES["DiseaseDisorderMention"]
 _CONDITIONS = DISORDERS | _CTAKES["SignSymptomMention"]
 _WITH_A_SITE = _CONDITIONS | _CTAKES["ProcedureMention"]
+_CLASS_OF_TUI = {
+    tui: name for name, tuis in _CTAKES.items() for tui in tuis if name != "MedicationEventMention"
+} | {"T059": "ProcedureMention"}
+
+
+def class_of(concept: Concept) -> str | None:
+    """The mention class that cTAKES gives a concept, by the first of its TUIs that has one."""
+    return next(filter(None, map(_CLASS_OF_TUI.get, concept.tuis)), None)
 
 
 def is_condition(tuis: tuple[str, ...]) -> bool:

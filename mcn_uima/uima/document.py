@@ -35,6 +35,8 @@ ASSERTION_FEATURES = (
     "historyOf",
 )
 """The features that hold an assertion. The first is CLAMP's, and the rest are cTAKES's."""
+FINDER = "mcn-uima"
+"""Our name, where an output says who found a mention or assessed its assertion."""
 _BOOLEANS: dict[str | None, bool] = {"1": True, "0": False, "true": True, "false": False}
 _NEGATED: dict[str | None, bool] = {"-1": True, "1": False}  # 0: no component set the polarity
 _BEYOND_BMP = re.compile("[\U00010000-\U0010ffff]")
@@ -121,6 +123,8 @@ class MentionAnnotation(NamedTuple):
     producers: tuple[ExistingConcept, ...] | None = None
     """The producer's concepts. Set only with `--standoff`, when `existing` holds our own link."""
     storage: Storage = Storage()
+    found: bool = False
+    """Whether `--find` added it, in this run or an earlier one."""
 
     @property
     def held(self) -> tuple[ExistingConcept, ...]:
@@ -174,8 +178,14 @@ class Document(Protocol):
 
     def edit(self, index: int, edit: Edit) -> None: ...
 
-    def passages(self, index: int) -> Passages:
-        """The sentences and sections of the text that this mention is in."""
+    def sofas(self) -> "dict[str, SofaText]":
+        """The text of each view that has one, by the view's name."""
+
+    def passages(self, view: str | None) -> Passages:
+        """The sentences and sections of a view's text."""
+
+    def add(self, annotation: MentionAnnotation) -> None:
+        """Add a mention with this view, span, class and assertion, as the last of `mentions`."""
 
 
 class MentionFault(Exception):
@@ -225,11 +235,20 @@ class SofaText:
         pairs = self.surrogate_pairs
         return begin - bisect_left(pairs, begin), end - bisect_left(pairs, end)
 
+    def utf16_offset(self, offset: int) -> int:
+        """Convert an offset from code points to UTF-16 units."""
+        pairs = self.surrogate_pairs
+        return offset + bisect_left(range(len(pairs)), offset, key=lambda n: pairs[n] - n)
+
     def _code_point_offset(self, utf16_offset: int) -> int:
         pairs_before = bisect_left(self.surrogate_pairs, utf16_offset)
         if pairs_before and self.surrogate_pairs[pairs_before - 1] == utf16_offset - 1:
             raise MentionFault("splits a character. Do its offsets count UTF-16 units?")
         return utf16_offset - pairs_before
+
+
+def as_in_xmi(value: str | int | bool) -> str:
+    return str(value).lower() if isinstance(value, int) else value
 
 
 @lru_cache(maxsize=256)
@@ -262,14 +281,16 @@ def passages_of(annotations: Iterable[tuple[str, int, int, str | None]]) -> Pass
     return Passages(sorted(sentences), sorted(sections))
 
 
-def sections_of(document: Document) -> Iterator[str | None]:
+def sections_of(
+    document: Document, annotations: Sequence[MentionAnnotation]
+) -> Iterator[str | None]:
     """The name of each mention's section: by the producer's segment, or else by the heading.
 
     A segment runs on past a heading that its producer does not know, so a heading inside it wins.
     """
-    mentions = [annotation.mention for annotation in document.mentions]
+    mentions = [annotation.mention for annotation in annotations]
     found: dict[str, list[Section]] = {}
-    for index, mention in enumerate(mentions):
+    for annotation, mention in zip(annotations, mentions, strict=True):
         text, begin, end = mention.document, mention.begin, mention.end
         if text is None or begin is None or end is None:
             yield None
@@ -277,7 +298,7 @@ def sections_of(document: Document) -> Iterator[str | None]:
         if text not in found:
             found[text] = find_sections(text, _entries([m for m in mentions if m.document == text]))
         section = section_at(found[text], begin, end)
-        segment = section_at(document.passages(index).sections, begin, end)
+        segment = section_at(document.passages(annotation.view).sections, begin, end)
         if segment and not (section and section.span[0] > segment.span[0]):
             yield normal_heading(segment.heading) or None
         else:

@@ -16,11 +16,6 @@ def parse_document(data: bytes, settings: DocumentSettings) -> FileDocument:
     return JsonDocument(data, settings) if is_json_cas(data) else XmiDocument(data, settings)
 
 
-def mention_texts(document: FileDocument) -> dict[str, str]:
-    """The text of each mention, by its id."""
-    return {annotation.id: annotation.mention.text for annotation in document.mentions}
-
-
 class InputStats:
     """The views, annotation types and features seen in the documents of a run."""
 
@@ -50,7 +45,7 @@ class InputStats:
         for name, features in other._features.items():
             self._features.setdefault(name, set()).update(features)
 
-    def warnings(self, *, writes: bool = True) -> Iterator[str]:
+    def warnings(self, *, writes: bool = True, finds: bool = False) -> Iterator[str]:
         """Warn of options that matched nothing. `writes` is false if the run only reads."""
         if not self._documents:
             return
@@ -61,9 +56,9 @@ class InputStats:
         seen = ", ".join(f"{name} ({n:,})" for name, n in self._types.most_common()) or "none"
         names = {name for type_ in self._types for name in settings.types.lineage(type_)}
         absent = [t for t in settings.mention_types if not any(is_named(n, t) for n in names)]
-        if absent:
+        if absent and not finds:
             yield f"No document has the type {listed(absent)}. Annotation types seen: {seen}."
-        elif not (self._mentions or views or settings.mention_types):
+        elif not (self._mentions or views or settings.mention_types or finds):
             yield (
                 "No cTAKES or CLAMP mention was found. Name another producer's with "
                 "--mention-type, or a site's subtypes with --typesystem. "

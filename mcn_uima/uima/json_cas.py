@@ -11,6 +11,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from mcn_uima.errors import DocumentError, OutOfMemory
@@ -19,14 +20,7 @@ from mcn_uima.text.windows import Passages
 from mcn_uima.uima import standoff, xml
 from mcn_uima.uima.cas_document import CasDocument, NoMentionTypes
 from mcn_uima.uima.ctakes import IDENTIFIED_ANNOTATION
-from mcn_uima.uima.document import (
-    ASSERTION_FEATURES,
-    Edit,
-    MentionAnnotation,
-    MentionFault,
-    SofaText,
-    assertion_of,
-)
+from mcn_uima.uima.document import Edit, MentionAnnotation, MentionFault, SofaText
 from mcn_uima.uima.mention_types import DocumentSettings
 
 if TYPE_CHECKING:
@@ -117,7 +111,8 @@ class JsonCas:
             }
         for name, view in after[_VIEWS].items():
             if added := set(view[_MEMBERS]) - set(before[_VIEWS][name][_MEMBERS]):
-                self._json[_VIEWS][name][_MEMBERS] += sorted(added)
+                own = self._json.setdefault(_VIEWS, {}).setdefault(name, view | {_MEMBERS: []})
+                own[_MEMBERS] = own.get(_MEMBERS, []) + sorted(added)
         if any(structure[TYPE] == standoff.LINK for structure in structures.values()):
             for name in (standoff.LINK, standoff.CANDIDATE):
                 self._json[_TYPES].setdefault(name, after[_TYPES][name])
@@ -199,7 +194,7 @@ class JsonDocument:
     """A `FileDocument` read from the bytes of a JSON CAS file."""
 
     def __init__(self, data: bytes, settings: DocumentSettings) -> None:
-        self._data = data
+        self._data, self._settings = data, settings
         self._file = file = JsonCas(data, with_standoff_types=settings.standoff)
         sofas = {id_: each for id_, each in file.structures.items() if each[TYPE] == SOFA_TYPE}
         self._view_names = {id_: sofa.get("sofaID", "") for id_, sofa in sofas.items()}
@@ -208,25 +203,23 @@ class JsonDocument:
         self.features: dict[str, set[str]] = {}
         """Empty, since the file's own type system has already checked the concept feature."""
         try:
-            self._document = CasDocument(file.cas, settings)
+            self.mentions += map(self._as_in_file, self._document.mentions)
         except NoMentionTypes:
             # A file may declare only the types that it uses. Like XMI, it then has no mentions.
             if not settings.mention_types and file.cas.typesystem.contains_type(
                 IDENTIFIED_ANNOTATION
             ):
                 raise
-        else:
-            self.mentions = list(map(self._as_in_file, self._document.mentions))
+
+    @cached_property
+    def _document(self) -> CasDocument:
+        return CasDocument(self._file.cas, self._settings)
 
     def _as_in_file(self, annotation: MentionAnnotation) -> MentionAnnotation:
-        """The annotation with its view, its assertion status and its offsets in UTF-16 units."""
+        """The annotation with its view and its offsets in UTF-16 units."""
         structure = self._file.structures[int(annotation.id)]
         sofa, begin, end = structure[SOFA], structure.get("begin", 0), structure.get("end", 0)
-        values = (structure.get(feature) for feature in ASSERTION_FEATURES)
-        as_in_xmi = (str(v).lower() if isinstance(v, int) else v for v in values)
-        annotation = annotation._replace(
-            view=self._view_names[sofa], begin=begin, end=end, assertion=assertion_of(*as_in_xmi)
-        )
+        annotation = annotation._replace(view=self._view_names[sofa], begin=begin, end=end)
         try:
             self._texts[sofa].mention(begin, end, None)  # cassis lets impossible offsets pass
         except MentionFault as fault:
@@ -238,11 +231,18 @@ class JsonDocument:
         self._file.start_editing()
         self._document.edit(index, edit)
 
-    def passages(self, index: int) -> Passages:
-        return self._document.passages(index)
+    def add(self, annotation: MentionAnnotation) -> None:
+        self._file.start_editing()
+        self._document.add(annotation)
+        sofa, mention = self.sofas()[annotation.view or ""], annotation.mention
+        begin, end = map(sofa.utf16_offset, (mention.begin or 0, mention.end or 0))
+        self.mentions.append(self._document.mentions[-1]._replace(begin=begin, end=end))
 
-    def sofa_texts(self) -> list[str]:
-        return [sofa.text for sofa in self._texts.values()]
+    def passages(self, view: str | None) -> Passages:
+        return self._document.passages(view)
+
+    def sofas(self) -> dict[str, SofaText]:
+        return {self._view_names[id_]: sofa for id_, sofa in self._texts.items() if sofa.text}
 
     def to_bytes(self) -> bytes:
         return self._file.to_bytes() or self._data

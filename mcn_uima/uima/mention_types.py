@@ -128,7 +128,7 @@ class MentionRecognizer:
         self.features: dict[str, ConceptFeature] = {}
         """The concept feature of each mention type that does not use cTAKES's concept array."""
         known = {*present, *types.supertypes}
-        named = {name for wanted in settings.mention_types for name in _resolve(wanted, known)}
+        named = {name for wanted in settings.mention_types for name in resolve_type(wanted, known)}
         for name in present:
             lineage = set(types.lineage(name))
             if self.reads_ctakes and CLAMP_ENTITY in lineage:
@@ -159,7 +159,7 @@ class MentionRecognizer:
         if feature and self.reads_ctakes:  # so it is a CLAMP entity, whose tag decides
             tag = get(CLAMP_TAG_FEATURE)
             classes = CLAMP_TAGS.get(tag.lower())
-            if not (classes or get(feature.name).strip()):
+            if not (classes or carries_concepts or get(feature.name).strip()):
                 return None
             return MentionKind(tag or type_name, classes or (type_name,), feature)
         mention_class = self._types.mention_class(type_name, carries_concepts=carries_concepts)
@@ -175,7 +175,7 @@ def is_named(type_name: str, wanted: str) -> bool:
     return wanted.lower() in (type_name.lower(), type_name.rpartition(".")[2].lower())
 
 
-def _resolve(wanted: str, type_names: Collection[str]) -> list[str]:
+def resolve_type(wanted: str, type_names: Collection[str]) -> list[str]:
     """The full name of the type that the user means, in a list that is empty if there is none."""
     matches = sorted(name for name in type_names if is_named(name, wanted))
     matches = [name for name in matches if name.endswith(wanted)] or matches

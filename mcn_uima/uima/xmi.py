@@ -53,7 +53,7 @@ class Xmi:
             raise DocumentError("is a delta CAS, which cannot be read without its base CAS.")
         self.view_names = {sofa.get(XMI_ID): get_feature(sofa, "sofaID") for sofa in self._sofas}
         """The name of each view, by the id of its sofa."""
-        self._has_views = bool(views)
+        self._views = views
         self._view_of: dict[str, Element] = {}
         for view in views:
             self._view_of |= dict.fromkeys(references(view, "members"), view)
@@ -100,6 +100,11 @@ class Xmi:
     def type_names(self) -> set[str]:
         return set(map(type_of, self.root.iterchildren(etree.Element)))
 
+    def packages(self) -> set[str]:
+        """The packages that the file declares, whether or not it uses them. Each ends in a dot."""
+        uris = (uri for uri in self._namespaces if uri.endswith(".ecore"))
+        return {_type_name(f"{{{uri}}}_").removesuffix("_") for uri in uris}
+
     def count_annotation_types(self) -> Counter[str]:
         return Counter(type_of(e) for e in self.root.iterfind("*[@sofa]") if e.tag != _VIEW)
 
@@ -115,7 +120,7 @@ class Xmi:
             raise MentionFault("has no id.")
         if not self._ids.are_unique and len(self.find(id_)) > 1:
             raise MentionFault("shares its id with another element.")
-        if self._has_views and id_ not in self._view_of:
+        if self._views and id_ not in self._view_of:
             raise MentionFault("is in no view, so Java pipelines do not see it.")
 
     def mention(self, sofa_id: str, begin: int, end: int, mention_class: str | None) -> Mention:
@@ -161,6 +166,18 @@ class Xmi:
         """Make a new annotation a member of the view that an old one is in."""
         if (view := self._view_of.get(beside.attrib[XMI_ID])) is not None:
             self._new_members[view].append(annotation.attrib[XMI_ID])
+
+    def add_annotation(self, type_name: str, sofa_id: str, features: dict[str, str]) -> Element:
+        """Add an annotation to a sofa's view. Java needs it to come before that view."""
+        view = next((each for each in self._views if each.get("sofa") == sofa_id), None)
+        if view is None:
+            if not self._views and self.root.find("*[@sofa]") is not None:
+                raise DocumentError("has annotations but no view, so none can be added.")
+            self._views.append(view := etree.SubElement(self.root, _VIEW, sofa=sofa_id))
+        element = self.add(type_name, {"sofa": sofa_id, **features}, before=view)
+        self._new_members[view].append(element.attrib[XMI_ID])
+        self._view_of[element.attrib[XMI_ID]] = view
+        return element
 
     def discard(self, elements: Iterable[Element]) -> None:
         """Record that each element lost one reference. It is not written if it has no other."""

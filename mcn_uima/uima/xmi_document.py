@@ -34,11 +34,14 @@ from mcn_uima.uima.document import (
     ExistingConcept,
     MentionAnnotation,
     MentionFault,
+    SofaText,
     Storage,
+    as_in_xmi,
     assertion_of,
     passages_of,
 )
 from mcn_uima.uima.mention_types import DocumentSettings, MentionKind, MentionRecognizer
+from mcn_uima.uima.new_mentions import MentionFormat, is_found
 from mcn_uima.uima.standoff import (
     CANDIDATE,
     LINK,
@@ -73,11 +76,13 @@ class XmiDocument:
         self._accessors: list[tuple[Element, ConceptAccessor]] = []
         self._passages: dict[str, Passages] = {}
         self._unedited: bytes | None = data
+        self._settings = settings
+        self._sofa_ids = {name: id_ or "" for id_, name in reversed(xmi.view_names.items())}
 
         recognizer = settings.recognizer
         if settings.mention_types:  # the user's short names may stand for types that only it has
             recognizer = MentionRecognizer(settings, settings.types, xmi.type_names())
-        arrays = XmiArrayAccessor(xmi, settings.types)
+        self._arrays = arrays = XmiArrayAccessor(xmi, settings.types)
         standoff = XmiStandoffAccessor(xmi) if settings.standoff else None
         for element in self._possible_mentions(recognizer):
             features, has_concepts = partial(get_feature, element), arrays.resolve(element)
@@ -93,8 +98,26 @@ class XmiDocument:
         accessor.write(element, edit)
         self._unedited = None
 
-    def passages(self, index: int) -> Passages:
-        sofa_id = self._accessors[index][0].get("sofa", "")
+    @cached_property
+    def _format(self) -> MentionFormat:
+        return MentionFormat(self._settings, self.xmi.type_names() | self.xmi.packages())
+
+    def add(self, annotation: MentionAnnotation) -> None:
+        type_name, values = self._format.of(annotation)
+        sofa_id, mention = self._sofa_ids[annotation.view or ""], annotation.mention
+        offsets = map(self.xmi.sofa(sofa_id).utf16_offset, (mention.begin or 0, mention.end or 0))
+        values = dict(zip(("begin", "end"), offsets, strict=True)) | values
+        features = {name: as_in_xmi(value) for name, value in values.items()}
+        element = self.xmi.add_annotation(type_name, sofa_id, features)
+        self._arrays.resolve(element)
+        kind = self._format.kind(type_name, partial(get_feature, element))
+        native = XmiStringAccessor(kind.feature) if kind.feature else self._arrays
+        self._read_mention(element, kind, native, None)
+        self.mentions[-1] = self.mentions[-1]._replace(found=True)
+        self._unedited = None
+
+    def passages(self, view: str | None) -> Passages:
+        sofa_id = self._sofa_ids[view or ""]
         if sofa_id not in self._passages:
             self._passages[sofa_id] = passages_of(self._passage_annotations(sofa_id))
         return self._passages[sofa_id]
@@ -107,12 +130,12 @@ class XmiDocument:
                 span = self.xmi.sofa(sofa_id).span(begin, end)
                 yield (short_type, *span, element.get(HEADING_FEATURE))
 
-    def sofa_texts(self) -> list[str]:
-        texts = []
-        for sofa_id in self.xmi.view_names:
+    def sofas(self) -> dict[str, SofaText]:
+        sofas = {}
+        for name in self.xmi.view_names.values():
             with suppress(MentionFault):  # a view without text
-                texts.append(self.xmi.sofa(sofa_id or "").text)
-        return texts
+                sofas[name] = self.xmi.sofa(self._sofa_ids[name])
+        return sofas
 
     def to_bytes(self) -> bytes:
         return self._unedited or self.xmi.to_bytes()
@@ -176,6 +199,7 @@ class XmiDocument:
             assertion_of(*map(element.get, _ASSERTION_FEATURES)),
             kind.producer_concepts(element, native) if standoff else None,
             accessor.storage(element),
+            is_found(partial(get_feature, element)),
         )
         self.mentions.append(annotation)
         self._accessors.append((element, accessor))

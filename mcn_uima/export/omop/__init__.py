@@ -59,8 +59,8 @@ class NoteNlpExport:
         self._check_summaries(summaries)
         if self._unassessed:
             log.warning(
-                "term_exists is null for %s, since the producer did not assess negation, "
-                "uncertainty and subject. Add its assertion step.",
+                "term_exists is null for %s, since nothing assessed negation, uncertainty and "
+                "subject. Add the producer's assertion step. mcn-uima assesses only English.",
                 counted(self._unassessed, "mention"),
             )
 

@@ -104,6 +104,8 @@ def _modifiers(row: Row) -> str:
     values = {
         **{name: None if flag is None else str(flag).lower() for name, flag in flags.items()},
         "subject": assertion.subject,
+        "assessed_by": row.get("assessed_by"),
+        "found": "true" if row.get("found") else None,
         "concept": stated[0] if len(stated) == 1 else None,
         "concepts": _id_list(ids) if len(ids) > 1 else None,
         "probability": f"{probability:.3f}" if row["concept_id"] and len(ids) == 1 else None,
@@ -183,7 +185,7 @@ def assertion_in(row: Row) -> Assertion:
 
 
 def is_present(assertion: Assertion) -> bool | None:
-    """Whether the patient has it, by the producer. None if that was not wholly assessed."""
+    """Whether the patient has it. None if that was not wholly assessed."""
     is_flagged = any(getattr(assertion, name) for name in ABSENCE_FLAGS)
     if is_flagged or (assertion.subject or "patient").lower() != "patient":
         return False

@@ -1,0 +1,121 @@
+"""Proposals: the spans of a text that may be mentions, chosen without the encoder.
+
+A proposal is a name of the vocabulary, in any word order or inflection, or a text that the site or
+the document defines. Or it is a short phrase of the vocabulary's own words, which only the encoder
+can judge, as "swollen ankles" is. Both need only the model's fuzzy name index and lexicon.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from mcn_uima.linking.model import Model
+from mcn_uima.model.learnt import LabelledTexts
+from mcn_uima.text import squeeze
+from mcn_uima.text.abbreviations import definitions
+from mcn_uima.text.language import (
+    CONJUNCTIONS,
+    FUNCTION_WORDS,
+    JOINING_WORDS,
+    frequency,
+    is_everyday_word,
+)
+from mcn_uima.text.terms import is_number, sorted_terms, terms_of
+
+_WORD = re.compile(r"[^\W_]+(?:(?:['\u2019\u2010\u2011-]|(?<=\d)\.(?=\d))[^\W_]+)*")
+_INSIDE_A_PHRASE = re.compile(r"[ \xa0]{1,2}|/|['\u2019] |[ \t]*\r?\n[ \t]*(?=[a-z])")
+"""What may stand between two words of a mention. A line may wrap, but a list's items stay apart."""
+_LONGEST_WORD = 60
+_NAME_WORDS, _PHRASE_WORDS = 8, 3
+"""The most words in a name, and the most in any other phrase, less its joining words."""
+_KEYNESS = 30
+"""A phrase needs a word that is this many times as common among concepts as it is in English."""
+_CACHED_TEXTS = 65_536
+
+
+class Proposal(NamedTuple):
+    """A span that may be a mention, with the words beside it in its phrase."""
+
+    begin: int
+    end: int
+    words: tuple[str, ...]
+    before: str
+    after: str
+
+
+class Proposer:
+    """Proposes the spans of texts, in time that is linear in their length."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        labels = LabelledTexts(model.folder, model.manifest)
+        texts = [each.text for each in labels if each.concept_index < model.manifest.concepts]
+        self._labelled = set(map(sorted_terms, texts))
+        self._labelled_terms = {term for text in texts for term in terms_of(text)}
+        self._keyness = lru_cache(_CACHED_TEXTS)(self._keyness_of)
+        self._is_worth_linking = lru_cache(_CACHED_TEXTS)(self._judge)
+
+    def __call__(self, text: str) -> Iterator[Proposal]:
+        defined = {*definitions(text), *self._model.site.abbreviations}
+        for matches in _runs_of_words(text):
+            words = [match[0] for match in matches]
+            for first, last in self._ranges(words, defined):
+                begin, end = matches[first].start(), matches[last].end()
+                own, covered = tuple(words[first : last + 1]), text[begin:end]
+                if covered.removesuffix("s") in defined or self._is_worth_linking(covered, own):
+                    after = words[last + 1] if last + 1 < len(words) else ""
+                    yield Proposal(begin, end, own, words[first - 1] if first else "", after)
+
+    def _ranges(self, words: Sequence[str], defined: set[str]) -> Iterator[tuple[int, int]]:
+        """Each word, and each stretch of known words, that has no function word at either end."""
+        is_known = [is_function_word(w) or w in defined or bool(self._keyness(w)) for w in words]
+        for first, word in enumerate(words):
+            if is_function_word(word):
+                continue
+            yield first, first
+            for last in range(first + 1, min(first + _NAME_WORDS, len(words))):
+                if not (is_known[first] and is_known[last]):
+                    break
+                if not is_function_word(words[last]) or words[last] in "AI":  # "hepatitis A"
+                    yield first, last
+
+    def _judge(self, text: str, words: tuple[str, ...]) -> bool:
+        if not any(map(str.isalpha, text)):
+            return False
+        text = squeeze(text)
+        if sorted_terms(text) in self._labelled or self._model.fuzzy_index.matches(text):
+            # "Nausea or vomiting" is two mentions, although it has the terms of one name.
+            return CONJUNCTIONS.isdisjoint(words) or self._model.is_name(text)
+        if len(words) == 1:
+            return not is_everyday_word(text) and not any(map(str.isdigit, text))
+        content = [word for word in words if word.lower() not in JOINING_WORDS]
+        return (
+            len(content) <= _PHRASE_WORDS
+            and not any(is_function_word(word) or is_number(word) for word in content)
+            and max(map(self._keyness, content), default=0) > _KEYNESS
+        )
+
+    def _keyness_of(self, word: str) -> float:
+        """How much commoner a word is among concepts than in English. 0 if no name has it."""
+        lexicon = self._model.lexicon
+        shares = (lexicon.share(t) or 1e-9 * (t in self._labelled_terms) for t in terms_of(word))
+        return min(shares, default=1e-9) / frequency(word)
+
+
+def is_function_word(word: str) -> bool:
+    return word.lower() in FUNCTION_WORDS
+
+
+def _runs_of_words(text: str) -> Iterator[list[re.Match[str]]]:
+    """The text's words, in runs that no punctuation interrupts."""
+    run: list[re.Match[str]] = []
+    for match in _WORD.finditer(text):
+        if len(match[0]) > _LONGEST_WORD:
+            continue
+        gap = run and _INSIDE_A_PHRASE.match(text, run[-1].end())
+        if run and not (gap and gap.end() == match.start()):
+            yield run
+            run = []
+        run.append(match)
+    yield run
