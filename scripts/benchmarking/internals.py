@@ -19,6 +19,7 @@ from mcn_uima.corpora import read_mentions
 from mcn_uima.corpora.labelled import CorpusConfig
 from mcn_uima.device import choose_device
 from mcn_uima.export.report.entries import REASON_WEIGHTS, UNCERTAIN
+from mcn_uima.finding.assertions import assess
 from mcn_uima.model.concepts import write_concepts
 from mcn_uima.model.embeddings import EmbeddingWriter, normalized, write_name_concepts
 from mcn_uima.model.manifest import Layout, Manifest

@@ -42,6 +42,7 @@ def statuses(text: str, section: str | None = None) -> str:
         ("He doesn\u2019t have [gout].", "negated"),
         ("Denies [dyspnea] on [#exercise testing] or [angina].", "negated present negated"),
         ("Takes no [@insulin] for her [diabetes].", "negated present"),
+        ("There has not been any [hiccup] or [belching].", "negated negated"),
         ("There is no evidence for [ileus].", "negated"),
         ("[#CT] without contrast showed an [abscess].", "present present"),
         ("The [#biopsy] was negative for [lymphoma].", "present negated"),
