@@ -35,7 +35,7 @@ class SpanExample(NamedTuple):
 
     features: Features
     is_right: bool
-    count: float = 1.0
+    weight: float = 1.0
 
 
 def fit_span_score(linker: Linker, dev: Sequence[Gold]) -> dict[str, float]:
@@ -76,7 +76,7 @@ def fitted_weights(examples: Sequence[SpanExample], start: Mapping[str, float]) 
     features = np.zeros((2 * len(examples), len(START)))
     features[::2] = [[each.features.get(name, 0) for name in START] for each in examples]
     is_right = np.array([(each.is_right, not each.is_right) for each in examples]).ravel()
-    starts, counts = np.arange(0, len(features), 2), np.array([each.count for each in examples])
+    starts, counts = np.arange(0, len(features), 2), np.array([each.weight for each in examples])
     choices = Choices(features, np.zeros(len(features)), is_right, starts, counts)
     weights = likeliest(choices, {name: start[name] for name in START}, _STIFFNESS, START)
     return {name: round(weight, 3) for name, weight in weights.items()}

@@ -53,9 +53,8 @@ _EXAMPLES = 3
 _LEAST_SHARE_UNCHANGED = 0.75
 """The share of unchanged concepts with which the search index keeps its clusters."""
 _FITTED_FIELDS = (
-    "span_weights",
-    *("weights", "spread", "slope", "threshold", "threshold_fitted", "temperature"),
-    *("calibrated_temperature", "cuiless_score", "held_out", "training", "dev"),
+    *("weights", "span_weights", "spread", "slope", "threshold", "threshold_fitted"),
+    *("temperature", "calibrated_temperature", "cuiless_score", "held_out", "training", "dev"),
 )
 """What `train` sets in a manifest."""
 
