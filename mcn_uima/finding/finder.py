@@ -18,8 +18,7 @@ from mcn_uima.linking.query import Query, make_query
 from mcn_uima.linking.ranker import Ranking
 from mcn_uima.model.names import held_out_concepts
 from mcn_uima.records import Link, Mention
-from mcn_uima.text import Span, squeeze
-from mcn_uima.text.sections import known_headings
+from mcn_uima.text import Span
 from mcn_uima.text.windows import Passages
 from mcn_uima.uima.ctakes import UNTYPED_CLASS, class_of
 
@@ -30,12 +29,9 @@ class Attempt(NamedTuple):
     """A proposal that waits for its link."""
 
     mention: Mention
+    span: Span
     query: Query | Link
     features: Features
-
-    @property
-    def span(self) -> Span:
-        return self.mention.begin or 0, self.mention.end or 0
 
 
 class Finding(NamedTuple):
@@ -64,24 +60,15 @@ class MentionFinder:
                 f"has a text of {len(text):,} characters. The limit for finding mentions is "
                 f"{LONGEST_NOTE:,}. Save each note as its own file."
             )
-        model, attempts = self._model, []
-        taken, headings = _Spans(marked), _Spans(known_headings(text))
+        taken, attempts = _Spans(marked), []
         for proposal in self._propose(text):
-            begin, end = span = proposal.begin, proposal.end
-            if taken.clashes(span):
+            if taken.clashes(proposal.span):
                 continue
-            mention = Mention(text[begin:end], None, text, begin, end)
-            features = span_score.text_features(
-                model,
-                proposal,
-                written := squeeze(mention.text),
-                is_defined=model.site.defines(mention, written),
-                is_heading=headings.clashes(span),
-                rest=text[end : end + 1],
-            )
+            features = span_score.text_features(proposal, self._model.lexicon)
             if span_score.score(features, self.weights) > 0:
-                query = make_query(model, mention, (), lambda: passages)
-                attempts.append(Attempt(mention, query, features))
+                mention = Mention(text[slice(*proposal.span)], None, text, *proposal.span)
+                query = make_query(self._model, mention, (), lambda: passages)
+                attempts.append(Attempt(mention, proposal.span, query, features))
         return attempts
 
     def findings(
@@ -100,7 +87,7 @@ class MentionFinder:
                     best = next(each for each in rankings[query].concepts if each.is_own)
                     text = best.name if query.readings else query.text
                     features = features | span_score.link_features(
-                        self._model, text, link, best, self._typed_share
+                        text, link, best, self._model, self._typed_share
                     )
                 mention = replace(attempt.mention, mention_class=mention_class)
                 findings.append(Finding(mention, attempt.span, link, features))

@@ -12,36 +12,44 @@ from typing import NamedTuple
 
 from mcn_uima.linking.model import Model
 from mcn_uima.model.learnt import LabelledTexts
-from mcn_uima.text import squeeze
+from mcn_uima.text import Span
 from mcn_uima.text.abbreviations import definitions
 from mcn_uima.text.language import (
     CONJUNCTIONS,
+    EVERYDAY_TERMS,
     FUNCTION_WORDS,
     JOINING_WORDS,
     frequency,
     is_everyday_word,
+    is_listed,
 )
+from mcn_uima.text.sections import known_headings
 from mcn_uima.text.terms import is_number, sorted_terms, terms_of
 
 _WORD = re.compile(r"[^\W_]+(?:(?:['\u2019\u2010\u2011-]|(?<=\d)\.(?=\d))[^\W_]+)*")
 _INSIDE_A_PHRASE = re.compile(r"[ \xa0]{1,2}|/|['\u2019] |[ \t]*\r?\n[ \t]*(?=[a-z])")
 """What may stand between two words of a mention. A line may wrap, but a list's items stay apart."""
 _LONGEST_WORD = 60
-_NAME_WORDS, _PHRASE_WORDS = 8, 3
+_NAME_WORDS, _PHRASE_WORDS = 8, 4
 """The most words in a name, and the most in any other phrase, less its joining words."""
 _KEYNESS = 30
 """A phrase needs a word that is this many times as common among concepts as it is in English."""
+_TRACE = 1e-9
+"""The share of concepts for a word that only labels have, or that is no term, as "type"."""
 _CACHED_TEXTS = 65_536
 
 
 class Proposal(NamedTuple):
-    """A span that may be a mention, with the words beside it in its phrase."""
+    """A span that may be a mention."""
 
-    begin: int
-    end: int
-    words: tuple[str, ...]
-    before: str
-    after: str
+    span: Span
+    text: str
+    """Its words, between single spaces."""
+    beside: tuple[str, str]
+    """The word before it in its phrase, and the word or the sign after it. Either may be empty."""
+    is_defined: bool
+    """Whether the document or the site defines it as an abbreviation."""
+    is_in_heading: bool
 
 
 class Proposer:
@@ -58,20 +66,23 @@ class Proposer:
 
     def __call__(self, text: str) -> Iterator[Proposal]:
         defined = {*definitions(text), *self._model.site.abbreviations}
+        headings = {at for span in known_headings(text) for at in range(*span)}
         for matches in _runs_of_words(text):
             words = [match[0] for match in matches]
             for first, last in self._ranges(words, defined):
                 begin, end = matches[first].start(), matches[last].end()
-                own, covered = tuple(words[first : last + 1]), text[begin:end]
-                if covered.removesuffix("s") in defined or self._is_worth_linking(covered, own):
-                    after = words[last + 1] if last + 1 < len(words) else ""
-                    yield Proposal(begin, end, own, words[first - 1] if first else "", after)
+                own = " ".join(text[begin:end].split())
+                is_defined = own in defined or own.removesuffix("s") in defined
+                if is_defined or self._is_worth_linking(own):
+                    after = words[last + 1] if last + 1 < len(words) else text[end : end + 1]
+                    beside = words[first - 1] if first else "", after
+                    yield Proposal((begin, end), own, beside, is_defined, begin in headings)
 
     def _ranges(self, words: Sequence[str], defined: set[str]) -> Iterator[tuple[int, int]]:
         """Each word, and each stretch of known words, that has no function word at either end."""
         is_known = [is_function_word(w) or w in defined or bool(self._keyness(w)) for w in words]
         for first, word in enumerate(words):
-            if is_function_word(word):
+            if is_function_word(word) and word not in defined:
                 continue
             yield first, first
             for last in range(first + 1, min(first + _NAME_WORDS, len(words))):
@@ -80,15 +91,16 @@ class Proposer:
                 if not is_function_word(words[last]) or words[last] in "AI":  # "hepatitis A"
                     yield first, last
 
-    def _judge(self, text: str, words: tuple[str, ...]) -> bool:
-        if not any(map(str.isalpha, text)):
+    def _judge(self, text: str) -> bool:
+        words = _WORD.findall(text)
+        if not (any(map(str.isalpha, text)) and terms_of(text)):
             return False
-        text = squeeze(text)
         if sorted_terms(text) in self._labelled or self._model.fuzzy_index.matches(text):
             # "Nausea or vomiting" is two mentions, although it has the terms of one name.
-            return CONJUNCTIONS.isdisjoint(words) or self._model.is_name(text)
+            return CONJUNCTIONS.isdisjoint(text.lower().split()) or self._model.is_name(text)
         if len(words) == 1:
-            return not is_everyday_word(text) and not any(map(str.isdigit, text))
+            is_term = is_listed(text, EVERYDAY_TERMS) or not is_everyday_word(text)
+            return is_term and not any(map(str.isdigit, text))
         content = [word for word in words if word.lower() not in JOINING_WORDS]
         return (
             len(content) <= _PHRASE_WORDS
@@ -99,8 +111,8 @@ class Proposer:
     def _keyness_of(self, word: str) -> float:
         """How much commoner a word is among concepts than in English. 0 if no name has it."""
         lexicon = self._model.lexicon
-        shares = (lexicon.share(t) or 1e-9 * (t in self._labelled_terms) for t in terms_of(word))
-        return min(shares, default=1e-9) / frequency(word)
+        shares = (lexicon.share(t) or _TRACE * (t in self._labelled_terms) for t in terms_of(word))
+        return min(shares, default=_TRACE) / frequency(word)
 
 
 def is_function_word(word: str) -> bool:

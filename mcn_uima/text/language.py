@@ -80,12 +80,14 @@ MILLIGRAMS: dict[str, float] = {
 }
 """The size of each unit of mass."""
 RARE = 1e-6
+"""The frequency of a word that is not among the 30,000 commonest."""
 _LEAST_FREQUENCY = 6.3e-6
 """The lowest frequency of an everyday word. About the 9,000 commonest words have it."""
 SUBSTANCES = _words("everyday_substances")
 BODY_PARTS = _words("everyday_body_parts")
 DISORDERS = _words("everyday_disorders")
 """The few everyday words that are also names of substances, body parts or disorders."""
+EVERYDAY_TERMS = SUBSTANCES | BODY_PARTS | DISORDERS
 _SHORT_WORDS = _words("short_words")
 """Everyday words, titles and dates of up to four letters. Frequencies cannot tell those from
 acronyms such as "hiv"."""
