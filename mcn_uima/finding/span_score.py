@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 from mcn_uima.finding.spans import Proposal, is_function_word
 from mcn_uima.linking.candidates import MentionCandidate
-from mcn_uima.linking.features import Features
+from mcn_uima.linking.features import Features, term_doubt
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.vetoes import qualifier_kind
 from mcn_uima.linking.word_match import compare
@@ -18,37 +18,40 @@ from mcn_uima.model.names import Lexicon
 from mcn_uima.records import Link
 from mcn_uima.text import language
 from mcn_uima.text.abbreviations import is_short_form
-from mcn_uima.text.terms import fold, terms_of
+from mcn_uima.text.terms import terms_of
 from mcn_uima.uima.ctakes import is_condition
 
 TEXT = {
-    "mention": 2.7,
-    "common_word": -1.6,
+    "mention": 2.3,
+    "common_word": -2.0,
     "everyday_word": -1.7,
-    "generic": -0.4,
-    "qualifier": -3.6,
+    "generic": -0.5,
+    "qualifier": -3.8,
     "modifier": -2.2,
-    "short_form": -0.6,
-    "letters": -3.0,
-    "capitalized": -0.8,
+    "short_form": -0.4,
+    "letters": -3.2,
+    "capitalized": -0.9,
     "heading": -6.0,
-    "before_colon": -1.1,
+    "before_colon": -1.4,
     "continued": -0.8,
     "modified": -0.4,
 }
 """What the span's words, and those beside it, say."""
 LINK = {
-    "shortfall": -2.5,
+    "shortfall": -3.0,
     "reordered": -0.6,
-    "respelt": -1.6,
-    "other_word": -0.8,
-    "not_a_name": -1.4,
-    "broader": -1.0,
-    "padded": -2.7,
-    "synonym": -0.6,
-    "part_of_preferred": -0.7,
+    "respelt": -1.2,
+    "respelt_word": -2.5,
+    "acronym": -2.3,
+    "not_a_name": -0.3,
+    "broader": -1.2,
+    "narrower": -0.4,
+    "exchange": -1.1,
+    "padded": -2.9,
+    "part_of_preferred": -0.6,
     "short_tie": -0.5,
-    "short_condition": -0.9,
+    "short_condition": -0.8,
+    "qualifier_concept": -4.1,
     "untyped": -1.1,
 }
 """What its link says."""
@@ -68,12 +71,14 @@ def text_features(proposal: Proposal, lexicon: Lexicon) -> Features:
         is_word and not is_term,
         is_short_form(text) and not proposal.is_defined,
     )
+    frequency = max(map(language.frequency, (text, text.lower().removesuffix("s"))))
     return {
         "mention": 1,
-        "common_word": is_plain_word and math.log10(language.frequency(text) / language.RARE),
-        "everyday_word": is_plain_word and language.is_everyday_word(text),
+        "common_word": is_plain_word and math.log10(frequency / language.RARE),
+        "everyday_word": is_plain_word and frequency >= language.EVERYDAY,
         # Many names have the word, as "syndrome" or "distal".
-        "generic": is_word and math.log(max(1_000 * lexicon.share(_term(text)), 1)),
+        "generic": is_word
+        and math.log(max(lexicon.count(_term(text)) / (10 + lexicon.concepts / 1_000), 1)),
         "qualifier": all(map(qualifier_kind, terms)) and not proposal.is_defined,
         "modifier": _is_modifier(last) and not is_term,
         "short_form": is_short,
@@ -101,20 +106,24 @@ def link_features(
     )
     words, preferred = (compare(text, each, model.lexicon) for each in (name, link.concept.name))
     is_respelt = best.is_name and bool(words.forms or words.typos)
-    is_same_word = fold(text).removesuffix("s") == fold(name).removesuffix("s")
+    doubts = (term_doubt(term, words.text_only, model.lexicon) for term in words.name_only)
     return {
         "shortfall": (1 - link.similarity) / max(1 - model.threshold, 1e-3),
         "reordered": best.is_name and not is_respelt and terms != terms_of(name),
-        "respelt": is_respelt,
-        # One word that is only like a name is often another word: "chores" are no chorea.
-        "other_word": len(terms) < 2 and (not is_same_word or is_short_form(name) > is_short),
+        "respelt": is_respelt and len(terms) > 1,
+        # One word that is only like a name is often another word, as "palpation" is.
+        "respelt_word": is_respelt and len(terms) < 2,
+        # So is a word or a phrase that has an acronym's letters, as "dips" or "scan on 2".
+        "acronym": best.name.isupper() and is_short_form(best.name) and text[1:].islower(),
         "not_a_name": not best.is_name,
         "broader": best.is_broader,
-        "synonym": not (is_short or preferred.shares_a_term),
+        "narrower": words.shares_a_term and len(words.name_only) > len(words.text_only),
+        "exchange": words.shares_a_term * max(doubts, default=0),
         # A vocabulary may list "skin" as a name of Skin neoplasm.
         "part_of_preferred": bool(preferred.name_only) and not preferred.text_only,
         "short_tie": is_short and bool(link.tied),
         "short_condition": is_short and is_condition(link.concept.tuis),
+        "qualifier_concept": all(map(qualifier_kind, terms_of(link.concept.name))),
         "untyped": typed_share * (not link.concept.tuis),
     }
 

@@ -34,8 +34,6 @@ _NAME_WORDS, _PHRASE_WORDS = 8, 4
 """The most words in a name, and the most in any other phrase, less its joining words."""
 _KEYNESS = 30
 """A phrase needs a word that is this many times as common among concepts as it is in English."""
-_TRACE = 1e-9
-"""The share of concepts for a word that only labels have, or that is no term, as "type"."""
 _CACHED_TEXTS = 65_536
 
 
@@ -111,8 +109,8 @@ class Proposer:
     def _keyness_of(self, word: str) -> float:
         """How much commoner a word is among concepts than in English. 0 if no name has it."""
         lexicon = self._model.lexicon
-        shares = (lexicon.share(t) or _TRACE * (t in self._labelled_terms) for t in terms_of(word))
-        return min(shares, default=_TRACE) / frequency(word)
+        counts = (lexicon.count(term) or term in self._labelled_terms for term in terms_of(word))
+        return min(counts, default=1) / lexicon.concepts / frequency(word)
 
 
 def is_function_word(word: str) -> bool:

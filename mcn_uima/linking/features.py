@@ -313,8 +313,8 @@ def _word_features(text: str, match: Match, lexicon: Lexicon) -> Features:
     """How much the terms matter that only the text or only the name has."""
     words, all_names = match.words, " ".join(match.names).casefold()
     text_only, name_only, head = words.text_only, words.name_only, head_of(text)
-    text_doubts = {term: _doubt(term, name_only, lexicon) for term in text_only}
-    name_doubts = {term: _doubt(term, text_only, lexicon) for term in name_only}
+    text_doubts = {term: term_doubt(term, name_only, lexicon) for term in text_only}
+    name_doubts = {term: term_doubt(term, text_only, lexicon) for term in name_only}
     text_doubt, name_doubt = (max(each.values(), default=0) for each in (text_doubts, name_doubts))
     # A text with a grade added, as "severe cough", still names the concept.
     unseen = {
@@ -346,7 +346,7 @@ def _is_qualified(text: str) -> bool:
     return any(qualifier_kind(term) in ("side", "grade") for term in terms_of(text))
 
 
-def _doubt(term: str, others: Terms, lexicon: Lexicon) -> float:
+def term_doubt(term: str, others: Terms, lexicon: Lexicon) -> float:
     """How much a missing term matters: 1, or less if it is like another or names do without it."""
     return 1 - max(0, *(lexicon.likeness(term, other) for other in (*others, NOTHING)))
 

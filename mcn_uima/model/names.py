@@ -89,19 +89,19 @@ class Lexicon:
     def __init__(self, folder: Path) -> None:
         self._keys, self._values = map_array(folder / ROWS / _LEXICON_FILE)
         self._look_up = lru_cache(_CACHED_ENTRIES)(self._read)
-        self._concepts = self._look_up(_ALL_CONCEPTS)
+        self.concepts = self._look_up(_ALL_CONCEPTS)
 
     def knows(self, term: str) -> bool:
         """Whether any name has this term."""
         return self._look_up(term) > 0
 
-    def share(self, term: str) -> float:
-        """The share of the concepts that have this term in a name."""
-        return self._look_up(term) / self._concepts
+    def count(self, term: str) -> int:
+        """How many of the `concepts` have this term in a name."""
+        return self._look_up(term)
 
     def weight(self, term: str) -> float:
         """The term's inverse document frequency, which is small for a common term."""
-        return math.log(1 + self._concepts / (1 + self._look_up(term)))
+        return math.log(1 + self.concepts / (1 + self._look_up(term)))
 
     def likeness(self, term: str, other: str) -> float:
         """Near 1 if exchanging the terms keeps the concept, near -1 if not, and 0 if unknown."""

@@ -81,7 +81,7 @@ MILLIGRAMS: dict[str, float] = {
 """The size of each unit of mass."""
 RARE = 1e-6
 """The frequency of a word that is not among the 30,000 commonest."""
-_LEAST_FREQUENCY = 6.3e-6
+EVERYDAY = 6.3e-6
 """The lowest frequency of an everyday word. About the 9,000 commonest words have it."""
 SUBSTANCES = _words("everyday_substances")
 BODY_PARTS = _words("everyday_body_parts")
@@ -160,7 +160,7 @@ def is_english_word(word: str) -> bool:
 
 
 def is_everyday_word(word: str) -> bool:
-    return frequency(word) >= _LEAST_FREQUENCY
+    return frequency(word) >= EVERYDAY
 
 
 def frequency(word: str) -> float:
