@@ -54,8 +54,8 @@ _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.option(
     "--peers",
     metavar="PYTHON",
-    help="The interpreter that runs the peers.  [default: that of .venv/peers, which is installed "
-    "when first needed; with --offline, this one]",
+    help="The interpreter that runs the peers.  [default: those of .venv/peers and "
+    ".venv/fasthpocr, which are installed when first needed; with --offline, this one]",
 )
 def main(
     data: Path | None,

@@ -20,7 +20,8 @@ import click
 
 from benchmarking.data import Corpus, Data
 
-ROOT = Path(__file__).resolve().parents[2]
+_HERE = Path(__file__).resolve().parent
+ROOT = _HERE.parents[1]
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 BERT = "google-bert/bert-base-uncased"
 """It has the architecture and the size of SapBERT, the product's default encoder."""
@@ -63,7 +64,7 @@ class Bench:
     device: str
     gpu: str | None
     peers: str | None
-    """The peers' interpreter, if it is not that of their own environment."""
+    """The peers' interpreter, if it is not that of their own environments."""
 
     @classmethod
     def prepare(
@@ -106,8 +107,16 @@ class Bench:
 
     def peer(self, job: str, *arguments: object, cores: int | None = None) -> Run:
         """Run a job of peers.py in the peers' environment."""
-        python, script = self.peers or _install_peers(), Path(__file__).with_name("peers.py")
+        python, script = self.peers or _install("peers"), _HERE / "peers.py"
         return run(python, "-P", script, job, self.device, *arguments, cores=cores)
+
+    def fasthpocr(self, texts: Path) -> Run:
+        """Run FastHPOCR on a folder of texts. Its index is kept when the product changes."""
+        script = _HERE / "fasthpocr.py"
+        command = (self.peers or _install("fasthpocr"), "-P", script)
+        folder = self.work / "fasthpocr" / digest(script, script.with_suffix(".txt"))
+        index = _made_once(folder, lambda draft: run(*command, "index", draft))
+        return run(*command, "annotate", index, texts)
 
     def cached(self, name: str, inputs: Sequence[object], make: Callable[[Path], object]) -> Path:
         """The folder that `make` writes, kept until the product's code or an input changes."""
@@ -223,12 +232,15 @@ def _made_once(folder: Path, make: Callable[[Path], object]) -> Path:
     return folder
 
 
-def _install_peers() -> Path:
-    """The interpreter of the peers' environment. Their backends need an older transformers."""
-    folder, wanted = ROOT / ".venv/peers", Path(__file__).with_name("peers.txt")
+def _install(name: str) -> Path:
+    """The interpreter of an environment that has the requirements in NAME.txt.
+
+    The backends of peers.py need an older transformers than ours. FastHPOCR needs no torch.
+    """
+    folder, wanted = ROOT / ".venv" / name, _HERE / f"{name}.txt"
     python, stamp = folder / "bin/python", folder / "installed"
     if not (stamp.exists() and stamp.read_bytes() == wanted.read_bytes()):
-        click.echo(f"Installing the peers into {folder}.", err=True)
+        click.echo(f"Installing {wanted.name} into {folder}.", err=True)
         run(sys.executable, "-m", "venv", folder)
         run(python, "-m", "pip", "install", "-c", ROOT / "scripts/constraints.txt", "-r", wanted)
         shutil.copy(wanted, stamp)

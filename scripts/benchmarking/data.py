@@ -12,6 +12,7 @@ import click
 
 OPEN_CLINICAL = "vocabularies/open-clinical.tsv.gz"
 MEDIC = "vocabularies/medic-2012.tsv"
+HPO = "vocabularies/hpo-phenotypes.tsv.gz"
 MESH = ("vocabularies/mesh-descriptors.tsv.gz", "vocabularies/mesh-supplement.tsv.gz")
 
 E3C, E3C_DEV, E3C_SPANISH = "corpora/e3c", "xmi/webanno-e3c", "corpora/e3c-spanish"
@@ -20,6 +21,7 @@ E3C_LAYER = ("webanno.custom.CLINENTITY", "entityID")
 ANAFORA = "corpora/anafora"
 MEDMENTIONS_DEV = "corpora/medmentions/dev.pubtator.gz"
 MEDMENTIONS_TEST = "corpora/medmentions/test.pubtator.gz"
+GSC_DEV, GSC_TEST = "corpora/gsc-plus/dev.pubtator", "corpora/gsc-plus/test.pubtator"
 CASI = "corpora/casi"
 MTSAMPLES = "corpora/mtsamples/notes.jsonl.gz"
 CTAKES3_NOTES = "xmi/ctakes3-mtsamples"

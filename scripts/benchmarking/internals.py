@@ -18,6 +18,8 @@ from mcn_uima import Concept, Link, Mention
 from mcn_uima.corpora import read_mentions
 from mcn_uima.corpora.labelled import CorpusConfig
 from mcn_uima.device import choose_device
+from mcn_uima.evaluation.alignment import document_key
+from mcn_uima.evaluation.outputs import OutputReader
 from mcn_uima.export.report.entries import REASON_WEIGHTS, UNCERTAIN
 from mcn_uima.finding.assertions import assess
 from mcn_uima.model.concepts import write_concepts
@@ -39,6 +41,11 @@ class Label(NamedTuple):
     ids: tuple[str, ...]
     document: str | None = None
 
+    @property
+    def document_name(self) -> str:
+        """The document's name without folders and suffixes."""
+        return Path(self.document or "").name.partition(".")[0]
+
 
 def store_vocabulary(release: Path, folder: Path) -> None:
     """Do what `build` does before it encodes."""
@@ -59,6 +66,19 @@ def read_labels(
     entity_types = (entity_type,) if entity_type else ()
     config = CorpusConfig(documents=xmi, entity_types=entity_types, encoding=encoding)
     return [Label(each.mention, each.ids, each.document) for each in read_mentions([path], config)]
+
+
+def read_output(folder: Path) -> dict[str, list[tuple[int, int, list[str]]]]:
+    """The begin, end and ids of a run's mentions, as `compare` reads them, by document."""
+    return {
+        document_key(name): [(each.begin, each.end, sorted(each.ids)) for each in read().mentions]
+        for name, read in OutputReader(folder, DocumentSettings()).documents()
+    }
+
+
+def texts_of(labels: Sequence[Label]) -> dict[str, str]:
+    """The texts of these mentions' documents, by name."""
+    return {label.document_name: label.mention.document or "" for label in labels}
 
 
 def read_concepts(*vocabularies: Path) -> list[Concept]:

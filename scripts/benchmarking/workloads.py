@@ -1,12 +1,13 @@
 """The inputs of the timed parts: mentions, documents and models, real or generated."""
 
 import gzip
+import itertools
 import json
 import random
 import re
 import resource
 import string
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.sax.saxutils import quoteattr
@@ -27,11 +28,20 @@ _CTAKES_NOTES = 200
 _XMI = (
     '<?xml version="1.0" encoding="UTF-8"?><xmi:XMI xmlns:xmi="http://www.omg.org/XMI" '
     'xmlns:cas="http:///uima/cas.ecore" '
+    'xmlns:refsem="http:///org/apache/ctakes/typesystem/type/refsem.ecore" '
     'xmlns:textsem="http:///org/apache/ctakes/typesystem/type/textsem.ecore" xmi:version="2.0">'
-    '<cas:NULL xmi:id="0"/>{mentions}'
+    '<cas:NULL xmi:id="0"/>{elements}'
     '<cas:Sofa xmi:id="1" sofaNum="1" sofaID="_InitialView" sofaString={text}/>'
     '<cas:View sofa="1" members="{members}"/></xmi:XMI>'
 )
+
+
+class Mark(NamedTuple):
+    """A mention's span in its document, and the ids of its concepts."""
+
+    begin: int
+    end: int
+    ids: Sequence[str] = ()
 
 
 def mentions(bench: Bench, count: int | None = None) -> list[str]:
@@ -58,13 +68,24 @@ def random_words(count: int) -> list[str]:
 
 def xmi(texts: Sequence[str]) -> bytes:
     """A cTAKES document that holds only these mentions, with a space between them."""
-    ids, elements, begin = range(2, len(texts) + 2), [], 0
-    for id_, text in zip(ids, texts, strict=True):
-        span = f'begin="{begin}" end="{begin + len(text)}"'
-        elements.append(f'<textsem:SignSymptomMention xmi:id="{id_}" sofa="1" {span}/>')
-        begin += len(text) + 1
-    members, text = " ".join(map(str, ids)), quoteattr(" ".join(texts))
-    return _XMI.format(mentions="".join(elements), text=text, members=members).encode()
+    begins = itertools.accumulate((len(text) + 1 for text in texts), initial=0)
+    marks = (Mark(begin, begin + len(text)) for begin, text in zip(begins, texts, strict=False))
+    return marked_xmi(" ".join(texts), marks)
+
+
+def marked_xmi(text: str, marks: Iterable[Mark]) -> bytes:
+    """A cTAKES document with a mention for each mark."""
+    xmi_ids, elements, members = map(str, itertools.count(2)), [], []
+    for begin, end, ids in marks:
+        members.append(next(xmi_ids))
+        features = f'xmi:id="{members[-1]}" sofa="1" begin="{begin}" end="{end}"'
+        if concepts := {next(xmi_ids): id_ for id_ in ids}:
+            features += f' ontologyConceptArr="{" ".join(concepts)}"'
+        elements.append(f"<textsem:SignSymptomMention {features}/>")
+        for xmi_id, id_ in concepts.items():
+            elements.append(f'<refsem:OntologyConcept xmi:id="{xmi_id}" code={quoteattr(id_)}/>')
+    parts = {"elements": "".join(elements), "text": quoteattr(text), "members": " ".join(members)}
+    return _XMI.format_map(parts).encode()
 
 
 def write_documents(bench: Bench, documents: Sequence[bytes]) -> Path:
@@ -104,11 +125,15 @@ def thirty_notes(bench: Bench) -> list[bytes]:
     return [xmi(draw.choices(texts, k=91)) for _ in range(30)]
 
 
+def notes(bench: Bench, count: int) -> dict[str, str]:
+    """Evenly spread MTSamples notes, by id."""
+    every, count = list(bench.data.notes().items()), bench.scaled(count)
+    return dict(every[:: max(len(every) // count, 1)][:count])
+
+
 def ctakes_output(bench: Bench) -> Path:
-    """cTAKES's output for evenly spread MTSamples notes, with open-clinical as its dictionary."""
-    notes, count = list(bench.data.notes().items()), bench.scaled(_CTAKES_NOTES)
-    chosen = notes[:: max(len(notes) // count, 1)][:count]
-    return bench.ctakes(dict(chosen), bench.data[OPEN_CLINICAL])
+    """cTAKES's output for MTSamples notes, with open-clinical as its dictionary."""
+    return bench.ctakes(notes(bench, _CTAKES_NOTES), bench.data[OPEN_CLINICAL])
 
 
 def large_encoder_model(bench: Bench) -> Path:

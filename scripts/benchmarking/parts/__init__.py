@@ -21,6 +21,7 @@ PARTS = {
     # These share the cores. The longest start first, so that the cores finish together.
     "scoreboard": Part(on_page=True),
     "accuracy": Part(on_page=True),
+    "finding": Part(on_page=True),
     "encoder": Part(on_page=True),
     "abbreviations": Part(on_page=True),
     "curve": Part(on_page=True),
@@ -38,6 +39,7 @@ PARTS = {
     "build": Part(on_page=True, timed=True, offline=True),
     "hierarchy": Part(on_page=True, timed=True, offline=True),
     "report": Part(on_page=True, timed=True, offline=True),
+    "text": Part(timed=True),
     "million": Part(timed=True),
     "models": Part(timed=True, offline=True),
     "commands": Part(timed=True, offline=True),

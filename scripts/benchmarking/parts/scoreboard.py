@@ -15,7 +15,7 @@ import click
 
 from benchmarking import data
 from benchmarking.bench import Bench
-from benchmarking.internals import Label, read_labels
+from benchmarking.internals import Label, read_labels, texts_of
 from benchmarking.tables import Tables, percent, percent_of, table, with_interval
 from mcn_uima import Normalizer
 
@@ -34,15 +34,14 @@ class GoldSet:
     """The mention type and the concept feature, for gold XMI that is not cTAKES's."""
     training: Path | None = None
     """Other labelled mentions, for a second run with a model that is fitted on them."""
+    with_find: bool = True
+    """Whether there is also a run with `--find`."""
 
     def labels(self) -> list[Label]:
         return read_labels(self.gold, layer=self.layer)
 
     def texts(self) -> dict[str, str]:
-        return {
-            Path(label.document or "").name.partition(".")[0]: label.mention.document or ""
-            for label in self.labels()
-        }
+        return texts_of(self.labels())
 
 
 def measure(bench: Bench) -> Tables:
@@ -50,12 +49,15 @@ def measure(bench: Bench) -> Tables:
     for gold_set in gold_sets(bench):
         built = bench.built(gold_set.vocabulary)
         ctakes = bench.ctakes(gold_set.texts(), gold_set.vocabulary)
-        models = {gold_set.title: built}
+        runs: dict[str, Sequence[object]] = {gold_set.title: ("--model", built)}
+        if gold_set.with_find:
+            runs[f"{gold_set.title}, with --find"] = ("--model", built, "--find")
         if gold_set.training:
             fitted = bench.model("train", gold_set.training, "--fit-only", "--model", built)
-            models[f"{gold_set.title}, fitted"] = fitted
-        for title, model in models.items():
-            scores += _rows(title, _compare(bench, title, gold_set, ctakes, model))
+            runs[f"{gold_set.title}, fitted"] = ("--model", fitted)
+        for title, options in runs.items():
+            bench.command("annotate", ctakes, "-o", ours := bench.fresh(title), *options)
+            scores += _rows(title, _compare(bench, title, gold_set, ctakes, ours))
         linking.append(_link_gold_spans(bench, gold_set, built))
     header = ["Set", "Spans", "cTAKES P / R / F1", "mcn-uima P / R / F1", "Fixed", "Broken"]
     return {
@@ -92,7 +94,7 @@ def medmentions(bench: Bench, one_in: int) -> GoldSet:
             _copy_abstracts(source, sample, lambda number: number % one_in == 0)
     _write_strings(read_labels(training if bench.data.dev else dev), vocabulary)
     title = "MedMentions, dev" if bench.data.dev else "MedMentions"
-    return GoldSet(title, gold, vocabulary, training=training)
+    return GoldSet(title, gold, vocabulary, training=training, with_find=False)
 
 
 def _copy_abstracts(source: Path, target: Path, is_chosen: Callable[[int], bool]) -> None:
@@ -119,9 +121,8 @@ def _write_strings(labels: Sequence[Label], path: Path) -> None:
             writer.writerow([cui, name, "|".join(synonyms), "|".join(sorted(tuis[cui]))])
 
 
-def _compare(bench: Bench, title: str, gold_set: GoldSet, ctakes: Path, model: Path) -> Any:
-    """Annotate and score. The scratch folder keeps the result, with the commonest changes."""
-    bench.command("annotate", ctakes, "-o", ours := bench.fresh(title), "--model", model)
+def _compare(bench: Bench, title: str, gold_set: GoldSet, ctakes: Path, ours: Path) -> Any:
+    """Score both outputs. The scratch folder keeps the result, with the commonest changes."""
     options = ["--gold", gold_set.gold, "--json", "--with-text", "--top", 100]
     if layer := gold_set.layer:
         options += ["--gold-mention-type", layer[0], "--gold-concept-feature", layer[1]]
