@@ -12,18 +12,23 @@ import click
 
 from mcn_uima.cli import options
 from mcn_uima.cli.exit_status import stoppable
-from mcn_uima.errors import McnError
+from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.files.text_file import HAS_NUL, TextFile, bounded_lines
+from mcn_uima.linking.linker import Linker
 from mcn_uima.normalizer import load_linker
+from mcn_uima.pipeline.batch import annotate, in_batches, size_of
+from mcn_uima.pipeline.policy import found_json
 from mcn_uima.records import Mention, link_json
 from mcn_uima.settings import RunSettings
 from mcn_uima.text import squeeze
 from mcn_uima.uima.ctakes import likely_tuis
+from mcn_uima.uima.new_mentions import Note
 
 log = logging.getLogger(__name__)
 
 _BATCH_LINES = 4_096
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
+_ASSERTION_FLAGS = ("negated", "uncertain", "conditional", "history")
 _HEADER = re.compile(r'[\w" ]*([,;\t|])(?! )[\w" ,;\t|.-]*')
 
 
@@ -61,6 +66,9 @@ _HEADER = re.compile(r'[\w" ]*([,;\t|])(?! )[\w" ,;\t|.-]*')
 )
 @click.option(
     "--document", type=options.FILE, help="A text file of the document that the texts come from."
+)
+@click.option(
+    "--find", is_flag=True, help="Take each text as a note, and link the mentions found in it."
 )
 @options.linking
 def link(
@@ -101,6 +109,10 @@ def link(
             click.echo(linking.write(output, load_linker(settings)))
         return
     linker = load_linker(settings)
+    if settings.find:
+        for batch in [list(texts)] if texts else _stdin_batches():
+            _print_found(batch, linker, settings, as_json)
+        return
     top_k = top_k or (5 if as_json else 3 if explain else None)
     truncated = 0
     for batch in [list(texts)] if texts else _stdin_batches():
@@ -123,8 +135,24 @@ def link(
         log.warning("Texts cut at the model's token limit: %s.", f"{truncated:,}")
 
 
+def _print_found(notes: list[str], linker: Linker, settings: RunSettings, as_json: bool) -> None:
+    """Print a line for each mention, or with `as_json` for each note."""
+    for batch in in_batches(map(Note, notes), size_of):
+        for note in annotate(batch, linker, settings):
+            if isinstance(note, DocumentError):
+                raise McnError(f"A note {note}")
+            records = list(map(found_json, note.results))
+            lines = [next(_plain_lines(record)) for record in records]
+            for line in [json.dumps({"mentions": records})] if as_json else lines:
+                click.echo(line)
+
+
 def _check_usage(given: dict[str, Any]) -> None:
     table, output = given["table"], given["output"]
+    for name in ("table", "top_k", "explain", "mention_class", "document") if given["find"] else ():
+        if given[name]:
+            flag = "input" if name == "table" else name.replace("_", "-")
+            raise click.UsageError(f"--find cannot be used with --{flag}.")
     if not table:
         for name in ("column", "class_column", "context_column", "output", "force"):
             if given[name]:
@@ -180,6 +208,11 @@ def _stdin_batches() -> Iterator[list[str]]:
 
 def _remarks(record: dict[str, Any]) -> Iterator[str]:
     """The optional last columns of an answer's line."""
+    flags = [name for name in _ASSERTION_FLAGS if record.get(name)]
+    if (subject := record.get("subject")) not in (None, "patient"):
+        flags.append(f"subject: {subject}")
+    if flags:
+        yield ", ".join(flags)
     if record.get("overridden"):
         yield "overridden"
     if record["possible_cuis"]:

@@ -53,17 +53,15 @@ class MentionFinder:
         sample = held_out_concepts(model.manifest.concepts)
         self._typed_share = sum(bool(model.concepts.at(i).tuis) for i in sample) / len(sample)
 
-    def attempts(self, text: str, passages: Passages, marked: Iterable[Span] = ()) -> list[Attempt]:
-        """The spans to link. One may hold `marked` mentions, but overlaps none in another way."""
+    def attempts(self, text: str, passages: Passages) -> list[Attempt]:
+        """The spans to link. They do not depend on the producer, so neither does a span's score."""
         if len(text) > LONGEST_NOTE:
             raise DocumentError(
                 f"has a text of {len(text):,} characters. The limit for finding mentions is "
                 f"{LONGEST_NOTE:,}. Save each note as its own file."
             )
-        taken, attempts = _Spans(marked), []
+        attempts = []
         for proposal in self._propose(text):
-            if taken.clashes(proposal.span):
-                continue
             features = span_score.text_features(proposal, self._model.lexicon)
             if span_score.score(features, self.weights) > 0:
                 mention = Mention(text[slice(*proposal.span)], None, text, *proposal.span)
@@ -93,10 +91,14 @@ class MentionFinder:
                 findings.append(Finding(mention, attempt.span, link, features))
         return list(_with_padding(findings))
 
-    def choose(self, findings: Iterable[Finding]) -> list[Finding]:
-        """The findings that stay, in the text's order. Of those that overlap, the longest wins."""
+    def choose(self, findings: Iterable[Finding], marked: Iterable[Span] = ()) -> list[Finding]:
+        """The findings that stay, in the text's order. Of those that overlap, the longest wins.
+
+        One may hold the producer's `marked` mentions, but overlaps none in any other way.
+        """
         scored = ((span_score.score(each.features, self.weights), each) for each in findings)
-        likely = [pair for pair in scored if pair[0] > 0]
+        producers = _Spans(marked)
+        likely = [pair for pair in scored if pair[0] > 0 and not producers.clashes(pair[1].span)]
         likely.sort(key=lambda pair: (-len(pair[1].mention.text.split()), -pair[0], pair[1].span))
         taken, chosen = _Spans(), []
         for _, finding in likely:

@@ -67,18 +67,16 @@ def text_features(proposal: Proposal, lexicon: Lexicon) -> Features:
     text, terms, before, after = proposal.text, terms_of(proposal.text), *proposal.beside
     last, is_word = text.split()[-1], len(terms) < 2
     is_term = proposal.is_defined or language.is_listed(last, language.EVERYDAY_TERMS)
-    is_plain_word, is_short = (
-        is_word and not is_term,
-        is_short_form(text) and not proposal.is_defined,
-    )
+    is_plain_word = is_word and not is_term
+    is_short = is_short_form(text) and not proposal.is_defined
+    concepts = lexicon.count(_term(text)) / (10 + lexicon.concepts / 1_000)
     frequency = max(map(language.frequency, (text, text.lower().removesuffix("s"))))
     return {
         "mention": 1,
         "common_word": is_plain_word and math.log10(frequency / language.RARE),
         "everyday_word": is_plain_word and frequency >= language.EVERYDAY,
         # Many names have the word, as "syndrome" or "distal".
-        "generic": is_word
-        and math.log(max(lexicon.count(_term(text)) / (10 + lexicon.concepts / 1_000), 1)),
+        "generic": is_word and math.log(max(concepts, 1)),
         "qualifier": all(map(qualifier_kind, terms)) and not proposal.is_defined,
         "modifier": _is_modifier(last) and not is_term,
         "short_form": is_short,
@@ -99,11 +97,8 @@ def link_features(
     `text` has its abbreviations spelt out. `typed_share` of the model's concepts have a TUI.
     """
     assert link.concept
-    name, terms, is_short = (
-        text if best.exactness else best.name,
-        terms_of(text),
-        is_short_form(text),
-    )
+    terms, is_short = terms_of(text), is_short_form(text)
+    name = text if best.exactness else best.name
     words, preferred = (compare(text, each, model.lexicon) for each in (name, link.concept.name))
     is_respelt = best.is_name and bool(words.forms or words.typos)
     doubts = (term_doubt(term, words.text_only, model.lexicon) for term in words.name_only)

@@ -6,7 +6,7 @@ and the command of that name keeps a `DocumentBatch` in each of its workers.
 """
 
 import logging
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -186,13 +186,11 @@ class DocumentBatch:
 
     def _attempts(self, document: Document) -> dict[str, list[Attempt]]:
         """Propose spans in the chosen views, or else in those with mentions, or in the first."""
-        marked: dict[str | None, list[Span]] = defaultdict(list)
-        for each in document.mentions:
-            marked[each.view].append((each.mention.begin or 0, each.mention.end or 0))
+        marked = {each.view for each in document.mentions}
         sofas, finder = document.sofas(), finder_of(self._model)
         views = [name for name in sofas if name in (self._settings.views or marked)]
         return {
-            view: finder.attempts(sofas[view].text, document.passages(view), marked[view])
+            view: finder.attempts(sofas[view].text, document.passages(view))
             for view in views or list(sofas)[: not self._settings.views]
         }
 
@@ -238,7 +236,9 @@ class DocumentBatch:
         chosen = [
             (MentionAnnotation("", finding.mention, view=view), finding.link)
             for view, attempts in opened.attempts.items()
-            for finding in finder.choose(finder.findings(attempts, links, rankings))
+            for finding in finder.choose(
+                finder.findings(attempts, links, rankings), _spans_in(document, view)
+            )
         ]
         for annotation in with_assertions(document, [annotation for annotation, _ in chosen]):
             document.add(annotation)
@@ -279,6 +279,11 @@ def open_file(source: bytes | Note, settings: DocumentSettings) -> FileDocument:
     if isinstance(source, Note):
         return parse_document(source.to_xmi(), DocumentSettings())
     return parse_document(source, settings)
+
+
+def _spans_in(document: Document, view: str) -> Iterator[Span]:
+    mentions = (each.mention for each in document.mentions if each.view == view)
+    return ((each.begin or 0, each.end or 0) for each in mentions)
 
 
 def _result(

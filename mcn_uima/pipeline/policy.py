@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mcn_uima.linking import false_hits
 from mcn_uima.linking.query import BLANK
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.records import UMLS, Concept, Link, Mention, is_cui
+from mcn_uima.records import UMLS, Concept, Link, Mention, is_cui, link_json
 from mcn_uima.settings import RunSettings
 from mcn_uima.uima.coding_schemes import CodingScheme, normal_code
 from mcn_uima.uima.ctakes import CUILESS
@@ -103,6 +103,19 @@ class Result:
     assessed_by: str | None = None
     """Who assessed the assertion: "producer", "mcn-uima", "both" or nobody."""
     section: str | None = None
+
+
+def found_json(result: Result) -> dict[str, Any]:
+    """A mention of a plain note, as the JSON object that `link --find` and the server give."""
+    mention, link = result.mention, result.link or BLANK
+    return {
+        **link_json(mention.text, link),
+        "overridden": link.overridden,
+        "mention_id": result.id,
+        **{name: getattr(mention, name) for name in ("begin", "end", "mention_class")},
+        **{name: value for name, value in result.assertion._asdict().items() if name != "generic"},
+        "section": result.section,
+    }
 
 
 def protects(settings: RunSettings, annotation: MentionAnnotation, concepts: ConceptTable) -> bool:

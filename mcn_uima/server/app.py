@@ -17,10 +17,9 @@ from fastapi.security import HTTPBearer
 
 from mcn_uima.errors import DocumentCrash, DocumentError
 from mcn_uima.linking.linker import Linker
-from mcn_uima.linking.query import BLANK
 from mcn_uima.messages import left_alone
 from mcn_uima.pipeline.batch import AnnotatedDocument, annotate, size_of
-from mcn_uima.pipeline.policy import Result
+from mcn_uima.pipeline.policy import found_json
 from mcn_uima.records import Link, Mention, link_json
 from mcn_uima.server import schemas
 from mcn_uima.server.guard import Guard, Limits, refuse_document, refuse_json
@@ -70,7 +69,11 @@ def make_app(linker: Linker, settings: RunSettings, limits: Limits) -> FastAPI:
         """Link each text, as `mcn-uima link --json` does."""
         mentions = [Mention(text, body.mention_class, body.document) for text in body.texts]
         pairs = zip(body.texts, await links_of(mentions, body.top_k), strict=True)
-        return {"links": [_link_fields(text, link) for text, link in pairs]}
+        return {
+            "links": [
+                link_json(text, link) | {"overridden": link.overridden} for text, link in pairs
+            ]
+        }
 
     async def annotated(source: bytes | Note) -> AnnotatedDocument:
         document = await batcher.submit(annotating, source, size_of(source))
@@ -99,7 +102,7 @@ def make_app(linker: Linker, settings: RunSettings, limits: Limits) -> FastAPI:
         if not linker.manifest.reranks:
             raise HTTPException(422, "The model has no ranker, which finding mentions needs.")
         xmi, results, _ = await annotated(Note(body.text))
-        return {"mentions": list(map(_mention_fields, results)), "xmi": xmi.decode()}
+        return {"mentions": list(map(found_json, results)), "xmi": xmi.decode()}
 
     @app.post("/concept_norm/process", dependencies=secured)
     async def concept_norm(body: schemas.Entity) -> schemas.Statuses:
@@ -131,21 +134,6 @@ class _Linking:
     def __call__(self, requests: list[list[Mention]]) -> list[list[Link]]:
         links = iter(self.linker.link(list(chain.from_iterable(requests)), self.top_k))
         return [list(islice(links, len(mentions))) for mentions in requests]
-
-
-def _link_fields(text: str, link: Link) -> dict[str, Any]:
-    return link_json(text, link) | {"overridden": link.overridden}
-
-
-def _mention_fields(result: Result) -> dict[str, Any]:
-    mention = result.mention
-    return {
-        **_link_fields(mention.text, result.link or BLANK),
-        **{name: getattr(mention, name) for name in ("begin", "end", "mention_class")},
-        **result.assertion._asdict(),
-        "id_in_xmi": result.id,
-        "section": result.section,
-    }
 
 
 def _annotate_all(

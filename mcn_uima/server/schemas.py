@@ -69,7 +69,7 @@ class NoteText(BaseModel, extra="forbid", strict=True):
 class FoundMention(Link):
     """A mention of a note, with its link and its assertion. A null flag was not assessed."""
 
-    id_in_xmi: str
+    mention_id: str = Field(description="Its xmi:id.")
     begin: int = Field(description="In code points.")
     end: int
     mention_class: str

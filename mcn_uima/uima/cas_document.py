@@ -85,7 +85,10 @@ class CasDocument:
 
     @cached_property
     def _format(self) -> MentionFormat:
-        return MentionFormat(self._settings, [t.name for t in self._cas.typesystem.get_types()])
+        used = {annotation.type.name for annotation, _ in self._accessors}
+        return MentionFormat(
+            self._settings, used, {t.name for t in self._cas.typesystem.get_types()}
+        )
 
     def add(self, annotation: MentionAnnotation) -> None:
         type_name, features = self._format.of(annotation)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Set
 from typing import NamedTuple
 from xml.sax.saxutils import quoteattr
 
@@ -64,10 +64,18 @@ class Note(NamedTuple):
 class MentionFormat:
     """How a document's producer writes a mention."""
 
-    def __init__(self, settings: DocumentSettings, type_names: Collection[str]) -> None:
-        """Tell the producer from the types or packages that the document has or declares."""
+    def __init__(self, settings: DocumentSettings, used: Set[str], declared: Set[str]) -> None:
+        """Tell the producer by the types that a document uses, or else by those that it declares.
+
+        `declared` may have packages too. CLAMP's documents declare cTAKES's types as well.
+        """
         self._named: str | None = None
-        self._is_clamp = any(name.startswith(_package(CLAMP_ENTITY)) for name in type_names)
+        type_names = used | declared
+        has_mentions = not used.isdisjoint(TEXTSEM + name for name in _CLASSES)
+        self._is_clamp = any(
+            name.startswith(_package(CLAMP_ENTITY))
+            for name in (used if has_mentions else type_names)
+        )
         if settings.mention_types:
             wanted = settings.mention_types[0]
             known = resolve_type(wanted, {*type_names, *settings.types.supertypes})

@@ -100,7 +100,7 @@ class XmiDocument:
 
     @cached_property
     def _format(self) -> MentionFormat:
-        return MentionFormat(self._settings, self.xmi.type_names() | self.xmi.packages())
+        return MentionFormat(self._settings, self.xmi.type_names(), self.xmi.packages())
 
     def add(self, annotation: MentionAnnotation) -> None:
         type_name, values = self._format.of(annotation)
