@@ -100,7 +100,7 @@ class _Task:
     def _unpack(self, path: str | None, content: bytes | str | None) -> Row:
         """A row with the document's XML or note as `input`, or with the `error` of unpacking it."""
         if isinstance(content, str):
-            return {"path": path, "input": Note(content, path or "")}
+            return {"path": path, "input": Note(content, (path or "").rpartition("/")[2])}
         try:
             return {"path": path, "input": unpack(path or "", content or b"", self.max_bytes)}
         except DocumentError as error:

@@ -66,6 +66,32 @@
       </features>
     </typeDescription>
     <typeDescription>
+      <name>org.apache.ctakes.typesystem.type.structured.DocumentIdPrefix</name>
+      <description>The note's folder, which cTAKES's writers mirror.</description>
+      <supertypeName>uima.cas.TOP</supertypeName>
+      <features>
+        <featureDescription>
+          <name>documentIdPrefix</name>
+          <rangeTypeName>uima.cas.String</rangeTypeName>
+        </featureDescription>
+      </features>
+    </typeDescription>
+    <typeDescription>
+      <name>org.apache.ctakes.typesystem.type.textspan.Segment</name>
+      <description>A section, or the whole of a note that is not split into sections.</description>
+      <supertypeName>uima.tcas.Annotation</supertypeName>
+      <features>
+        <featureDescription>
+          <name>id</name>
+          <rangeTypeName>uima.cas.String</rangeTypeName>
+        </featureDescription>
+        <featureDescription>
+          <name>preferredText</name>
+          <rangeTypeName>uima.cas.String</rangeTypeName>
+        </featureDescription>
+      </features>
+    </typeDescription>
+    <typeDescription>
       <name>org.apache.ctakes.typesystem.type.textsem.IdentifiedAnnotation</name>
       <description>A span with its concepts and assertions. mcn-uima changes only ontologyConceptArr.</description>
       <supertypeName>uima.tcas.Annotation</supertypeName>

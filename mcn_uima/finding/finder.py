@@ -3,14 +3,14 @@
 text ─► proposals ─► features of the text ─► linker ─► features of the link ─► span score
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from mcn_uima.errors import DocumentError, McnError
 from mcn_uima.finding import span_score
-from mcn_uima.finding.spans import Proposer
+from mcn_uima.finding.spans import Proposer, wording
 from mcn_uima.limits import LONGEST_NOTE
 from mcn_uima.linking.features import Features
 from mcn_uima.linking.model import Model
@@ -65,7 +65,7 @@ class MentionFinder:
             features = span_score.text_features(proposal, self._model.lexicon)
             if span_score.score(features, self.weights) > 0:
                 mention = Mention(text[slice(*proposal.span)], None, text, *proposal.span)
-                query = make_query(self._model, mention, (), lambda: passages)
+                query = found_query(self._model, mention, lambda: passages)
                 attempts.append(Attempt(mention, proposal.span, query, features))
         return attempts
 
@@ -117,6 +117,12 @@ class MentionFinder:
             return _FINDINGS if _FINDINGS in covered else (*covered, UNTYPED_CLASS)[0]
         name = class_of(link.concept)
         return name if not covered or name in covered else None
+
+
+def found_query(model: Model, mention: Mention, passages: Callable[[], Passages]) -> Query | Link:
+    """The query of a found mention. It is the same in a later run, which so changes nothing."""
+    plain = replace(mention, text=wording(mention.text), mention_class=None)
+    return model.site.overrides.get(mention) or make_query(model, plain, (), passages)
 
 
 @lru_cache(maxsize=1)

@@ -19,6 +19,7 @@ from mcn_uima.text.language import (
     EVERYDAY_TERMS,
     FUNCTION_WORDS,
     JOINING_WORDS,
+    POSSESSIVES,
     frequency,
     is_everyday_word,
     is_listed,
@@ -42,7 +43,7 @@ class Proposal(NamedTuple):
 
     span: Span
     text: str
-    """Its words, between single spaces."""
+    """Its `wording`."""
     beside: tuple[str, str]
     """The word before it in its phrase, and the word or the sign after it. Either may be empty."""
     is_defined: bool
@@ -69,7 +70,7 @@ class Proposer:
             words = [match[0] for match in matches]
             for first, last in self._ranges(words, defined):
                 begin, end = matches[first].start(), matches[last].end()
-                own = " ".join(text[begin:end].split())
+                own = wording(text[begin:end])
                 is_defined = own in defined or own.removesuffix("s") in defined
                 if is_defined or self._is_worth_linking(own):
                     after = words[last + 1] if last + 1 < len(words) else text[end : end + 1]
@@ -111,6 +112,11 @@ class Proposer:
         lexicon = self._model.lexicon
         counts = (lexicon.count(term) or term in self._labelled_terms for term in terms_of(word))
         return min(counts, default=1) / lexicon.concepts / frequency(word)
+
+
+def wording(text: str) -> str:
+    """A span's words as they are linked: "ringing in her ears" is "ringing in ears"."""
+    return " ".join(word for word in text.split() if word not in POSSESSIVES) or text
 
 
 def is_function_word(word: str) -> bool:

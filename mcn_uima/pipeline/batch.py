@@ -9,13 +9,12 @@ import logging
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from weakref import WeakSet
 
 from mcn_uima.errors import DocumentCrash, DocumentError, McnError, OutOfMemory, describe_crash
-from mcn_uima.finding.finder import Attempt, finder_of
+from mcn_uima.finding.finder import Attempt, finder_of, found_query
 from mcn_uima.linking.decision import decide
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
@@ -210,12 +209,10 @@ class DocumentBatch:
     ) -> Query | Link:
         """Make a mention's query. Rivals get equal ones, with all their classes and concepts."""
         mentions, concepts = document.mentions, self._model.concepts
-        mention, passages = (
-            mentions[index].mention,
-            partial(document.passages, mentions[index].view),
-        )
-        if mentions[index].found:  # as when it was found, so that a second run changes nothing
-            return make_query(self._model, replace(mention, mention_class=None), (), passages)
+        mention, view = mentions[index].mention, mentions[index].view
+        passages = partial(document.passages, view)
+        if mentions[index].found:
+            return found_query(self._model, mention, passages)
         existing_ids = [
             id_
             for each in rivals or [index]

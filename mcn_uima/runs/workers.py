@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 
 from mcn_uima.device import rare_garbage_collection
 from mcn_uima.errors import DocumentError, McnError
-from mcn_uima.files.documents import decode_note, is_note, pack, read_file, unpack, unzipped_name
+from mcn_uima.files.documents import decode_note, is_note, pack, read_file, unpack
 from mcn_uima.files.other_formats import other_format
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Query
@@ -133,8 +133,7 @@ class DocumentWorker:
         data = unpack(task.source, data, self._config.max_bytes)
         if not task.is_note:
             return data
-        name = printable(unzipped_name(Path(task.source)).stem)
-        return Note(decode_note(data, self._config.encoding), name)
+        return Note(decode_note(data, self._config.encoding), printable(task.name))
 
     def _write_batch(self, request: WorkerRequest) -> list[DocumentResult]:
         annotated, results = self._batch.finish(request.rankings, request.tolerance), []

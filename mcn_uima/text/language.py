@@ -47,7 +47,8 @@ NEGATIONS = DENIALS | _words("negations")
 """The denials, and words that may name a complaint, as in "unable to sleep"."""
 EXCLUSIONS = _words("exclusions")
 """Words that deny the rest if they come first or last, as in "HIV negative"."""
-JOINING_WORDS = _words("joining_words")
+POSSESSIVES = _words("possessives")
+JOINING_WORDS = _words("joining_words") | POSSESSIVES
 """Words that join the parts of one term, as in "ringing in the ears"."""
 FUNCTION_WORDS = _words("function_words").union(
     JOINING_WORDS, STOP_WORDS - {"type"}, CONJUNCTIONS, DENIALS

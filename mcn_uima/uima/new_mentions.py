@@ -32,33 +32,41 @@ _CLASSES = {
 """Each class's `typeID` in cTAKES, and its semantic tag in CLAMP."""
 _UNTYPED = (0, "term")
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufeff\ufffe\uffff]")
+_SUFFIXES = re.compile(r"\.txt(\.xmi)?(\.gz)?$", re.IGNORECASE)
 _CTAKES_URI = f"http:///{PACKAGE.replace('.', '/')}"
 _NOTE = f"""<?xml version="1.0" encoding="UTF-8"?>
 <xmi:XMI xmlns:xmi="http://www.omg.org/XMI" xmlns:cas="http:///uima/cas.ecore" \
 xmlns:tcas="http:///uima/tcas.ecore" xmlns:structured="{_CTAKES_URI}structured.ecore" \
 xmlns:textsem="{_CTAKES_URI}textsem.ecore" xmlns:refsem="{_CTAKES_URI}refsem.ecore" \
-xmi:version="2.0">
+xmlns:textspan="{_CTAKES_URI}textspan.ecore" xmi:version="2.0">
 <cas:NULL xmi:id="0"/>
 <cas:Sofa xmi:id="1" sofaNum="1" sofaID="_InitialView" mimeType="text" sofaString={{text}}/>
 <tcas:DocumentAnnotation xmi:id="2" sofa="1" begin="0" end="{{end}}" language="x-unspecified"/>
 <structured:DocumentID xmi:id="3" documentID={{id}}/>
-<cas:View sofa="1" members="2 3"/>
+<structured:DocumentIdPrefix xmi:id="4" documentIdPrefix={{prefix}}/>
+<textspan:Segment xmi:id="5" sofa="1" begin="0" end="{{end}}" id="SIMPLE_SEGMENT" \
+preferredText="SIMPLE_SEGMENT"/>
+<cas:View sofa="1" members="2 3 4 5"/>
 </xmi:XMI>
 """
+"""A note's XMI. cTAKES's writers find mentions by their segment, and name their files by the id."""
 Features = dict[str, str | int | bool]
 
 
 class Note(NamedTuple):
-    """A note in plain text. `id` becomes its `DocumentID`."""
+    """A note in plain text. Its `path` gives its `DocumentID`, and the folder of its prefix."""
 
     text: str
-    id: str = "note"
+    path: str = "note"
 
     def to_xmi(self) -> bytes:
         """The note as cTAKES's XMI. What XML cannot hold becomes a space, so offsets stay."""
-        text, id_ = (_NOT_IN_XML.sub(" ", each) for each in self)
+        text, path = (_NOT_IN_XML.sub(" ", each) for each in self)
+        prefix, _, id_ = _SUFFIXES.sub("", path).rpartition("/")
         end = len(text.encode("utf-16-le")) // 2
-        return _NOTE.format(text=quoteattr(text), end=end, id=quoteattr(id_)).encode()
+        return _NOTE.format(
+            text=quoteattr(text), end=end, id=quoteattr(id_), prefix=quoteattr(prefix)
+        ).encode()
 
 
 class MentionFormat:

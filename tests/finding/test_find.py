@@ -77,6 +77,7 @@ def found(annotated):
     [
         ("Skin rashes, and pain in the chest.", ["Skin rashes", "pain in the chest"]),
         ("She has chest\npain.", ["chest\npain"]),
+        ("She has pain in her chest.", ["pain in her chest"]),
         ("Chest\nPain", ["Chest"]),
         ("The chest. Pain", ["chest"]),
         ("She has hepatitis A.", ["hepatitis A"]),
@@ -112,6 +113,25 @@ def test_a_note_becomes_xmi_that_java_reads_with_classes_and_assertions(annotate
     ]
 
 
+@pytest.mark.parametrize(
+    ("folder", "types"), [("ctakes3-mtsamples", "ctakes-4.0.0.xml"), ("clamp", "clamp-1.2.1.xml")]
+)
+def test_java_reads_real_documents_with_found_mentions(
+    cli, starter, shared, java_annotations, scratch, folder, types
+):
+    notes = sorted((shared / "xmi" / folder).glob("*.gz"))[:3]
+    options = "--model", "starter", "--find", "--gunzip", "--table", "t.jsonl"
+    cli("annotate", *notes, "-o", "out", *options)
+    added = [(row["begin"], row["end"]) for row in table_rows("t.jsonl") if row["found"]]
+    in_java = java_annotations("out", shared / "typesystems" / types, ANNOTATION)
+    marked = [
+        each
+        for each in in_java
+        if "mcn-uima" in each.get("attribute", "") or each.get("discoveryTechnique") == "100"
+    ]
+    assert sorted((int(each["begin"]), int(each["end"])) for each in marked) == sorted(added) != []
+
+
 def test_notes_as_users_save_them_give_the_same_mentions(annotate):
     put(
         {"in/a.txt": NOTE, "in/b.TXT": f"\ufeff{NOTE}", "in/c.txt.gz": gzip.compress(NOTE.encode())}
@@ -130,7 +150,7 @@ def test_without_the_option_nothing_is_added_and_a_note_is_explained(annotate, n
     put({"in/a.txt": NOTE})
     assert "pass --find" in annotate("in -o out", status=1).stderr
     assert "pass --find" in annotate("in/a.txt -o out", status=3).stderr
-    assert normalizer.annotate_xmi(bare := xmi(sofa(NOTE), view(""))).xmi == bare
+    assert normalizer.annotate_xmi(bare := xmi(sofa("Fever"), view(""))).xmi == bare
 
 
 def test_a_run_resumes_and_every_output_shows_what_was_found(annotate, cli):

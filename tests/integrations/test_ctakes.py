@@ -22,7 +22,19 @@ from ctakes_tools import (
     run,
     text_of,
 )
-from helpers import CONCEPTS, COUGH, FEVER, INFARCT, ROOT, build, files, manifest_of, put, write
+from helpers import (
+    CONCEPTS,
+    COUGH,
+    FEVER,
+    INFARCT,
+    ROOT,
+    build,
+    files,
+    manifest_of,
+    put,
+    run_command,
+    write,
+)
 
 from mcn_uima import Concept
 
@@ -272,6 +284,8 @@ def site(ctakes, model, tmp_path_factory):
         },
     )
     (folder / "bin/runPiperFile.sh").chmod(0o755)
+    write(folder, {"plain/p3/note.txt": "No pyrexia."})  # the last step reads this one too
+    run_command("annotate", folder / "plain", "-o", folder / "linked", "--model", model, "--find")
     script = documented("ctakes.md", "-p mark.piper").replace("/models/site", str(model))
     run("bash", "-c", script.replace("mcn-uima", shlex.quote(str(MCN_UIMA))), cwd=folder)
     return folder
@@ -304,6 +318,12 @@ def test_the_table_writer_shows_our_concepts(results):
     assert cells["heart attack"][1:3] == ("true", INFARCT)
     assert cells["wobbly gait"] == ("Event", "false", "", "")  # it has no CUI
     assert cells["cough"] == ("Unknown", "false", COUGH, "Cough")  # and this no TUI
+
+
+def test_the_table_writer_shows_a_found_mention(results):
+    rows = (results / "table/p3/note_table.BSV").read_text("utf-8").strip().split("\n")[1:]
+    [row] = (row.split("|") for row in rows)
+    assert (row[0], row[4], row[7], row[-1]) == ("Finding", "true", FEVER, "pyrexia")
 
 
 def test_the_html_writers_show_our_concepts(results):

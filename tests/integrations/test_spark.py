@@ -105,6 +105,18 @@ def test_results_equal_the_command_lines_and_a_bad_document_fails_alone(
     assert same_rows(rows, table_rows(table))
 
 
+def test_a_column_of_text_holds_plain_notes(spark, model):
+    from mcn_uima.spark import annotate
+
+    notes = spark.createDataFrame([("7", "No pyrexia.")], "path string, content string")
+    with pytest.raises(ValueError, match="find=True"):
+        annotate(notes, model)
+    [row] = annotate(notes.coalesce(1), model, find=True, device="cpu").collect()
+    [found] = row.mentions
+    assert (found.cui, found.negated, found.found) == (FEVER, True, True)
+    assert cuis_of(bytes(row.xmi), found.mention_id) == [FEVER]
+
+
 def test_a_worker_loads_the_model_once_for_all_its_tasks(spark, model):
     from mcn_uima.spark import annotate
 
@@ -149,7 +161,7 @@ def test_a_gpus_address_counts_among_the_visible(
 def test_wrong_arguments_are_refused_on_the_driver(spark, model):
     from mcn_uima.spark import annotate
 
-    with pytest.raises(ValueError, match="binary column `xmi`"):
+    with pytest.raises(ValueError, match="binary or string column `xmi`"):
         annotate(frame(spark, NOTES), model, content_column="xmi")
     with pytest.raises(ValueError, match="--concept-feature needs"):
         annotate(frame(spark, NOTES), model, concept_feature="cui")
