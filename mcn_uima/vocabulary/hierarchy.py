@@ -49,6 +49,10 @@ class Hierarchy:
         query = "SELECT 1 FROM parents WHERE id = ? OR parent = ? LIMIT 1"
         return bool(self._select(query, id_, id_))
 
+    def parents(self, id_: str) -> list[str]:
+        """The ids directly above this one."""
+        return self._select("SELECT DISTINCT parent FROM parents WHERE id = ?", id_)
+
     def _ancestors(self, id_: str) -> frozenset[str]:
         """The ids above this one."""
         return frozenset(self._select(_UP, id_)) - {id_}
