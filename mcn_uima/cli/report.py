@@ -12,7 +12,7 @@ from mcn_uima.device import rare_garbage_collection
 from mcn_uima.errors import McnError
 from mcn_uima.export.report import render_page
 from mcn_uima.export.report.content import page_data
-from mcn_uima.export.report.entries import collect_stats
+from mcn_uima.export.report.stats import collect_stats
 from mcn_uima.files import atomic
 from mcn_uima.files.documents import real_path
 from mcn_uima.files.permissions import permissions_of_all
@@ -50,8 +50,16 @@ log = logging.getLogger(__name__)
     "--overrides",
     multiple=True,
     type=options.FILE,
-    help="A file of earlier decisions, which the page starts with. May be repeated, and the later "
-    "file wins.",
+    help="A file of earlier decisions, which the page starts with. May be repeated, and the page "
+    "shows where they disagree.",
+)
+@click.option(
+    "--summary",
+    "summaries",
+    multiple=True,
+    type=options.FILE,
+    help="The run's summary, to count the documents that failed or have no mention. May be "
+    "repeated.",
 )
 @click.option("--force", is_flag=True, help="Overwrite the output file.")
 def report(
@@ -60,6 +68,7 @@ def report(
     output: Path,
     model: str | None,
     overrides: tuple[Path, ...],
+    summaries: tuple[Path, ...],
     force: bool,
 ) -> None:
     """Make an HTML page on which to review and correct a run's links.
@@ -67,7 +76,7 @@ def report(
     Each TABLE is a table from `annotate --table`, or a folder of them. The page holds patient text.
     """
     files = table_files(tables)
-    inputs = [*files, *overrides]
+    inputs = [*files, *overrides, *summaries]
     if real_path(output).is_relative_to(real_path(documents)):
         raise McnError(f"{output}: is among the documents, where cTAKES would try to read it.")
     if real_path(output) in map(real_path, inputs):
@@ -77,7 +86,7 @@ def report(
     decisions = read_override_rows(overrides, run_model.concepts if run_model else None)
     with rare_garbage_collection():
         stats = collect_stats(files, documents)
-        data = page_data(stats, run_model, list(decisions.values()))
+        data = page_data(stats, run_model, list(decisions.values()), summaries)
     if run_model and stats.models != {run_model.id}:
         log.warning(
             "%s is not the model of every row. The page takes names and ids from it anyway.", model

@@ -1,4 +1,8 @@
-"""Reader for a site's tables of overrides: links that people chose, which always win."""
+"""Reader for a site's tables of overrides: links that people chose, which always win.
+
+A row is one decision. The review page's rows also say who made them, when, and which decisions
+they replace. Two rows for one case disagree if their answers differ and neither replaces the other.
+"""
 
 import logging
 import re
@@ -12,11 +16,11 @@ from mcn_uima.corpora.table import UNDECIDED, TableRow, find_label_table, read_l
 from mcn_uima.errors import McnError
 from mcn_uima.files.cells import none_known, visible
 from mcn_uima.files.text_file import TextFile
-from mcn_uima.linking.site_tables import KEEP, Case, Override, Overrides, case_of
-from mcn_uima.messages import line_numbers
+from mcn_uima.linking.site_tables import KEEP, Case, Disagreement, Override, Overrides, case_of
+from mcn_uima.messages import counted, line_numbers
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.records import Candidate, Concept, Link, is_cui
-from mcn_uima.uima.ctakes import CUILESS, likely_tuis
+from mcn_uima.uima.ctakes import CUILESS, GENERAL_CLASSES, likely_tuis
 
 log = logging.getLogger(__name__)
 
@@ -38,23 +42,56 @@ class OverrideRow(NamedTuple):
     concept: Concept | None
     """The model's concept. None for a keyword, and for an id that only the producer knows."""
 
+    @property
+    def is_downloaded(self) -> bool:
+        return "decided at" in self.row.cells
+
+    @property
+    def is_withdrawal(self) -> bool:
+        """Whether it only takes back the decisions that it replaces, and says nothing of others."""
+        return self.answer == UNDECIDED and bool(self.row.cells.get("replaces"))
+
+    def replaces(self, other: "OverrideRow") -> bool:
+        """Whether its reviewer saw the other decision, and made this one in its place."""
+        replaced = self.row.cells.get("replaces", "").split("|")
+        time = other.row.cells.get("decided at", "")
+        return any(f"{id_}@{time}" in replaced for id_ in (other.answer, *other.row.labelled.ids))
+
 
 def read_overrides(paths: Sequence[Path], concepts: ConceptTable) -> Overrides:
-    """Read the overrides of all the files. Where two files differ, the later one wins."""
-    rows = read_override_rows(paths, concepts).items()
-    return Overrides({case: _override(row) for case, row in rows if row.answer != UNDECIDED})
+    """Read the overrides of all the files. Where rows disagree, the last one wins."""
+    by_case, disagreements = {}, []
+    for case, rows in read_override_rows(paths, concepts).items():
+        if not (opinions := [row for row in rows if not row.is_withdrawal]):
+            continue
+        last = opinions[-1]
+        if last.answer != UNDECIDED:
+            by_case[case] = _override(last)
+        if losers := [_place(row) for row in opinions if row.answer != last.answer]:
+            disagreements.append(Disagreement(_place(last), losers))
+    if disagreements:
+        log.warning(
+            "The overrides have %s, such as %s. To settle them, load the files on the review page.",
+            counted(len(disagreements), "disagreement"),
+            disagreements[0],
+        )
+    return Overrides(by_case, disagreements)
 
 
 def read_override_rows(
     paths: Sequence[Path], concepts: ConceptTable | None
-) -> dict[Case, OverrideRow]:
-    """Read files of overrides. The last file wins, and ids are checked only given `concepts`."""
-    rows: dict[Case, OverrideRow] = {}
+) -> dict[Case, list[OverrideRow]]:
+    """Each case's rows that no other replaces, in order. Ids are checked only given `concepts`."""
+    by_case: dict[Case, list[OverrideRow]] = {}
     for path in paths:
         file = TextFile((path,), is_streamed=False)
         with file.named_in_errors():
-            rows |= _without_repeats(_override_rows(file, concepts))
-    return rows
+            for new in _without_repeats(_override_rows(file, concepts)):
+                rows = by_case.get(new.case, [])
+                # A download may be out of date, but a row that someone wrote is meant as it stands.
+                if not (new.is_downloaded and any(row.replaces(new) for row in rows)):
+                    by_case[new.case] = [*(row for row in rows if not new.replaces(row)), new]
+    return by_case
 
 
 def concepts_named(id_: str, concepts: ConceptTable) -> list[Concept]:
@@ -97,7 +134,8 @@ def _override_rows(file: TextFile, concepts: ConceptTable | None) -> Iterator[Ov
 
 def _case(file: TextFile, row: TableRow) -> Case:
     name = row.labelled.mention.mention_class
-    if name and not likely_tuis(name) and "." not in name:
+    is_from_a_run = "producer ids" in row.cells
+    if name and not (is_from_a_run or likely_tuis(name) or name in GENERAL_CLASSES or "." in name):
         log.warning("%s: line %s: its class is not one of cTAKES's or CLAMP's.", file, row.line)
     text, mention_class = case_of(row.labelled.mention)
     occurrence = visible(row.cells.get("occurrence", "")).lower()
@@ -109,16 +147,22 @@ def _case(file: TextFile, row: TableRow) -> Case:
     return occurrence or text, mention_class
 
 
-def _without_repeats(rows: Iterator[OverrideRow]) -> dict[Case, OverrideRow]:
+def _without_repeats(rows: Iterator[OverrideRow]) -> Iterator[OverrideRow]:
+    """A file's rows. Only a download, which may be of several reviewers, can disagree in itself."""
     by_case: dict[Case, OverrideRow] = {}
     for each in rows:
         first = by_case.setdefault(each.case, each)
-        if first.answer != each.answer:
+        if each is first or each.is_downloaded:
+            yield each
+        elif first.answer != each.answer:
             raise McnError(
                 f"line {each.row.line}: gives a second concept to the text of line "
                 f"{first.row.line}. Keep one, or put the newer in a later file."
             )
-    return by_case
+
+
+def _place(each: OverrideRow) -> tuple[str, int]:
+    return each.row.labelled.file, each.row.line
 
 
 def _override(override_row: OverrideRow) -> Override:

@@ -23,7 +23,7 @@ from mcn_uima.vocabulary.usagi import UNMAPPED, approved_terms
 log = logging.getLogger(__name__)
 
 UNDECIDED = "undecided"
-"""The word that a row has in place of an id, to withdraw the override of an earlier file."""
+"""The word that a row has in place of an id, to withdraw an override."""
 # Of several in a header, the earliest here is read: beside `cui`, `id` is mostly the row's own.
 _HEADINGS = {
     "mention": (
@@ -60,6 +60,9 @@ _HEADINGS = {
     "occurrence": ("occurrencekey",),
     "producer ids": ("producerids",),
     "unchecked": ("idunchecked",),
+    "reviewer": ("reviewer",),
+    "decided at": ("decidedat",),
+    "replaces": ("replaces",),
 }
 _OF_OVERRIDES = {"mention": ("text",), "id": ("id",), "class": ("class",)}
 OVERRIDE_HEADINGS = {

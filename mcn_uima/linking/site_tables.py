@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple
 
+from mcn_uima.messages import printable
 from mcn_uima.records import Link, Mention
 from mcn_uima.text import squeeze
 from mcn_uima.text.abbreviations import definitions, is_sure_definition, spell_out
@@ -56,22 +57,35 @@ class Override:
         return self.narrowing if any(old.id == self.answer for old in existing) else None
 
 
+class Disagreement(NamedTuple):
+    """Rows of overrides that give one case different answers, each as its file and line."""
+
+    used: tuple[str, int]
+    unused: list[tuple[str, int]]
+
+    def __str__(self) -> str:
+        used, *unused = (f"{file} line {line}" for file, line in (self.used, *self.unused))
+        return printable(f"{used} over {', '.join(unused)}")
+
+
 @dataclass(frozen=True)
 class Overrides:
-    """The contents of `--overrides`, less the rows that a later file replaces."""
+    """The contents of `--overrides`, less the rows that others replace or win over."""
 
     by_case: dict[Case, Override] = field(default_factory=dict)
+    disagreements: list[Disagreement] = field(default_factory=list)
 
-    def find(self, mention: Mention) -> Override | None:
-        """The row that applies: one for this occurrence, else for its class, else for any class."""
+    def find(self, mention: Mention, file: str | None = None) -> Override | None:
+        """The row that applies: one for this occurrence, else for its class, else for any class.
+
+        `file` is the name of the mention's document in a run.
+        """
         if not self.by_case:
             return None
         text, mention_class = case_of(mention)
-        keys, document = [text], mention.document
-        if document and _is_in_capitals(document):
+        keys = [*_occurrence_keys(mention, file), text]
+        if mention.document and _is_in_capitals(mention.document):
             keys.append(text.casefold())
-        if document and mention.begin is not None and mention.end is not None:
-            keys.insert(0, occurrence_key(document, mention.begin, mention.end))
         cases = product(keys, [mention_class, ""])
         return next(filter(None, map(self.by_case.get, cases)), None)
 
@@ -85,16 +99,15 @@ class Overrides:
         rows = (self.by_case[case] for case in sorted(self.by_case))
         return {(row.file, row.line): number for number, row in enumerate(rows)}
 
-    def number_of(self, mention: Mention) -> int | None:
+    def number_of(self, mention: Mention, file: str | None = None) -> int | None:
         """The number of the row that applies, if any."""
-        return self.numbers[row.file, row.line] if (row := self.find(mention)) else None
+        return self.numbers[row.file, row.line] if (row := self.find(mention, file)) else None
 
-    def is_for_occurrence(self, mention: Mention) -> bool:
+    def is_for_occurrence(self, mention: Mention, file: str | None = None) -> bool:
         """Whether a row is for this very mention, and not for every mention of its text."""
-        document, begin, end = mention.document, mention.begin, mention.end
-        if not (self.by_case and document) or begin is None or end is None:
+        if not self.by_case:
             return False
-        cases = product([occurrence_key(document, begin, end)], [case_of(mention)[1], ""])
+        cases = product(_occurrence_keys(mention, file), [case_of(mention)[1], ""])
         return any(case in self.by_case for case in cases)
 
     def get(self, mention: Mention) -> Link | None:
@@ -166,9 +179,19 @@ def note_key(text: str) -> str:
     return f"note-{hashlib.sha256(text.encode(errors='surrogatepass')).hexdigest()[:16]}"
 
 
-def occurrence_key(document: str, begin: int, end: int) -> str:
-    """Identifies a span of code points in a text, whatever its file is called.
+@lru_cache(maxsize=16)
+def copy_key(text_key: str, file: str) -> str:
+    """The `note_key` of one file among several that have the same text."""
+    return note_key(f"{text_key} {printable(file)}")
+
+
+def _occurrence_keys(mention: Mention, file: str | None) -> list[str]:
+    """The keys of the mention's span: in this file alone, and in any note with the same text.
 
     No text has such a key, since a text's key has no colon between words.
     """
-    return f"{note_key(document)}:{begin}-{end}"
+    if not mention.document or mention.begin is None:
+        return []
+    shared = note_key(mention.document)
+    notes = [copy_key(shared, file), shared] if file else [shared]
+    return [f"{note}:{mention.begin}-{mention.end}" for note in notes]

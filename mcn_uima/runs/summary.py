@@ -112,6 +112,10 @@ class Summary:
             "failed": self.failed,
             "without_mentions": self.without_mentions,
             "unmatched_overrides": self._unmatched_overrides() if status == "finished" else None,
+            "disagreeing_overrides": [
+                [{"file": printable(file), "line": line} for file, line in (used, *unused)]
+                for used, unused in self.overrides.disagreements
+            ],
         }
         return json.dumps(fields, indent=2).encode() + b"\n"
 
@@ -149,6 +153,11 @@ class Summary:
                 f"Overrides that matched no mention{where}: {count}",
                 *(f"  {file}: {line_numbers(n, _LINES_SHOWN)}" for file, n in unmatched.items()),
             ]
+        if disagreements := self.overrides.disagreements:
+            lines.append(f"Overrides that disagree, of which the last won: {len(disagreements):,}")
+            lines += [f"  {each}" for each in disagreements[:_LINES_SHOWN]]
+            if more := disagreements[_LINES_SHOWN:]:
+                lines.append(f"  and {len(more):,} more, which --summary lists")
         return "\n".join(lines)
 
     def _unmatched_overrides(self) -> dict[str, list[int]]:

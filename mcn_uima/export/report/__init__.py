@@ -1,7 +1,7 @@
 """The review page: one HTML file on which people check and correct a run's links.
 
-`reading` joins a mention table with its documents, `entries` groups the mentions, and `content`
-selects what fits on the page. page/ holds its HTML, CSS and JavaScript.
+`reading` joins a mention table with its documents, `stats` groups and samples the mentions, and
+`content` selects what fits on the page. page/ holds its HTML, CSS and JavaScript.
 """
 
 import base64
@@ -12,8 +12,9 @@ from string import Template
 
 _SCRIPTS = (
     *("elements", "words", "keys", "data", "concepts"),
-    *("decisions", "storage", "csv", "overrides_file", "notices", "saving", "navigation"),
-    *("examples", "choices", "panel", "overview", "queue", "notes", "decided"),
+    *("decisions", "coverage", "judgements", "storage", "csv", "overrides_file"),
+    *("navigation", "notices", "saving", "examples", "choices", "panel", "precision"),
+    *("overview", "queue", "note_search", "notes", "sample", "decided"),
     *("keyboard", "help", "main"),
 )
 """The page's scripts, which are joined into one module in this order."""

@@ -1,86 +1,76 @@
 """Selects the data of the review page, within a size limit of 10 MB for the whole file."""
 
-import base64
 import hashlib
-import zlib
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from mcn_uima.corpora.labelled import look_up
-from mcn_uima.corpora.overrides import OverrideRow, concepts_named
+from mcn_uima.corpora.overrides import OverrideRow
 from mcn_uima.corpora.table import OVERRIDE_HEADINGS
+from mcn_uima.export.report.concepts import PageConcepts
 from mcn_uima.export.report.entries import (
     CONTEXT_LENGTH,
-    HISTOGRAM_BINS,
-    REASON_WEIGHTS,
+    STATUS_COLUMNS,
     UNCERTAIN,
     Answer,
     AnswerGroup,
     Entry,
+    Example,
+    Mark,
     Note,
-    RunStats,
 )
-from mcn_uima.files import cache_folder
+from mcn_uima.export.report.overview import clip, overview
+from mcn_uima.export.report.packing import PackedLines
+from mcn_uima.export.report.stats import RunStats
 from mcn_uima.linking.model import Model
-from mcn_uima.linking.site_tables import Case
+from mcn_uima.linking.site_tables import copy_key
 from mcn_uima.messages import counted
-from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.model.manifest import MANIFEST
 from mcn_uima.pipeline.policy import Outcome
-from mcn_uima.records import Concept
-from mcn_uima.training.starter import STARTER
-from mcn_uima.training.upgrade import model_id
-from mcn_uima.uima.ctakes import MENTION_CLASSES, likely_tuis
 
-_MAX_PENDING = 100_000
-"""The most bytes of output that zlib holds back until it is flushed."""
-SearchScope = Literal["all", "preferred_names", "run", "page"]
-"""What can be searched: every name of the model, each concept's preferred name, the names of the
-run's concepts, or, without a model, only the names that the page shows."""
-_VOCABULARY_BYTES = 2_600_000
-_MOST_CONCEPTS_THAT_FIT = 300_000
-_SYNONYMS_SHOWN = 4
-_CODES_SHOWN = 3
-_CLASS_OF_TUI = {tui: name for name in MENTION_CLASSES for tui in likely_tuis(name)}
 Data = dict[str, Any]
-_PACKED_BYTES = 7_300_000
-"""The size limit of the packed data, which is 9.73 MB in Base64. The page has the rest."""
-_QUEUE_SHARE = 0.6
-"""The share that entries get before any note does, of the room that the vocabulary leaves."""
+_PACKED_BYTES = 7_250_000
+"""The size limit of the packed data, which is 9.67 MB in Base64. The page has the rest."""
+_SAMPLE_SHARE, _QUEUE_SHARE = 0.15, 0.6
+"""How much of the room that the vocabulary leaves is taken after the sample, and the entries."""
 _MAX_QUEUE = 15_000
 _MAX_ANSWERS = 50
-_ANSWERS_WITH_EXAMPLES = 4
-_MAX_RUNNERS_UP = 6
+_ANSWERS_WITH_ALL_EXAMPLES = 4
+_MAX_CANDIDATES = 7
 _MAX_NOTES_SKIPPED = 20
 _MAX_FAILURES_NAMED = 5
-_MAX_CLASSES = 12
-_MAX_CONCEPTS = 15
-_MAX_MODELS = 5
-_MAX_LABEL_LENGTH = 200
-_ENOUGH = 100
-"""The fewest examples from a vocabulary that move its ranker enough to count as calibration."""
 
 
-def page_data(stats: RunStats, model: Model | None, overrides: Sequence[OverrideRow]) -> Data:
-    """The data that the page holds. `overrides` are earlier decisions, which it starts with."""
+def page_data(
+    stats: RunStats,
+    model: Model | None,
+    overrides: Sequence[Sequence[OverrideRow]],
+    summaries: Sequence[Path],
+) -> Data:
+    """The data that the page holds. It starts with `overrides`, the earlier rows of each case."""
     concepts = PageConcepts(stats, model.concepts if model else None)
+    figures = overview(stats, concepts, model, summaries)
     search_scope, vocabulary = concepts.vocabulary()
-    decisions = list(map(_decision, overrides))
-    selection = _Selection(stats.entries, concepts)
+    selection = _Selection(stats, concepts)
+    rows = (each for case in overrides for each in case)
+    decisions = [_decision(each) | {"file": Path(each.row.labelled.file).name} for each in rows]
     selection.lines.add({"decisions": decisions})
     limit = _PACKED_BYTES - len(vocabulary)
+    for example, group in stats.sample.mentions():
+        if not selection.add_sampled(example, group, limit * _SAMPLE_SHARE):
+            break
     queue = sorted(stats.entries.values(), key=Entry.priority, reverse=True)[:_MAX_QUEUE]
     for entry in queue:
         if not selection.add_entry(entry, limit * _QUEUE_SHARE):
             break
-    selection.add_notes(stats.sample.notes(), limit)
+    selection.add_notes(stats.notes.notes(), limit)
     # The key under which the browser keeps decisions. Nobody can derive it without the notes.
-    identity = [stats.notes_hash.hexdigest(), sorted(map(str, stats.models)), decisions]
+    last_rows = [_decision(case[-1]) for case in overrides]
+    identity = [stats.notes_hash.hexdigest(), sorted(map(str, stats.models)), last_rows]
     return {
-        "overview": overview(stats, concepts, model),
+        "overview": figures,
+        "strata": stats.sample.totals,
         "left_out": list(_left_out(stats, selection)),
         "uncertain": UNCERTAIN,
         "context_length": CONTEXT_LENGTH,
@@ -92,105 +82,45 @@ def page_data(stats: RunStats, model: Model | None, overrides: Sequence[Override
     }
 
 
-class PackedLines:
-    """JSON values, one a line, as a zlib stream that the browser decompresses."""
+class _Numbering:
+    """Numbers the things that lines refer to. New ones count only if their line fits."""
 
     def __init__(self) -> None:
-        self._compressor = zlib.compressobj(level=4)
-        self._packed = bytearray()
+        self.numbers: dict[Any, int] = {}
+        self.new: dict[Any, int] = {}
 
-    def __len__(self) -> int:
-        """An upper bound on the bytes of the stream."""
-        return len(self._packed) + _MAX_PENDING
+    def __call__(self, thing: Hashable) -> int:
+        if (number := self.numbers.get(thing)) is None:
+            number = self.new.setdefault(thing, len(self.numbers) + len(self.new))
+        return number
 
-    def add(self, value: object, limit: float = float("inf")) -> bool:
-        """Append the value, unless the stream could then have more than `limit` bytes."""
-        line = msgspec.json.encode(value) + b"\n"
-        if fits := len(self) + len(line) <= limit:
-            self._packed += self._compressor.compress(line)
-        return fits
-
-    def to_base64(self) -> str:
-        return base64.b64encode(self._packed + self._compressor.copy().flush()).decode()
-
-
-class PageConcepts:
-    """Describes concepts from the model if there is one, and else from the table and the XMI."""
-
-    def __init__(self, stats: RunStats, table: ConceptTable | None) -> None:
-        self._stats, self._table = stats, table
-
-    def describe(self, id_: str) -> dict[str, Any]:
-        """Describe a concept for the page.
-
-        `in_model` is None if only the model could tell. `term` is the id of the ontology term that
-        has `id_` as one of its possible CUIs.
-        """
-        name = self._stats.model_names.get(id_)
-        description: dict[str, Any] = {
-            "name": name or self._stats.producer_names.get(id_),
-            "in_model": True if name else None,
-        }
-        if codes := self._stats.producer_codes.get(id_):
-            description["codes"] = sorted(codes)[:_CODES_SHOWN]
-        if self._table is None:
-            return description
-        if len(named := concepts_named(id_, self._table)) != 1:
-            return description | {"in_model": False}
-        description = _description(named[0], named[0].synonyms[:_SYNONYMS_SHOWN])
-        term = self._table.at(look_up(id_, self._table)[0])
-        if id_ in term.possible_cuis:
-            description["term"] = term.id
-        return description | {"in_model": True}
-
-    def vocabulary(self) -> tuple[SearchScope, PackedLines]:
-        """Pack as much of the model's vocabulary as fits, with a line for each concept."""
-        if (table := self._table) is None:
-            return "page", PackedLines()
-        if len(table) <= _MOST_CONCEPTS_THAT_FIT:
-            if _pack(table, table, lines := PackedLines(), with_synonyms=True):
-                return "all", lines
-            if _pack(table, table, lines := PackedLines(), with_synonyms=False):
-                return "preferred_names", lines
-        stats = self._stats
-        commonest = (id_ for id_, _ in stats.concepts.most_common())
-        ids = dict.fromkeys([*commonest, *stats.producer_names, *stats.model_names])
-        concepts = (table.at(index) for id_ in ids for index in table.named(id_))
-        _pack(concepts, table, lines := PackedLines(), with_synonyms=True)
-        return "run", lines
-
-
-def _pack(
-    concepts: Iterable[Concept], table: ConceptTable, lines: PackedLines, *, with_synonyms: bool
-) -> bool:
-    """Add concepts while they fit, and return whether all did."""
-    for concept in concepts:
-        others = (*concept.alternate_ids, *concept.possible_cuis)
-        ids = [concept.id, *(id_ for id_ in others if len(concepts_named(id_, table)) == 1)]
-        description = _description(concept, concept.synonyms if with_synonyms else ())
-        if not lines.add(description | {"ids": ids}, _VOCABULARY_BYTES):
-            return False
-    return True
-
-
-def _description(concept: Concept, synonyms: tuple[str, ...]) -> dict[str, Any]:
-    classes = dict.fromkeys(_CLASS_OF_TUI[tui] for tui in concept.tuis if tui in _CLASS_OF_TUI)
-    return {"name": concept.name, "synonyms": synonyms, "classes": list(classes)}
+    def end_line(self, *, fits: bool) -> None:
+        if fits:
+            self.numbers |= self.new
+        self.new = {}
 
 
 class _Selection:
-    """The entries and notes that fit on the page.
+    """The sampled mentions, entries and notes that fit on the page.
 
-    Each line has an entry or a note, with the entries and concepts that no earlier line has.
+    Each line has one, with the entries, rankings, statuses and concepts that no earlier line has.
     """
 
-    def __init__(self, entries: dict[Case, Entry], concepts: PageConcepts) -> None:
+    def __init__(self, stats: RunStats, concepts: PageConcepts) -> None:
         self.lines, self.notes = PackedLines(), 0
-        self.entry_numbers: dict[Entry, int] = {}
-        self._entries, self._concepts, self._described = entries, concepts, set[str]()
+        self.entries, self._ids = _Numbering(), _Numbering()
+        self._rankings, self._statuses = _Numbering(), _Numbering()
+        self._stats, self._concepts = stats, concepts
+
+    def add_sampled(self, example: Example, group: AnswerGroup, limit: float) -> bool:
+        mention_class = self._stats.entries[group.case].mention_class
+        answer = self._answer(group.answer)
+        line = self._example(example) | {"class": mention_class, "answer": answer}
+        return self._add({"sampled": line}, limit)
 
     def add_entry(self, entry: Entry, limit: float) -> bool:
-        return self._add({entry: len(self.entry_numbers)}, {}, limit)
+        self.entries(entry)
+        return self._add({}, limit)
 
     def add_notes(self, notes: Sequence[Note], limit: float) -> None:
         for offered, note in enumerate(notes, 1):
@@ -199,25 +129,75 @@ class _Selection:
                 break
 
     def _add_note(self, note: Note, limit: float) -> bool:
-        numbers, new_numbers, marks = self.entry_numbers, dict[Entry, int](), []
-        for begin, end, group in sorted(note.marks, key=lambda mark: (mark[0], -mark[1])):
-            entry, answer = self._entries[group.case], group.answer
-            if (number := numbers.get(entry)) is None:
-                number = new_numbers.setdefault(entry, len(numbers) + len(new_numbers))
+        marks = []
+        for mark in sorted(note.marks, key=lambda mark: (mark.begin, -mark.end)):
+            entry, answer = self._stats.entries[mark.group.case], mark.group.answer
             if answer in (answers := _ordered_answers(entry)):
-                marks.append((begin, end, number, answers.index(answer)))
-        fields = note._asdict() | {"marks": marks, "mentions": len(note.marks)}
-        return self._add(new_numbers, {"note": fields}, limit)
+                numbers = self.entries(entry), answers.index(answer), *self._details(mark)
+                marks.append((mark.begin, mark.end, *numbers))
+        fields = {"document": note.document, "view": note.view, "text": note.text, "marks": marks}
+        keys = self._keys(note.key, note.document)
+        return self._add({"note": fields | {"keys": keys, "mentions": len(note.marks)}}, limit)
 
-    def _add(self, new_numbers: dict[Entry, int], line: Data, limit: float) -> bool:
-        entries = list(map(_entry, new_numbers))
-        ids = (id_ for entry in entries for answer in entry["answers"] for id_ in _ids(answer))
-        new_ids = dict.fromkeys(id_ for id_ in ids if id_ not in self._described)
-        concepts = [self._concepts.describe(id_) | {"id": id_} for id_ in new_ids]
-        if fits := self.lines.add(line | {"entries": entries, "concepts": concepts}, limit):
-            self.entry_numbers |= new_numbers
-            self._described.update(new_ids)
+    def _add(self, line: Data, limit: float) -> bool:
+        # In this order, since each kind refers to those after it.
+        line["entries"] = list(map(self._entry, self.entries.new))
+        line["rankings"] = list(map(self._ranking, self._rankings.new))
+        line["statuses"] = [dict(zip(STATUS_COLUMNS, s, strict=True)) for s in self._statuses.new]
+        line["concepts"] = [self._concepts.describe(id_) | {"id": id_} for id_ in self._ids.new]
+        fits = self.lines.add({name: value for name, value in line.items() if value}, limit)
+        for numbering in (self.entries, self._rankings, self._statuses, self._ids):
+            numbering.end_line(fits=fits)
         return fits
+
+    def _entry(self, entry: Entry) -> Data:
+        answers = []
+        for rank, answer in enumerate(_ordered_answers(entry)):
+            group = entry.groups[answer]
+            shown = group.examples if rank < _ANSWERS_WITH_ALL_EXAMPLES else group.examples[:1]
+            fields = {"mentions": group.mentions, "examples": list(map(self._example, shown))}
+            answers.append(self._answer(answer) | fields)
+        return {
+            "text": entry.text,
+            "class": entry.mention_class,
+            "mentions": entry.mentions,
+            "lists": entry.mentions_by_list(),
+            "priority": entry.priority(),
+            "answers": answers,
+        }
+
+    def _answer(self, answer: Answer) -> Data:
+        self._name_concepts([answer.concept, *answer.before, *answer.after])
+        return answer._asdict()
+
+    def _example(self, example: Example) -> Data:
+        ranking, status = self._details(example)
+        return {
+            "document": example.document,
+            "keys": self._keys(example.note_key, example.document),
+            "begin": example.begin,
+            "before": example.before,
+            "text": example.text,
+            "after": example.after,
+            "ranking": ranking,
+            "status": status,
+        }
+
+    def _details(self, mention: Mark | Example) -> tuple[int, int]:
+        return self._rankings(mention.candidates), self._statuses(mention.status)
+
+    def _ranking(self, packed: bytes) -> list[tuple[str, float, float]]:
+        candidates = msgspec.msgpack.decode(packed)[:_MAX_CANDIDATES]
+        self._name_concepts(id_ for id_, _, _ in candidates)
+        return [(id_, _rounded(score), _rounded(chance)) for id_, score, chance in candidates]
+
+    def _name_concepts(self, ids: Iterable[str | None]) -> None:
+        for id_ in filter(None, ids):
+            self._ids(id_)
+
+    def _keys(self, key: str, document: str) -> list[str]:
+        """The keys of a note. The first is its alone, even if the run has copies of its text."""
+        return [copy_key(key, document), key] if self._stats.note_copies[key] > 1 else [key]
 
 
 def _ordered_answers(entry: Entry) -> list[Answer]:
@@ -229,40 +209,8 @@ def _ordered_answers(entry: Entry) -> list[Answer]:
     return sorted(entry.groups, key=rank, reverse=True)[:_MAX_ANSWERS]
 
 
-def _entry(entry: Entry) -> Data:
-    return {
-        "text": entry.text,
-        "class": entry.mention_class,
-        "mentions": entry.mentions,
-        "lists": entry.mentions_by_reason(),
-        "priority": entry.priority(),
-        "answers": [
-            _answer(answer, entry.groups[answer], with_examples=rank < _ANSWERS_WITH_EXAMPLES)
-            for rank, answer in enumerate(_ordered_answers(entry))
-        ],
-    }
-
-
-def _answer(answer: Answer, group: AnswerGroup, *, with_examples: bool) -> Data:
-    runners_up = list(zip(*msgspec.msgpack.decode(group.runners_up), strict=True))
-    return answer._asdict() | {
-        "mentions": group.mentions,
-        "similarity": _rounded(group.similarity),
-        "probability": _rounded(group.probability),
-        "runners_up": [
-            (id_, *map(_rounded, scores)) for id_, *scores in runners_up[:_MAX_RUNNERS_UP]
-        ],
-        "examples": group.examples if with_examples else [],
-    }
-
-
-def _ids(answer: Data) -> list[str]:
-    runners_up = (id_ for id_, *_ in answer["runners_up"])
-    return [*filter(None, [answer["concept"]]), *answer["before"], *answer["after"], *runners_up]
-
-
-def _rounded(score: float | None) -> float | None:
-    return score and round(score * 100) / 100
+def _rounded(score: float) -> float:
+    return round(score * 100) / 100
 
 
 def _decision(override: OverrideRow) -> dict[str, str]:
@@ -275,14 +223,14 @@ def _decision(override: OverrideRow) -> dict[str, str]:
 
 def _left_out(stats: RunStats, selection: _Selection) -> Iterator[str]:
     if omitted := [
-        entry for entry in stats.entries.values() if entry not in selection.entry_numbers
+        entry for entry in stats.entries.values() if entry not in selection.entries.numbers
     ]:
         yield (
             f"Texts: {len(omitted):,} rare ones of the {len(stats.entries):,}, with "
             f"{counted(sum(entry.mentions for entry in omitted), 'mention')}."
         )
-    if selection.notes < stats.sample.total:
-        yield f"Notes: all but a sample of {selection.notes:,} of the {stats.sample.total:,}."
+    if selection.notes < stats.notes.total:
+        yield f"Notes: all but a sample of {selection.notes:,} of the {stats.notes.total:,}."
     if faulty := stats.outcomes[Outcome.FAULTY]:
         yield f"Only counted: {counted(faulty, 'faulty mention')}. The table has each fault."
     if stats.failed:
@@ -292,70 +240,3 @@ def _left_out(stats: RunStats, selection: _Selection) -> Iterator[str]:
             f"{counted(len(stats.failed), 'document')} that could not be read or did not match "
             f"the table, such as {examples}."
         )
-
-
-def overview(stats: RunStats, concepts: PageConcepts, model: Model | None) -> dict[str, Any]:
-    """The figures of the page's overview, which count every mention of the run."""
-    by_class: dict[str | None, Counter[str]] = defaultdict(Counter)
-    for (mention_class, outcome), count in stats.classes_and_outcomes.items():
-        by_class[mention_class][outcome] = count
-    ranked = sorted(by_class.items(), key=lambda item: -item[1].total())
-    classes = [(clip(name or "No class"), counts) for name, counts in ranked[:_MAX_CLASSES]]
-    if rest := [counts for _, counts in ranked[_MAX_CLASSES:]]:
-        classes.append((f"{len(rest):,} more", sum(rest, Counter[str]())))
-    return {
-        "documents": stats.documents,
-        "notes": stats.sample.total,
-        "outcomes": stats.outcomes,
-        "lists": _list_sizes(stats),
-        "classes": classes,
-        "probabilities": _histograms(stats),
-        "distinct_concepts": len(stats.concepts),
-        "concepts": [
-            {"id": clip(id_), "name": clip(concepts.describe(id_)["name"] or ""), "mentions": count}
-            for id_, count in stats.concepts.most_common(_MAX_CONCEPTS)
-        ],
-        "model": _describe_model(stats.models, model),
-    }
-
-
-def clip(label: str) -> str:
-    return label if len(label) <= _MAX_LABEL_LENGTH else f"{label[: _MAX_LABEL_LENGTH - 1]}…"
-
-
-def _histograms(stats: RunStats) -> dict[str, list[int]]:
-    histograms = {"concept": [0] * HISTOGRAM_BINS, "cuiless": [0] * HISTOGRAM_BINS}
-    for (outcome, number), count in stats.probability_bins.items():
-        if outcome != Outcome.OVERRIDDEN:
-            is_cuiless = outcome in (Outcome.CUILESS, Outcome.REJECTED)
-            histograms["cuiless" if is_cuiless else "concept"][number] += count
-    return histograms
-
-
-def _list_sizes(stats: RunStats) -> dict[str, dict[str, int]]:
-    sizes = {name: {"texts": 0, "mentions": 0} for name in ("queue", *REASON_WEIGHTS, "all")}
-    for entry in stats.entries.values():
-        for name, mentions in (*entry.mentions_by_reason().items(), ("all", entry.mentions)):
-            sizes[name]["texts"] += 1
-            sizes[name]["mentions"] += mentions
-    return sizes
-
-
-def _describe_model(ids: set[str], model: Model | None) -> dict[str, Any]:
-    """Describe the run's model. `ids` are the table's, and `model` is the one the user named."""
-    starters = cache_folder().glob(f"{STARTER}-*/{MANIFEST}")
-    description = {
-        "ids": sorted(clip(str(id_)) for id_ in ids)[:_MAX_MODELS],
-        "is_starter": any(model_id(manifest.parent) in ids for manifest in starters),
-        "is_given": model is not None,
-    }
-    if model is None or ids != {model.id}:
-        return description
-    manifest = model.manifest
-    calibration = "labels" if manifest.dev else "names" if manifest.held_out >= _ENOUGH else "none"
-    return description | {
-        "concepts": manifest.concepts,
-        "calibration": calibration if manifest.calibrated_temperature else "none",
-        "dev_mentions": manifest.dev.mentions if manifest.dev else None,
-        "is_threshold_fitted": manifest.threshold_fitted,
-    }

@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby, islice, repeat
 from operator import attrgetter
 from pathlib import Path
@@ -28,11 +28,12 @@ from mcn_uima.pipeline.policy import LEFT_ALONE, Outcome
 from mcn_uima.tables.mention_table import (
     Row,
     check_columns,
+    implied_concepts_after,
     open_parquet,
     read_table,
 )
 from mcn_uima.text import squeeze
-from mcn_uima.uima.ctakes import UMLS_CONCEPT
+from mcn_uima.uima.ctakes import CUILESS, UMLS_CONCEPT
 from mcn_uima.uima.document import MentionFault
 from mcn_uima.uima.xmi import Xmi, get_feature, offset
 
@@ -76,12 +77,25 @@ class MentionRow(msgspec.Struct, gc=False):
     name: str | None
     similarity: float | None
     probability: float | None
+    negated: bool | None
+    uncertain: bool | None
+    conditional: bool | None
+    generic: bool | None
+    history: bool | None
+    subject: str | None
+    assessed_by: str | None
+    section: str | None
+    found: bool | None
     concepts_before: str
-    """For `split_ids`. One string is quicker to make and to compare than a list of them."""
+    """Joined. One string is quicker to make and to compare than a list of them."""
     concepts_after: str | None
     """None in the table of an earlier release."""
     runners_up: Callable[[], RunnersUp]
     """A function, since only a few rows need theirs."""
+
+    def ids(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The ids of the concepts that it held before the run and after it, each sorted."""
+        return _ids(self.outcome, self.concept_id, self.concepts_before, self.concepts_after)
 
     def is_valid(self) -> bool:
         """Whether its outcome, concept and probability could have been written together."""
@@ -106,13 +120,21 @@ class View(NamedTuple):
     """For each mention, the index of its row and its offsets in code points."""
 
 
+class ProducerConcept(NamedTuple):
+    """One of cTAKES's `UmlsConcept`s. A concept has one for each of its TUIs and source codes."""
+
+    id: str
+    name: str
+    tui: str
+    code: str
+    """With its scheme, such as "SNOMED 39937001"."""
+
+
 class DocumentText(NamedTuple):
     """What the review page takes from a document."""
 
     views: list[View]
-    concept_names: dict[str, str]
-    concept_codes: dict[str, set[str]]
-    """For each CUI that has no name, its source codes, such as "SNOMED 39937001"."""
+    concepts: set[ProducerConcept]
 
 
 Reading = DocumentText | DocumentError
@@ -220,8 +242,16 @@ def _to_list(array: "pyarrow.Array") -> list[Any]:
     return values.tolist()  # type: ignore[no-any-return]
 
 
-def split_ids(joined: str) -> list[str]:
-    return joined.split(_ID_SEPARATOR) if joined else []
+@lru_cache(maxsize=16_384)
+def _ids(
+    outcome: str, concept: str | None, before: str, after: str | None
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    def split(joined: str) -> list[str]:
+        return sorted(set(joined.split(_ID_SEPARATOR)) - {"", CUILESS.id})
+
+    old = split(before)
+    new = implied_concepts_after(outcome, concept, old) if after is None else split(after)
+    return tuple(old), tuple(new)
 
 
 def _read_document(folder: Path, name: str, locations: Sequence[Location]) -> DocumentText:
@@ -237,7 +267,7 @@ def _read_document(folder: Path, name: str, locations: Sequence[Location]) -> Do
             raise DocumentError(
                 f"mention {location[1]} {fault} Is the table from another run?"
             ) from None
-    return DocumentText(list(views.values()), *_names_and_codes(xmi))
+    return DocumentText(list(views.values()), set(_concepts(xmi)))
 
 
 def _locate(xmi: Xmi, location: Location, views: dict[str, View]) -> None:
@@ -266,18 +296,11 @@ def _sofa_of(xmi: Xmi, mention_id: str, view_name: str, begin: int, end: int) ->
     raise MentionFault("is not where the table has it.")
 
 
-def _names_and_codes(xmi: Xmi) -> tuple[dict[str, str], dict[str, set[str]]]:
-    """The names of the document's cTAKES concepts, and the codes of those that have none."""
-    names, codes = dict[str, str](), dict[str, set[str]]()
+def _concepts(xmi: Xmi) -> Iterator[ProducerConcept]:
+    features = ("cui", "preferredText", "tui", "codingScheme", "code")
     for element in xmi.select([UMLS_CONCEPT]):
-        cui, code = get_feature(element, "cui"), get_feature(element, "code")
-        if name := get_feature(element, "preferredText"):
-            names[cui or code] = name
-        elif cui and code:
-            codes.setdefault(cui, set()).add(
-                f"{get_feature(element, 'codingScheme')} {code}".strip()
-            )
-    return names, codes
+        cui, name, tui, scheme, code = (get_feature(element, each) for each in features)
+        yield ProducerConcept(cui or code, name, tui, code and f"{scheme} {code}".strip())
 
 
 def _request(document: DocumentRows) -> tuple[str, list[Location]]:

@@ -4,32 +4,78 @@ const SHORTCUTS = new Map([
   [CUILESS, "0"],
   [KEEP, "="],
 ]);
+// The keys 1 to 5 are always the model's ranking, and 6 to 9 the other concepts.
+const RANKED_KEYS = 5;
 const SYNONYMS_SHOWN = 4;
 
-// Each concept once, with the scores of `answer` where it has them. What the output holds is first.
-function candidatesOf(entry, answer) {
-  const candidates = new Map();
-  // The producer's CUI stands for the ontology term that has it, which is not listed again.
-  const held = entry.answers.flatMap(({ after, concept }) => [...after, concept]);
-  const terms = producerIdsOf(entry.answers).map((id) => conceptOf(id).term);
-  const isRepeat = (id) => terms.includes(id) && !held.includes(id);
-  for (const each of [answer, ...entry.answers]) {
-    const scored = [[each.concept, each.similarity, each.probability], ...each.runners_up];
-    for (const id of [...each.after, ...each.before, ...scored.map(([id]) => id)].filter(Boolean)) {
-      const isSame = ([other]) => other === id || other === conceptOf(id).term;
-      const [, similarity, probability] = (each === answer && scored.find(isSame)) || [];
-      if (!candidates.has(id) && !isRepeat(id)) candidates.set(id, { id, similarity, probability });
-    }
-  }
-  return [...candidates.values()];
+const heldIds = ({ entry, answer }) =>
+  distinct([answer, ...entry.answers].flatMap(({ after, before }) => [...after, ...before]));
+
+// An ontology term is chosen as one CUI: one that these mentions have, or else any of its own.
+function choosableIds(id, mention) {
+  const held = heldIds(mention).filter((other) => conceptOf(other).term === id);
+  return held.length ? held : (conceptOf(id).cuis ?? [id]);
 }
+
+const withoutRepeats = (choices) =>
+  choices.filter(({ id }, index) => choices.findIndex((other) => other.id === id) === index);
+
+function candidatesOf(mention) {
+  const ranked = mention.ranking.flatMap(([id, similarity, probability]) =>
+    choosableIds(id, mention).map((each) => ({ id: each, similarity, probability })),
+  );
+  const [best, rest] = [ranked.slice(0, RANKED_KEYS), ranked.slice(RANKED_KEYS)];
+  const isChoosable = (id) =>
+    conceptOf(id).in_model !== false || producerIdsOf(mention.entry.answers).includes(id);
+  const held = heldIds(mention)
+    .filter(isChoosable)
+    .map((id) => rest.find((choice) => choice.id === id) ?? { id });
+  const others = withoutRepeats([...held, ...rest]).filter(
+    ({ id }) => !best.some((choice) => choice.id === id),
+  );
+  const numbered = (choices, first) =>
+    choices.map((choice, i) => ({ ...choice, shortcut: first + i < 10 ? String(first + i) : "" }));
+  return [...numbered(best, 1), ...numbered(others, RANKED_KEYS + 1)].filter(({ id }) =>
+    isChoosable(id),
+  );
+}
+
+function resultsFor(query, mention) {
+  const isQuery = (id) => id.toUpperCase() === query.toUpperCase();
+  const id = producerIdsOf(mention.entry.answers).find(isQuery) ?? typedId(query);
+  const results = [...(id ? [{ id, isTyped: true }] : []), ...searchConcepts(query)];
+  return results.flatMap(
+    (result) =>
+      conceptOf(result.id).cuis?.map((cui) => ({ ...result, id: cui, isTyped: false })) ?? {
+        ...result,
+        id: choosableIds(result.id, mention)[0],
+      },
+  );
+}
+
+// `decidedIds` are listed too, since they may have come from a search.
+function choicesFor(mention, query, decidedIds) {
+  const decided = decidedIds.filter((id) => !SPECIAL_ANSWERS.has(id)).map((id) => ({ id }));
+  const producerIds = producerIdsOf(mention.entry.answers);
+  return withoutRepeats(
+    query ? resultsFor(query, mention) : [...candidatesOf(mention), ...decided],
+  ).map((choice) => ({
+    ...choice,
+    isProducers: mention.answer.before.includes(choice.id),
+    isUnchecked: conceptOf(choice.id).in_model === null && !producerIds.includes(choice.id),
+    isTied: isTie(mention.answer) && mention.answer.after.includes(choice.id),
+  }));
+}
+
+const specialChoices = () => [...SHORTCUTS].map(([id, shortcut]) => ({ id, shortcut }));
 
 // The choice that agrees with the run. There is none for a tie.
 function agreeingChoice(answer) {
   if (isFalseHit(answer)) return CUILESS;
-  if (answer.reasons.includes("tie")) return undefined;
+  if (isTie(answer)) return undefined;
   if (answer.concept) return answer.concept;
-  if (!answer.after.length) return answer.probability === null ? KEEP : CUILESS;
+  if (!answer.after.length)
+    return ["cuiless", "rejected", "overridden"].includes(answer.outcome) ? CUILESS : KEEP;
   return isUnchanged(answer) ? KEEP : answer.after[0];
 }
 
@@ -42,54 +88,55 @@ function initialChoice(entry) {
   return choices.length === 1 ? choices[0] : undefined;
 }
 
-function choicesFor(entry, answer, query, decidedId) {
-  const producerIds = producerIdsOf(entry.answers);
-  let choices;
-  if (query) {
-    const id =
-      producerIds.find((each) => each.toUpperCase() === query.toUpperCase()) ?? typedId(query);
-    const results = searchConcepts(query).filter((match) => match.id !== id);
-    choices = [...(id ? [{ id, isTyped: true }] : []), ...results];
-  } else {
-    const candidates = candidatesOf(entry, answer);
-    const isListed = SHORTCUTS.has(decidedId) || candidates.some(({ id }) => id === decidedId);
-    choices = [...(decidedId && !isListed ? [{ id: decidedId }] : []), ...candidates];
-  }
-  return choices
-    .map((choice) => ({ ...choice, isProducers: producerIds.includes(choice.id) }))
-    .filter(({ id, isProducers }) => isProducers || conceptOf(id).in_model !== false)
-    .map((choice, index) => ({
-      ...choice,
-      shortcut: !query && index < 9 ? String(index + 1) : "",
-    }));
-}
-
-const specialChoices = () => [...SHORTCUTS].map(([id, shortcut]) => ({ id, shortcut }));
-
-function conceptDetails({ id, text, isSynonym, isProducers }) {
-  const { in_model, synonyms = [], classes = [], codes = [] } = conceptOf(id);
-  const otherNames = isSynonym ? [text] : synonyms.slice(0, SYNONYMS_SHOWN);
-  const details = [classes.map(classLabel).join(", "), otherNames.join("; "), codes.join(", ")]
+// What tells a concept from the `others` in a list. Synonyms that they lack come first.
+function conceptDetails(id, others, matchedName) {
+  const {
+    name,
+    term,
+    synonyms = [],
+    classes = [],
+    tuis = [],
+    parents = [],
+    codes = [],
+  } = conceptOf(id);
+  const theirs = others.flatMap((other) => (other !== id && conceptOf(other).synonyms) || []);
+  const names = distinct([matchedName, ...synonyms])
+    .filter((each) => each && each.toLowerCase() !== name.toLowerCase())
+    .sort((a, b) => theirs.includes(a) - theirs.includes(b));
+  const details = [
+    [...classes.map(classLabel), ...tuis].join(", "),
+    parents.length && `A kind of ${parents.join("; ")}`,
+    names.length && `Also ${names.slice(0, SYNONYMS_SHOWN).join("; ")}`,
+    distinct([term, ...codes.filter((code) => !code.endsWith(term))].filter(Boolean)).join(", "),
+  ]
     .filter(Boolean)
     .join(" · ");
-  return [
-    isProducers && tag("producer's"),
-    in_model === false && tag("not in the model"),
-    in_model === null && !isProducers && tag("unchecked id", "warning"),
-    details && make("small", { title: details }, details),
-  ];
+  return details && make("small", { title: details }, details);
 }
 
-function choiceItem(choice, isChosen, choose) {
-  const { id, shortcut, similarity, probability } = choice;
-  const isScored = typeof similarity === "number";
+// Details get a line of their own where the name does not tell the concept from the others.
+function choiceItem(choice, choices, isChosen, choose) {
+  const { id, shortcut, similarity, probability, text, isProducers, isUnchecked, isTied } = choice;
+  const ids = choices.map((other) => other.id);
+  const isAlike = (other) => other !== id && searchForm(nameOf(other)) === searchForm(nameOf(id));
+  const isDetailed = !SHORTCUTS.has(id) && (isTied || choice.isSynonym || ids.some(isAlike));
   return make(
-    "label.choice",
+    isDetailed ? "label.choice.detailed" : "label.choice",
     {},
     make("input", { type: "radio", name: "choice", checked: isChosen, value: id, onclick: choose }),
     shortcut ? keyHint(shortcut) : make("span"),
-    make("span.name", {}, conceptLabel(id), !SHORTCUTS.has(id) && conceptDetails(choice)),
-    isScored && [
+    make(
+      "span.name",
+      {},
+      conceptLabel(id),
+      !SHORTCUTS.has(id) && [
+        isProducers && tag("producer's"),
+        conceptOf(id).in_model === false && tag("not in the model"),
+        isUnchecked && tag("unchecked id", "warning"),
+        conceptDetails(id, ids, text),
+      ],
+    ),
+    similarity !== undefined && [
       make("span.figure", { title: GLOSSARY.Score }, similarity.toFixed(2)),
       make("span.meter", {}, bar("linked", probability)),
       make("span.figure", { title: GLOSSARY.Probability }, probability.toFixed(2)),

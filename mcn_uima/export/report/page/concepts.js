@@ -6,6 +6,7 @@ const CUILESS = "CUI-less",
 const SPECIAL_ANSWERS = new Map([
   [CUILESS, "No concept"],
   [KEEP, "Keep what the producer said"],
+  [UNDECIDED, "Leave it to the model"],
 ]);
 const MAX_RESULTS = 30;
 
@@ -17,11 +18,27 @@ const SEARCH_SCOPES = {
   page: "This page was made without --model. The search finds only the concepts that it shows. For any other, type its id.",
 };
 const hasAllIds = ["all", "preferred_names"].includes(data.search_scope);
+const SEARCH_LABEL = {
+  all: "Search concepts by name, synonym or id",
+  preferred_names: "Search concepts by preferred name or id",
+  run: "Search concepts of this run only, or type any id",
+  page: "Search concepts on this page only, or type any id",
+}[data.search_scope];
+
+// An ontology term under one of its several possible CUIs.
+const asCui = ({ id, cuis, ...fields }, cui) => ({ ...fields, id: cui, term: id, isMain: false });
 
 const vocabulary = new Map();
 for (const { ids, ...fields } of await unpack(data.vocabulary)) {
+  const main = { ...fields, id: ids[0], in_model: true, isMain: true };
   for (const id of ids)
-    vocabulary.set(id, { ...fields, id, in_model: true, isMain: id === ids[0] });
+    vocabulary.set(
+      id,
+      fields.cuis?.includes(id) ? asCui(main, id) : { ...main, id, isMain: id === main.id },
+    );
+}
+for (const term of [...concepts.values()]) {
+  for (const cui of term.cuis ?? []) if (!concepts.has(cui)) concepts.set(cui, asCui(term, cui));
 }
 
 // `in_model` is null if the page cannot tell.

@@ -1,4 +1,4 @@
-// The list of decisions, the newest first.
+// The list of decisions: the disagreements, and then the others, the newest first.
 
 const DECISIONS_AT_ONCE = 200;
 
@@ -23,13 +23,27 @@ function markedContext({ context, begin, end }) {
   return Number(end) ? [part(0, begin), make("mark", {}, part(begin, end)), part(end)] : context;
 }
 
-function decisionRow([key, decision]) {
-  const matching = entriesByCase.get(caseOfText(decision)) ?? [],
+// One side of a disagreement has a button that settles it.
+function answerCell(rows) {
+  const settle = (row) => redecide(row, `“${row.mention}” → ${nameOf(row.id)}`);
+  return rows.map((row) =>
+    make(
+      "p",
+      {},
+      isDisputed(rows) && make("button.small.once", { onclick: () => settle(row) }, "Use this"),
+      opinionLabel(row),
+    ),
+  );
+}
+
+function decisionRow([key, rows]) {
+  const [decision] = rows,
+    matching = entriesByCase.get(caseOfText(decision)) ?? [],
     [entry] = matching;
   const mention =
     entry &&
     decision.occurrence &&
-    mentionsOf(entry).findIndex(({ occurrence }) => occurrence === decision.occurrence);
+    mentionsOf(entry).findIndex(({ occurrences }) => occurrences.includes(decision.occurrence));
   const address =
     entry && addressOf("queue", { list: "all", entry: entry.number, mention: mention || 0 });
   return [
@@ -38,13 +52,9 @@ function decisionRow([key, decision]) {
       make("small", {}, classLabel(decision.class) || "any class"),
       decision.context && aside(markedContext(decision)),
     ],
-    [
-      conceptLabel(decision.id, decision["concept name"]),
-      decision.unchecked && tag("unchecked id", "warning"),
-    ],
+    answerCell(rows),
     scopeCell(decision, matching),
-    !isSaved(key, decision) && tag("not saved", "warning"),
-    make("button.small.once", { onclick: () => removeDecision(decision) }, "Remove"),
+    [!rows.every((row) => isSaved(key, row)) && tag("not saved", "warning"), removeButton(rows)],
   ];
 }
 
@@ -72,41 +82,51 @@ class Decided {
     );
   }
 
-  count = () => number(decisions.size);
+  count = () => number(countDecisions());
 
   draw() {
     const words = this.filter.value.toLowerCase().split(/\s+/);
-    const rows = [...decisions].reverse().filter(([, decision]) => {
-      const text = `${Object.values(decision).join(" ")} ${nameOf(decision.id)}`.toLowerCase();
+    const cases = [...opinions].reverse().filter(([, rows]) => {
+      const cells = rows.flatMap((row) => [...Object.values(row), nameOf(row.id)]);
+      const text = cells.join(" ").toLowerCase();
       return words.every((word) => text.includes(word));
     });
+    const disputed = cases.filter(([, rows]) => isDisputed(rows)),
+      settled = cases.filter(([, rows]) => !isDisputed(rows));
+    const listOf = (some) =>
+      table(["Text", "Answer", "Applies to", ""], some.slice(0, this.limit).map(decisionRow));
     const showMore = () => {
       this.limit += DECISIONS_AT_ONCE;
       this.draw();
     };
-    const whyEmpty = decisions.size
+    const whyEmpty = opinions.size
       ? "No decision matches the filter."
       : ["No decision yet. Start with the ", link("#queue", "queue"), ", or load an earlier file."];
     fill(
       this.rows,
-      rows.length
-        ? table(
-            ["Text", "Answer", "Applies to", "", ""],
-            rows.slice(0, this.limit).map(decisionRow),
-          )
-        : aside(whyEmpty),
-      rows.length > this.limit && make("button.small", { onclick: showMore }, "More decisions"),
+      disputed.length && [
+        make("h2", {}, `${counted(disputed.length, "disagreement")} to settle`),
+        aside("Until you do, a download keeps every side, and annotate uses the last."),
+        listOf(disputed),
+      ],
+      settled.length && [disputed.length && make("h2", {}, "Decided"), listOf(settled)],
+      !cases.length && aside(whyEmpty),
+      Math.max(disputed.length, settled.length) > this.limit &&
+        make("button.small", { onclick: showMore }, "More decisions"),
     );
   }
 
   async forget() {
-    const unsaved = countUnsaved();
-    if (unsaved && !confirm(`This loses ${counted(unsaved, "change")} not in a saved file. Go on?`))
-      return;
-    undoSteps.length = 0;
+    const losses = [
+      countUnsaved() && `${counted(countUnsaved(), "change")} not in a saved file`,
+      judgements.size && `${counted(judgements.size, "judgement")} of the sample`,
+    ].filter(Boolean);
+    if (losses.length && !confirm(`This loses ${losses.join(" and ")}. Go on?`)) return;
     resetDecisions();
+    judgements.clear();
+    reviewer = "";
     announceChange(true);
-    await forgetStoredDecisions();
+    await forgetStoredWork();
     redraw();
     showNotice("This browser no longer keeps any decision of this page.");
   }

@@ -1,136 +1,111 @@
-// The reviewer's decisions, with their history, and the mentions that they cover.
+// The decisions of all reviewers. `corpora/overrides.py` combines them by the same rules.
 //
-// A decision is the cells of one row of the overrides file, by the keys of `data.headings`.
+// A decision is one row of the overrides file, as its cells by the keys of `data.headings`. It says
+// who decided, for which case, when, and which earlier decisions it replaces. Nothing else removes
+// a decision, so files can be loaded in any order. Rows that remain and differ are a disagreement.
 
-const decisions = new Map();
-// Each decision that a file may hold. `savedId` is its id in the last file that surely exists.
-const exported = new Map();
+const rowsByCase = new Map();
+// The `rowKey` of each row that is in a file which surely exists.
+const savedRows = new Set();
 const undoSteps = [];
 const changeListeners = [];
+let reviewer = "";
 
 const caseOfText = ({ mention, class: className }) => casesOf(textKey(mention), className)[0];
-const caseOf = (decision) =>
-  decision.occurrence
-    ? casesOf(decision.occurrence.toLowerCase(), decision.class)[0]
-    : caseOfText(decision);
-const firstDecision = (cases) => cases.map((key) => decisions.get(key)).find(Boolean);
+const caseOf = (row) =>
+  row.occurrence ? casesOf(row.occurrence.toLowerCase(), row.class)[0] : caseOfText(row);
 
-const decisionForText = (entry) => firstDecision(entry.cases);
-const decisionForOccurrence = (occurrence, entry) =>
-  firstDecision(casesOf(occurrence, entry.class));
-const producerIdsOf = (answers) => distinct(answers.flatMap((answer) => answer.before));
+// How the column `replaces` names a row.
+const stampOf = (row) => `${row.id}@${row["decided at"] ?? ""}`;
+const rowKey = (key, row) => `${key}\n${stampOf(row)}`;
+const stampsReplacedBy = (row) => (row.replaces ? row.replaces.split("|") : []);
+const replaces = (row, other) => stampsReplacedBy(row).includes(stampOf(other));
+const isDownloaded = (row) => "decided at" in row;
+const isWithdrawal = (row) => row.id === UNDECIDED && Boolean(row.replaces);
+const allRows = () => [...rowsByCase.values()].flat();
 
-// With `mention`, the decision is for that one alone, and carries its context for `train`.
-function newDecision(entry, id, mention) {
-  const producerIds = producerIdsOf(mention ? [mention.answer] : entry.answers);
-  const isConcept = !SPECIAL_ANSWERS.has(id),
-    concept = conceptOf(id);
-  const isUnchecked = isConcept && !concept.in_model && !producerIds.includes(id);
-  const decision = {
-    mention: entry.text,
-    class: entry.class ?? "",
-    id,
-    "concept name": (isConcept && concept.name) || "",
-    "producer ids": producerIds.join("|"),
-    unchecked: isUnchecked ? "yes" : "",
-  };
-  if (!mention) return decision;
-  const { before, text, after } = contextOf(mention),
-    begin = lengthOf(before);
-  return {
-    ...decision,
-    mention: text,
-    document: mention.document,
-    occurrence: mention.occurrence,
-    context: before + text + after,
-    begin: String(begin),
-    end: String(begin + lengthOf(text)),
-  };
+// Returns false if the row is out of date: another has replaced it.
+function addRow(row) {
+  const key = caseOf(row),
+    rows = rowsByCase.get(key) ?? [];
+  if (rows.some((other) => stampOf(other) === stampOf(row))) return true;
+  if (isDownloaded(row) && rows.some((other) => replaces(other, row))) return false;
+  // A row that someone wrote is meant as it stands, so it no longer counts as replaced.
+  const acknowledge = (other) => ({
+    ...other,
+    replaces: stampsReplacedBy(other)
+      .filter((stamp) => stamp !== stampOf(row))
+      .join("|"),
+  });
+  const others = rows
+    .filter((other) => !replaces(row, other))
+    .map((other) => (replaces(other, row) ? acknowledge(other) : other));
+  rowsByCase.delete(key); // so that the newest case is the last
+  rowsByCase.set(key, [...others, row]);
+  return true;
 }
 
-// `changes` pairs a case with its new decision, or with null. Returns the changes that undo them.
-function applyChanges(changes) {
-  const reverse = changes.map(([key]) => [key, decisions.get(key)]);
-  for (const [key, decision] of changes) {
-    decisions.delete(key); // so that the newest decision is the last
-    if (decision) decisions.set(key, decision);
-  }
-  return reverse;
-}
-
-// `description` names the step when it is undone. `onUndo` reverses whatever else it did.
-function changeDecisions(changes, description, onUndo) {
-  undoSteps.push({ reverse: applyChanges(changes), description, onUndo, address: location.hash });
+// Adds rows as one step, which `description` names when it is undone. Returns those out of date.
+function addRows(rows, description) {
+  const before = distinct(rows.map(caseOf)).map((key) => [key, rowsByCase.get(key)]);
+  undoSteps.push({ before, description, address: location.hash });
+  const outdated = rows.filter((row) => !addRow(row));
   announceChange();
+  return outdated;
+}
+
+// Records this reviewer's decision, in place of all that the page has for its case.
+function decide(cells, description) {
+  const rows = rowsByCase.get(caseOf(cells)) ?? [];
+  const stamps = distinct(rows.flatMap((row) => [...stampsReplacedBy(row), stampOf(row)]));
+  const origin = { reviewer, file: "", "decided at": new Date().toISOString() };
+  addRows([{ ...cells, ...origin, replaces: stamps.join("|") }], description);
 }
 
 function undoLastChange() {
   const step = undoSteps.pop();
-  applyChanges(step.reverse);
-  step.onUndo?.();
+  for (const [key, rows] of step.before) rows ? rowsByCase.set(key, rows) : rowsByCase.delete(key);
   announceChange();
   return step;
 }
 
-let textsWithSingleDecisions = new Set();
+// The name also goes on the decisions that were made here before it was given.
+function setReviewer(name) {
+  reviewer = name;
+  for (const row of allRows()) if (!row.file) row.reviewer ||= name;
+  announceChange();
+}
+
+// For each case with an answer or a disagreement, its rows other than withdrawals.
+const opinions = new Map();
+const isDisputed = (rows) => rows.some(({ id }) => id !== rows[0].id);
+const disagreements = () => [...opinions.values()].filter(isDisputed);
+const countDecisions = () => opinions.size - disagreements().length;
 
 function announceChange(isFromStorage = false) {
-  const singles = [...decisions.values()].filter((decision) => decision.occurrence);
-  textsWithSingleDecisions = new Set(singles.map(caseOfText));
+  opinions.clear();
+  for (const [key, rows] of rowsByCase) {
+    const standing = rows.filter((row) => !isWithdrawal(row));
+    if (standing.some(({ id }) => id !== UNDECIDED)) opinions.set(key, standing);
+  }
   for (const listener of changeListeners) listener(isFromStorage);
 }
 
-// The entry's mentions that have a decision of their own, which wins over the text's.
-function singlyDecided(entry) {
-  if (!entry.cases.some((key) => textsWithSingleDecisions.has(key))) return [];
-  return mentionsOf(entry).filter(({ occurrence }) => decisionForOccurrence(occurrence, entry));
+const isSaved = (key, row) => savedRows.has(rowKey(key, row));
+const countUnsaved = () =>
+  [...rowsByCase].filter(([key, rows]) => !rows.every((row) => isSaved(key, row))).length;
+
+function markSaved(rows) {
+  for (const row of rows) savedRows.add(rowKey(caseOf(row), row));
 }
-
-const coveredMentions = (entry) =>
-  decisionForText(entry) ? entry.mentions : singlyDecided(entry).length;
-
-const isDecided = (entry) => coveredMentions(entry) === entry.mentions;
-
-// The ids that a mention with this answer will hold, once it is annotated with this decision.
-function idsUnder(id, answer) {
-  if (id === CUILESS) return [];
-  const isAbsent = conceptOf(id).in_model === false && !answer.before.includes(id);
-  return id === KEEP || isAbsent ? answer.before : [id];
-}
-
-const changesOutput = (id, answer) => String(idsUnder(id, answer)) !== String(answer.after);
-
-// A decision for a whole text leaves its nested mentions as they are.
-const textChangesOutput = (id, answer) => answer.outcome !== "nested" && changesOutput(id, answer);
-
-// A decision that was removed after it went into a file gets a row too, which withdraws it.
-function rowsToSave() {
-  const removed = [...exported].filter(([key]) => !decisions.has(key));
-  const withdrawal = ({ decision }) => ({ ...decision, id: UNDECIDED, "concept name": "" });
-  return new Map([...decisions, ...removed.map(([key, record]) => [key, withdrawal(record)])]);
-}
-
-const isSaved = (key, decision) => exported.get(key)?.savedId === decision.id;
-const countUnsaved = () => [...rowsToSave()].filter((row) => !isSaved(...row)).length;
-
-function markExported(rows, { surelySaved }) {
-  for (const [key, decision] of rows) {
-    exported.set(key, {
-      decision,
-      savedId: surelySaved ? decision.id : exported.get(key)?.savedId,
-    });
-  }
-}
-
-const asChanges = (rows) => [...rows].map(([key, row]) => [key, row.id === UNDECIDED ? null : row]);
 
 // Back to the decisions that the page was made with.
 function resetDecisions() {
-  const rows = earlierDecisions.map((decision) => [caseOf(decision), decision]);
-  decisions.clear();
-  exported.clear();
-  applyChanges(asChanges(rows));
-  markExported(rows, { surelySaved: true });
+  undoSteps.length = 0;
+  rowsByCase.clear();
+  savedRows.clear();
+  earlierDecisions.forEach(addRow);
+  markSaved(earlierDecisions);
 }
 
 resetDecisions();

@@ -3,22 +3,43 @@
 const MENTIONS_AT_ONCE = 20;
 const SHOWN_CONTEXT = 100;
 
-const isUnchanged = (answer) => String(answer.before) === String(answer.after);
-const isFalseHit = (answer) => answer.reasons.includes("false_hit");
 const isStillHeld = (answer) => answer.outcome === "cuiless" && answer.after.length > 0;
 
 const outcomeLabel = (answer) =>
   `${OUTCOMES[answer.outcome][0]}${isStillHeld(answer) ? ", still holds" : ":"} ${namesOf(answer.after)}`;
 
-function explanation(answer) {
+// What the model thought of a concept that the mention kept, though another ranks higher.
+function preference({ answer, ranking }) {
+  const [[best, , higher]] = ranking,
+    [, , lower] = ranking.find(([id]) => id === answer.concept) ?? [];
+  const odds = lower === undefined ? "" : ` (${higher.toFixed(2)} against ${lower.toFixed(2)})`;
+  return `The model prefers ${nameOf(best)}${odds}, but has too little evidence to replace the producer's concept.`;
+}
+
+// A span can be marked once for each class. Its mentions tie if they hold different concepts.
+function rivalry({ mark }) {
+  const isRival = (other) => other !== mark && other.begin === mark.begin && other.end === mark.end;
+  const rivals = (mark?.note.marks ?? [])
+    .filter(isRival)
+    .filter(({ answer }) => answer.after.length);
+  const named = rivals.map(
+    ({ entry, answer }) => `${namesOf(answer.after)} (${classLabel(entry.class)})`,
+  );
+  return named.length ? `The same words are also marked as ${named.join(", ")}.` : null;
+}
+
+function explanation(mention) {
+  const { answer } = mention,
+    isOutranked = answer.reasons.includes("outranked");
   return [
+    answer.found && "The producer missed this mention, and mcn-uima found it.",
     isFalseHit(answer) && "Likely a false hit.",
     !(isFalseHit(answer) && answer.outcome === "cuiless") && OUTCOMES[answer.outcome][1],
+    isOutranked && preference(mention),
+    answer.outcome === "ambiguous" && rivalry(mention),
     CONFLICTS[answer.conflict],
-    answer.reasons.includes("uncertain") && "Its probability is low.",
-    answer.reasons.includes("tie") &&
-      answer.after.length > 1 &&
-      "Usually only one of these is right.",
+    answer.reasons.includes("uncertain") && !isOutranked && "Its probability is low.",
+    isTie(answer) && answer.after.length > 1 && "Usually only one of these is right.",
     answer.after.some((id) => !conceptOf(id).name) &&
       "A concept here has no name. Look up its id, or skip this text.",
     isStillHeld(answer) && "The output still holds what the producer said, until you decide.",
@@ -27,7 +48,25 @@ function explanation(answer) {
     .join(" ");
 }
 
-function answerBox(answer) {
+// What the note says of the mention, such as that it is negated. The ordinary values have no tag.
+function statusTags({ status, answer }) {
+  const { subject, section } = status;
+  return [
+    answer.found && tag("found", "found"),
+    Object.entries(ASSERTIONS).map(([flag, label]) => status[flag] && tag(label, "warning")),
+    subject && subject !== "patient" && tag(`about: ${subject.replaceAll("_", " ")}`, "warning"),
+    section && tag(`section: ${section}`),
+  ];
+}
+
+// Tables of earlier releases have only the producer's assertions, and do not say so.
+function assessment({ negated, assessed_by }) {
+  if (negated === null) return "Negation was not assessed.";
+  return `${negated ? "Negated" : "Not negated"}, as assessed by ${ASSESSORS[assessed_by] ?? ASSESSORS.producer}.`;
+}
+
+function answerBox(mention) {
+  const { answer } = mention;
   const side = (title, ids) =>
     make(
       "div",
@@ -38,25 +77,28 @@ function answerBox(answer) {
   return make(
     "div.answer",
     {},
-    isUnchanged(answer)
+    isUnchanged(answer) && !answer.found
       ? side("The producer said, and the output holds", answer.after)
-      : [side("The producer said", answer.before), side("The output holds", answer.after)],
+      : [
+          !answer.found && side("The producer said", answer.before),
+          side("The output holds", answer.after),
+        ],
     aside(
       make(`span.dot.${answer.outcome}`),
       make("strong", {}, `${OUTCOMES[answer.outcome][0]}. `),
-      explanation(answer),
+      `${explanation(mention)} ${assessment(mention.status)}`,
     ),
   );
 }
 
-function quotation(mention) {
-  const { before, text, after, isHeadCut, isTailCut } = contextOf(mention, SHOWN_CONTEXT);
+function quotation(mention, length = SHOWN_CONTEXT) {
+  const { before, text, after, isHeadCut, isTailCut } = contextOf(mention, length);
   return [isHeadCut && "… ", before, make("mark", {}, text), after, isTailCut && " …"];
 }
 
 function exampleItem(mention, isSelected, select) {
-  const { entry, answer, mark, occurrence } = mention;
-  const decision = decisionForOccurrence(occurrence, entry);
+  const { entry, answer, mark } = mention,
+    ids = distinct(opinionsOnMention(mention).map(({ id }) => id));
   const address = mark && addressOf("notes", { note: mark.note.number, mention: mark.number });
   return make(
     "blockquote",
@@ -66,8 +108,10 @@ function exampleItem(mention, isSelected, select) {
       "cite",
       {},
       address ? link(address, mention.document) : mention.document,
+      statusTags(mention),
       entry.answers.length > 1 && tag(outcomeLabel(answer)),
-      decision && tag(`This one: ${nameOf(decision.id)}`, "decided"),
+      ids.length &&
+        tag(`This one: ${ids.map(nameOf).join(" or ")}`, ids[1] ? "warning" : "decided"),
     ),
   );
 }
@@ -91,7 +135,7 @@ function exampleList(mentions, selected, select) {
     !next &&
       unseen > 0 &&
       aside(
-        `Not shown: ${counted(unseen, "mention")} in copies of these notes, or in notes that are not on this page.`,
+        `Not shown: ${counted(unseen, "mention")} in notes that are not on this page. Only “Accept for all” reaches them.`,
       ),
   ];
 }

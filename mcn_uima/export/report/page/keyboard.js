@@ -1,4 +1,4 @@
-// The keys. Only Enter decides. Letters go to the concept search, so stray typing does no harm.
+// The keys. Only Enter decides. Letters go to a search, so stray typing does no harm.
 
 const KEYS = [
   [
@@ -6,20 +6,26 @@ const KEYS = [
     "Go to the previous or next text. In a note, the next mention. In the concept search, the next result",
   ],
   [["←", "→"], "Select the previous or next mention"],
-  [["1", "9"], "Choose a candidate"],
+  [["1", "5"], "Choose the model's first to fifth candidate"],
+  [["6", "9"], "Choose another concept, such as one of the producer's that the model did not rank"],
   [["0"], "Choose “No concept”"],
   [["="], "Choose “Keep what the producer said”"],
-  [["A", "Z"], "Type to search for a concept by name, synonym or id"],
-  [["Enter"], "Accept the choice for every mention of the text"],
+  [["A", "Z"], "Type to search: for a concept in the queue, and for notes among the notes"],
+  [
+    ["Enter"],
+    "Accept the choice for every mention of the text. If the selected mention has its own decision, change that",
+  ],
   [["⇧ Enter"], "Accept it for the selected mention only"],
-  [["Ctrl Z"], "Undo the last decision, and go back to it"],
+  [["Ctrl Z"], "Undo the last decision since the last download, and go back to it"],
   [["/"], "Filter the list"],
   [["Esc"], "Leave the filter, or clear the concept search"],
 ];
 const ARROWS = { ArrowUp: -1, ArrowDown: 1, ArrowLeft: -1, ArrowRight: 1 };
 const TYPING_PAUSE_MS = 400;
+// So many digits without a pause are a numeric id. Fewer are a choice and its corrections.
+const DIGITS_OF_AN_ID = 4;
 
-let lastShortcut = { key: "", time: -Infinity };
+let typedDigits = { text: "", time: -Infinity };
 
 function undo() {
   if (!undoSteps.length) return;
@@ -35,28 +41,31 @@ function keyInConceptSearch({ key, shiftKey, repeat }, panel) {
   if (key !== "Enter") return false;
   if (repeat) return;
   const isFirstEnter = panel.query && !panel.chosen && panel.choices.length;
-  return isFirstEnter ? panel.stepChoice(1) : panel.accept(shiftKey);
+  return isFirstEnter ? panel.stepChoice(1) : panel.accept(shiftKey || panel.isEnterForOne);
 }
 
-function keyInFilter({ key }) {
+function keyInFilter({ key, shiftKey, target }) {
+  if (key === "Enter" && target === sections.get("notes").filter)
+    return currentSection.turn(shiftKey ? -1 : 1);
   if (!["Enter", "Escape", "ArrowDown"].includes(key)) return false;
   currentSection.toggleList?.(false);
   focusSection();
 }
 
-function keyInSection({ key, shiftKey, repeat, timeStamp, target }, section) {
-  const { panel, filter } = section;
+function keyInSection(event, section) {
+  const { key, shiftKey, repeat, target } = event,
+    { panel, filter } = section;
   if (key === "/" && filter) {
     section.toggleList?.(true);
     return filter.focus();
   }
-  if (!panel || (target.matches("a, button, [type=checkbox]") && ["Enter", " "].includes(key)))
-    return false;
+  if (target.matches("a, button, [type=checkbox]") && ["Enter", " "].includes(key)) return false;
+  if (!panel) return section.handleKey ? section.handleKey(event) : false;
   // Where the list hides the panel, only the arrows work, and any other key shows the panel.
   if (!panel.element.offsetParent && !(key in ARROWS)) {
     return (key === "Enter" || lengthOf(key) === 1) && section.toggleList(false);
   }
-  if (key === "Enter") return repeat || panel.accept(shiftKey);
+  if (key === "Enter") return repeat || panel.accept(shiftKey || panel.isEnterForOne);
   if (key === "Escape") return panel.endSearch();
   if (key in ARROWS) {
     const isSideways = key === "ArrowLeft" || key === "ArrowRight";
@@ -65,17 +74,22 @@ function keyInSection({ key, shiftKey, repeat, timeStamp, target }, section) {
       : section.step(ARROWS[key]);
   }
   if (lengthOf(key) > 1 || key === " ") return false;
-  // A key right after a shortcut shows that the reviewer is typing, such as a numeric id.
-  const typed = (timeStamp - lastShortcut.time < TYPING_PAUSE_MS ? lastShortcut.key : "") + key;
-  const isShortcut = typed === key && panel.chooseByShortcut(key);
-  lastShortcut = { key, time: isShortcut ? timeStamp : -Infinity };
-  if (!isShortcut) panel.startSearch(typed);
+  const isQuick = event.timeStamp - typedDigits.time < TYPING_PAUSE_MS;
+  const typed = (isQuick ? typedDigits.text : "") + key;
+  if (/^[\d=]$/.test(key) && typed.length < DIGITS_OF_AN_ID) {
+    typedDigits = { text: typed, time: event.timeStamp };
+    return panel.chooseByShortcut(key);
+  }
+  if (!panel.isInNote) return panel.startSearch(typed);
+  filter.value = typed;
+  filter.focus();
+  section.onSearch();
 }
 
 function handleKey(event) {
   const { target, key } = event,
     { panel } = currentSection;
-  const isTyping = target.matches("[type=search]");
+  const isTyping = target.matches("[type=search], #reviewer");
   if (event.ctrlKey || event.metaKey) {
     const isUndo = key.toLowerCase() === "z" && !event.shiftKey && !(isTyping && target.value);
     // Paste goes to whichever field has the focus.
@@ -83,7 +97,7 @@ function handleKey(event) {
     return isUndo && undo();
   }
   if (event.altKey || event.isComposing || target.matches("select")) return false;
-  if (lengthOf(key) > 1 && key !== "Shift") lastShortcut.time = -Infinity;
+  if (lengthOf(key) > 1 && key !== "Shift") typedDigits.time = -Infinity;
   if (target === panel?.search) return keyInConceptSearch(event, panel);
   return isTyping ? keyInFilter(event) : keyInSection(event, currentSection);
 }

@@ -1,6 +1,6 @@
 // Starts the page.
 
-await restoreDecisions();
+await restoreWork();
 announceChange(true);
 fill(
   document.querySelector("main"),
@@ -9,6 +9,6 @@ fill(
 visit(location.hash, { replace: true });
 showNotice(
   countUnsaved()
-    ? `Restored ${counted(decisions.size, "decision")} from this browser.`
-    : "Choose with a click or 1 to 9, and accept with Enter. Type to search for a concept.",
+    ? `Restored ${counted(countDecisions(), "decision")} from this browser.`
+    : "In the queue, choose with a click or a number, and accept with Enter.",
 );

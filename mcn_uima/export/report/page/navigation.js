@@ -5,7 +5,7 @@
 // A section has a `title` and an `element`, and may have a `count`. `draw(parameters)` shows the
 // place that the parameters name, or else the section's last place, and returns its parameters.
 // `step(direction)` moves to its next item, `panel` is the panel that it shows, and
-// `filter` its search box.
+// `filter` its search box. A section without a panel may have `handleKey`.
 const sections = new Map();
 let currentSection;
 
@@ -49,4 +49,5 @@ function link(address, ...content) {
   return make("a", { href: address, onclick }, content);
 }
 
+addEventListener("click", ({ target }) => target.closest("button") && focusSection());
 addEventListener("popstate", () => visit(location.hash, { replace: true }));

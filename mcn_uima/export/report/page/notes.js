@@ -22,12 +22,15 @@ function piecesOf(note) {
     });
 }
 
-const decisionForMark = (mark) =>
-  decisionForOccurrence(occurrenceOfMark(mark), mark.entry) ?? decisionForText(mark.entry);
+// How much a mention's outcome matters. Where mentions overlap, the highest gives the colour.
+function prominence({ answer }) {
+  if (answer.outcome === "nested") return isUnchanged(answer) ? 0 : 2;
+  return isUnchanged(answer) ? 1 + answer.reasons.length / 10 : 3;
+}
 
 // "corrected" or "accepted" for a mention with a decision, by whether that changes the output.
 function reviewState(mark) {
-  const decision = decisionForMark(mark);
+  const decision = decisionForMention(mark) ?? decisionForText(mark.entry);
   const changes = decision?.occurrence ? changesOutput : textChangesOutput;
   return decision && (changes(decision.id, mark.answer) ? "corrected" : "accepted");
 }
@@ -39,34 +42,74 @@ class Notes {
   title = "Notes";
 
   constructor() {
-    this.chooser = make(
-      "select",
-      {
-        ariaLabel: "Note to show",
-        autocomplete: "off",
-        onchange: () => drawAddress(addressOf("notes", { note: this.chooser.selectedIndex })),
-      },
-      notes.map((note) => make("option", {}, noteLabel(note))),
-    );
+    this.search = new NoteSearch("");
+    this.filter = searchBox("Search notes by text, concept or name", {
+      oninput: () => this.onSearch(),
+    });
+    this.status = aside();
+    this.chooser = make("select", {
+      ariaLabel: "Note to show",
+      autocomplete: "off",
+      onchange: () => drawAddress(this.addressOf(this.search.notes[this.chooser.selectedIndex])),
+    });
     const turn = (label, direction) =>
       make(
         "button.small",
-        {
-          ariaLabel: `${label} note`,
-          onclick: () => visit(addressOf("notes", { note: this.note?.number + direction })),
-        },
+        { ariaLabel: `${label} note`, onclick: () => this.turn(direction) },
         label,
       );
     this.body = make("div.note.scroll", { role: "document", ariaLabel: "Note" });
     this.legend = make("div.legend");
     this.panelSlot = make("div.slot");
-    const toolbar = make("div.filters", {}, this.chooser, turn("Previous", -1), turn("Next", 1));
+    const toolbar = make(
+      "div.filters",
+      {},
+      this.filter,
+      this.chooser,
+      turn("Previous", -1),
+      turn("Next", 1),
+    );
     this.element = make(
       "div.split.notes",
       { tabIndex: -1 },
-      make("section.card.list", {}, toolbar, this.body, this.legend),
+      make("section.card.list", {}, toolbar, this.status, this.body, this.legend),
       this.panelSlot,
     );
+    this.drawResults();
+  }
+
+  onSearch() {
+    this.search = new NoteSearch(this.filter.value.trim());
+    this.drawResults();
+    const found = this.search.notes;
+    const note = found.includes(this.note) || !found.length ? this.note : found[0];
+    this.note = undefined; // so that it is drawn again, with the new hits
+    if (note) drawAddress(this.addressOf(note));
+  }
+
+  drawResults() {
+    const { notes: found, query } = this.search;
+    fill(
+      this.chooser,
+      found.map((note) => make("option", {}, noteLabel(note))),
+    );
+    const isSample = notes.length < data.overview.notes;
+    fill(
+      this.status,
+      query && [
+        `Found in ${number(found.length)} of ${counted(notes.length, "note")}. `,
+        isSample &&
+          `The run's other ${number(data.overview.notes - notes.length)} are not on this page.`,
+      ],
+    );
+  }
+
+  addressOf = (note) => addressOf("notes", { note: note.number });
+
+  turn(direction) {
+    const found = this.search.notes,
+      note = found.at((found.indexOf(this.note) + direction) % found.length);
+    if (note) drawAddress(this.addressOf(note));
   }
 
   count = () =>
@@ -77,7 +120,8 @@ class Notes {
     const note = notes[noteNumber] ?? this.note ?? notes[0];
     if (!note) return void fill(this.panelSlot, emptyPanel("No note is on this page."));
     if (note !== this.note) this.open(note);
-    this.mark = note.marks[mention] ?? this.mark ?? note.marks[0];
+    const hit = note.marks.find((mark) => this.search.findsMark(mark));
+    this.mark = note.marks[mention] ?? this.mark ?? hit ?? note.marks[0];
     for (const { element, marks, end } of this.highlights) {
       const states = marks.map(reviewState),
         ending = states.filter((_, index) => marks[index].end === end);
@@ -90,16 +134,19 @@ class Notes {
           : "";
     }
     this.drawPanel();
-    this.body.querySelector(".current")?.scrollIntoView({ block: "nearest" });
+    const textHit = !hit && mention === undefined && this.body.querySelector(".hit");
+    (textHit || this.body.querySelector(".current"))?.scrollIntoView({ block: "nearest" });
     return { note: note.number, ...(this.mark && { mention: this.mark.number }) };
   }
 
   open(note) {
     Object.assign(this, { note, mark: undefined, highlights: [] });
-    this.chooser.selectedIndex = note.number;
+    this.chooser.selectedIndex = this.search.notes.indexOf(note);
     fill(
       this.body,
-      piecesOf(note).map((piece) => (piece.marks.length ? this.highlight(piece) : piece.text)),
+      piecesOf(note).map((piece) =>
+        piece.marks.length ? this.highlight(piece) : this.search.highlight(piece.text),
+      ),
     );
     const outcomes = Object.fromEntries(note.marks.map(({ answer }) => [answer.outcome, true]));
     const absent = note.mentions - note.marks.length;
@@ -109,23 +156,27 @@ class Notes {
         make(`mark.${name}`, { title: OUTCOMES[name][1] }, OUTCOMES[name][0]),
       ),
       make("mark.kept.overlap", {}, "Overlapping"),
+      note.marks.some(({ status }) => status.negated) && make("mark.kept.negated", {}, "Negated"),
+      note.marks.some(({ answer }) => answer.found) && make("mark.linked.added", {}, "Found"),
       make("span", {}, "✎ corrected"),
       make("span", {}, "✓ accepted"),
       absent && make("span", {}, `Not marked: ${counted(absent, "mention")} with rare answers.`),
     );
   }
 
-  // A click takes the shortest mention there, and each further click the next.
+  // A click takes the mention that gives the colour, and each further click the next.
   highlight({ marks, end, text }) {
+    marks = marks.toSorted((a, b) => prominence(b) - prominence(a));
     const onclick = () => this.select(marks[(marks.indexOf(this.mark) + 1) % marks.length]);
-    const { outcome } = (marks.find(({ answer }) => answer.probability !== null) ?? marks[0])
-      .answer;
-    const title = marks.map(({ answer }) => namesOf(answer.after)).join("\n");
-    const element = make(
-      `mark.${outcome}${marks.length > 1 ? ".overlap" : ""}`,
-      { onclick, title },
-      text,
-    );
+    const title = marks.map(({ answer }) => outcomeLabel(answer)).join("\n");
+    const element = make(`mark.${marks[0].answer.outcome}`, { onclick, title }, text);
+    const flags = {
+      overlap: marks.length > 1,
+      negated: marks.some(({ status }) => status.negated),
+      added: marks.some(({ answer }) => answer.found),
+      hit: marks.some((mark) => this.search.findsMark(mark)),
+    };
+    element.classList.add(...Object.keys(flags).filter((name) => flags[name]));
     this.highlights.push({ element, marks, end });
     return element;
   }
@@ -142,6 +193,7 @@ class Notes {
           { onclick: () => this.select(other) },
           other.entry.text,
           make("small", {}, classLabel(other.entry.class)),
+          tag(OUTCOMES[other.answer.outcome][0], other.answer.outcome),
         ),
       );
     this.panel?.parts.evidence.append(

@@ -16,13 +16,18 @@ function clearError() {
 
 function showProgress() {
   const covered = sum(entries.map(coveredMentions)),
-    unsaved = countUnsaved();
+    unsaved = countUnsaved(),
+    unsettled = disagreements().length;
+  fill(
+    byId("disputed"),
+    unsettled && link("#decisions", `${counted(unsettled, "disagreement")} to settle`),
+  );
   // A decision from a file may be for a text that this page had no room for.
   const atLeast = covered && entries.length < data.overview.lists.all.texts ? "at least " : "";
   fill(
     byId("coverage"),
     make("span.meter", {}, bar("confirmed", covered / totalMentions)),
-    `${counted(decisions.size, "decision")}, for ${atLeast}${number(covered)} of `,
+    `${counted(countDecisions(), "decision")}, for ${atLeast}${number(covered)} of `,
     `${counted(totalMentions, "mention")} (${percent(covered / totalMentions)})`,
   );
   const where = {
@@ -34,10 +39,10 @@ function showProgress() {
     byId("saved"),
     unsaved
       ? `${counted(unsaved, "change")} not in a saved file, ${where[storageState]}`
-      : decisions.size && "All are in a saved file",
+      : opinions.size && "All are in a saved file",
   );
   saved.className = unsaved ? `unsaved ${storageState === "failed" ? "error" : ""}` : "";
-  byId("download").disabled = !decisions.size && !exported.size;
+  byId("download").disabled = !rowsByCase.size;
   byId("undo").disabled = !undoSteps.length;
 }
 

@@ -12,13 +12,44 @@ const FILE_COLUMNS = {
   begin: "begin",
   end: "end",
   occurrence: "occurrence_key",
+  reviewer: "reviewer",
+  "decided at": "decided_at",
+  replaces: "replaces",
 };
 const KEYWORDS = new Map([CUILESS, KEEP, UNDECIDED].map((word) => [headingOf(word), word]));
 const LINES_NAMED = 20;
 
 function overridesText(rows) {
   const cellsOf = (decision) => Object.keys(FILE_COLUMNS).map((column) => decision[column] ?? "");
-  return csvText([Object.values(FILE_COLUMNS), ...[...rows.values()].map(cellsOf)]);
+  return csvText([Object.values(FILE_COLUMNS), ...rows.map(cellsOf)]);
+}
+
+// With `mention`, the decision is for that one alone, and carries its context for `train`.
+function cellsOfDecision(entry, id, mention) {
+  const producerIds = producerIdsOf(mention ? [mention.answer] : entry.answers);
+  const isConcept = !SPECIAL_ANSWERS.has(id),
+    concept = conceptOf(id);
+  const isUnchecked = isConcept && !concept.in_model && !producerIds.includes(id);
+  const cells = {
+    mention: entry.text,
+    class: entry.class ?? "",
+    id,
+    "concept name": (isConcept && concept.name) || "",
+    "producer ids": producerIds.join("|"),
+    unchecked: isUnchecked ? "yes" : "",
+  };
+  if (!mention) return cells;
+  const { before, text, after } = contextOf(mention),
+    begin = lengthOf(before);
+  return {
+    ...cells,
+    mention: text,
+    document: mention.document,
+    occurrence: mention.occurrences[0],
+    context: before + text + after,
+    begin: String(begin),
+    end: String(begin + lengthOf(text)),
+  };
 }
 
 // The id of a cell, after undoing what spreadsheets and pasting do to ids.
@@ -61,22 +92,22 @@ function decisionOfRow({ line, cells }) {
   };
 }
 
-// The file's decisions, by case. Throws a `FileError` if any row is at fault.
-function parseOverrides(bytes) {
-  const rows = new Map(),
-    firstLines = new Map(),
+// The file's decisions. Throws a `FileError` if any row is at fault.
+function parseOverrides(text) {
+  const decisions = [],
+    firsts = new Map(),
     unknownLines = [];
-  for (const row of readTable(decodeUtf8(bytes))) {
+  for (const row of readTable(text)) {
     const { decision, isUnknown } = decisionOfRow(row),
-      key = caseOf(decision);
+      first = firsts.get(caseOf(decision));
     if (isUnknown) {
       unknownLines.push(row.line);
-    } else if (!rows.has(key)) {
-      rows.set(key, decision);
-      firstLines.set(key, row.line);
-    } else if (rows.get(key).id !== decision.id) {
+    } else if (!first || isDownloaded(decision)) {
+      decisions.push(decision);
+      firsts.set(caseOf(decision), { id: decision.id, line: row.line });
+    } else if (first.id !== decision.id) {
       throw new FileError(
-        `line ${row.line}: gives a second concept to the text of line ${firstLines.get(key)}. Keep one.`,
+        `line ${row.line}: gives a second concept to the text of line ${first.line}. Keep one.`,
       );
     }
   }
@@ -88,5 +119,5 @@ function parseOverrides(bytes) {
       `line${unknownLines.length > 1 ? "s" : ""} ${lines}: the id is not in the model's vocabulary.`,
     );
   }
-  return rows;
+  return decisions;
 }

@@ -4,7 +4,9 @@ const ENOUGH_DEV_MENTIONS = 200;
 
 const outcomesIn = (counts) => Object.keys(OUTCOMES).filter((outcome) => counts[outcome]);
 
-function warnings({ model, outcomes }) {
+const outcomeName = (outcome) => [make(`span.dot.${outcome}`), OUTCOMES[outcome][0]];
+
+function warnings({ model, outcomes, without_rows }) {
   const calibration = {
     none: "The model is not calibrated, so its probabilities are not chances of being right.",
     names:
@@ -12,6 +14,10 @@ function warnings({ model, outcomes }) {
   };
   const hasOtherModel = model.is_given && !model.calibration;
   return [
+    without_rows?.failed &&
+      `The run failed on ${counted(without_rows.failed, "document")}, listed below. The output has none of their mentions.`,
+    !without_rows &&
+      "This page was made without --summary, so it does not count documents that failed or have no mention.",
     model.is_starter &&
       "This run used the starter model, which is only for trying mcn-uima out. It knows only some findings and disorders, so many mentions are CUI-less or left alone.",
     calibration[model.calibration],
@@ -26,25 +32,39 @@ function warnings({ model, outcomes }) {
       "The page takes names and ids from another model than the run's, and cannot tell whether the run's is calibrated.",
     data.search_scope !== "all" && SEARCH_SCOPES[data.search_scope],
     outcomes.overridden &&
-      !decisions.size &&
+      !opinions.size &&
       `Earlier decisions gave the answer for ${counted(outcomes.overridden, "mention")}. Load their file, so that your download holds them too.`,
   ].filter(Boolean);
+}
+
+function heading({ documents, without_rows }) {
+  const mentions = counted(totalMentions, "mention");
+  if (!without_rows) return `${mentions} in ${counted(documents, "document")} with mentions`;
+  const { without_mentions, failed } = without_rows;
+  const parts = [
+    without_mentions && `${number(without_mentions)} without mentions`,
+    failed && `${number(failed)} failed`,
+  ].filter(Boolean);
+  const all = counted(documents + without_mentions + failed, "document");
+  return `${mentions} in ${all}${parts.length ? ` (${parts.join(", ")})` : ""}`;
 }
 
 function introductionCard(overview) {
   const lines = warnings(overview);
   return card(
     "section.card.wide",
-    `${counted(totalMentions, "mention")} in ${counted(overview.documents, "document")}`,
+    heading(overview),
     make(
       "p",
       {},
       "Another program, the ",
       make("dfn", {}, "producer"),
-      " (such as cTAKES), marked these mentions and may have given them concepts. ",
+      " (such as cTAKES), marked mentions and may have given them concepts. ",
       "The ",
       make("dfn", {}, "model"),
       ` (${overview.model.ids.join(", ")}) then checked them. `,
+      overview.found &&
+        `The run also found ${counted(overview.found, "mention")} that the producer missed. `,
       "Here you decide the doubtful ones, and download your decisions for the next run. ",
       link("#help", "Help"),
       " explains the words and keys.",
@@ -94,6 +114,25 @@ function stack(counts) {
   );
 }
 
+// The figures of `mcn-uima compare`, between the producer's documents and the run's.
+function changesCard({ changes, changed_mentions, found }) {
+  return card(
+    "section.card.wide.changes",
+    "What changed",
+    make(
+      "p",
+      {},
+      `The run changed the concepts of ${number(changed_mentions)} of ${counted(totalMentions, "mention")} `,
+      `(${percent(changed_mentions / totalMentions)})`,
+      found ? `, counting the ${number(found)} that it found.` : ".",
+    ),
+    table(
+      ["", ...Object.keys(changes).map((name) => name[0].toUpperCase() + name.slice(1))],
+      [["Concepts", ...Object.values(changes).map((count) => number(count))]],
+    ),
+  );
+}
+
 function outcomesCard({ outcomes }) {
   return card(
     "section.card.wide.outcomes",
@@ -102,7 +141,7 @@ function outcomesCard({ outcomes }) {
     table(
       ["Outcome", "Meaning", "Mentions", "Share"],
       outcomesIn(outcomes).map((outcome) => [
-        [make(`span.dot.${outcome}`), OUTCOMES[outcome][0]],
+        outcomeName(outcome),
         OUTCOMES[outcome][1],
         number(outcomes[outcome]),
         percent(outcomes[outcome] / totalMentions),
@@ -111,18 +150,20 @@ function outcomesCard({ outcomes }) {
   );
 }
 
-function classesCard({ classes, outcomes }) {
-  const shown = outcomesIn(outcomes);
+function classesCard({ classes }) {
+  const figures = (counts) =>
+    outcomesIn(counts).map((outcome) =>
+      make("span.part", {}, outcomeName(outcome), ` ${number(counts[outcome])}`),
+    );
   return card(
-    "section.card.wide",
+    "section.card.wide.outcomes",
     "Mentions by class",
     table(
-      ["Class", "Shares", "All", ...shown.map((outcome) => OUTCOMES[outcome][0])],
+      ["Class", "Outcomes", "Mentions"],
       classes.map(([name, counts]) => [
         classLabel(name),
-        stack(counts),
+        [stack(counts), figures(counts)],
         number(sum(Object.values(counts))),
-        ...shown.map((outcome) => number(counts[outcome] ?? 0)),
       ]),
     ),
   );
@@ -178,6 +219,19 @@ function conceptsCard({ concepts: commonest, distinct_concepts }) {
   );
 }
 
+function failuresCard({ without_rows }) {
+  const { failed, failures } = without_rows ?? {};
+  return (
+    failed &&
+    card(
+      "section.card.wide",
+      `Failed: ${counted(failed, "document")}`,
+      failures.map(([name, cause]) => make("p", {}, make("strong", {}, name), `: ${cause}`)),
+      failed > failures.length && aside("The run's summary lists the others."),
+    )
+  );
+}
+
 function leftOutCard() {
   return (
     data.left_out.length &&
@@ -196,6 +250,9 @@ sections.set("overview", {
     const cards = [
       introductionCard,
       listsCard,
+      precisionCard,
+      changesCard,
+      failuresCard,
       leftOutCard,
       outcomesCard,
       classesCard,

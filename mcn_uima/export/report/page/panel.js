@@ -1,13 +1,16 @@
 // The panel on which one entry is decided: choose an answer, then accept it.
 
+const SENSES_ADVICE =
+  " It may have several senses. Decide a few mentions of each, which training learns from. A decision for all ignores context.";
+
 class Panel {
-  // In a note, `mark` is the only mention. Elsewhere, `occurrence` is the one to select at first.
-  // `onDecided` gets the entry's mention to decide next, if any.
-  constructor(entry, { mark, occurrence, onDecided, onMention }) {
+  // In a note, `mark` is the only mention. Elsewhere, `mention` is the one to select at first.
+  // `onDecided` is told whether the decision was for one mention.
+  constructor(entry, { mark, mention, onDecided, onMention }) {
     Object.assign(this, { entry, onDecided, onMention, isInNote: Boolean(mark) });
     this.mentions = mark ? [mentionAt(mark)] : mentionsOf(entry);
-    this.mention = this.mentions.find((each) => each.occurrence === occurrence) ?? this.mentions[0];
-    this.search = searchBox("Search concepts by name, synonym or id", {
+    this.mention = mention ?? this.mentions[0];
+    this.search = searchBox(SEARCH_LABEL, {
       oninput: () => this.onSearch(),
     });
     this.parts = Object.fromEntries(
@@ -40,24 +43,35 @@ class Panel {
     return this.search.value.trim();
   }
 
-  get decision() {
-    return (
-      decisionForOccurrence(this.mention.occurrence, this.entry) ?? decisionForText(this.entry)
-    );
+  // The rows that apply to the selected mention: its own, or else its text's.
+  get opinions() {
+    const own = opinionsOnMention(this.mention);
+    return own.length ? own : opinionsOnText(this.entry);
+  }
+
+  // A decision for the text would leave the mention's own as it is, so Enter then changes that.
+  get isEnterForOne() {
+    return opinionsOnMention(this.mention).length > 0;
   }
 
   // Typing drops the earlier choice, so that Accept can never record it in place of what was typed.
   onSearch() {
-    this.choices = choicesFor(this.entry, this.mention.answer, this.query, this.decision?.id);
+    this.choices = choicesFor(
+      this.mention,
+      this.query,
+      this.opinions.map(({ id }) => id),
+    );
     this.picked = undefined;
     this.drawChoices();
   }
 
-  // The reviewer's pick, or else a typed id, the mention's decision, or the run's answer.
+  // The reviewer's pick, or else a typed id. The queue starts with the decision or the run's answer,
+  // but a note with nothing, since its reader may only be looking.
   get chosen() {
-    if (this.picked) return this.picked;
+    if (this.picked !== undefined) return this.picked;
     if (this.query) return this.choices.find((choice) => choice.isTyped)?.id;
-    return this.decision?.id ?? initialChoice(this.entry);
+    if (this.isInNote) return undefined;
+    return this.opinions.length ? agreed(this.opinions)?.id : initialChoice(this.entry);
   }
 
   choose(id) {
@@ -70,29 +84,29 @@ class Panel {
     const id = this.chosen;
     const { choices, special } = this.parts;
     const item = (choice) =>
-      choiceItem(choice, choice.id === id, () => {
+      choiceItem(choice, this.choices, choice.id === id, () => {
         this.choose(choice.id);
         focusSection();
       });
     fill(
       choices,
-      this.choices.map(item),
       this.query &&
+        (!this.choices.length || data.search_scope !== "all") &&
         aside(
           !this.choices.length && "No concept has this name or id. ",
           SEARCH_SCOPES[data.search_scope],
         ),
+      this.choices.map(item),
     );
     fill(special, specialChoices().map(item));
     choices.querySelector(":checked")?.parentElement.scrollIntoView({ block: "nearest" });
     this.drawActions();
   }
 
-  // Returns whether the key is a shortcut.
+  // A key without a choice drops the earlier one, so that Enter cannot record that in its place.
   chooseByShortcut(key) {
     const choice = [...this.choices, ...specialChoices()].find(({ shortcut }) => shortcut === key);
-    if (choice) this.choose(choice.id);
-    return Boolean(choice);
+    this.choose(choice?.id ?? null);
   }
 
   stepChoice(direction) {
@@ -133,17 +147,16 @@ class Panel {
   }
 
   drawEvidence() {
-    const { entry, mention } = this,
-      decision = decisionForText(entry);
-    const single = decisionForOccurrence(mention.occurrence, entry);
+    const { entry, mention } = this;
     fill(
       this.parts.heading,
       make("h2", {}, entry.text),
       aside(
         [classLabel(entry.class), counted(entry.mentions, "mention")].filter(Boolean).join(" · "),
       ),
-      decision && this.decisionLine("Decided for every mention: ", decision),
-      single && this.decisionLine("Decided for this mention: ", single),
+      this.isInNote && make("p", {}, statusTags(mention)),
+      this.decisionLine("every mention", opinionsOnText(entry)),
+      this.decisionLine("this mention", opinionsOnMention(mention)),
     );
     const select = (other) => {
       this.selectMention(other);
@@ -151,40 +164,63 @@ class Panel {
     };
     fill(
       this.parts.evidence,
-      answerBox(mention.answer),
+      answerBox(mention),
       !this.isInNote && make("div.examples", {}, exampleList(this.mentions, mention, select)),
     );
   }
 
-  decisionLine(label, decision) {
+  decisionLine(scope, rows) {
+    if (!rows.length) return null;
     return make(
-      "p.decision",
+      isDisputed(rows) ? "p.decision.disputed" : "p.decision",
       {},
-      label,
-      conceptLabel(decision.id, decision["concept name"]),
-      make("button.small.once", { onclick: () => removeDecision(decision) }, "Remove"),
+      `${isDisputed(rows) ? "Disagreement on" : "Decided for"} ${scope}: `,
+      rows.map((row, index) => [index && " ", opinionLabel(row)]),
+      removeButton(rows),
+    );
+  }
+
+  // Whether the text's meaning may depend on its context, which a decision for all would ignore.
+  get mayHaveSenses() {
+    const { entry } = this,
+      held = entry.answers.map(({ after }) => String(after)).filter(Boolean);
+    const decided = singlyDecided(entry).map((mention) => decisionForMention(mention).id);
+    return (
+      /^(?:\p{L}{1,2}|\p{Lu}{2,5}s?)$/u.test(entry.text) ||
+      distinct(held).length > 1 ||
+      distinct(decided).length > 1 ||
+      entry.answers.some(({ conflict }) => conflict === "other_sense")
     );
   }
 
   drawActions() {
-    const { entry, chosen } = this;
+    const { entry, chosen, isEnterForOne, mayHaveSenses } = this;
     const all =
       entry.mentions > 1 ? `Accept for all ${number(entry.mentions)}` : "Accept for this text";
+    const button = (label, isForOne, key) =>
+      make(
+        isForOne === (isEnterForOne || mayHaveSenses) ? "button.primary.once" : "button.once",
+        { onclick: () => this.accept(isForOne) },
+        label,
+        key && keyHint(key),
+      );
     fill(
       this.parts.actions,
-      make("p.effect", {}, chosen ? this.effect() : this.whyNothingIsChosen()),
-      make("button.primary.once", { onclick: () => this.accept(false) }, all, keyHint("Enter")),
       make(
-        "button.once",
-        { onclick: () => this.accept(true) },
-        "Only this mention",
-        keyHint("⇧ Enter"),
+        "p.effect",
+        {},
+        chosen ? this.effect() : this.whyNothingIsChosen(),
+        mayHaveSenses && make("span.senses", {}, SENSES_ADVICE),
       ),
+      button(all, false, !isEnterForOne && "Enter"),
+      button("Only this mention", true, isEnterForOne ? "Enter" : "⇧ Enter"),
     ).classList.toggle("waiting", !chosen);
   }
 
   effect() {
     const { entry, chosen } = this;
+    if (this.isEnterForOne)
+      return [make("strong", {}, nameOf(chosen)), " replaces this mention's own decision."];
     const exempt = singlyDecided(entry);
     const changing =
       sum(entry.answers.map((each) => (textChangesOutput(chosen, each) ? each.mentions : 0))) -
@@ -202,7 +238,11 @@ class Panel {
 
   whyNothingIsChosen() {
     if (this.query)
-      return this.choices.length ? "Choose one of the results." : "The search found nothing. Esc clears it.";
+      return this.choices.length
+        ? "Choose one of the results."
+        : "The search found nothing. Esc clears it.";
+    if (this.isInNote || this.picked === null) return "Choose an answer.";
+    if (this.opinions.length) return "Reviewers disagree. Choose an answer to settle it.";
     const choices = agreeingChoices(this.entry);
     if (!choices.length)
       return "Each is a piece of a longer mention. Only a decision for one mention changes that.";
@@ -217,30 +257,43 @@ class Panel {
       showError("Nothing was decided. ", this.whyNothingIsChosen());
       return this.query ? this.search.focus() : focusSection();
     }
-    const decision = newDecision(entry, chosen, isForOneMention && mention);
     const reach = isForOneMention
       ? `one mention in ${mention.document}`
       : counted(entry.mentions - singlyDecided(entry).length, "mention");
     const description = `“${entry.text}” → ${nameOf(chosen)}, for ${reach}`;
-    changeDecisions([[caseOf(decision), decision]], description);
+    decide(cellsOfDecision(entry, chosen, isForOneMention && mention), description);
     showNotice(`Decided: ${description}.`);
-    const next =
-      isForOneMention &&
-      this.mentions
-        .slice(this.mentions.indexOf(mention))
-        .find(({ occurrence }) => !decisionForOccurrence(occurrence, entry));
-    this.onDecided(
-      isForOneMention && !isDecided(entry) && !this.isInNote ? (next ?? mention) : null,
-    );
+    this.onDecided(isForOneMention);
   }
 }
 
-function removeDecision(decision) {
-  const description = `the decision for “${decision.mention}”`;
-  changeDecisions([[caseOf(decision), null]], `removing ${description}`);
-  showNotice(`Removed ${description}.`);
+const formatTime = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeStyle: "short" })
+  .format;
+
+// An answer, with who gave it and when.
+function opinionLabel(row) {
+  const time = Date.parse(row["decided at"]);
+  const origin = [row.reviewer || (row.file && `in ${row.file}`), time && formatTime(time)];
+  return make(
+    "span.opinion",
+    {},
+    conceptLabel(row.id, row["concept name"]),
+    row.unchecked && tag("unchecked id", "warning"),
+    make("small", {}, origin.filter(Boolean).join(", ")),
+  );
+}
+
+// Decides a case again, with the cells of a row that it has.
+function redecide(cells, description) {
+  decide(cells, description);
+  showNotice(`Decided: ${description}.`);
   redraw();
-  focusSection();
+}
+
+function removeButton([row]) {
+  const withdrawal = { ...row, id: UNDECIDED, "concept name": "", unchecked: "" };
+  const onclick = () => redecide(withdrawal, `“${row.mention}” is left to the model`);
+  return make("button.small.once", { onclick }, "Remove");
 }
 
 const emptyPanel = (message) => make("section.card.panel", { ariaLabel: "Entry" }, aside(message));

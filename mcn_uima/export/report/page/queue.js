@@ -44,9 +44,8 @@ function decisionSummary(entry) {
 }
 
 function rowContent(entry, list) {
-  const isByReason = list in REASONS;
-  const answers = entry.answers.filter(({ reasons }) => !isByReason || reasons.includes(list));
-  const reason = isByReason ? list : answers[0].reasons[0];
+  const answers = entry.answers.filter((answer) => !(list in REASONS) || isInList(list, answer));
+  const reason = list in REASONS ? list : answers[0].reasons[0];
   const count = distinct([mentionsIn(list, entry), entry.mentions])
     .map(number)
     .join(" of ");
@@ -54,9 +53,15 @@ function rowContent(entry, list) {
     make("span.text", {}, entry.text, make("small", {}, classLabel(entry.class))),
     make("span.count", { title: "Mentions in this list" }, `× ${count}`),
     coveredMentions(entry)
-      ? make(isDecided(entry) ? "span.decided" : "span.aside", {}, decisionSummary(entry))
+      ? make(isDecided(list, entry) ? "span.decided" : "span.aside", {}, decisionSummary(entry))
       : make("span.aside", {}, runSummary(answers.length ? answers : entry.answers)),
-    make("span.reason", {}, reason && tag(REASONS[reason], reason)),
+    make(
+      "span.reason",
+      {},
+      isDisputed(opinionsOnText(entry))
+        ? tag("Disagreement", "warning")
+        : reason && tag(REASONS[reason], reason),
+    ),
   ];
 }
 
@@ -110,7 +115,7 @@ class Queue {
       all = (this.sorted[this.list] ??= sortedEntries(this.list));
     const words = this.filter.value.toLowerCase().split(/\s+/).filter(Boolean);
     const isListed = (each) =>
-      !(this.undecidedOnly.checked && isDecided(each)) &&
+      !(this.undecidedOnly.checked && isDecided(this.list, each)) &&
       (!words.length || matchesFilter(each, words));
     this.listed = all.filter((each) => each === wanted || isListed(each));
     this.index = this.listed.indexOf(wanted ?? this.selected[this.list]);
@@ -123,7 +128,7 @@ class Queue {
   }
 
   firstUndecided() {
-    const index = this.listed.findIndex((entry) => !isDecided(entry));
+    const index = this.listed.findIndex((entry) => !isDecided(this.list, entry));
     return Math.max(index, 0);
   }
 
@@ -161,7 +166,7 @@ class Queue {
       make(
         "strong",
         {},
-        `${number(all.filter(isDecided).length)} of ${counted(sizes[list].texts, "text")} decided.`,
+        `${number(all.filter((entry) => isDecided(list, entry)).length)} of ${counted(sizes[list].texts, "text")} decided.`,
       ),
       absent && ` The rarest ${number(absent)} did not fit on this page.`,
     );
@@ -212,14 +217,11 @@ class Queue {
   }
 
   drawPanel(entry, mentionNumber) {
-    const inList =
-      entry && mentionsOf(entry).find(({ answer }) => answer.reasons.includes(this.list));
-    const occurrence = entry && (mentionsOf(entry)[mentionNumber] ?? inList)?.occurrence;
     this.panel =
       entry &&
       new Panel(entry, {
-        occurrence,
-        onDecided: (next) => this.onDecided(entry, next),
+        mention: mentionsOf(entry)[mentionNumber] ?? undecidedIn(this.list, entry)[0],
+        onDecided: (isForOneMention) => this.onDecided(isForOneMention),
         onMention: () => history.replaceState(null, "", addressOf("queue", this.parameters())),
       });
     const message = this.filter.value.trim()
@@ -229,10 +231,15 @@ class Queue {
     this.panel?.showMention();
   }
 
-  // Go on to the entry's next mention if there is one, or else to the next undecided entry.
-  onDecided(entry, nextMention) {
-    if (nextMention) return this.select(entry, { mention: mentionsOf(entry).indexOf(nextMention) });
-    const next = this.listed.slice(this.index + 1).find((each) => !isDecided(each));
+  // Go on to the entry's next mention in this list, or else to the next undecided entry.
+  onDecided(isForOneMention) {
+    const { entry, mentions, mention } = this.panel;
+    if (isForOneMention && !isDecided(this.list, entry)) {
+      const open = undecidedIn(this.list, entry).map((each) => mentions.indexOf(each));
+      const later = open.find((index) => index > mentions.indexOf(mention));
+      return this.select(entry, { mention: later ?? open[0] });
+    }
+    const next = this.listed.slice(this.index + 1).find((each) => !isDecided(this.list, each));
     this.select(next ?? (this.undecidedOnly.checked ? undefined : entry));
   }
 

@@ -1,17 +1,25 @@
-// Downloads the decisions, and loads earlier files.
+// Downloads the decisions and the judgements, and loads such files.
+
+function saveAs(name, type, text) {
+  make("a", { href: URL.createObjectURL(new Blob([text], { type })), download: name }).click();
+}
 
 // A page cannot learn whether the browser saved a download, so the reviewer has to say so.
 function download() {
-  const rows = rowsToSave();
-  const href = URL.createObjectURL(new Blob([overridesText(rows)], { type: "text/csv" }));
-  make("a", { href, download: "overrides.csv" }).click();
-  markExported(rows, { surelySaved: false });
+  const rows = allRows(),
+    unsettled = disagreements().length;
+  saveAs("overrides.csv", "text/csv", overridesText(rows));
+  undoSteps.length = 0; // what a file may hold can only be replaced, or it would come back
   announceChange();
   const confirm = () => {
-    markExported(rows, { surelySaved: true });
+    markSaved(rows);
     announceChange();
     redraw();
-    showNotice("Now annotate again, with --overrides and the newest file.");
+    showNotice(
+      unsettled
+        ? `The file has both sides of ${counted(unsettled, "disagreement")}. Until they are settled, annotate uses the last.`
+        : "Now annotate again, with --overrides and the newest file.",
+    );
   };
   showNotice(
     "Did the browser save a new file? It is overrides.csv, or has a number if that name was taken.",
@@ -19,40 +27,43 @@ function download() {
   );
 }
 
-// Several files load from the oldest to the newest, so the newest wins. One fault stops them all.
+function downloadJudgements() {
+  const content = { precision: precisionRows(), judgements: [...judgements.values()] };
+  saveAs("judgements.json", "application/json", JSON.stringify(content, null, 1));
+}
+
+// One fault stops all the files.
 async function loadFiles(files) {
-  const rows = new Map();
-  files.sort((a, b) => a.lastModified - b.lastModified);
+  let rows = [],
+    judged = [];
   for (const file of files) {
     try {
-      for (const row of parseOverrides(await file.arrayBuffer())) rows.set(...row);
+      const text = decodeUtf8(await file.arrayBuffer());
+      if (/\.json$/i.test(file.name)) judged = judged.concat(parseJudgements(text));
+      else rows = rows.concat(parseOverrides(text).map((row) => ({ ...row, file: file.name })));
     } catch (error) {
       return showError(`${file.name}: ${error.message} Nothing was loaded.`);
     }
   }
-  const replaced = [...decisions].filter(
-    ([key, { id }]) => rows.has(key) && rows.get(key).id !== id,
-  );
-  const names = files.map((file) => file.name).join(", then ");
-  // Undoing a load must not withdraw the file's decisions in the next download.
-  const records = [...rows.keys()].map((key) => [key, exported.get(key)]);
-  const forgetFiles = () => {
-    for (const [key, record] of records) record ? exported.set(key, record) : exported.delete(key);
-  };
-  markExported(rows, { surelySaved: true });
-  changeDecisions(asChanges(rows), `loading ${names}`, forgetFiles);
+  const names = files.map((file) => file.name).join(", ");
+  const items = new Set(sampled.map(({ item }) => item)),
+    usable = judged.filter(({ item }) => items.has(item));
+  usable.forEach(addJudgement);
+  markSaved(rows);
+  rows.sort((a, b) => isDownloaded(a) - isDownloaded(b)); // a download may replace the others
+  const outdated = addRows(rows, `loading the decisions of ${names}`).length,
+    unsettled = disagreements().length;
   redraw();
-  const keepReplaced = () => {
-    changeDecisions(replaced, "keeping the page's decisions");
-    redraw();
-    showNotice(`Restored ${counted(replaced.length, "decision")} of this page.`);
-  };
+  const amounts = [
+    (rows.length || !judged.length) && counted(rows.length, "decision"),
+    judged.length && counted(usable.length, "judgement"),
+  ];
   showNotice(
-    `Loaded ${counted(rows.size, "decision")} from ${names}.`,
-    replaced.length && [
-      ` That replaced ${counted(replaced.length, "different decision")} of this page.`,
-      make("button.small", { onclick: keepReplaced }, "Keep the page's instead"),
-    ],
+    `Loaded ${amounts.filter(Boolean).join(" and ")} from ${names}.`,
+    usable.length < judged.length &&
+      ` Not of this sample: ${number(judged.length - usable.length)}.`,
+    outdated && ` Already replaced by later decisions: ${number(outdated)}.`,
+    unsettled && [" ", link("#decisions", `Settle ${counted(unsettled, "disagreement")}`), "."],
   );
 }
 
@@ -62,6 +73,8 @@ byId("file").onchange = ({ target }) => {
   if (target.files.length) loadFiles([...target.files]);
   target.value = ""; // so that the same file can be chosen again
 };
+byId("reviewer").onchange = ({ target }) => setReviewer(squeeze(target.value));
+changeListeners.push(() => (byId("reviewer").value = reviewer));
 
 // Without this, a dropped file would replace the page.
 addEventListener("dragover", (event) => event.preventDefault());
@@ -72,5 +85,5 @@ addEventListener("drop", (event) => {
 });
 
 addEventListener("beforeunload", (event) => {
-  if (countUnsaved()) event.preventDefault();
+  if (countUnsaved() || (judgements.size && storageState !== "kept")) event.preventDefault();
 });

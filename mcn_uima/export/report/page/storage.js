@@ -1,4 +1,4 @@
-// Keeps the decisions in the browser's storage, so that they survive a reload.
+// Keeps the decisions and judgements in the browser's storage, so that they survive a reload.
 //
 // They hold patient text, so they are encrypted. The key is in this HTML file and never in the
 // storage, which therefore tells nothing to someone who lacks the page.
@@ -62,32 +62,51 @@ function useStorage(task) {
   return (storageTask = thisTask);
 }
 
-function restoreDecisions() {
+// Earlier releases stored one decision for each case, and the last id that a file had for it.
+function fromEarlierRelease({ decisions, exported }) {
+  const current = new Map(decisions);
+  const withdrawal = ({ decision }) => ({ ...decision, id: UNDECIDED, "concept name": "" });
+  const rows = new Map([
+    ...current,
+    ...exported
+      .filter(([key]) => !current.has(key))
+      .map(([key, record]) => [key, withdrawal(record)]),
+  ]);
+  const savedIds = new Map(exported.map(([key, { savedId }]) => [key, savedId]));
+  const upgrade = ([key, row]) => {
+    const earlier = [savedIds.get(key), ...(rowsByCase.get(key) ?? []).map(({ id }) => id)];
+    const replaced = distinct(earlier.filter((id) => id && id !== row.id));
+    return { ...row, replaces: replaced.map((id) => stampOf({ id })).join("|") };
+  };
+  const saved = [...savedIds].map(([key, id]) => rowKey(key, { id }));
+  return { rows: [...rows].map(upgrade), saved, judgements: [], reviewer, judge };
+}
+
+function restoreWork() {
   return useStorage(async () => {
-    const stored = await storage.read();
+    let stored = await storage.read();
     if (!stored) return;
-    for (const [map, items] of [
-      [decisions, stored.decisions],
-      [exported, stored.exported],
-    ]) {
-      map.clear();
-      for (const [key, value] of items) map.set(key, value);
-    }
+    resetDecisions();
+    if (stored.exported) stored = fromEarlierRelease(stored);
+    ({ reviewer, judge } = stored);
+    stored.rows.forEach(addRow);
+    stored.judgements.forEach(addJudgement);
+    for (const key of stored.saved) savedRows.add(key);
     announceChange(true);
   });
 }
 
-const forgetStoredDecisions = () => useStorage(() => localStorage.removeItem(storage.name));
+const forgetStoredWork = () => useStorage(() => localStorage.removeItem(storage.name));
 
 changeListeners.push((isFromStorage) => {
   if (isFromStorage) return;
-  const state = { decisions: [...decisions], exported: [...exported] };
-  useStorage(() => storage.write(state));
+  const work = { rows: allRows(), saved: [...savedRows], judgements: [...judgements.values()] };
+  useStorage(() => storage.write({ ...work, reviewer, judge }));
 });
 
 // The same page may be open in another tab.
 addEventListener("storage", async (event) => {
   if (event.key !== storage?.name) return;
-  await restoreDecisions();
+  await restoreWork();
   redraw();
 });

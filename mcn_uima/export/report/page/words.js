@@ -1,7 +1,7 @@
 // What the page calls things, and how it explains them.
 
 const OUTCOMES = {
-  confirmed: ["Confirmed", "The model agrees with the producer."],
+  confirmed: ["Confirmed", "It keeps the producer's concept, which the model finds a match."],
   narrowed: ["Narrowed", "The producer gave several concepts, and the model removed some."],
   ambiguous: ["Ambiguous", "Several concepts fit equally well, and the model chose none of them."],
   linked: ["Linked", "The producer gave no concept, and the model added one."],
@@ -27,35 +27,51 @@ const OUTCOMES = {
 const LISTS = {
   queue: [
     "To review",
-    "Likely false hits come first. The other texts are in order of their mentions, and ties and overruled ones count four times.",
+    "Likely false hits come first. The other texts are in order of their mentions, and changed ones and those with several concepts count four times.",
   ],
   false_hit: [
     "Likely false hits",
     "The text seems to be no medical term where it stands, such as a unit or an everyday word.",
   ],
-  tie: [
-    "Ties",
-    "The output has several concepts for one mention, or the model could not choose. Usually only one is right.",
+  ambiguous: OUTCOMES.ambiguous,
+  several: [
+    "Several left",
+    "The mention was narrowed, changed or left alone, and still holds several concepts. Usually only one is right.",
   ],
-  changed: ["Overruled", "The model replaced the producer's concepts."],
-  rejected: ["Rejected", "The model found the producer's concepts wrong, and removed them."],
-  narrowed: ["Narrowed", "The producer gave several concepts, and the model removed some."],
+  changed: OUTCOMES.changed,
+  outranked: [
+    "Outranked",
+    "The mention keeps the producer's concept, though the model ranks another higher.",
+  ],
+  rejected: OUTCOMES.rejected,
+  narrowed: OUTCOMES.narrowed,
   uncertain: ["Uncertain", "The model gave a concept, with a low probability."],
   cuiless: [
     "CUI-less",
     "The model found no concept that fits. The output may still hold the producer's.",
   ],
+  found: ["Found", "The producer missed these mentions, and mcn-uima added them."],
   all: ["All texts", "Every text on this page, also those that raise no doubt."],
 };
 
-const REASONS = {
-  false_hit: "False hit?",
-  tie: "Tie",
-  changed: "Overruled",
-  rejected: "Rejected",
-  narrowed: "Narrowed",
-  uncertain: "Uncertain",
-  cuiless: "CUI-less",
+// The tag of each list that is a reason to review a mention.
+const REASONS = Object.fromEntries(
+  Object.entries(LISTS)
+    .filter(([name]) => !["queue", "all"].includes(name))
+    .map(([name, [title]]) => [name, name === "false_hit" ? "False hit?" : title]),
+);
+
+const ASSERTIONS = {
+  negated: "negated",
+  uncertain: "hedged",
+  conditional: "conditional",
+  generic: "generic",
+  history: "history",
+};
+const ASSESSORS = {
+  producer: "the producer",
+  "mcn-uima": "mcn-uima",
+  both: "the producer and mcn-uima",
 };
 
 // Why the model ruled out the nearest concept.
@@ -92,13 +108,14 @@ const GLOSSARY = {
   Concept: "An entry of the vocabulary. Its id is often a CUI, the id in UMLS.",
   "CUI-less":
     "With no concept. Unless the run was told to clear them, the output still has the producer's concepts where they only score low.",
-  Tie: "Several concepts for one mention, with nothing to choose between them.",
   "False hit":
     "A mention that is no medical term where it stands: a unit, a title, a piece of a longer word, an everyday word, or an abbreviation in another sense.",
-  Overruled: "The model replaced the producer's concepts. The run calls this outcome “changed”.",
-  Score:
-    "How well a concept matches the text, up to 1. For a group of mentions, the page shows the least certain one.",
+  Found: "A mention that the producer missed, and this run added.",
+  Hedged: "The note says that it is possible or suspected. The table calls this “uncertain”.",
+  Score: "How well a concept matches the selected mention's text, up to 1.",
   Probability:
     "The concept's share among the candidates. It also weighs the words around the mention, so it can be high where the score is low. It is a chance of being right only if the model is calibrated.",
   Override: "A decision in a file, which wins over the model when you annotate with that file.",
+  Disagreement:
+    "Different decisions for one text or mention, of which neither was made in place of the other.",
 };
