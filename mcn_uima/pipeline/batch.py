@@ -83,6 +83,8 @@ class _OpenDocument(NamedTuple):
     """The indices of each group of mentions that compete for one span."""
     attempts: dict[str, list[Attempt]]
     """The spans that may be missed mentions, by view."""
+    name: str | None
+    """Its name in a run, by which an override tells it from a copy."""
 
 
 def annotate(
@@ -134,11 +136,11 @@ class DocumentBatch:
         self._model, self._settings = model, settings
         self._documents: deque[_OpenDocument] = deque()
 
-    def add_file(self, source: bytes | Note) -> FileDocument:
+    def add_file(self, source: bytes | Note, name: str | None = None) -> FileDocument:
         """Add XMI or JSON CAS, or a plain note, whose mentions are always found."""
         with _as_document_error():
             document = open_file(source, self._settings)
-            self._add(document, finds=self._settings.find or isinstance(source, Note))
+            self._add(document, name, finds=self._settings.find or isinstance(source, Note))
         return document
 
     def add_cas(self, cas: "Cas") -> None:
@@ -171,9 +173,9 @@ class DocumentBatch:
             else:
                 yield annotated
 
-    def _add(self, document: Document, *, finds: bool) -> None:
+    def _add(self, document: Document, name: str | None = None, *, finds: bool) -> None:
         mentions = document.mentions
-        prepared = list(map(self._without_scores, mentions))
+        prepared = [self._without_scores(each, name) for each in mentions]
         groups = find_rivals(mentions)
         rivals = {index: group for group in groups for index in group}
         competing = {index for index, answer in enumerate(prepared) if answer is None}
@@ -182,7 +184,7 @@ class DocumentBatch:
             for index, answer in enumerate(prepared)
         ]
         attempts = self._attempts(document) if finds else {}
-        self._documents.append(_OpenDocument(document, answers, groups, attempts))
+        self._documents.append(_OpenDocument(document, answers, groups, attempts, name))
 
     def _attempts(self, document: Document) -> dict[str, list[Attempt]]:
         """Propose spans in the chosen views, or else in those with mentions, or in the first."""
@@ -194,12 +196,14 @@ class DocumentBatch:
             for view in views or list(sofas)[: not self._settings.views]
         }
 
-    def _without_scores(self, annotation: MentionAnnotation) -> Link | Outcome | None:
+    def _without_scores(
+        self, annotation: MentionAnnotation, name: str | None
+    ) -> Link | Outcome | None:
         """A mention's link if the site gives it one, or why it is left alone, or else None."""
         model = self._model
         if annotation.fault:
             return Outcome.FAULTY
-        if override := model.site.overrides.find(annotation.mention):
+        if override := model.site.overrides.find(annotation.mention, name):
             return override.link or override.narrow(annotation) or Outcome.KEPT
         if not model.manifest.covers(annotation.classes):
             return Outcome.NOT_COVERED
@@ -244,7 +248,7 @@ class DocumentBatch:
             document.add(annotation)
         added = document.mentions[len(opened.prepared) :]
         return [
-            self._without_scores(annotation) or link
+            self._without_scores(annotation, opened.name) or link
             for annotation, (_, link) in zip(added, chosen, strict=True)
         ]
 
@@ -260,7 +264,9 @@ class DocumentBatch:
         answers = share_out(mentions, answers, opened.rivals)
         if opened.attempts:
             answers += self._add_found(opened, links, rankings)
-        updates = _plan_updates(mentions, answers, self._settings, self._model, tolerance)
+        updates = _plan_updates(
+            mentions, answers, self._settings, self._model, tolerance, opened.name
+        )
 
         results, records = [], []
         for index, assessment in enumerate(assessments_of(document)):
@@ -268,7 +274,7 @@ class DocumentBatch:
             if update.edit:
                 document.edit(index, update.edit)
             results.append(_result(annotation, answer, update, assessment))
-            override = self._model.site.overrides.number_of(annotation.mention)
+            override = self._model.site.overrides.number_of(annotation.mention, opened.name)
             records.append(make_record(annotation, results[-1], update, override))
         xmi = document.to_bytes() if isinstance(document, FileDocument) else b""
         return AnnotatedDocument(xmi, results, records)
@@ -320,6 +326,7 @@ def _plan_updates(
     settings: RunSettings,
     model: Model,
     tolerance: float,
+    name: str | None,
 ) -> list[Update]:
     """Plan the updates of a document's mentions: first each alone, then those that overlap.
 
@@ -338,7 +345,7 @@ def _plan_updates(
     for index in pieces:
         annotation = mentions[index]
         is_protected = settings.existing == "skip" and annotation.existing
-        if not (is_protected or model.site.overrides.is_for_occurrence(annotation.mention)):
+        if not (is_protected or model.site.overrides.is_for_occurrence(annotation.mention, name)):
             updates[index], ids[index] = Update(Outcome.NESTED, removal(annotation), ()), []
 
     with_concepts = (index for index, each in enumerate(mentions) if ids[index] and not each.fault)

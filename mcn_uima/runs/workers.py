@@ -120,7 +120,7 @@ class DocumentWorker:
                 texts = _texts_of(records, open_file(source, config.settings))
                 return DocumentResult(task, records, texts, done_earlier=True)
             fingerprint = FileFingerprint.of_input(data, status)
-            document = self._batch.add_file(source)
+            document = self._batch.add_file(source, task.name)
         except DocumentError as error:
             path = Path(task.source)
             hint = f" {NEEDS_FIND}" if is_note(path) and not task.is_note else ""
