@@ -1,7 +1,9 @@
 """Fixtures and helpers that drive the review page in Chromium."""
 
 import csv
+import json
 import shutil
+from pathlib import Path
 
 import pytest
 from helpers import mention, sofa, view, write, xmi
@@ -20,7 +22,7 @@ def browser(missing):
 def review(browser, cli, model, tmp_path, monkeypatch):
     """Annotate documents and open their report. The page must ask for nothing, and log nothing."""
     monkeypatch.chdir(tmp_path)
-    contexts, file, events = [], tmp_path / "report.html", []
+    file, events = tmp_path / "report.html", []
 
     def start(documents, *options, model=model, named=True, run=(), edit=None, **context):
         write(tmp_path / "in", documents)
@@ -30,8 +32,7 @@ def review(browser, cli, model, tmp_path, monkeypatch):
             edit()
         options += ("--model", model) if named else ()
         cli("report", "run.jsonl", "--documents", "out", "-o", file, "--force", *options)
-        contexts.append(browser.new_context(**context))
-        page = contexts[-1].new_page()
+        page = browser.new_context(**context).new_page()
         page.set_default_timeout(20_000)
         page.on("pageerror", events.append)
         page.on("console", lambda message: events.append(message.text))
@@ -41,7 +42,7 @@ def review(browser, cli, model, tmp_path, monkeypatch):
         return page
 
     yield start
-    for context in contexts:
+    for context in browser.contexts:
         context.close()
     assert set(events) == {file.as_uri()}
 
@@ -55,6 +56,23 @@ def marked_words(text, *words):
             spans.append(mention(10 + len(spans), begin, end))
         begin = end + 1
     return xmi(*spans, sofa(text), view(" ".join(str(10 + i) for i in range(len(spans)))))
+
+
+def edit_rows(change):
+    """An `edit` for `review`. `change` gives the cells to set in a row of the table."""
+
+    def edit():
+        rows = map(json.loads, Path("run.jsonl").read_text().splitlines())
+        Path("run.jsonl").write_text("".join(f"{json.dumps(r | change(r))}\n" for r in rows))
+
+    return edit
+
+
+def in_another_browser(page):
+    """The same page for a second reviewer, who shares no storage with the first."""
+    other = page.context.browser.new_page()
+    other.goto(page.url.partition("#")[0])
+    return other
 
 
 def go(page, section, list_name=None):
@@ -90,7 +108,7 @@ def download(page, path="ours.csv"):
 
 
 def decided(page):
-    return [(row["text"], row["id"]) for row in download(page)]
+    return [(row["text"], row["id"]) for row in download(page) if row["id"] != "undecided"]
 
 
 def load(page, path):

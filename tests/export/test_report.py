@@ -5,6 +5,7 @@ import os
 import random
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from helpers import (
@@ -26,8 +27,8 @@ from helpers import (
 )
 from report_data import data_of
 
-from mcn_uima.export.report import content as page
-from mcn_uima.export.report import entries, reading
+from mcn_uima.export.report import concepts as page
+from mcn_uima.export.report import reading, samples
 
 SECRET = "wobbly Mrs Quill"
 RUN = {
@@ -119,7 +120,7 @@ def test_the_queue_has_false_hits_first_and_then_what_changes_most(annotate, rep
     report()
     assert [(e["text"], e["answers"][0]["reasons"]) for e in data_of()["entries"]] == [
         ("today", ["false_hit", "cuiless"]),
-        ("cough", ["tie"]),
+        ("cough", ["several"]),
         ("zv", ["cuiless"]),
         ("fever", ["changed"]),
         ("xq", ["cuiless"]),
@@ -140,7 +141,7 @@ def test_the_overview_and_the_uncertain_follow_the_probabilities(annotate, repor
     chances = [0.12, 0.69, 0.51, 0.7, 1.0]
     rewrite(lambda rows: [r | {"probability": p} for r, p in zip(rows, chances, strict=True)])
     report()
-    overview, fever = data_of()["overview"], data_of()["entries"][0]
+    overview = data_of()["overview"]
     bins = overview["probabilities"]["concept"]
     assert [index for index, count in enumerate(bins) if count] == [2, 10, 13, 14, 19]
     assert [(c["name"], c["mentions"]) for c in overview["concepts"]] == [
@@ -148,7 +149,49 @@ def test_the_overview_and_the_uncertain_follow_the_probabilities(annotate, repor
         ("Cough", 1),
     ]
     assert listed(data_of(), "uncertain") == [("fever", 2, 3), ("cough", 1, 1)]
-    assert fever["answers"][0]["probability"] == 0.51
+    own = {n["document"]: n["marks"][0]["ranking"][0][2] for n in data_of()["notes"]}
+    assert [own[f"{i}.xmi"] for i in range(5)] == chances
+
+
+def test_the_overview_has_the_figures_of_the_summary_and_of_compare(cli, report, model, scratch):
+    rivals = mention(10, 0, 5, "20"), mention(11, 0, 5, "21", tag="textsem:LabMention")
+    held = concept(20, FEVER), concept(21, COUGH)
+    others = {"rivals.xmi": xmi(*rivals, *held, sofa("fever"), view("10 11")), "bad.xmi": b"<"}
+    others |= {"empty.xmi": xmi(sofa("none")), "two.xmi": note("pyrexia", COUGH, INFARCT)}
+    write(Path("in"), RUN | others | {"new.xmi": note("cough")})
+    outputs = ["-o", "out", "--table", "run.jsonl", "--summary", "s.json"]
+    cli("annotate", "in", *outputs, "--model", model, status=3)
+    report("--summary", "s.json")
+    overview, summary = data_of()["overview"], json.loads(Path("s.json").read_text())
+    rest = overview["without_rows"]
+    assert (rest["without_mentions"], rest["failed"], rest["failures"][0][0]) == (1, 1, "bad.xmi")
+    assert overview["documents"] + 2 == summary["documents"]["total"]
+    assert overview["outcomes"].items() < summary["mentions"].items()
+    assert sum(overview["outcomes"].values()) == summary["mentions"]["total"]
+    assert (
+        overview["changes"] == json.loads(cli("compare", "in", "out", "--json").stdout)["concepts"]
+    )
+    assert all(overview["changes"].values())
+
+    rewrite(lambda rows: rows[1:])
+    said = report("--summary", "s.json", "--force", status=1).stderr
+    assert "Pass each table with its summary" in said
+
+
+def test_the_sample_has_every_outcome_early_whatever_the_order(annotate, report, monkeypatch):
+    documents = {f"{number}.xmi": note("fever", FEVER) for number in range(36)}
+    documents |= {f"c{number}.xmi": note("fever", COUGH) for number in range(4)}
+    annotate(documents | {"none.xmi": note(SECRET)})
+    monkeypatch.setattr(samples, "_MENTIONS", 8)
+    drawn = []
+    for _ in range(2):
+        report("--force")
+        drawn.append([(m["answer"]["outcome"], m["document"]) for m in data_of()["sampled"]])
+        rewrite(reversed)
+    assert drawn[0] == drawn[1]
+    assert data_of()["strata"] == {"confirmed": 36, "changed": 4}
+    outcomes = [outcome for outcome, _ in drawn[0]]
+    assert (set(outcomes[:2]), outcomes.count("changed")) == ({"changed", "confirmed"}, 2)
 
 
 def test_text_comes_from_the_mentions_view_by_utf16_offsets(annotate, report):
@@ -205,13 +248,13 @@ def test_all_notes_are_there_or_else_a_sample_whatever_the_order(annotate, repor
     annotate({f"{number}.xmi": note("fever") for number in range(60)})
     assert "Left out" not in report().stdout
     assert len(data_of()["notes"]) == 60
-    monkeypatch.setattr(entries, "_MAX_SIZE", 7 * 35)
-    samples = []
+    monkeypatch.setattr(samples, "_MAX_SIZE", 7 * 35)
+    drawn = []
     for _ in range(2):
         assert "all but a sample of 7 of the 60" in report("--force").stdout
-        samples.append([each["document"] for each in data_of()["notes"]])
+        drawn.append([each["document"] for each in data_of()["notes"]])
         rewrite(reversed)
-    assert samples[0] == samples[1]
+    assert drawn[0] == drawn[1]
 
 
 def test_earlier_decisions_are_checked_and_protected(annotate, report, model, tmp_path):

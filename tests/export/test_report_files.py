@@ -18,11 +18,13 @@ from report_browser import (  # noqa: F401
     decided,
     download,
     go,
+    in_another_browser,
     load,
     marked_words,
     press,
     review,
     search,
+    shown,
     title,
 )
 
@@ -68,8 +70,8 @@ def test_decisions_go_round_to_annotate_and_train(review, cli, model):
     ]
     page = review({f"{number}.xmi": source for number, (source, _) in enumerate(cases, 10)})
 
-    go(page, "Queue", "Overruled")
-    keys = {"pyrexia": "Enter", "Heart attack": "= Enter", "cough": "0 Enter", "fever": "3 Enter"}
+    go(page, "Queue", "Changed")
+    keys = {"pyrexia": "Enter", "Heart attack": "= Enter", "cough": "0 Enter", "fever": "6 Enter"}
     for _ in keys:
         press(page, keys[title(page).text_content()])
     go(page, "Queue", "CUI-less")
@@ -218,17 +220,95 @@ def test_the_second_days_file_holds_both_days(review, model, how):
     assert [text[:5] for text, *_ in both] == ["cough", "note-", "xq"]
 
 
-def test_a_loaded_file_wins_but_what_it_replaced_can_be_kept(review):
+def review_as(page, name, keys):
+    """Decide the queue's first texts under this name, and download NAME.csv."""
+    page.get_by_label("Your name").fill(name)
+    go(page, "Queue")
+    press(page, keys)
+    return download(page, f"{name}.csv")
+
+
+def test_two_reviewers_disagreements_are_shown_kept_and_settled(review, model, caplog):
+    page = review(RUN | {"c.xmi": note("pyrexia", COUGH)})
+    page.on("dialog", lambda dialog: dialog.accept())
+    review_as(in_another_browser(page), "Bob", "0 Enter = Enter Enter")
+    review_as(page, "Ann", "Enter Enter Enter")
+    assert load(page, "Bob.csv") == "Loaded 3 decisions from Bob.csv. Settle 2 disagreements."
+    expect(page.locator("#saved")).to_contain_text("kept in this browser")
+    page.reload()
+    expect(page.locator("#coverage")).to_contain_text("1 decision, for 1 of 3")
+    assert len(download(page, "both.csv")) == 6
+    overrides_in([Path("both.csv")], model)
+    assert "2 disagreements" in caplog.text
+
+    page.get_by_role("link", name="2 disagreements to settle").click()
+    row = page.get_by_role("row").filter(has_text="coughSign")
+    expect(row.locator(".opinion")).to_contain_text([f"{COUGH}Ann, ", "No conceptBob, "])
+    row.get_by_role("button", name="Use this").last.click()
+    page.get_by_role("row").filter(has_text="feverSign").get_by_role("link").click()
+    press(page, "Enter")
+    expect(page.get_by_role("status")).to_contain_text("Nothing was decided. Reviewers disagree")
+    press(page, "1 Enter")
+    assert "Already replaced by later decisions: 2." in load(page, "Bob.csv")
+    expect(page.locator("#disputed")).to_be_empty()
+
+    download(page, "settled.csv")
+    caplog.clear()
+    answers = overrides_in([Path(f"{name}.csv") for name in ("settled", "Ann", "Bob")], model)
+    assert [answer for *_, answer in answers] == [None, FEVER, FEVER]
+    assert "disagreement" not in caplog.text
+
+
+def test_a_reviewer_without_a_name_withdraws_only_their_own_decision(review, model):
     page = review(RUN)
-    put({"old.csv": f"text,class,id\nCough!,SignSymptom,{INFARCT}\nelsewhere,,CUI-less\n"})
+    other = in_another_browser(page)
+    for each, keys, name in ((page, "Enter", "ours.csv"), (other, "0 Enter", "theirs.csv")):
+        go(each, "Queue")
+        press(each, keys)
+        download(each, name)
+    go(other, "Decisions")
+    other.get_by_role("button", name="Remove").click()
+    download(other, "later.csv")
+    paths = [Path(f"{name}.csv") for name in ("ours", "theirs", "later")]
+    assert overrides_in(paths, model) == [("cough", "signsymptom", COUGH)]
+    assert "disagreement" not in load(page, paths[::-1])
+    assert decided(page) == [("cough", COUGH)]
+
+
+def test_written_files_that_differ_are_disagreements_and_a_load_can_be_undone(review):
+    tables = {"1.csv": f"Cough!,SignSymptom,{INFARCT}", "2.csv": "cough,SignSymptom,undecided"}
+    options = [part for name in tables for part in ("--overrides", name)]
+    files = {name: f"text,class,id\n{row}\n" for name, row in tables.items()}
+    page = review(RUN, *options, edit=lambda: put(files | {"3.csv": "text,id\nx,CUI-less\n"}))
+    load(page, "3.csv")
+    press(page, "Control+z")
+    go(page, "Decisions")
+    expect(shown(page, ".opinion")).to_contain_text([f"{INFARCT}in 1.csv", "the modelin 2.csv"])
+    assert decided(page) == [("Cough!", INFARCT)]
+
+
+def test_a_decision_for_one_mention_spares_a_copy_of_its_note(review, cli, model):
+    page = review({name: note("fever", COUGH) for name in ("a.xmi", "ward/b.xmi", "z.xmi")})
+    go(page, "Queue")
+    press(page, "ArrowRight 0 Shift+Enter")
+    expect(page.locator("#coverage")).to_contain_text("for 1 of 3 mentions")
+    [row] = download(page)
+    done = cli("annotate", "in", "-o", "again", "--model", model, "--overrides", "ours.csv")
+    cleared = [p for p in Path("again").rglob("*.xmi") if not cuis_of(p.read_bytes())]
+    assert cleared == [Path("again", row["document"])]
+    assert "matched no mention" not in done.stdout
+
+
+def test_enter_after_a_download_or_a_load_decides_and_does_not_press_the_button(review):
+    page = review(RUN)
     go(page, "Queue")
     press(page, "Enter")
-    load(page, "old.csv")
-    press(page, "Control+z")
-    assert decided(page) == [("cough", COUGH)]
-    assert "replaced 1 different decision" in load(page, "old.csv")
-    page.get_by_role("button", name="Keep the page's instead").click()
-    assert decided(page) == [("elsewhere", "CUI-less"), ("cough", COUGH)]
+    download(page)
+    press(page, "Enter")
+    expect(page.locator("#coverage")).to_contain_text("2 decisions")
+    load(page, "ours.csv")
+    press(page, "0 Enter")
+    assert decided(page) == [("cough", COUGH), ("fever", "CUI-less")]
 
 
 TABLES = {
@@ -252,6 +332,7 @@ TABLES = {
 
 def test_the_page_reads_and_refuses_files_as_annotate_does(review, model):
     page, refused = review(RUN), []
+    page.on("dialog", lambda dialog: dialog.accept())
     for name, table in TABLES.items():
         put({"t.csv": table})
         said = load(page, "t.csv")
@@ -266,7 +347,9 @@ def test_the_page_reads_and_refuses_files_as_annotate_does(review, model):
         else:
             download(page)
             assert overrides_in([Path("ours.csv")], model) == expected, name
-            press(page, "Control+z")
+            go(page, "Decisions")
+            page.get_by_role("button", name="Clear this browser's copy").click()
+            expect(page.get_by_role("status")).to_contain_text("no longer keeps")
     assert refused == list(TABLES)[4:]
 
 

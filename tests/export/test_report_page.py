@@ -28,7 +28,10 @@ from report_browser import (  # noqa: F401
     browser,
     decided,
     download,
+    edit_rows,
     go,
+    in_another_browser,
+    load,
     marked_words,
     press,
     review,
@@ -38,11 +41,12 @@ from report_browser import (  # noqa: F401
 )
 
 from mcn_uima import Concept
-from mcn_uima.export.report import content
+from mcn_uima.export.report import concepts as page_concepts
+from mcn_uima.export.report import samples
 from mcn_uima.linking import false_hits, vetoes
 
 MARKUP = "</script><!--<img src=x onerror=alert(1)>&amp; ${data}"
-OVERRULED = {
+CHANGED = {
     "a.xmi": note("cough", FEVER),
     "b.xmi": note("fever", COUGH),
     "c.xmi": note("pyrexia", COUGH),
@@ -58,7 +62,7 @@ def expect_decisions(page, count):
 
 
 def test_accept_records_what_was_picked_or_typed(review):
-    page = review(OVERRULED)
+    page = review(CHANGED)
     go(page, "Queue")
     shown(page, ".choice").filter(has_text="producer's").click()
     expect(shown(page, ".effect")).to_have_text("Fever changes 1 of 1 mention.")
@@ -77,7 +81,7 @@ def test_accept_records_what_was_picked_or_typed(review):
 
 
 def test_a_double_click_or_a_held_key_decides_one_entry(review):
-    page = review(OVERRULED)
+    page = review(CHANGED)
     go(page, "Queue")
     accept(page).dblclick()
     expect(title(page)).to_have_text("fever")
@@ -93,18 +97,18 @@ def test_a_double_click_or_a_held_key_decides_one_entry(review):
 
 @pytest.mark.parametrize("words", ["acute cough", "10 cm", "386661006", "= u"])
 def test_stray_typing_goes_to_the_search_and_decides_nothing(review, words):
-    page = review(OVERRULED)
+    page = review(CHANGED)
     go(page, "Queue")
     accept(page).click()
     page.keyboard.type(words)
     press(page, "Enter")
     expect_decisions(page, 1)
     typed = page.get_by_role("searchbox", name="Search concepts").input_value()
-    assert typed.replace(" ", "") == words.replace(" ", "")
+    assert typed == words.lstrip("10= ")
 
 
 def test_undo_goes_back_to_each_decision_from_anywhere(review):
-    page = review(OVERRULED)
+    page = review(CHANGED)
     go(page, "Queue")
     page.get_by_label("Undecided only").check()
     press(page, "Enter 0 Enter")
@@ -133,13 +137,15 @@ def test_a_concept_is_found_by_a_synonym(review):
 def test_a_large_model_says_what_can_be_searched(review, encoder, tmp_path, monkeypatch):
     concepts = random_concepts(3_000)
     model = build(concepts, tmp_path / "model", encoder, threshold=0.99)
-    monkeypatch.setattr(content, "_VOCABULARY_BYTES", 110_000)
+    monkeypatch.setattr(page_concepts, "_VOCABULARY_BYTES", 110_000)
     met, unmet = concepts[2_002], concepts[2_999]
     page = review({"a.xmi": note(met.name), "b.xmi": note("xq zv xq")}, model=model)
     expect(page.locator(".warnings")).to_contain_text("only concepts that came up in this run")
     go(page, "Queue")
     search(page, met.synonyms[-1])
     expect(shown(page, ".choices")).to_contain_text(met.id)
+    expect(shown(page, ".choices > *").first).to_contain_text("only concepts that came up")
+    expect(page.get_by_placeholder("of this run only")).to_be_visible()
     search(page, unmet.name)
     expect(shown(page, ".choices")).to_contain_text("No concept has this name or id. The model is")
     search(page, unmet.id)
@@ -150,7 +156,7 @@ def test_a_large_model_says_what_can_be_searched(review, encoder, tmp_path, monk
 
 @pytest.mark.parametrize("named", [True, False])
 def test_no_typed_id_makes_annotate_refuse_the_file(review, cli, model, named):
-    page = review(OVERRULED, named=named)
+    page = review(CHANGED, named=named)
     go(page, "Queue")
     press(page, "Enter")
     for typed in ("banana", "C00159", f"{FEVER}|{COUGH}", "b12", "C0000001"):
@@ -168,7 +174,9 @@ def test_kept_concepts_and_ties_are_not_drawn_as_removals(review, encoder, tmp_p
     model = build(twins, tmp_path / "model", encoder, threshold=0.99)
     documents = {"a.xmi": note("parking", FEVER), "b.xmi": note("cold", UNKNOWN, FEVER, COUGH)}
     page = review(documents | {"c.xmi": note("cold", tag="textsem:LabMention")}, model=model)
-    expect(page.locator(".tiles")).to_contain_text("Ties2 textswith 2 mentions")
+    expect(page.locator(".tiles")).to_contain_text(
+        "Ambiguous1 textwith 1 mentionSeveral left1 text"
+    )
     output = shown(page, ".answer > div").last
     go(page, "Queue", "Narrowed")
     expect(output).to_have_text(f"The output holdscold {COUGH}cold {FEVER}")
@@ -191,9 +199,9 @@ def test_a_false_hit_is_first_and_explained_and_its_other_mentions_are_safe(revi
         Path("run.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
 
     hits = {"y.xmi": note("10-cm", FEVER), "z.xmi": note("Cough", COUGH)}
-    page = review(OVERRULED | hits, edit=mark_false_hits)
+    page = review(CHANGED | hits, edit=mark_false_hits)
     go(page, "Queue")
-    expect(shown(page, ".row .reason")).to_have_text(["False hit?"] * 2 + ["Overruled"] * 2)
+    expect(shown(page, ".row .reason")).to_have_text(["False hit?"] * 2 + ["Changed"] * 2)
     press(page, "Enter")
     expect(page.get_by_role("status")).to_contain_text("These mentions have different answers")
     press(page, "ArrowDown")
@@ -212,11 +220,11 @@ def test_the_page_explains_every_conflict():
 
 def test_the_overview_says_what_the_model_is(review, model, tmp_path, monkeypatch):
     monkeypatch.setenv("MCN_UIMA_CACHE", str(tmp_path / "cache"))
-    warnings = review(OVERRULED).locator(".warnings")
+    warnings = review(CHANGED).locator(".warnings")
     expect(warnings).to_contain_text("The model is not calibrated")
     expect(warnings).not_to_contain_text("starter")
     shutil.copytree(model, tmp_path / "cache/starter-1")
-    warnings = review(OVERRULED, named=False).locator(".warnings")
+    warnings = review(CHANGED, named=False).locator(".warnings")
     expect(warnings).to_contain_text("This run used the starter model")
     expect(warnings).to_contain_text("cannot tell whether the model is calibrated")
 
@@ -275,9 +283,9 @@ def test_a_long_list_is_filtered_and_walked_to_its_end(review):
 
 
 def test_tabs_keep_their_place_and_back_and_reload_return_to_it(review):
-    page = review(OVERRULED | {"d.xmi": marked_words("then a fever", "fever")})
+    page = review(CHANGED | {"d.xmi": marked_words("then a fever", "fever")})
     selected = page.get_by_role("listbox", name="Mentions").get_by_role("option", selected=True)
-    go(page, "Queue", "Overruled")
+    go(page, "Queue", "Changed")
     press(page, "/ f e v Enter ArrowRight")
     expect(selected).to_contain_text("d.xmi")
     selected.get_by_role("link").click()
@@ -286,7 +294,7 @@ def test_tabs_keep_their_place_and_back_and_reload_return_to_it(review):
         move()
         expect(title(page)).to_have_text("fever")
         expect(selected).to_contain_text("d.xmi")
-        expect(page.locator(".chips [aria-current=true]")).to_contain_text("Overruled")
+        expect(page.locator(".chips [aria-current=true]")).to_contain_text("Changed")
     assert "fev" not in page.url
 
 
@@ -310,7 +318,7 @@ def test_the_notes_mark_corrected_and_accepted_mentions(review):
     def signs():
         return [mark.get_attribute("data-sign") for mark in page.locator(".note mark").all()]
 
-    press(page, "Enter")
+    press(page, "1 Enter")
     assert signs() == ["✓", "✓", ""]
     press(page, "ArrowRight 0 Shift+Enter")
     assert signs() == ["✓", "✎", ""]
@@ -375,7 +383,7 @@ def test_a_row_sums_up_its_mentions_in_the_list(review):
 
 
 def test_a_reopened_page_starts_at_the_first_undecided_text(review):
-    page = review(OVERRULED)
+    page = review(CHANGED)
     go(page, "Queue")
     press(page, "Enter Enter")
     expect(page.locator("#saved")).to_contain_text("kept in this browser")
@@ -386,7 +394,7 @@ def test_a_reopened_page_starts_at_the_first_undecided_text(review):
 
 
 def test_a_download_warns_of_a_numbered_name_and_can_be_confirmed_in_a_narrow_window(review):
-    page = review(OVERRULED, viewport={"width": 640, "height": 480})
+    page = review(CHANGED, viewport={"width": 640, "height": 480})
     go(page, "Queue")
     press(page, "Enter")
     download(page)
@@ -401,7 +409,9 @@ def test_a_concept_without_a_name_shows_the_producers_codes(review):
     page = review({"a.xmi": xmi(mention(10, 0, 2, "21 22"), *held, sofa("xq"), view("10"))})
     go(page, "Queue")
     expect(shown(page, ".answer")).to_contain_text("A concept here has no name")
-    expect(shown(page, ".choice").first).to_contain_text("SNOMED 1001, SNOMED 2001")
+    expect(shown(page, ".choice").filter(has_text=UNKNOWN)).to_contain_text(
+        "SNOMED 1001, SNOMED 2001"
+    )
 
 
 def test_an_ontology_term_is_listed_once_under_the_producers_cui(review, encoder, tmp_path):
@@ -415,30 +425,211 @@ def test_an_ontology_term_is_listed_once_under_the_producers_cui(review, encoder
     expect(choices).to_contain_text([FEVER, COUGH])
     expect(choices).to_have_count(2)
     expect(choices.last.locator(".figure")).to_have_count(2)
+    search(page, "cough")
+    expect(choices).to_contain_text([COUGH, UNKNOWN])
+    choices.last.click()
+    press(page, "Enter")
+    assert decided(page) == [("fever", UNKNOWN)]
 
 
 def test_the_overview_warns_of_a_model_fitted_on_a_few_decisions(review, cli, model, tmp_path):
     rows = [f"{text},{FEVER}" for text in ("hot", "warm", "febrile", "burning", "feverish")]
     (tmp_path / "few.csv").write_text("\n".join(["text,id", *rows, f"hack,{COUGH}", ""]))
     cli("train", "few.csv", "--model", model, "-o", "fitted", "--fit-only")
-    page = review(OVERRULED, model=tmp_path / "fitted")
+    page = review(CHANGED, model=tmp_path / "fitted")
     expect(page.locator(".warnings")).to_contain_text("The model was tuned on only")
 
 
 def test_each_kind_of_false_hit_is_queued_with_its_own_explanation(review):
-    def mark_false_hits():
-        rows = map(json.loads, Path("run.jsonl").read_text().splitlines())
-        rows = [row | {"conflict": row["document"].removesuffix(".xmi")} for row in rows]
-        Path("run.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-
+    mark_false_hits = edit_rows(lambda row: {"conflict": row["document"].removesuffix(".xmi")})
     documents = {f"{kind}.xmi": note(f"xq{i}", FEVER) for i, kind in enumerate(false_hits.KINDS)}
     page, explanations = review(documents, edit=mark_false_hits), {}
     go(page, "Queue", "Likely false hits")
     for _ in documents:
         text = shown(page, ".answer .aside").text_content()
-        [explanations[shown(page, "cite").text_content()]] = re.findall(
+        [explanations[shown(page, "cite a").text_content()]] = re.findall(
             "hit. (.+) The output", text
         )
         press(page, "ArrowDown")
     assert len(set(explanations.values())) == len(false_hits.KINDS)
     assert "piece of a longer word" in explanations["fragment.xmi"]
+
+
+def test_numbers_are_the_models_ranking_and_a_quick_correction_is_no_search(review):
+    page = review({"a.xmi": note("fever", UNKNOWN), "b.xmi": note("cough", FEVER)})
+    chosen = shown(page, ".choice:has(:checked)")
+    go(page, "Queue")
+    press(page, "0 6")
+    expect(chosen).to_contain_text(UNKNOWN)
+    press(page, "ArrowDown 2 1")
+    expect(chosen).to_contain_text(COUGH)
+    press(page, "6 Enter")
+    expect(page.get_by_role("status")).to_contain_text("Nothing was decided")
+    expect(page.get_by_role("searchbox", name="Search concepts")).to_be_empty()
+
+
+def test_enter_changes_a_mentions_own_decision(review):
+    page = review({"a.xmi": marked_words("fever and fever", "fever")})
+    go(page, "Queue", "All texts")
+    press(page, "0 Shift+Enter ArrowLeft 1 Enter")
+    [row] = download(page)
+    assert (row["id"], row["begin"]) == (FEVER, "0")
+
+
+def test_an_entry_is_finished_once_its_listed_mentions_are_decided(review, monkeypatch):
+    monkeypatch.setattr(samples, "_MAX_SIZE", 0)
+    documents = {f"{number}.xmi": note("fever", COUGH) for number in range(5)}
+    page = review(documents | {"ok.xmi": note("fever", FEVER), "z.xmi": note("cough", FEVER)})
+    go(page, "Queue")
+    expect(shown(page, ".examples")).to_contain_text("Not shown: 2 mentions")
+    press(page, "Shift+Enter " * 3)
+    expect(title(page)).to_have_text("cough")
+    expect(shown(page, ".list")).to_contain_text("1 of 2 texts decided")
+    expect(shown(page, ".row").first).to_contain_text("3 of 6 decided one by one")
+
+
+def test_an_abbreviation_leads_to_a_decision_for_one_mention(review):
+    page = review({"a.xmi": note("MI"), "b.xmi": note("wobbly")})
+    go(page, "Queue")
+    expect(shown(page, ".actions .primary")).to_contain_text("Only this mention")
+    expect(shown(page, ".actions")).to_contain_text("several senses")
+    press(page, "ArrowDown")
+    expect(shown(page, ".actions .primary")).to_contain_text("Accept for")
+    expect(shown(page, ".actions")).not_to_contain_text("several senses")
+
+
+def test_each_mention_shows_its_own_scores_and_whether_the_model_agrees(review):
+    def scores(row):
+        own = {"a.xmi": 0.95, "b.xmi": 0.8, "c.xmi": 0.02}[row["document"]]
+        other = {"id": COUGH, "name": "Cough", "similarity": 0.5, "probability": 0.99 - own}
+        return {"probability": own, "runners_up": [other]}
+
+    page = review({f"{name}.xmi": note("fever", FEVER) for name in "abc"}, edit=edit_rows(scores))
+    expect(page.locator(".tiles")).to_contain_text("Outranked1 textwith 1 mention")
+    go(page, "Notes")
+    for figure in ("0.95", "0.80", "0.02"):
+        expect(shown(page, ".choice").filter(has_text=FEVER)).to_contain_text(figure)
+        said = shown(page, ".answer").text_content()
+        assert ("prefers Cough (0.97 against 0.02)" in said) == (figure == "0.02")
+        page.get_by_role("button", name="Next note").click()
+
+
+def test_a_change_shows_where_mentions_overlap(review):
+    site = mention(11, 6, 12, "21", tag="textsem:AnatomicalSiteMention")
+    parts = mention(10, 0, 12, "20"), site, concept(20, COUGH), concept(21, FEVER)
+    page = review({"a.xmi": xmi(*parts, sofa("heart attack"), view("10 11"))})
+    go(page, "Notes")
+    expect(page.locator(".note mark.changed")).to_have_text(["heart ", "attack"])
+
+
+def test_assertions_sections_and_found_mentions_are_shown(review):
+    cells = {
+        "a.xmi": {"negated": True, "subject": "family_member", "section": "allergies"},
+        "b.xmi": {"negated": False, "assessed_by": "mcn-uima", "found": True},
+        "c.xmi": {},
+    }
+    page = review(
+        dict.fromkeys(cells, note("fever")), edit=edit_rows(lambda r: cells[r["document"]])
+    )
+    expect(shown(page, "main > *")).to_contain_text("also found 1 mention that the producer missed")
+    go(page, "Queue", "Found")
+    expect(shown(page, ".answer")).to_contain_text("The producer missed this mention")
+    expect(shown(page, ".answer")).to_contain_text("Not negated, as assessed by mcn-uima")
+    tags = shown(page, "blockquote").filter(has_text="a.xmi").locator(".tag")
+    expect(tags).to_contain_text(["negated", "about: family member", "section: allergies"])
+    go(page, "Notes")
+    expect(page.locator(".note mark.negated")).to_have_text("fever")
+    expect(shown(page, ".answer")).to_contain_text("Negated, as assessed by the producer")
+    page.get_by_role("combobox").select_option("c.xmi")
+    expect(shown(page, ".answer")).to_contain_text("Negation was not assessed")
+
+
+def test_a_tie_shows_what_separates_its_concepts(review, cli, encoder, tmp_path):
+    rows = [
+        "id,name,tuis,parents",
+        f"{COUGH},cold,T047,{INFARCT}",
+        f"{COUGH},coryza,T047,",
+        f"{FEVER},cold,T184,",
+        f"{INFARCT},infection,T047,",
+    ]
+    Path("terms.csv").write_text("\n".join([*rows, ""]))
+    cli("build", "terms.csv", "--encoder", encoder, "-o", "ties")
+    page = review({"a.xmi": note("cold", COUGH, FEVER, tag="textsem:EntityMention")}, model="ties")
+    go(page, "Queue")
+    details = shown(page, ".choice.detailed").filter(has_text=COUGH).locator("small")
+    expect(details).to_contain_text(
+        re.compile("T047.* · A kind of infection · Also coryza · .*code0")
+    )
+
+
+def test_the_notes_are_searched_by_text_concept_and_name_and_typing_decides_nothing(review):
+    documents = {"a.xmi": note("cough"), "b.xmi": marked_words("had pyrexia (twice)", "pyrexia")}
+    page = review(documents | {"ward/c.xmi": marked_words("a cough, no fever", "cough,")})
+    found = page.get_by_role("combobox").locator("option")
+    go(page, "Notes")
+    press(page, "Enter f e v e r")
+    expect(found).to_have_text(["b.xmi", "ward/c.xmi"])
+    expect(page.locator(".note .hit")).to_have_text("pyrexia")
+    press(page, "Enter")
+    expect(page.locator(".note .hit")).to_have_text("fever")
+    press(page, "Enter Escape Enter")
+    expect_decisions(page, 0)
+    queries = {"high temp": ["b.xmi"], FEVER: ["b.xmi"], "(twi": ["b.xmi"], "WARD/": ["ward/c.xmi"]}
+    for query, names in (queries | {"ever": []}).items():
+        page.get_by_role("searchbox", name="Search notes").fill(query)
+        expect(found).to_have_text(names)
+    expect(shown(page, ".list")).to_contain_text("Found in 0 of 3 notes")
+
+
+def test_a_blind_sample_gives_the_precision_and_two_judges_add_up(review, monkeypatch):
+    monkeypatch.setattr(samples, "_MENTIONS", 3)
+    documents = {f"{number}.xmi": note("fever", FEVER) for number in range(9)}
+    page = review(documents | {"c.xmi": note("cough", FEVER)})
+
+    def judge(page, is_right):
+        go(page, "Sample")
+        press(page, "Enter")
+        expect(page.get_by_role("status")).to_contain_text("Nothing was recorded")
+        for _ in range(3):
+            said = shown(page, ".panel").text_content()
+            assert not re.search(r"(?i)producer|model|changed|confirmed|\d\.\d", said)
+            press(page, "1 Enter" if is_right else "0 Enter")
+
+    def figures(row):
+        go(page, "Overview")
+        return page.locator(".precision tr").filter(has_text=row).locator("td").all_text_contents()
+
+    judge(page, is_right=True)
+    # Weights of 4.5, 4.5 and 1 are worth 2.41 mentions. The intervals are Wilson's for that size.
+    assert figures("whole run")[1:] == ["3 of 10", "90.0% 31.3% to 99.4%", "100.0% 38.5% to 100.0%"]
+    assert figures("Changed")[1:] == ["1 of 1", "0.0% 0.0% to 79.3%", "100.0% 20.7% to 100.0%"]
+    expect_decisions(page, 0)
+
+    judge(other := in_another_browser(page), is_right=False)
+    with other.expect_download() as started:
+        other.get_by_role("button", name="Download judgements").click()
+    started.value.save_as("theirs.json")
+    assert "fever" not in Path("theirs.json").read_text()
+    page.reload()
+    assert load(page, "theirs.json") == "Loaded 3 judgements from theirs.json."
+    assert figures("whole run")[3].startswith("50.0% ")
+
+
+def test_nothing_is_cut_off_in_small_windows_and_the_theme_follows_the_systems(review):
+    cut_off = """() => [...document.querySelectorAll("body, header, nav, main > *, .card, .answer")]
+        .filter((e) => e.scrollWidth > e.clientWidth + 1 ||
+            (e.matches(".answer") && e.scrollHeight > e.clientHeight + 1))
+        .map((e) => e.className || e.tagName)"""
+    page = review(CHANGED | {f"{'long-name' * 9}.xmi": note("MI", COUGH, FEVER, UNKNOWN)})
+    go(page, "Queue")
+    press(page, "0 Enter")
+    go(page, "Sample")
+    press(page, "1 Enter " * 4)
+    for width, height in ((640, 600), (900, 600), (1280, 720)):
+        page.set_viewport_size({"width": width, "height": height})
+        for section in ("Overview", "Queue", "Notes", "Sample", "Decisions", "Help"):
+            go(page, section)
+            assert page.evaluate(cut_off) == [], (width, section)
+    expect(page.locator("html")).to_have_css("background-color", "rgb(242, 245, 247)")
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("html")).to_have_css("background-color", "rgb(16, 23, 29)")

@@ -154,4 +154,5 @@ def test_a_new_page_finds_the_decisions_in_a_browsers_storage(cli, browser, scra
     page.add_init_script(f"Object.assign(localStorage, {stored})")
     page.goto((tmp_path / "r.html").as_uri())
     with (folder / "overrides.csv").open(encoding="utf-8-sig", newline="") as file:
-        assert download(page) == list(csv.DictReader(file))
+        rows = list(csv.DictReader(file))
+    assert [{name: row[name] for name in rows[0]} for row in download(page)] == rows

@@ -1,4 +1,5 @@
 import json
+from itertools import permutations
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,7 @@ from helpers import (
     write,
     xmi,
 )
-from internals import read_corpus, read_mentions
+from internals import overrides_in, read_corpus, read_mentions
 
 from mcn_uima import Concept, McnError, Mention, Normalizer, Outcome
 
@@ -154,6 +155,65 @@ def test_files_add_up_and_the_later_one_wins_or_withdraws(cli, model, tmp_path):
 
     assert ids("1.csv", "2.csv") == [FEVER, COUGH, INFARCT, FEVER]
     assert ids("2.csv", "1.csv") == [COUGH, COUGH, INFARCT, COUGH]
+
+
+def downloaded(*rows):
+    """A file as the review page writes it. A row is a text, an id, a time and what it replaces."""
+    return "\n".join(["text,id,decided_at,replaces", *rows, ""])
+
+
+def test_annotate_counts_and_lists_the_rows_that_disagree(annotate):
+    texts = [f"text {number}" for number in range(12)]
+    put({"in/a.xmi": note("text 0"), "same.csv": f"text,id\nText 0,{COUGH}\n"})
+    for name, id_ in (("ann", FEVER), ("bob", COUGH)):
+        put({f"{name}.csv": downloaded(*(f"{text},{id_},{name}," for text in texts))})
+    options = "--overrides ann.csv --overrides same.csv --overrides bob.csv --summary s.json"
+    done = annotate(f"in -o out {options}")
+    assert cuis_of(Path("out/a.xmi").read_bytes()) == [COUGH]
+    assert "The overrides have 12 disagreements" in done.stderr
+    assert "the last won: 12\n  bob.csv line 2 over ann.csv line 2\n" in done.stdout
+    assert "and 2 more" in done.stdout
+    listed = json.loads(Path("s.json").read_text())["disagreeing_overrides"]
+    assert listed == [
+        [{"file": "bob.csv", "line": line}, {"file": "ann.csv", "line": line}]
+        for line in range(2, 14)
+    ]
+
+
+ANN, BOB = f"hot,{FEVER},t1,", f"hot,{COUGH},t2,"
+ANN_WITHDRAWS = f"hot,undecided,t3,{FEVER}@t1"
+SETTLED = f"hot,{INFARCT},t4,{FEVER}@t1|{COUGH}@t2"
+
+
+@pytest.mark.parametrize(
+    ("rows", "answers"),
+    [
+        ([ANN, BOB, ANN_WITHDRAWS], [COUGH]),
+        ([ANN, ANN_WITHDRAWS], []),
+        ([ANN, BOB, SETTLED], [INFARCT]),
+    ],
+)
+def test_a_decision_replaces_only_those_it_names_in_any_order(
+    model, scratch, caplog, rows, answers
+):
+    put({f"{number}.csv": downloaded(row) for number, row in enumerate(rows)})
+    for paths in permutations(Path().glob("*.csv")):
+        assert [answer for *_, answer in overrides_in(paths, model)] == answers
+    assert "disagreement" not in caplog.text
+
+
+def test_a_written_row_wins_over_an_earlier_download_that_replaced_its_like(model, scratch, caplog):
+    put({"1.csv": downloaded(f"hot,{COUGH},t1,{FEVER}@"), "2.csv": f"text,id\nhot,{FEVER}\n"})
+    assert overrides_in([Path("2.csv"), Path("1.csv")], model) == [("hot", "", COUGH)]
+    assert "disagreement" not in caplog.text
+    assert overrides_in([Path("1.csv"), Path("2.csv")], model) == [("hot", "", FEVER)]
+    assert "2.csv line 2 over 1.csv line 2" in caplog.text
+
+
+def test_a_class_that_a_run_can_have_gets_no_warning(overriding, caplog):
+    overriding(f"text,class,id\nhot,EntityMention,{FEVER}\n")
+    overriding(f"text,class,id,producer_ids\nhot,temporal,{FEVER},\n")
+    assert "its class" not in caplog.text
 
 
 def test_an_override_knows_its_file_and_line(annotate):

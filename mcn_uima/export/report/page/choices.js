@@ -89,7 +89,8 @@ function initialChoice(entry) {
 }
 
 // What tells a concept from the `others` in a list. Synonyms that they lack come first.
-function conceptDetails(id, others, matchedName) {
+// A blind list has few codes, since mostly the producer's concepts have them.
+function conceptDetails(id, others, { matchedName, isBlind }) {
   const {
     name,
     term,
@@ -103,11 +104,13 @@ function conceptDetails(id, others, matchedName) {
   const names = distinct([matchedName, ...synonyms])
     .filter((each) => each && each.toLowerCase() !== name.toLowerCase())
     .sort((a, b) => theirs.includes(a) - theirs.includes(b));
+  const hasCodes = !(isBlind && name);
   const details = [
-    [...classes.map(classLabel), ...tuis].join(", "),
+    [...classes.map(classLabel), ...(hasCodes ? tuis : [])].join(", "),
     parents.length && `A kind of ${parents.join("; ")}`,
     names.length && `Also ${names.slice(0, SYNONYMS_SHOWN).join("; ")}`,
-    distinct([term, ...codes.filter((code) => !code.endsWith(term))].filter(Boolean)).join(", "),
+    hasCodes &&
+      distinct([term, ...codes.filter((code) => !code.endsWith(term))].filter(Boolean)).join(", "),
   ]
     .filter(Boolean)
     .join(" · ");
@@ -133,7 +136,7 @@ function choiceItem(choice, choices, isChosen, choose) {
         isProducers && tag("producer's"),
         conceptOf(id).in_model === false && tag("not in the model"),
         isUnchecked && tag("unchecked id", "warning"),
-        conceptDetails(id, ids, text),
+        conceptDetails(id, ids, { matchedName: text }),
       ],
     ),
     similarity !== undefined && [

@@ -28,20 +28,27 @@ function rivalry({ mark }) {
   return named.length ? `The same words are also marked as ${named.join(", ")}.` : null;
 }
 
+function outcomeMeaning({ outcome, before }) {
+  const isUnknown = outcome === "kept" && before.some((id) => conceptOf(id).in_model === false);
+  return isUnknown
+    ? "Left alone: the model lacks a concept of the producer's."
+    : OUTCOMES[outcome][1];
+}
+
 function explanation(mention) {
   const { answer } = mention,
     isOutranked = answer.reasons.includes("outranked");
   return [
     answer.found && "The producer missed this mention, and mcn-uima found it.",
     isFalseHit(answer) && "Likely a false hit.",
-    !(isFalseHit(answer) && answer.outcome === "cuiless") && OUTCOMES[answer.outcome][1],
+    !isOutranked && !(isFalseHit(answer) && answer.outcome === "cuiless") && outcomeMeaning(answer),
     isOutranked && preference(mention),
     answer.outcome === "ambiguous" && rivalry(mention),
     CONFLICTS[answer.conflict],
     answer.reasons.includes("uncertain") && !isOutranked && "Its probability is low.",
     isTie(answer) && answer.after.length > 1 && "Usually only one of these is right.",
     answer.after.some((id) => !conceptOf(id).name) &&
-      "A concept here has no name. Look up its id, or skip this text.",
+      "A concept here has no name, so look up its id.",
     isStillHeld(answer) && "The output still holds what the producer said, until you decide.",
   ]
     .filter(Boolean)

@@ -10,5 +10,5 @@ visit(location.hash, { replace: true });
 showNotice(
   countUnsaved()
     ? `Restored ${counted(countDecisions(), "decision")} from this browser.`
-    : "In the queue, choose with a click or a number, and accept with Enter.",
+    : "Start with the queue. Help lists the keys.",
 );

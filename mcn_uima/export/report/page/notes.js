@@ -135,7 +135,8 @@ class Notes {
     }
     this.drawPanel();
     const textHit = !hit && mention === undefined && this.body.querySelector(".hit");
-    (textHit || this.body.querySelector(".current"))?.scrollIntoView({ block: "nearest" });
+    const block = mention === undefined ? "center" : "nearest";
+    (textHit || this.body.querySelector(".current"))?.scrollIntoView({ block });
     return { note: note.number, ...(this.mark && { mention: this.mark.number }) };
   }
 

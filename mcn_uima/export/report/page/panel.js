@@ -1,7 +1,7 @@
 // The panel on which one entry is decided: choose an answer, then accept it.
 
 const SENSES_ADVICE =
-  " It may have several senses. Decide a few mentions of each, which training learns from. A decision for all ignores context.";
+  "It may have several senses. Decide mentions one by one: “for all” beats context and training.";
 
 class Panel {
   // In a note, `mark` is the only mention. Elsewhere, `mention` is the one to select at first.
@@ -206,12 +206,8 @@ class Panel {
       );
     fill(
       this.parts.actions,
-      make(
-        "p.effect",
-        {},
-        chosen ? this.effect() : this.whyNothingIsChosen(),
-        mayHaveSenses && make("span.senses", {}, SENSES_ADVICE),
-      ),
+      mayHaveSenses && make("p.senses", {}, SENSES_ADVICE),
+      make("p.effect", {}, chosen ? this.effect() : this.whyNothingIsChosen()),
       button(all, false, !isEnterForOne && "Enter"),
       button("Only this mention", true, isEnterForOne ? "Enter" : "⇧ Enter"),
     ).classList.toggle("waiting", !chosen);

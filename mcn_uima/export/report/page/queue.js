@@ -73,7 +73,7 @@ class Queue {
   sorted = {};
 
   constructor() {
-    this.filter = searchBox("Filter by text, class or concept", { oninput: () => this.onFilter() });
+    this.filter = searchBox("Filter by text or concept", { oninput: () => this.onFilter() });
     this.undecidedOnly = make("input", {
       type: "checkbox",
       autocomplete: "off",

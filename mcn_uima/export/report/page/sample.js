@@ -73,7 +73,10 @@ class Sample {
     fill(
       this.choices,
       ids.map((id, index) =>
-        item(id, index + 1, this.right?.includes(id), [conceptLabel(id), conceptDetails(id, ids)]),
+        item(id, index + 1, this.right?.includes(id), [
+          conceptLabel(id),
+          conceptDetails(id, ids, { isBlind: true }),
+        ]),
       ),
       item(null, 0, this.right?.length === 0, "None is right"),
     );
