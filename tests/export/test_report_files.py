@@ -274,6 +274,11 @@ def test_a_reviewer_without_a_name_withdraws_only_their_own_decision(review, mod
     assert "disagreement" not in load(page, paths[::-1])
     assert decided(page) == [("cough", COUGH)]
 
+    load(other, "ours.csv")
+    other.get_by_role("button", name="Remove").click()
+    download(other, "last.csv")
+    assert "made in place of 1 decision of this page" in load(page, "last.csv")
+
 
 def test_written_files_that_differ_are_disagreements_and_a_load_can_be_undone(review):
     tables = {"1.csv": f"Cough!,SignSymptom,{INFARCT}", "2.csv": "cough,SignSymptom,undecided"}

@@ -1,4 +1,4 @@
-"""A day's review in Firefox. Playwright cannot drive Debian's build, so Marionette does."""
+"""A day's review in Firefox. Playwright cannot drive Debian's build, so Selenium does."""
 
 import csv
 import shutil
@@ -6,44 +6,49 @@ from pathlib import Path
 
 import pytest
 from helpers import COUGH, FEVER, note, put
-from marionette_driver import By, Wait
-from marionette_driver.keys import Keys
-from marionette_driver.marionette import Marionette
+from selenium import webdriver
+from selenium.common import StaleElementReferenceException
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
 
 
 @pytest.fixture
 def firefox(missing, tmp_path):
-    if not (program := shutil.which("firefox-esr")):
-        missing("needs Debian's firefox-esr")
-    downloads = {"browser.download.folderList": 2, "browser.download.dir": str(tmp_path)}
-    downloads["browser.download.alwaysOpenPanel"] = False
-    log = str(tmp_path / "firefox.log")
-    browser = Marionette(bin=program, port=0, headless=True, prefs=downloads, gecko_log=log)
-    browser.start_session()
-    yield browser
-    browser.cleanup()
+    program, driver = shutil.which("firefox-esr"), shutil.which("geckodriver")
+    if not (program and driver):
+        missing("needs Debian's firefox-esr, and geckodriver")
+    options = webdriver.FirefoxOptions()
+    options.binary_location = program
+    options.add_argument("-headless")
+    options.set_preference("browser.download.folderList", 2)  # the folder below
+    options.set_preference("browser.download.dir", str(tmp_path))
+    options.set_preference("browser.download.alwaysOpenPanel", False)
+    # Given both programs, Selenium downloads nothing.
+    with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as browser:
+        yield browser
 
 
 def test_decisions_are_made_kept_merged_and_downloaded(firefox, cli, model, scratch):
-    def see(selector, text):
-        def is_shown(_):
-            return any(
-                text in each.text for each in firefox.find_elements(By.CSS_SELECTOR, selector)
-            )
+    wait = WebDriverWait(firefox, 20, 0.05, [StaleElementReferenceException])
 
-        Wait(firefox, timeout=20).until(is_shown, f"{selector} lacks {text!r}")
+    def see(selector, text):
+        wait.until(
+            lambda _: any(text in e.text for e in firefox.find_elements(By.CSS_SELECTOR, selector)),
+            f"{selector} lacks {text!r}",
+        )
 
     def click(selector):
         firefox.find_element(By.CSS_SELECTOR, selector).click()
 
     def press(*keys):
-        firefox.actions.sequence("key", "keyboard").send_keys("".join(keys)).perform()
+        ActionChains(firefox).send_keys(*keys).perform()
 
     put({"in/a.xmi": note("cough", FEVER), "in/b.xmi": note("pyrexia", COUGH)})
     put({"bob.csv": "text,class,id\ncough,SignSymptom,CUI-less\n"})
     cli("annotate", "in", "-o", "out", "--table", "run.csv", "--model", model)
     cli("report", "run.csv", "--documents", "out", "-o", "r.html", "--model", model)
-    firefox.navigate(Path("r.html").resolve().as_uri())
+    firefox.get(Path("r.html").resolve().as_uri())
     see("h2", "2 mentions in 2 documents")
 
     click("nav a[href='#queue']")
@@ -58,7 +63,7 @@ def test_decisions_are_made_kept_merged_and_downloaded(firefox, cli, model, scra
     click("td p button")
     click("#download")
     file = Path("overrides.csv")
-    Wait(firefox, timeout=20).until(lambda _: file.exists() and file.stat().st_size)
+    wait.until(lambda _: file.exists() and file.stat().st_size)
     rows = csv.DictReader(file.read_text("utf-8-sig").splitlines())
     assert [(row["text"], row["id"]) for row in rows] == [("pyrexia", FEVER), ("cough", COUGH)]
 

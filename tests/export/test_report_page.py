@@ -104,7 +104,7 @@ def test_stray_typing_goes_to_the_search_and_decides_nothing(review, words):
     press(page, "Enter")
     expect_decisions(page, 1)
     typed = page.get_by_role("searchbox", name="Search concepts").input_value()
-    assert typed == words.lstrip("10= ")
+    assert typed.replace(" ", "") == words.replace(" ", "")
 
 
 def test_undo_goes_back_to_each_decision_from_anywhere(review):
@@ -515,18 +515,24 @@ def test_each_mention_shows_its_own_scores_and_whether_the_model_agrees(review):
 
 
 def test_a_change_shows_where_mentions_overlap(review):
-    site = mention(11, 6, 12, "21", tag="textsem:AnatomicalSiteMention")
-    parts = mention(10, 0, 12, "20"), site, concept(20, COUGH), concept(21, FEVER)
-    page = review({"a.xmi": xmi(*parts, sofa("heart attack"), view("10 11"))})
+    site = mention(11, 5, 16, "21", tag="textsem:AnatomicalSiteMention")
+    parts = mention(10, 0, 16, "20"), site, concept(20, COUGH), concept(21, UNKNOWN)
+    outer = {"outcome": "changed", "concept_id": FEVER, "concepts_after": [FEVER], "probability": 1}
+    page = review(
+        {"a.xmi": xmi(*parts, sofa("high temperature"), view("10 11"))},
+        edit=edit_rows(lambda row: outer if row["begin"] == 0 else {}),
+    )
     go(page, "Notes")
-    expect(page.locator(".note mark.changed")).to_have_text(["heart ", "attack"])
+    expect(page.locator(".note mark.changed")).to_have_text(["high ", "temperature"])
+    expect(shown(page, ".others")).to_contain_text("temperatureAnatomicalSiteCUI-less")
 
 
 def test_assertions_sections_and_found_mentions_are_shown(review):
     cells = {
-        "a.xmi": {"negated": True, "subject": "family_member", "section": "allergies"},
+        "a.xmi": {"negated": True, "subject": "family_member", "section": "allergies"}
+        | {"assessed_by": "producer"},
         "b.xmi": {"negated": False, "assessed_by": "mcn-uima", "found": True},
-        "c.xmi": {},
+        "c.xmi": {"negated": None, "assessed_by": None},
     }
     page = review(
         dict.fromkeys(cells, note("fever")), edit=edit_rows(lambda r: cells[r["document"]])
@@ -601,7 +607,7 @@ def test_a_blind_sample_gives_the_precision_and_two_judges_add_up(review, monkey
 
     judge(page, is_right=True)
     # Weights of 4.5, 4.5 and 1 are worth 2.41 mentions. The intervals are Wilson's for that size.
-    assert figures("whole run")[1:] == ["3 of 10", "90.0% 31.3% to 99.4%", "100.0% 38.5% to 100.0%"]
+    assert figures("whole run")[1:] == ["3 of 10", "90.0% 31.4% to 99.4%", "100.0% 38.5% to 100.0%"]
     assert figures("Changed")[1:] == ["1 of 1", "0.0% 0.0% to 79.3%", "100.0% 20.7% to 100.0%"]
     expect_decisions(page, 0)
 

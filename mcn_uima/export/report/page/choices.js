@@ -105,6 +105,15 @@ function conceptDetails(id, others, { matchedName, isBlind }) {
     .filter((each) => each && each.toLowerCase() !== name.toLowerCase())
     .sort((a, b) => theirs.includes(a) - theirs.includes(b));
   const hasCodes = !(isBlind && name);
+  const hasTwin = term && others.some((other) => other !== id && conceptOf(other).term === term);
+  if (hasTwin && !matchedName) {
+    const own = hasCodes ? codes.filter((code) => !code.endsWith(term)) : [];
+    return make(
+      "small",
+      {},
+      [`One of the CUIs of ${term}, which the vocabulary does not tell apart`, ...own].join(" · "),
+    );
+  }
   const details = [
     [...classes.map(classLabel), ...(hasCodes ? tuis : [])].join(", "),
     parents.length && `A kind of ${parents.join("; ")}`,

@@ -45,7 +45,15 @@ for (const term of [...concepts.values()]) {
 const conceptOf = (id) =>
   concepts.get(id) ?? vocabulary.get(id) ?? { id, in_model: hasAllIds ? false : null };
 const nameOf = (id) => SPECIAL_ANSWERS.get(id) ?? conceptOf(id).name ?? id;
-const namesOf = (ids) => ids.map(nameOf).join(" / ") || "no concept";
+
+function namesOf(ids) {
+  const names = ids.map(nameOf),
+    count = (name) => names.filter((other) => other === name).length;
+  const labels = distinct(names).map((name) =>
+    count(name) > 1 ? `${name} (${count(name)} ids)` : name,
+  );
+  return labels.join(" / ") || "no concept";
+}
 
 function conceptLabel(id, name = conceptOf(id).name) {
   if (SPECIAL_ANSWERS.has(id)) return make("span.concept", {}, nameOf(id));

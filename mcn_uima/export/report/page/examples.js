@@ -28,7 +28,8 @@ function rivalry({ mark }) {
   return named.length ? `The same words are also marked as ${named.join(", ")}.` : null;
 }
 
-function outcomeMeaning({ outcome, before }) {
+function outcomeMeaning({ outcome, before, found }) {
+  if (found && outcome === "linked") return null;
   const isUnknown = outcome === "kept" && before.some((id) => conceptOf(id).in_model === false);
   return isUnknown
     ? "Left alone: the model lacks a concept of the producer's."

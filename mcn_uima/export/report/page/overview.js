@@ -85,7 +85,7 @@ function listsCard({ lists }) {
     "To review",
     aside(
       names.length
-        ? "A text is all the mentions with the same wording and class. One decision settles them together. A text can be in several lists."
+        ? "A text is all the mentions with the same wording and class. A text can be in several lists."
         : "No mention raises a doubt.",
     ),
     make(

@@ -51,8 +51,11 @@ async function loadFiles(files) {
   usable.forEach(addJudgement);
   markSaved(rows);
   rows.sort((a, b) => isDownloaded(a) - isDownloaded(b)); // a download may replace the others
+  const earlier = [...opinions.values()].flat();
   const outdated = addRows(rows, `loading the decisions of ${names}`).length,
     unsettled = disagreements().length;
+  const remaining = new Set(allRows().map((row) => rowKey(caseOf(row), row))),
+    replaced = earlier.filter((row) => !remaining.has(rowKey(caseOf(row), row))).length;
   redraw();
   const amounts = [
     (rows.length || !judged.length) && counted(rows.length, "decision"),
@@ -62,6 +65,7 @@ async function loadFiles(files) {
     `Loaded ${amounts.filter(Boolean).join(" and ")} from ${names}.`,
     usable.length < judged.length &&
       ` Not of this sample: ${number(judged.length - usable.length)}.`,
+    replaced && ` They were made in place of ${counted(replaced, "decision")} of this page.`,
     outdated && ` Already replaced by later decisions: ${number(outdated)}.`,
     unsettled && [" ", link("#decisions", `Settle ${counted(unsettled, "disagreement")}`), "."],
   );
