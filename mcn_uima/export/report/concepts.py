@@ -6,6 +6,7 @@ from typing import Any, Literal
 from mcn_uima.corpora.labelled import look_up
 from mcn_uima.corpora.overrides import concepts_named
 from mcn_uima.export.report.packing import PackedLines
+from mcn_uima.export.report.reading import code_label
 from mcn_uima.export.report.stats import RunStats
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.records import UMLS, Concept
@@ -47,7 +48,7 @@ class PageConcepts:
                 description["parents"] = _parent_names(term, table)
                 description["term"] = term.id if id_ in term.possible_cuis else None
                 tuis.update(concept.tuis)
-                codes.update(f"{scheme} {code}" for scheme, code in concept.codes if scheme != UMLS)
+                codes.update(code_label(*code) for code in concept.codes if code[0] != UMLS)
         return description | {
             "classes": _classes(sorted(tuis)),
             "tuis": sorted(filter(None, tuis)),

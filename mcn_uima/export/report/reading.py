@@ -300,7 +300,12 @@ def _concepts(xmi: Xmi) -> Iterator[ProducerConcept]:
     features = ("cui", "preferredText", "tui", "codingScheme", "code")
     for element in xmi.select([UMLS_CONCEPT]):
         cui, name, tui, scheme, code = (get_feature(element, each) for each in features)
-        yield ProducerConcept(cui or code, name, tui, code and f"{scheme} {code}".strip())
+        yield ProducerConcept(cui or code, name, tui, code and code_label(scheme, code))
+
+
+def code_label(scheme: str, code: str) -> str:
+    """A source code with its scheme, unless it starts with that, as HP:0001945 does."""
+    return code if code.startswith(f"{scheme}:") else f"{scheme} {code}".strip()
 
 
 def _request(document: DocumentRows) -> tuple[str, list[Location]]:

@@ -145,7 +145,7 @@ function choiceItem(choice, choices, isChosen, choose) {
         isProducers && tag("producer's"),
         conceptOf(id).in_model === false && tag("not in the model"),
         isUnchecked && tag("unchecked id", "warning"),
-        conceptDetails(id, ids, { matchedName: text }),
+        conceptDetails(id, ids, { matchedName: choice.isSynonym && text }),
       ],
     ),
     similarity !== undefined && [
