@@ -99,7 +99,7 @@ def spelt_out(labels: Sequence[Label], model: Path) -> list[Label]:
 def queue_weight(link: Link) -> int:
     """The weight that the review queue gives a mention that has no producer's concept."""
     reasons = {
-        "tie": link.tied,
+        "ambiguous": link.tied,
         "cuiless": not link.concept,
         "uncertain": link.probability < UNCERTAIN,
     }

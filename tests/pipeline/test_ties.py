@@ -288,7 +288,8 @@ def test_every_output_tells_the_same_story(annotate, cli, table):
     ties = [outcome for outcome in several if outcome not in ("cuiless", "not_covered", "faulty")]
     unsure = [row for row in rows if row["concept_id"] and row["probability"] < 0.7]
     lists = page["overview"]["lists"]
-    assert (lists["tie"]["mentions"], lists["uncertain"]["mentions"]) == (len(ties), len(unsure))
+    assert lists["ambiguous"]["mentions"] + lists["several"]["mentions"] == len(ties)
+    assert lists["uncertain"]["mentions"] == len(unsure)
 
 
 def test_a_concept_without_a_cui_keeps_the_producers_for_the_same_code(encoder, tmp_path):
