@@ -33,7 +33,7 @@ class Outcome(StrEnum):
     LINKED = "linked"
     """It had no concept, and now has one."""
     CONFIRMED = "confirmed"
-    """It had the winning concept, and no other."""
+    """It had one concept, which fits the text and which no other clearly beats."""
     NARROWED = "narrowed"
     """It had several concepts, and now has fewer of them."""
     AMBIGUOUS = "ambiguous"

@@ -21,7 +21,7 @@ from mcn_uima.runs.workers import DocumentResult
 Status = Literal["running", "stopped", "finished"]
 _LINKING_OUTCOMES = {
     Outcome.LINKED: ("linked", "had no concept"),
-    Outcome.CONFIRMED: ("confirmed", "already had the winning concept"),
+    Outcome.CONFIRMED: ("confirmed", "had one concept, which stands"),
     Outcome.NARROWED: ("narrowed", "had several concepts, and now has fewer"),
     Outcome.AMBIGUOUS: ("ambiguous", "several concepts tie"),
     Outcome.CHANGED: ("changed", "had other concepts"),

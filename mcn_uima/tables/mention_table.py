@@ -143,7 +143,9 @@ class RowMaker:
         """The cells of the concept above all others on a span. Whichever is meant, it holds."""
         holders = {id_: record for record in tie for id_ in record.after}
         if len(holders) > 1 and (id_ := self._concepts.broadest(list(holders))):
-            return self._concept_cells(holders[id_]._replace(concept=id_, written=id_))
+            holder = holders[id_]._replace(concept=id_, written=id_)
+            scores = {"similarity": holder.similarity, "probability": holder.probability}
+            return self._concept_cells(holder) | (scores if holder.probability is not None else {})
         return {}
 
     def _concept_cells(self, record: MentionRecord) -> Row:

@@ -20,8 +20,10 @@ def test_the_python_example_runs(starter, monkeypatch):
 
 def test_the_readme_shows_what_link_prints(cli, starter):
     readme = (ROOT / "README.md").read_text("utf-8")
-    [(command, printed)] = re.findall(r"\$ scripts/run (.*?)\n(.*?)```", readme, re.S)
-    assert cli(*shlex.split(command)).stdout == printed
+    examples = re.findall(r"\$ scripts/run (.*?)\n(.*?)```", readme, re.S)
+    assert len(examples) == 2
+    for command, printed in examples:
+        assert cli(*shlex.split(command)).stdout == printed
 
 
 def test_the_tutorial_runs_and_shows_what_its_commands_print(cli, starter, scratch):

@@ -9,6 +9,7 @@ from pathlib import Path
 from helpers import ROOT
 
 import mcn_uima
+from mcn_uima.finding import span_score
 
 
 def undocumented(names, *pages):
@@ -49,6 +50,10 @@ def test_every_column_summary_field_and_outcome(cli, starter, scratch):
 def test_every_feature_of_the_ranker(cli, starter):
     manifest = json.loads(cli("info", "--model", "starter", "--json").stdout)
     assert not undocumented(manifest["weights"], "ranker.md")
+
+
+def test_every_feature_of_the_span_score():
+    assert not undocumented(span_score.START, "finder.md")
 
 
 def test_every_public_python_name():

@@ -68,7 +68,7 @@ def test_the_summary_counts_every_mention(annotate):
         "Documents: 7 written, 0 failed",
         "Mentions: 7",
         "  1 linked      had no concept",
-        "  1 confirmed   already had the winning concept",
+        "  1 confirmed   had one concept, which stands",
         "  0 narrowed    had several concepts, and now has fewer",
         "  0 ambiguous   several concepts tie",
         "  1 changed     had other concepts",
