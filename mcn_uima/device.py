@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeVar
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
-_FULL = "The GPU's memory is full. Free some, or use --device cpu."
+_FREE_SOME = "Free some, or use --device cpu."
 Item = TypeVar("Item")
 _OBJECTS_PER_COLLECTION = 200_000
 
@@ -36,6 +36,8 @@ class Device:
 
     name: str
     half: bool = False
+    passed_over: str | None = field(default=None, compare=False)
+    """Why a GPU is not used, although its driver is installed."""
 
     @property
     def torch_device(self) -> "torch.device":
@@ -64,23 +66,31 @@ def choose_device(name: str) -> Device:
         raise McnError(f"The device is auto, cpu, cuda or cuda:N, not {name!r}.")
     import torch
 
-    # torch warns over many lines of an old card or driver, and the error that follows says enough.
-    with warnings.catch_warnings(action="ignore"):
-        if name == "auto" and not torch.cuda.is_available():
-            return Device("cpu")
-        index, present = int(match[1] or 0), torch.cuda.device_count()
-        if index >= present:
-            raise McnError(
-                f"There is no device {name}: torch sees {present} GPUs. Use --device cpu."
-            )
-        gpu = Device(f"cuda:{index}", half=True)
-        if not (fault := _fault_of(gpu)):
+    index = int(match[1] or 0)
+    gpu = Device(f"cuda:{index}", half=True)
+    # torch warns over many lines of an old card or driver. The first is the cause.
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        present = torch.cuda.device_count() if torch.cuda.is_available() else 0
+        if index < present and not (fault := _fault_of(gpu)):
             return gpu
-    cause = f"The GPU {gpu.name} does not work with torch {torch.__version__}: {fault}."
+    if index < present:
+        cause = f"The GPU {gpu.name} does not work with torch {torch.__version__}: {fault}."
+        remedy = "Install a build of torch for this GPU, or use --device cpu."
+    else:
+        cause = f"There is no device {gpu.name}: torch {torch.__version__} sees {present} GPUs."
+        if caught:
+            cause += f" {_first_line(caught[0].message)}."
+        elif not (torch.version.cuda or torch.version.hip):
+            cause += " That build is for CPUs only."
+        remedy = "Use --device cpu."
     if name != "auto":
-        raise McnError(f"{cause} Install a build of torch for this GPU, or use --device cpu.")
+        raise McnError(f"{cause} {remedy}")
     log.warning("%s Using the CPU.", cause)
-    return Device("cpu")
+    return Device("cpu", passed_over=cause)
+
+
+def _first_line(error: object) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".")
 
 
 def _fault_of(gpu: Device) -> str | None:
@@ -91,7 +101,7 @@ def _fault_of(gpu: Device) -> str | None:
         ones = torch.ones(8, 8, dtype=gpu.dtype, device=gpu.torch_device)
         return None if (ones @ ones).sum().item() == 8**3 else "a small product came out wrong"
     except Exception as error:  # its type depends on the cause and on torch's version
-        return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        return _first_line(error) or type(error).__name__
 
 
 def _has_gpu_driver() -> bool:
@@ -119,14 +129,15 @@ def threads() -> int:
 
 
 @contextmanager
-def must_fit() -> Iterator[None]:
-    """Explain a full GPU, for work that cannot be made smaller, such as loading a matrix."""
+def must_fit(what: str, size: int, remedy: str = _FREE_SOME) -> Iterator[None]:
+    """Explain a full GPU, for work that needs at least `size` bytes of its memory."""
     import torch
 
     try:
         yield
     except torch.OutOfMemoryError:
-        raise GpuMemoryError(_FULL) from None
+        need = f"{what} needs at least {size / 2**20:,.0f} MiB"
+        raise GpuMemoryError(f"The GPU's memory is full: {need}. {remedy}") from None
 
 
 class AdaptiveBatchSize:
@@ -149,7 +160,7 @@ class AdaptiveBatchSize:
             torch.cuda.empty_cache()
             log.info("The GPU's memory ran out, so batches are now half the size.")
         self.size = before  # the shortage may pass
-        raise GpuMemoryError(_FULL)
+        raise GpuMemoryError(f"The GPU's memory is full, even for one text. {_FREE_SOME}")
 
 
 def prefetched(step: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -12,6 +12,10 @@ class GpuMemoryError(McnError):
     """The model, or even the smallest batch, does not fit in the GPU's memory."""
 
 
+class DamagedIndex(McnError):
+    """A model's search index is damaged. The rest of the model may be sound."""
+
+
 class EncoderUnavailable(McnError):
     """An encoder is not in the cache, and cannot be downloaded."""
 

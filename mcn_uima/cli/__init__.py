@@ -10,6 +10,7 @@ from tqdm import tqdm
 from mcn_uima.cli.adapt import adapt
 from mcn_uima.cli.annotate import annotate
 from mcn_uima.cli.build import build
+from mcn_uima.cli.check_gpu import check_gpu
 from mcn_uima.cli.compare import compare
 from mcn_uima.cli.concepts import concepts
 from mcn_uima.cli.evaluate import evaluate
@@ -62,6 +63,7 @@ class _Commands(click.Group):
         evaluate,
         compare,
         info,
+        check_gpu,
         concepts,
         report,
         serve,

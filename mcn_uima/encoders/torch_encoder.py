@@ -30,7 +30,7 @@ class TorchEncoder:
         checkpoint.check_token_limit(spec)
         if config.is_encoder_decoder:
             network = network.get_encoder()
-        with must_fit():
+        with must_fit("the encoder", network.num_parameters() * device.dtype.itemsize):
             self.network = network.to(device.torch_device, device.dtype)
         self._spec, self._device, self._positions = spec, device, checkpoint.most_tokens
         self._batch_size = AdaptiveBatchSize(_BATCH_TOKENS[device.torch_device.type])

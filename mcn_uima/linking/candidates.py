@@ -21,7 +21,7 @@ from mcn_uima.model.manifest import LAYOUTS, reading
 from mcn_uima.records import ScoreParts
 from mcn_uima.search import Neighbours, Search
 from mcn_uima.search.cpu_search import CpuSearch
-from mcn_uima.search.index import host_search
+from mcn_uima.search.index import check_index, host_search
 from mcn_uima.text.terms import fold, key, skeleton, sorted_terms, stem_of, terms_of
 from mcn_uima.text.windows import WINDOW_TOKENS
 
@@ -183,6 +183,8 @@ class CandidateGenerator:
     def _open_search(self, *, with_torch: bool) -> Search:
         matrix = self._matrices[self._model.manifest.layout]
         if not with_torch:
+            if self._model.stored:  # a draft has no checksums yet
+                check_index(self._model.folder, self._model.stored)
             return host_search(matrix, self._model.folder, self._model.manifest)
         from mcn_uima.search.torch_search import TorchSearch
 

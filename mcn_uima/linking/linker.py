@@ -8,6 +8,7 @@ import math
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from operator import attrgetter
 from typing import cast
 
@@ -42,7 +43,7 @@ class Linker:
     """Links mentions with one model. Threads may share a linker."""
 
     def __init__(self, model: Model, device: Device, *, exact: bool = False) -> None:
-        self.model, self.device = model, Device(device.name) if exact else device
+        self.model, self.device = model, replace(device, half=False) if exact else device
         self.manifest, self.threshold = model.manifest, model.threshold
         self.generator = CandidateGenerator(model, self.device, exact=exact)
         self._features = FeatureMaker(model, self.generator)

@@ -136,8 +136,8 @@ def _write_npy_header(file: BinaryIO, dtype: DTypeLike, *shape: int) -> None:
 
 def map_array(path: Path, dtype: str | None = None, *shape: int) -> NDArray[Any]:
     """Map a `.npy` file into memory, and check its type and shape if they are given."""
-    # Copy-on-write, because torch wants a writable array. Nothing writes to it.
-    array = np.asarray(np.load(path, mmap_mode="c"))
+    # Read-only, since Linux refuses a copy-on-write map that is larger than memory and swap.
+    array = np.asarray(np.load(path, mmap_mode="r"))
     if dtype and (str(array.dtype), array.shape) != (dtype, shape):
         raise ValueError(f"{path.name} is {array.dtype} {array.shape}, not {dtype} {shape}")
     return array

@@ -11,7 +11,7 @@ from typing import Any, Literal, Self, get_args
 
 import msgspec
 
-from mcn_uima.errors import GpuMemoryError, McnError, MissingLibrary
+from mcn_uima.errors import DamagedIndex, GpuMemoryError, McnError, MissingLibrary
 from mcn_uima.files.text_file import SourceFile
 from mcn_uima.model.checksums import (
     checksum_of_json,
@@ -262,7 +262,7 @@ def reading(folder: Path) -> Iterator[None]:
     """Name the folder when one of the libraries that read it fails, each in its own way."""
     try:
         yield
-    except GpuMemoryError:
+    except (GpuMemoryError, DamagedIndex):
         raise
     except ImportError as error:
         raise MissingLibrary(error) from error

@@ -121,7 +121,10 @@ class AnnotationRun:
     ) -> None:
         def load() -> Linker:
             with summary.timing("loading"):
-                return load_linker(self.settings, config.model)
+                linker = load_linker(self.settings, config.model)
+            summary.device = linker.device
+            log.info("Linking on %s.", linker.device.name)
+            return linker
 
         with rare_garbage_collection(), ExitStack() as stack:
             if self.table:

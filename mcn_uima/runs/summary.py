@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
+from mcn_uima.device import Device
 from mcn_uima.errors import McnError
 from mcn_uima.limits import parse_json
 from mcn_uima.linking.site_tables import Overrides
@@ -47,6 +48,7 @@ class Summary:
     model_id: str
     shard: Shard
     overrides: Overrides
+    device: Device | None = None
     planned: int = 0
     passed_over: int = 0
     written: int = 0
@@ -93,6 +95,8 @@ class Summary:
             "status": status,
             "error": error,
             "model_id": self.model_id,
+            "device": self.device and self.device.name,
+            "gpu_passed_over": self.device and self.device.passed_over,
             "shard": str(self.shard),
             "started": self.started.isoformat(timespec="seconds"),
             "seconds": {stage: round(spent, 3) for stage, spent in seconds.items()},

@@ -7,6 +7,7 @@ the lists nearest to the text. Those rows are then scored exactly.
 import importlib.util
 import logging
 import math
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,9 @@ from typing import Any
 import numpy as np
 
 from mcn_uima.device import threads
+from mcn_uima.errors import DamagedIndex
 from mcn_uima.messages import progress
+from mcn_uima.model.checksums import verify
 from mcn_uima.model.embeddings import (
     EmbeddingMatrix,
     Embeddings,
@@ -51,6 +54,7 @@ _MOST_ROWS = 4_096
 _REPEATED = -2.0
 """The score of a concept's other rows, which sorts after any real cosine."""
 _LISTS, _SIZES = f"{INDEX}-lists.bin", f"{INDEX}-sizes.npy"
+FILES = frozenset(f"{ROWS}/{name}" for name in (_FILE, _LISTS, _SIZES))
 _ID_BYTES = 8
 
 
@@ -168,6 +172,17 @@ def add_search_index(folder: Path, manifest: Manifest, similar: Path | None = No
     return replace(manifest, matrices=manifest.matrices | {INDEX: spec})
 
 
+def check_index(folder: Path, manifest: Manifest) -> None:
+    """Verify a model's index files. Only what uses them does that."""
+    try:
+        verify(folder, {name: crc for name, crc in manifest.checksums.items() if name in FILES})
+    except (OSError, ValueError) as error:
+        raise DamagedIndex(
+            f"{folder}: its search index is damaged ({error}). `build --reuse` makes a new one, "
+            "and --exact needs none."
+        ) from None
+
+
 def has_faiss() -> bool:
     """Whether FAISS is installed. On macOS it is not, since it can crash beside torch there."""
     return importlib.util.find_spec("faiss") is not None
@@ -214,8 +229,11 @@ def _reused(similar: Path, rows: int) -> Any:
 
     Its codes are not kept, since FAISS 1.16 damages codes that are added after a removal.
     """
-    index = _read(similar, Manifest.read(similar))
-    if not index:
+    try:
+        check_index(similar, manifest := Manifest.read(similar))
+    except DamagedIndex:
+        return None
+    if not (index := _read(similar, manifest)):
         return None
     index.reset()
     return index if 0.5 <= _inverted_file(index).nlist / _list_count(rows) <= 2 else None
@@ -228,22 +246,20 @@ def _write_lists(folder: Path, inverted_file: Any) -> None:
     blocks, so those are stored in the layout of its `OnDiskInvertedLists`: each list's codes and
     then its ids, both padded to whole blocks.
     """
-    import faiss
-
     lists = inverted_file.invlists
     sizes = np.array([lists.list_size(number) for number in range(lists.nlist)], np.int64)
-    capacities, code_bytes = _layout(inverted_file, sizes)
+    padding = (_layout(inverted_file, sizes)[0] - sizes) * _ID_BYTES
     with (folder / _LISTS).open("wb") as file:
-        for number in np.flatnonzero(sizes).tolist():
-            size, capacity = int(sizes[number]), int(capacities[number])
-            file.write(faiss.rev_swig_ptr(lists.get_codes(number), capacity * code_bytes).data)
-            file.write(faiss.rev_swig_ptr(lists.get_ids(number), size).data)
-            file.write(bytes((capacity - size) * _ID_BYTES))
+        for number, codes, ids in _buffers(inverted_file, sizes):
+            file.writelines([codes, ids, bytes(int(padding[number]))])
     np.save(folder / _SIZES, sizes)
 
 
 def _map_lists(folder: Path, inverted_file: Any) -> int:
-    """Give an empty inverted file the stored lists. Returns their number of rows."""
+    """Give an empty inverted file the stored lists. Returns their number of rows.
+
+    They are mapped, except where FAISS cannot do that, as on Windows.
+    """
     import faiss
 
     sizes = map_array(folder / _SIZES, "int64", inverted_file.nlist)
@@ -251,6 +267,14 @@ def _map_lists(folder: Path, inverted_file: Any) -> int:
     offsets = np.append(0, capacities.cumsum() * (code_bytes + _ID_BYTES)).tolist()
     if (folder / _LISTS).stat().st_size != offsets[-1]:
         raise ValueError(f"{_LISTS} does not have {offsets[-1]} bytes")
+    inverted_file.ntotal = rows = int(sizes.sum())
+    if not hasattr(faiss, "OnDiskInvertedLists"):
+        with (folder / _LISTS).open("rb") as file:
+            for number, codes, ids in _buffers(inverted_file, sizes):
+                file.seek(offsets[number])
+                file.readinto(codes)
+                file.readinto(ids)
+        return rows
     lists: Any = faiss.OnDiskInvertedLists(inverted_file.nlist, code_bytes, str(folder / _LISTS))
     lists.lists.clear()
     for layout in zip(sizes.tolist(), capacities.tolist(), offsets, strict=False):
@@ -261,8 +285,20 @@ def _map_lists(folder: Path, inverted_file: Any) -> int:
     lists.do_mmap()
     lists.this.disown()  # the inverted file frees them
     inverted_file.replace_invlists(lists, True)
-    inverted_file.ntotal = rows = int(sizes.sum())
     return rows
+
+
+def _buffers(inverted_file: Any, sizes: Indices) -> Iterator[tuple[int, memoryview, memoryview]]:
+    """The number, the codes and the ids of each list in memory, once it has its size."""
+    import faiss
+
+    lists, (capacities, code_bytes) = inverted_file.invlists, _layout(inverted_file, sizes)
+    for number in np.flatnonzero(sizes).tolist():
+        size, capacity = int(sizes[number]), int(capacities[number])
+        if lists.list_size(number) != size:
+            lists.resize(number, size)
+        codes = faiss.rev_swig_ptr(lists.get_codes(number), capacity * code_bytes)
+        yield number, codes.data, faiss.rev_swig_ptr(lists.get_ids(number), size).data
 
 
 def _layout(inverted_file: Any, sizes: Indices) -> tuple[Indices, int]:

@@ -1,18 +1,21 @@
 """Search with torch, which scores every row: the float32 reference, and half precision on a GPU."""
 
+import logging
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
 
-from mcn_uima.device import AdaptiveBatchSize, Device, must_fit
+from mcn_uima.device import AdaptiveBatchSize, Device
 from mcn_uima.model.embeddings import EmbeddingMatrix, Embeddings
 from mcn_uima.search import TIE_MARGIN, Neighbours, Search, log_remainder, sorted_neighbours
+
+log = logging.getLogger(__name__)
 
 _BLOCK = {"cpu": (2_048, 512), "cuda": (65_536, 2_048)}
 """The concepts and the texts in one matrix product."""
 _GROUP = 32
-_ROWS_IN_A_COPY = 65_536
 
 
 @dataclass(frozen=True)
@@ -35,19 +38,24 @@ class _Block:
 
 
 class TorchSearch(Search):
-    """An exhaustive search. On a GPU the whole matrix is in the GPU's memory."""
+    """An exhaustive search. On a GPU the matrix stays in the GPU's memory, if it fits there."""
 
     def __init__(self, matrix: EmbeddingMatrix, device: Device) -> None:
-        concepts, texts = _BLOCK[device.torch_device.type]
-        self._batch_size = AdaptiveBatchSize(texts)
-        with must_fit():
-            super().__init__(matrix)
-            self._vectors = _on_device(matrix, device)
-            self._blocks = list(self._cut(concepts))
+        super().__init__(matrix)
+        self._device, self._resident = device, list[_Block]()
+        self._batch_size = AdaptiveBatchSize(_BLOCK[device.torch_device.type][1])
+        try:
+            self._resident = list(self._blocks())
+        except torch.OutOfMemoryError:
+            log.warning(
+                "The embeddings need %s MiB, and do not fit in the GPU's memory. Each batch copies "
+                "them there a block at a time, which is slow. Free some, or use --device cpu.",
+                f"{matrix.vectors.size * device.dtype.itemsize / 2**20:,.0f}",
+            )
 
     @torch.inference_mode()
     def nearest(self, embeddings: Embeddings, count: int, temperature: float | None) -> Neighbours:
-        queries = torch.as_tensor(embeddings).to(self._vectors)
+        queries = torch.as_tensor(embeddings).to(self._device.torch_device, self._device.dtype)
         results = self._batch_size.run(
             lambda size: [self._scan(part, count, temperature) for part in queries.split(size)]
         )
@@ -65,7 +73,7 @@ class TorchSearch(Search):
         log_sum = embeddings.new_full((len(embeddings),), -torch.inf, dtype=torch.float64)
         best = embeddings.new_empty((len(embeddings), 0), dtype=torch.float32)
         concept_indices = best.long()
-        for block in self._blocks:
+        for block in self._resident or self._blocks():
             scores = block.cosines(embeddings)
             columns = _promising_columns(scores, count)
             promising = scores.gather(1, columns).float()
@@ -78,27 +86,25 @@ class TorchSearch(Search):
                 log_sum = torch.logaddexp(log_sum, block_sum)
         return concept_indices, best, log_sum
 
-    def _cut(self, size: int) -> Iterator[_Block]:
-        matrix = self._matrix
+    def _blocks(self) -> Iterator[_Block]:
+        """Put each block on the device in turn."""
+        matrix, size = self._matrix, _BLOCK[self._device.torch_device.type][0]
         for first in range(0, matrix.concepts, size):
             last = min(first + size, matrix.concepts)
-            rows, concept_indices = slice(matrix.starts[first], matrix.starts[last]), None
+            start, stop = matrix.starts[[first, last]].tolist()
+            concept_indices = None
             if matrix.concept_indices is not None:
-                concept_indices = torch.as_tensor(matrix.concept_indices[rows]).to(
-                    self._vectors.device
-                )
-            yield _Block(first, last - first, self._vectors[rows], concept_indices)
+                owners = matrix.concept_indices[start:stop]
+                concept_indices = torch.tensor(owners, device=self._device.torch_device)
+            vectors = _on_device(matrix, start, stop, self._device)
+            yield _Block(first, last - first, vectors, concept_indices)
 
 
-def _on_device(matrix: EmbeddingMatrix, device: Device) -> torch.Tensor:
-    """The matrix as a tensor: in float32 on a CPU a view of the mapped file, and else a copy."""
-    if device == Device("cpu"):
-        return torch.from_numpy(matrix.vectors)
-    vectors = torch.empty(matrix.vectors.shape, dtype=device.dtype, device=device.torch_device)
-    for start in range(0, len(vectors), _ROWS_IN_A_COPY):
-        stop = min(start + _ROWS_IN_A_COPY, len(vectors))
-        vectors[start:stop] = torch.from_numpy(matrix.read(start, stop))
-    return vectors
+def _on_device(matrix: EmbeddingMatrix, start: int, stop: int, device: Device) -> torch.Tensor:
+    """Some rows as a tensor: in float32 on a CPU a view of the mapped file, and else a copy."""
+    rows = matrix.vectors[start:stop] if device == Device("cpu") else matrix.read(start, stop)
+    with warnings.catch_warnings(action="ignore"):  # that the map is read-only. Nothing writes.
+        return torch.from_numpy(rows).to(device.torch_device, device.dtype)
 
 
 def _log_sum(scores: torch.Tensor, highest: torch.Tensor, temperature: float) -> torch.Tensor:

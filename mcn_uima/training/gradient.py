@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from torch.nn.functional import cross_entropy, linear, normalize
 
 from mcn_uima.corpora.labelled import Gold, label_of
-from mcn_uima.device import Device, choose_device
+from mcn_uima.device import Device, choose_device, must_fit
 from mcn_uima.encoders.checkpoint import model_checkpoint
 from mcn_uima.encoders.torch_encoder import TorchEncoder
 from mcn_uima.errors import McnError
@@ -396,12 +396,14 @@ def train_encoder(
 ) -> tuple[TrainingRecord, list[torch.Tensor]]:
     """Write the encoder of the run's best epoch. Returns its blocks of concept embeddings too."""
     spec = run.manifest.encoder
-    try:
-        weights = run.finish(trainable_encoder(start, spec, run.device), state)
-    except torch.OutOfMemoryError:
-        raise McnError(
-            "The GPU's memory is full. Try a smaller --batch-size, or --freeze-rows."
-        ) from None
+    encoder, settings = trainable_encoder(start, spec, run.device), run.settings
+    # A trained weight takes four floats: itself, its gradient, and AdamW's two moments.
+    rows = run.manifest.concepts * encoder.dimensions * (settings.objective == "nt-softmax")
+    floats = 4 * encoder.network.num_parameters() + rows * (1 if settings.freeze_rows else 4)
+    remedy = "A batch needs more. Try a smaller --batch-size, or --freeze-rows."
+    with must_fit("training", 4 * floats, remedy):
+        weights = run.finish(encoder, state)
+    del encoder
     checkpoint = model_checkpoint(start)
     TorchEncoder(checkpoint, spec, choose_device("cpu")).network.load_state_dict(weights["encoder"])
     checkpoint.save(draft / ENCODER, spec.pooling)

@@ -42,6 +42,7 @@ from mcn_uima.model.manifest import (
 )
 from mcn_uima.model.names import write_name_indexes
 from mcn_uima.model.staging import copy_part
+from mcn_uima.search import index
 from mcn_uima.training.fit import fit_ranker, unfitted
 from mcn_uima.training.settings import PAPER_TEMPERATURE, PAPER_THRESHOLD
 
@@ -67,15 +68,21 @@ def open_model_folder(folder: Path, *, to_link: bool = True) -> Model:
 
 
 def verified_manifest(folder: Path, *, reread: bool = False) -> Manifest:
-    """Read a model's manifest, and check its files against their checksums."""
+    """Read a model's manifest, and check its files against their checksums.
+
+    The search index is checked only by a search that opens it, or with `reread`.
+    """
     manifest = Manifest.read(folder)
+    index_files = () if reread else index.FILES
     crcs = {name: each for name, each in manifest.file_checksums.items() if each.startswith(CRC)}
     with reading(folder):
         if manifest.format_version >= 3 and not manifest.checksums:
             raise ValueError(f"{MANIFEST} has no checksums")
         if crcs and MANIFEST not in manifest.checksums:
             raise ValueError(f"{MANIFEST} is not as it was written")
-        verify(folder, crcs, reread=reread)
+        verify(
+            folder, {name: crcs[name] for name in crcs if name not in index_files}, reread=reread
+        )
         for name, checksum in manifest.file_checksums.items():
             if name not in crcs and _sampled_sha256(folder / name) != checksum:
                 raise ValueError(f"{name} is not as it was written")
@@ -101,6 +108,7 @@ def model_id(folder: Path) -> str:
 
 def copy_in_current_format(model: Model, draft: Path) -> None:
     """Copy a model's encoder, concepts and rows, as today's format has them."""
+    index.check_index(model.folder, model.manifest)  # the copy gets checksums of its own
     copy_part(model.folder, ENCODER, draft)
     for folder in filter(None, (model.folder, model.indexes)):
         copy_part(folder, ROWS, draft)

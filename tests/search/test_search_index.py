@@ -89,6 +89,25 @@ def test_the_lists_are_mapped_for_as_long_as_the_index_is_open(encoder, tmp_path
     assert lists not in maps.read_text()
 
 
+def test_the_lists_are_read_where_faiss_cannot_map_them(encoder, tmp_path, monkeypatch):
+    model = build(CONCEPTS, tmp_path / "m", encoder, evidence=False)
+    vectors = np.load(model / "rows/names.npy")
+    mapped = index_of(model).search(vectors, 50)
+    monkeypatch.delattr(faiss, "OnDiskInvertedLists")
+    assert (index_of(model).search(vectors, 50) == mapped).all()
+
+
+@pytest.mark.parametrize("name", ["index.faiss", "index-lists.bin"])
+def test_a_damaged_index_stops_only_what_uses_it(encoder, cli, tmp_path, name):
+    model, new = build(CONCEPTS, tmp_path / "m", encoder, evidence=False), tmp_path / "new"
+    (model / "rows" / name).write_bytes(b"damaged")
+    assert "search index is damaged" in cli("link", "--model", model, "a", status=1).stderr
+    assert "is not as it was written" in cli("info", "--verify", "--model", model, status=1).stderr
+    exact = cli("link", "--model", model, "--exact", CONCEPTS[0].name).stdout
+    cli("build", write_table(tmp_path / "terms.tsv", CONCEPTS), "--reuse", model, "-o", new)
+    assert cli("link", "--model", new, CONCEPTS[0].name).stdout[:-4] == exact[:-4]
+
+
 def test_format_5_has_its_lists_in_the_index_file_and_gives_the_same_rows(encoder, tmp_path):
     model = build(CONCEPTS, tmp_path / "m", encoder, evidence=False)
     path = str(model / "rows/index.faiss")
