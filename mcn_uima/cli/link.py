@@ -211,6 +211,8 @@ def _remarks(record: dict[str, Any]) -> Iterator[str]:
     flags = [name for name in _ASSERTION_FLAGS if record.get(name)]
     if (subject := record.get("subject")) not in (None, "patient"):
         flags.append(f"subject: {subject}")
+    if "subject" in record and record["negated"] is None:
+        flags.append("not assessed")
     if flags:
         yield ", ".join(flags)
     if record.get("overridden"):

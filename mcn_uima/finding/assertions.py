@@ -15,7 +15,7 @@ from typing import NamedTuple
 from mcn_uima.records import Mention
 from mcn_uima.text import language
 from mcn_uima.text.language import Cue
-from mcn_uima.text.sections import ALLERGIES, FAMILY_HISTORY, HISTORIES
+from mcn_uima.text.sections import ALLERGIES, FAMILY_HISTORY, HISTORIES, IMMUNIZATIONS
 from mcn_uima.uima.ctakes import excludes_disorders, likely_tuis
 from mcn_uima.uima.document import Assertion
 
@@ -29,9 +29,23 @@ _STOPS = frozenset(("ends", "pauses", "resumes"))
 """The roles of terminators. A cue with any other role is a trigger."""
 _BULLET = r"(?:[-*+\u2013](?=[ \t])|[-*](?=[A-Za-z])|[\u2022\u25cf\u25aa\u00b7]|\d{1,2}[.)](?=\s))"
 _LABEL = re.compile(r"[A-Z][A-Za-z]{0,20}+(?:[ /&-]{1,3}[A-Z][A-Za-z]{0,20}+){0,3}+ ?:")
+_EMPTY_BOX = r"\[[ _]?\]|\u2610"
+_ANSWER = rf"""
+    (?<=[\w)])(?:
+        (?:(?:[ \t]*+[:?|=(\u2013-]|\t|[ ]{{2}}|[ ]?\.{{3}})[\s.|]*+
+            (?:(?i:yes|no|y|n|denied|unknown)|{_EMPTY_BOX})|[ ](?:Yes|No|Y|N))
+        # It ends its line or its cell, or another question and its answer follow.
+        (?=[ ]*+(?:\Z|[\r\n]++(?![ ]*+[a-z])|[|\t)]
+            |[A-Z][\w ]{{0,30}}+[:?][ ]*+(?:Yes|No)\b(?![ ][a-z])))
+        |:?[ ]0/10\b
+    )"""
+"""What a form answers to the words before it: "Fever: No", "Stroke    Y", "Pain 0/10"."""
 _TOKEN = re.compile(
     rf"""
-    (?P<word>[^\W\d_](?:\.[^\W\d_]\b)++|[^\W\d_][^\W_]*+(?:['\u2019][tT]\b)?)
+    (?P<answer>{_ANSWER})
+    |(?P<unticked>{_EMPTY_BOX}|[\u00d8\u2205\u274c](?!\w))
+    |(?P<ticked>\[[xX]\]|[\u2611\u2612\u2713\u2714])
+    |(?P<word>[^\W\d_](?:\.[^\W\d_]\b)++|[^\W\d_][^\W_]*+(?:['\u2019][tT]\b)?)
     # Some exports have a comma for each line break: "no fever.,PLAN:,1. Rest,2. Fluids"
     |(?P<newline>(?:[\r\n]\s*+|(?:(?<=:)|(?<=\w\w\.)|(?<=:[ ])),[ ,]*+|,(?=[A-Z][a-z]|{_BULLET}))
         (?P<bullet>{_BULLET})?)
@@ -42,10 +56,10 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
-_NEXT_WORD = re.compile(r"\s*+(\w{0,2})")
+_NEXT_WORD = re.compile(r"\s*+(\w{0,20})")
 _BLANK_LINE = re.compile(r"\n\s*\n|\r\r")
 _WRAPPED, _FULL = 30, 60
-"""The least lengths of a line that was wrapped: before a word in lower case, and an acronym."""
+"""The least length of a line that was wrapped, and the length at which any line may have been."""
 
 
 class _Scopes(NamedTuple):
@@ -82,11 +96,12 @@ def _assertion(kinds: Kinds, section: str | None, tuis: frozenset[str]) -> Asser
     may_be_finding = not excludes_disorders(tuis)
     is_allergen = ("allergen" in kinds or section == ALLERGIES) and not _DRUGS.isdisjoint(tuis)
     is_family = "family_member" in kinds or (section == FAMILY_HISTORY and "patient" not in kinds)
+    is_feared = "risk" in kinds or section == IMMUNIZATIONS
     is_negated = "negated" in kinds or ("absent" in kinds and may_be_finding)
     return Assertion(
         negated=is_negated,
         uncertain="uncertain" in kinds and may_be_finding and not is_negated,
-        conditional="conditional" in kinds or ("risk" in kinds and may_be_finding) or is_allergen,
+        conditional="conditional" in kinds or (is_feared and may_be_finding) or is_allergen,
         subject="family_member" if is_family else "other" if "other" in kinds else "patient",
         history="history" in kinds or section in HISTORIES,
     )
@@ -107,6 +122,7 @@ def _scopes(text: str) -> _Scopes:
 def _tokens(text: str) -> Iterator[tuple[int, str]]:
     """The offset and form of each word, number, sign and break. Wrapped lines are joined."""
     token, line_start, is_initial = _PARAGRAPH, 0, False
+    width = max(map(len, text.splitlines()))
     yield 0, token
     for match in _TOKEN.finditer(text):
         group, (start, end), form = match.lastgroup, match.span(), match[0]
@@ -115,16 +131,24 @@ def _tokens(text: str) -> Iterator[tuple[int, str]]:
                 yield start, _PARAGRAPH
             is_initial = len(form) == 1 or "." in form
             form = language.without_accents(form).lower().replace(".", "").replace("\u2019", "'")
+        elif group == "answer":
+            yield start, _answer(form)
+            start, form = end - 1, _PARAGRAPH
         elif group == "newline":
-            form, line_start = _line_break(match, token, start - line_start), end
+            form, line_start = _line_break(match, token, line_start, width), end
         elif group == "period":
-            goes_on = is_initial and token.isalpha() and not _next_word(text, end).istitle()
+            goes_on = is_initial and token.isalpha() and not _next_word(text, end)[:2].istitle()
             form = "" if goes_on or token in language.ABBREVIATIONS else _SENTENCE
         elif group:
             form = f"<{group}>"
         if form:
             yield start, (token := form)
     yield len(text), _PARAGRAPH
+
+
+def _answer(text: str) -> str:
+    word = text.lower().rstrip()
+    return "<yes>" if word.endswith(("yes", "y")) else "<unknown>" if "unknown" in word else "<no>"
 
 
 def _starts_a_label(text: str, start: int, previous: str) -> bool:
@@ -140,14 +164,20 @@ def _next_word(text: str, at: int) -> str:
     return match[1] if match else ""
 
 
-def _line_break(match: re.Match[str], previous: str, length: int) -> str:
-    """The token for the end of a line of this length. It is empty if the line was wrapped."""
+def _line_break(match: re.Match[str], previous: str, line_start: int, width: int) -> str:
+    """The token for a line's end, in a text of this width. It is empty if the line was wrapped."""
+    text, length = match.string, match.start() - line_start
+    following = _next_word(text, match.end())
     if match["bullet"]:
         return _ITEM
-    if _BLANK_LINE.search(match[0]) or _LABEL.match(match.string, match.end()):
+    is_double_spaced = following.islower() and length >= _WRAPPED
+    if (_BLANK_LINE.search(match[0]) and not is_double_spaced) or _LABEL.match(text, match.end()):
         return _PARAGRAPH
-    following = _next_word(match.string, match.end())
-    is_full = length >= (_WRAPPED if following.islower() else _FULL) and not following.istitle()
+    if following.islower():  # unless both lines are entries of a list in lower case
+        is_full = length >= _WRAPPED or text[line_start].isupper()
+    else:
+        no_room = length + len(following) >= min(0.9 * width, _FULL) and width > _WRAPPED
+        is_full = no_room and not following[:2].istitle()
     is_wrapped = previous in language.LINKING_WORDS or (is_full and match[0][0] != ",")
     return "" if is_wrapped and previous != ":" else _LINE
 
@@ -175,7 +205,9 @@ def _sweep(tokens: list[str], cues: dict[int, list[Cue]], *, forward: bool) -> l
     separator = None  # what starts each entry of the list under `heading`, such as "Denies:"
     for at, token in enumerate(tokens):
         reached.append(active)
-        if token in _BREAKS:
+        if forward and token == ":" and clause:
+            heading, separator = clause, ";"
+        if token in _BREAKS or token == ";":
             if forward and token in (_ITEM, _LINE) and tokens[at - 1] == ":":
                 heading, separator = clause, token
             elif token != separator and (token, separator) != (_SENTENCE, _ITEM):

@@ -80,7 +80,11 @@ class MentionFinder:
         for attempt in attempts:
             query, features = attempt.query, attempt.features
             link = links[query] if isinstance(query, Query) else query
-            if isinstance(link, Link) and (mention_class := self._class_of(link)):
+            if not isinstance(link, Link):
+                continue
+            if link.overridden and not link.concept:  # it is not added, and nor are its pieces
+                findings.append(Finding(attempt.mention, attempt.span, link, features))
+            elif mention_class := self._class_of(link):
                 if isinstance(query, Query):
                     best = next(each for each in rankings[query].concepts if each.is_own)
                     text = best.name if query.readings else query.text
@@ -104,9 +108,14 @@ class MentionFinder:
         for _, finding in likely:
             if not taken.overlaps(finding.span):
                 taken.add(finding.span)
-                override = self._model.site.overrides.get(finding.mention)
-                chosen += [finding] if override is None or override.concept else []
+                chosen += [] if self._is_suppressed(finding) else [finding]
         return sorted(chosen, key=lambda each: each.span)
+
+    def _is_suppressed(self, finding: Finding) -> bool:
+        """Whether the site's overrides would leave the mention with no concept."""
+        override = self._model.site.overrides.find(finding.mention)
+        link = override.link if override else finding.link
+        return not (link and link.concept)
 
     def _class_of(self, link: Link) -> str | None:
         """The class for a link's mention, or None if it is no clinical term or is not covered."""

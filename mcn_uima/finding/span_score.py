@@ -18,6 +18,7 @@ from mcn_uima.model.names import Lexicon
 from mcn_uima.records import Link
 from mcn_uima.text import language
 from mcn_uima.text.abbreviations import is_short_form
+from mcn_uima.text.sections import is_body_system
 from mcn_uima.text.terms import terms_of
 from mcn_uima.uima.ctakes import is_condition
 
@@ -30,6 +31,7 @@ TEXT = {
     "modifier": -2.2,
     "short_form": -0.4,
     "letters": -3.2,
+    "among_capitals": -1.5,
     "capitalized": -0.9,
     "heading": -6.0,
     "before_colon": -1.4,
@@ -81,9 +83,13 @@ def text_features(proposal: Proposal, lexicon: Lexicon) -> Features:
         "modifier": _is_modifier(last) and not is_term,
         "short_form": is_short,
         "letters": is_short and max(3 - sum(map(str.isalpha, text)), 0),
+        # In "HEARING AIDS", capitals do not show an acronym.
+        "among_capitals": text.isupper()
+        and is_short
+        and any(len(w) > 4 and w.isupper() for w in (before, after)),
         "capitalized": is_word and text.istitle() and before.islower(),
         "heading": proposal.is_in_heading,
-        "before_colon": after == ":",
+        "before_colon": after == ":" and (text.isupper() or is_body_system(text)),
         "continued": _is_content(after) and not _is_modifier(after),
         "modified": _is_content(before) and lexicon.knows(_term(before)),
     }

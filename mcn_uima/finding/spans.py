@@ -27,7 +27,8 @@ from mcn_uima.text.language import (
 from mcn_uima.text.sections import known_headings
 from mcn_uima.text.terms import is_number, sorted_terms, terms_of
 
-_WORD = re.compile(r"[^\W_]+(?:(?:['\u2019\u2010\u2011-]|(?<=\d)\.(?=\d))[^\W_]+)*")
+_LETTERS = r"(?:[^\W_]++[\u0300-\u036f]*+)++"
+_WORD = re.compile(rf"{_LETTERS}(?:(?:['\u2019\u2010\u2011-]|(?<=\d)\.(?=\d)){_LETTERS})*+")
 _INSIDE_A_PHRASE = re.compile(r"[ \xa0]{1,2}|/|['\u2019] |[ \t]*\r?\n[ \t]*(?=[a-z])")
 """What may stand between two words of a mention. A line may wrap, but a list's items stay apart."""
 _LONGEST_WORD = 60

@@ -127,7 +127,7 @@ def make_plan(
             if sources.setdefault(name, str(source)) != str(source):
                 raise McnError(
                     f"{sources[name]} and {source} would both be written to {output / name}. "
-                    "Pass the folder that holds both, or use two output folders."
+                    "Pass a folder above both, use two output folders, or leave one out."
                 )
     # An empty list or shard is normal for a nightly job. An empty folder is more likely a mistake.
     if not (sources or in_other_shards or listed is not None):

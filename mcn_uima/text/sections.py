@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mcn_uima.text import Span, words_of
 
-ALLERGIES, FAMILY_HISTORY = "allergies", "family history"
+ALLERGIES, FAMILY_HISTORY, IMMUNIZATIONS = "allergies", "family history", "immunizations"
 HISTORIES = ("past medical history", "past surgical history")
 LISTS = (ALLERGIES, FAMILY_HISTORY, *HISTORIES)
 """The sections that are short lists, and that change what their mentions say of the patient."""
@@ -143,6 +143,11 @@ def find_sections(text: str, is_entry: IsEntry = lambda *_: False) -> list[Secti
 def known_headings(text: str) -> list[Span]:
     """Where the words of each well-known heading stand."""
     return [heading.words for heading in _headings(_plain(text)) if heading.name]
+
+
+def is_body_system(heading: str) -> bool:
+    """Whether the words could label a part of an examination, as "Skin" does."""
+    return _BODY_SYSTEMS.issuperset(_words(heading))
 
 
 def _plain(text: str) -> str:

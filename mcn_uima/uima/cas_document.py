@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from mcn_uima.errors import DocumentError
 from mcn_uima.records import Mention
 from mcn_uima.text.windows import Passages
-from mcn_uima.uima.concept_feature import ConceptFeature
+from mcn_uima.uima.concept_feature import ConceptFeature, is_found
 from mcn_uima.uima.ctakes import (
     CONCEPTS_FEATURE,
     IDENTIFIED_ANNOTATION,
@@ -37,7 +37,7 @@ from mcn_uima.uima.document import (
     passages_of,
 )
 from mcn_uima.uima.mention_types import DocumentSettings, MentionKind, MentionRecognizer
-from mcn_uima.uima.new_mentions import MentionFormat, is_found
+from mcn_uima.uima.new_mentions import MentionFormat
 from mcn_uima.uima.standoff import CANDIDATE, LINK, standoff_features, standoff_storage
 
 if TYPE_CHECKING:

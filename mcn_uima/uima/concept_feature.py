@@ -103,3 +103,13 @@ CLAMP_CUI = ConceptFeature(
     concept_name_at=("attribute", "umlsCuiDesc"),
 )
 CLAMP_TAG_FEATURE = "semanticTag"
+FOUND_TECHNIQUE = 100
+"""The `discoveryTechnique` of a found cTAKES mention. cTAKES's own components use 1 to 3."""
+CLAMP_FOUND_KEY = "foundBy"
+"""The key that marks a found CLAMP entity, in the JSON of its `attribute`."""
+
+
+def is_found(get: FeatureGetter) -> bool:
+    """Whether an annotation has the mark of one that `--find` added."""
+    technique = str(get("discoveryTechnique"))
+    return technique == str(FOUND_TECHNIQUE) or f'"{CLAMP_FOUND_KEY}"' in str(get("attribute"))

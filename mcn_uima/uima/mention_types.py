@@ -16,6 +16,7 @@ from mcn_uima.uima.concept_feature import (
     CLAMP_TAG_FEATURE,
     ConceptFeature,
     FeatureGetter,
+    is_found,
 )
 from mcn_uima.uima.ctakes import (
     CLAMP_TAGS,
@@ -159,7 +160,7 @@ class MentionRecognizer:
         if feature and self.reads_ctakes:  # so it is a CLAMP entity, whose tag decides
             tag = get(CLAMP_TAG_FEATURE)
             classes = CLAMP_TAGS.get(tag.lower())
-            if not (classes or carries_concepts or get(feature.name).strip()):
+            if not (classes or get(feature.name).strip() or is_found(get)):
                 return None
             return MentionKind(tag or type_name, classes or (type_name,), feature)
         mention_class = self._types.mention_class(type_name, carries_concepts=carries_concepts)

@@ -7,7 +7,13 @@ from typing import NamedTuple
 from xml.sax.saxutils import quoteattr
 
 from mcn_uima.errors import DocumentError
-from mcn_uima.uima.concept_feature import CLAMP_ENTITY, CLAMP_TAG_FEATURE, FeatureGetter
+from mcn_uima.uima.concept_feature import (
+    CLAMP_ENTITY,
+    CLAMP_FOUND_KEY,
+    CLAMP_TAG_FEATURE,
+    FOUND_TECHNIQUE,
+    FeatureGetter,
+)
 from mcn_uima.uima.ctakes import PACKAGE, TEXTSEM
 from mcn_uima.uima.document import FINDER, Assertion, MentionAnnotation
 from mcn_uima.uima.mention_types import (
@@ -17,10 +23,6 @@ from mcn_uima.uima.mention_types import (
     resolve_type,
 )
 
-_DISCOVERY_TECHNIQUE = 100
-"""The `discoveryTechnique` of a found cTAKES mention. cTAKES's own components use 1 to 3."""
-_CLAMP_MARK = "foundBy"
-"""The key that marks a found CLAMP entity, in the JSON of its `attribute`."""
 _CLASSES = {
     "MedicationMention": (1, "treatment"),
     "DiseaseDisorderMention": (2, "problem"),
@@ -60,8 +62,8 @@ class Note(NamedTuple):
     path: str = "note"
 
     def to_xmi(self) -> bytes:
-        """The note as cTAKES's XMI. What XML cannot hold becomes a space, so offsets stay."""
-        text, path = (_NOT_IN_XML.sub(" ", each) for each in self)
+        """The note as cTAKES's XMI. What XML cannot hold becomes white space, so offsets stay."""
+        text, path = (_NOT_IN_XML.sub(" ", re.sub("[\v\f]", "\n", each)) for each in self)
         prefix, _, id_ = _SUFFIXES.sub("", path).rpartition("/")
         end = len(text.encode("utf-16-le")) // 2
         return _NOTE.format(
@@ -106,12 +108,12 @@ class MentionFormat:
         mention_class, assertion = annotation.mention.mention_class or "", annotation.assertion
         type_id, tag = _CLASSES.get(mention_class, _UNTYPED)
         if self._is_clamp:
-            mark = json.dumps({_CLAMP_MARK: FINDER})
+            mark = json.dumps({CLAMP_FOUND_KEY: FINDER})
             status = _clamp_status(assertion)
             return CLAMP_ENTITY, {CLAMP_TAG_FEATURE: tag, "attribute": mark} | status
         if self._named:
             return self._named, {}
-        marks: Features = {"typeID": type_id, "discoveryTechnique": _DISCOVERY_TECHNIQUE}
+        marks: Features = {"typeID": type_id, "discoveryTechnique": FOUND_TECHNIQUE}
         return TEXTSEM + mention_class, marks | _ctakes_attributes(assertion)
 
     def kind(self, type_name: str, get: FeatureGetter) -> MentionKind:
@@ -119,12 +121,6 @@ class MentionFormat:
         kind = self._recognizer.kind(type_name, get, carries_concepts=True)
         assert kind
         return kind
-
-
-def is_found(get: FeatureGetter) -> bool:
-    """Whether an annotation has the mark of one that `--find` added."""
-    technique = str(get("discoveryTechnique"))
-    return technique == str(_DISCOVERY_TECHNIQUE) or f'"{_CLAMP_MARK}"' in str(get("attribute"))
 
 
 def _package(type_name: str) -> str:

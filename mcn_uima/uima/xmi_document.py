@@ -15,7 +15,7 @@ from lxml import etree
 from mcn_uima.errors import DocumentError
 from mcn_uima.records import Mention
 from mcn_uima.text.windows import Passages
-from mcn_uima.uima.concept_feature import ConceptFeature
+from mcn_uima.uima.concept_feature import ConceptFeature, is_found
 from mcn_uima.uima.ctakes import (
     CONCEPTS_FEATURE,
     PACKAGE,
@@ -41,7 +41,7 @@ from mcn_uima.uima.document import (
     passages_of,
 )
 from mcn_uima.uima.mention_types import DocumentSettings, MentionKind, MentionRecognizer
-from mcn_uima.uima.new_mentions import MentionFormat, is_found
+from mcn_uima.uima.new_mentions import MentionFormat
 from mcn_uima.uima.standoff import (
     CANDIDATE,
     LINK,

@@ -47,6 +47,9 @@ TERMS = [
     Concept(id="C1000006", name="Left", tuis=("T033",)),
     Concept(id="C1000007", name="history", tuis=("T033",)),
     Concept(id="C1000008", name="stethoscope", tuis=("T074",)),
+    *(Concept(id=f"C100001{n}", name="tonsil", tuis=("T023",)) for n in range(2)),
+    Concept(id="C1000012", name="Ménière disease", tuis=("T047",)),
+    Concept(id="C1000013", name="pain", tuis=("T184",)),
     Concept(id="C1000009", name="hepatitis A", tuis=("T047",)),
 ]
 NOTE = "\U0001f912 She had a heart attack.\r\nNo skin rashes. Her mother has pyrexia.\x0c"
@@ -78,9 +81,11 @@ def found(annotated):
         ("Skin rashes, and pain in the chest.", ["Skin rashes", "pain in the chest"]),
         ("She has chest\npain.", ["chest\npain"]),
         ("She has pain in her chest.", ["pain in her chest"]),
-        ("Chest\nPain", ["Chest"]),
-        ("The chest. Pain", ["chest"]),
+        ("Chest\nPain", ["Chest", "Pain"]),
+        ("The chest. Pain", ["chest", "Pain"]),
         ("She has hepatitis A.", ["hepatitis A"]),
+        ("Me\u0301nie\u0300re disease", ["Me\u0301nie\u0300re disease"]),
+        ("Pyrexia: resolved.", ["Pyrexia"]),
         ("She has a cough.", ["cough"]),
         ("Nausea or vomiting", []),
         ("Nausea and vomiting", ["Nausea and vomiting"]),
@@ -226,12 +231,12 @@ def test_views_with_mentions_are_searched_unless_others_are_named(model, finder)
 
 def test_clamp_gets_its_own_entities(finder):
     entity = element("clamp:ClampNameEntityUIMA", id=10, sofa=1, end=5, semanticTag="problem")
-    annotated = finder.annotate_xmi(xmi(entity, sofa("Cough. No pyrexia."), view("10")))
+    annotated = finder.annotate_xmi(xmi(entity, sofa("Cough. No pyrexia. Tonsil."), view("10")))
     features = features_of(annotated.xmi, annotated.results[1].id)
     assert (features["semanticTag"], features["assertion"]) == ("problem", "absent")
     assert features["cui"] == FEVER
     again = finder.annotate_xmi(annotated.xmi)
-    assert (again.xmi, found(again)) == (annotated.xmi, ["pyrexia"])
+    assert (again.xmi, found(again)) == (annotated.xmi, ["pyrexia", "Tonsil"])
 
 
 def test_another_producer_needs_its_type_named(model, finder):
@@ -279,6 +284,8 @@ def test_a_json_layer_gets_offsets_in_utf16(annotate):
 
 def test_overrides_and_abbreviations_apply_to_found_mentions(model, scratch):
     put({"o.tsv": f"text\tclass\tid\ncough\t\tCUI-less\nfever\tSignSymptomMention\t{COUGH}\n"})
+    put({"p.tsv": "text\tid\nchest pain\tCUI-less\ncodeine\tkeep-existing\n"})
+    assert not Normalizer(model, overrides="p.tsv").annotate_text("Chest pain, codeine").results
     put({"a.tsv": "abbreviation\texpansion\nCP\tchest pain\n"})
     site = Normalizer(model, overrides="o.tsv", abbreviations="a.tsv")
     results = site.annotate_text("Cough, fever and CP").results
