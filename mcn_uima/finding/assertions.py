@@ -60,6 +60,10 @@ _NEXT_WORD = re.compile(r"\s*+(\w{0,20})")
 _BLANK_LINE = re.compile(r"\n\s*\n|\r\r")
 _WRAPPED, _FULL = 30, 60
 """The least length of a line that was wrapped, and the length at which any line may have been."""
+_REACH = 10_000
+"""How many characters are read around a mention. So a huge text with few mentions costs little."""
+_Placed = tuple[int, int, int]
+"""A mention's offsets, and its index."""
 
 
 class _Scopes(NamedTuple):
@@ -77,19 +81,33 @@ class _Scopes(NamedTuple):
 
 def assess(mentions: Sequence[Mention], sections: Sequence[str | None]) -> list[Assertion]:
     """The assertion of each mention, given its section's name. One without offsets gets none."""
-    scopes = {text: _scopes(text) for text in {mention.document for mention in mentions} if text}
-    assertions = []
-    for mention, section in zip(mentions, sections, strict=True):
-        if not mention.document or mention.begin is None or mention.end is None:
-            assertions.append(Assertion())
-            continue
-        text = scopes[mention.document]
-        kinds = text.at(mention.begin, mention.end)
-        if text.is_english:
-            assertions.append(_assertion(kinds, section, likely_tuis(mention.mention_class)))
-        else:  # its table has too few cues for their absence to mean anything
-            assertions.append(Assertion(negated="negated" in kinds or None))
+    assertions = [Assertion()] * len(mentions)
+    for text, offset, spans in _stretches(mentions):
+        scopes = _scopes(text)
+        for begin, end, index in spans:
+            kinds, mention_class = (
+                scopes.at(begin - offset, end - offset),
+                mentions[index].mention_class,
+            )
+            if scopes.is_english:
+                assertions[index] = _assertion(kinds, sections[index], likely_tuis(mention_class))
+            else:  # its table has too few cues for their absence to mean anything
+                assertions[index] = Assertion(negated="negated" in kinds or None)
     return assertions
+
+
+def _stretches(mentions: Sequence[Mention]) -> Iterator[tuple[str, int, list[_Placed]]]:
+    """The parts of the documents that are near a mention, each with its offset and its mentions."""
+    by_document: dict[str, list[_Placed]] = defaultdict(list)
+    for index, mention in enumerate(mentions):
+        if mention.document and mention.begin is not None and mention.end is not None:
+            by_document[mention.document].append((mention.begin, mention.end, index))
+    for document, spans in by_document.items():
+        spans.sort()
+        gaps = [n for n in range(1, len(spans)) if spans[n][0] - spans[n - 1][0] > 2 * _REACH]
+        for first, last in pairwise([0, *gaps, len(spans)]):
+            start, stop = max(spans[first][0] - _REACH, 0), spans[last - 1][0] + _REACH
+            yield document[start:stop], start, spans[first:last]
 
 
 def _assertion(kinds: Kinds, section: str | None, tuis: frozenset[str]) -> Assertion:

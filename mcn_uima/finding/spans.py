@@ -32,7 +32,7 @@ _WORD = re.compile(rf"{_LETTERS}(?:(?:['\u2019\u2010\u2011-]|(?<=\d)\.(?=\d)){_L
 _INSIDE_A_PHRASE = re.compile(r"[ \xa0]{1,2}|/|['\u2019] |[ \t]*\r?\n[ \t]*(?=[a-z])")
 """What may stand between two words of a mention. A line may wrap, but a list's items stay apart."""
 _LONGEST_WORD = 60
-_NAME_WORDS, _PHRASE_WORDS = 8, 4
+_NAME_WORDS, _PHRASE_WORDS = 8, 3
 """The most words in a name, and the most in any other phrase, less its joining words."""
 _KEYNESS = 30
 """A phrase needs a word that is this many times as common among concepts as it is in English."""

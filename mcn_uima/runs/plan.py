@@ -135,7 +135,7 @@ def make_plan(
         raise McnError(
             f"There is no {'.txt, ' * takes_notes}.xmi, .xml or JSON CAS document in "
             f"{', '.join(map(str, inputs))}."
-            + (f" {NEEDS_FIND}" if any(map(is_note, files)) else first_of_other_format(files))
+            + (first_of_other_format(files) or f" {NEEDS_FIND}" * any(map(is_note, files)))
         )
     _check_folders(sources, output)
     return Plan(sources, passed_over, empty_links)

@@ -264,16 +264,20 @@ def test_a_term_exists_only_as_a_plain_fact_about_the_patient(rows):
     exported = rows(
         {f"{n}.xmi": marked(SIGN, "fever", **features) for n, features in enumerate(said)}
     )
-    assert [row["term_exists"] for row in exported] == ["", *"YNNNNN"]
-    assert [row["term_temporal"] for row in exported[:2]] == ["", "present"]
+    assert [row["term_exists"] for row in exported] == [*"YYNNNNN"]
+    assert [row["term_temporal"] for row in exported[:2]] == ["present", "present"]
 
 
 @pytest.mark.parametrize("polarity", [0, 1])
 def test_what_nothing_assessed_is_null(rows, polarity):
+    """The note is in Spanish, which mcn-uima does not assess."""
     defaults = {"uncertainty": 0, "conditional": "false", "generic": "false", "historyOf": 0}
-    [row] = rows({"1.xmi": marked(SIGN, "fever", polarity=polarity, **defaults)})
+    marks = element(SIGN, id=10, sofa=1, end=5, polarity=polarity, **defaults)
+    [row] = rows({"1.xmi": xmi(marks, sofa("fever, en una paciente con dolor del pie"), view(10))})
     assert (row["term_exists"], row["term_temporal"]) == ("", "")
-    assert row["term_modifiers"].startswith("negated=false;" * polarity + "concept=")
+    assert row["term_modifiers"].startswith(
+        "negated=false;assessed_by=producer;" * polarity + "concept="
+    )
     [mention_row] = table_rows("t.parquet")
     assert {mention_row[name] for name in ("uncertain", "conditional", "generic", "history")} == {
         None

@@ -164,6 +164,12 @@ def test_other_languages_get_only_what_a_cue_shows(text: str, negated: list[bool
     assert assess(mentions, [None] * len(mentions)) == [Assertion(each) for each in negated]
 
 
+def test_mentions_far_apart_in_a_long_text() -> None:
+    assert (
+        statuses(f"No [fever]. {'Well. ' * 9_000}[Cough]. No [rash].") == "negated present negated"
+    )
+
+
 def test_telegraphic_text_is_english() -> None:
     plain = Assertion(False, False, False, None, "patient", False)
     assert assess(marked("[HTN], DM2, LOS 3d"), [None]) == [plain]

@@ -56,6 +56,7 @@ def test_info_tells_what_build_was_given(cli, encoder, table, tmp_path):
         ],
         "filters": [],
         "weights": {},
+        "span_weights": {},
         "spread": 1.0,
         "slope": None,
         "labels": 0,

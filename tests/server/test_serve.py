@@ -108,7 +108,7 @@ def test_the_model_route(client, cli, model):
 
 def test_openapi_is_complete_and_no_page_needs_the_internet(client):
     paths = client.get("/openapi.json").json()["paths"]
-    assert set(paths) == {"/link", "/annotate", "/concept_norm/process", "/model", "/health"}
+    assert " ".join(paths) == "/link /annotate /annotate-text /concept_norm/process /model /health"
     route = paths["/annotate"]["post"]
     bodies = route["requestBody"], route["responses"]["200"], route["responses"]["default"]
     kinds = [kind for body in bodies for kind in body["content"]]

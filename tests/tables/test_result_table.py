@@ -88,6 +88,8 @@ def test_a_row_says_all_about_a_mention_but_its_text(rows, model):
         "codes_after": row["codes"],
         "conflict": None,
         "section": None,
+        "found": False,
+        "assessed_by": "producer",
     }
     assert {other["id"] for other in runners_up} == {COUGH, FEVER, "C565588", "SITE:7"}
     scores = [row["similarity"], *(other["similarity"] for other in runners_up)]
@@ -119,8 +121,8 @@ def test_clamps_assertion_and_concept_are_read_under_standoff_too(rows):
     ]
     found = rows(documents, "--standoff")
     assert [(row["negated"], row["uncertain"]) for row in found] == [
-        (False, None),
-        (True, None),
+        (False, False),
+        (True, False),
         (False, True),
     ]
     assert (found[0]["concepts_before"], found[0]["concept_id"]) == ([COUGH], FEVER)
