@@ -12,6 +12,7 @@ from mcn_uima.cli import options
 from mcn_uima.cli.info import describe
 from mcn_uima.corpora import read_corpus
 from mcn_uima.corpora.abbreviations import read_abbreviations
+from mcn_uima.corpora.decisions import settled_golds
 from mcn_uima.corpora.split import apart_from, can_hold_out, hold_out
 from mcn_uima.device import choose_device
 from mcn_uima.files.permissions import permissions_of_all
@@ -178,11 +179,12 @@ def train(
     check_new_model(output, start, force)
     site = SiteTables(read_abbreviations(abbreviations) if abbreviations else {})
     corpus = read_corpus(corpora, start, reading)
-    golds, dev_golds = corpus.golds, []
+    golds, dev_golds = settled_golds(corpus.golds, corpora, reading.encoding), []
     permissions = corpus.permissions & permissions_of_all([start / MANIFEST])
     if dev:
         dev_corpus = read_corpus(dev, start, reading)
-        dev_golds, permissions = dev_corpus.golds, permissions & dev_corpus.permissions
+        dev_golds = settled_golds(dev_corpus.golds, dev, reading.encoding)
+        permissions &= dev_corpus.permissions
     source = click.get_current_context().get_parameter_source("threshold")
     keeps_threshold = source != ParameterSource.DEFAULT
     if fit_only and not (dev or dev_share):

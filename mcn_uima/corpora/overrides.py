@@ -7,7 +7,7 @@ they replace. Two rows for one case disagree if their answers differ and neither
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,9 +53,16 @@ class OverrideRow(NamedTuple):
 
     def replaces(self, other: "OverrideRow") -> bool:
         """Whether its reviewer saw the other decision, and made this one in its place."""
-        replaced = self.row.cells.get("replaces", "").split("|")
+        return self._names(other, "replaces")
+
+    def has_seen(self, other: "OverrideRow") -> bool:
+        """Whether its reviewer knew of the other decision, which has the other scope."""
+        return self._names(other, "seen")
+
+    def _names(self, other: "OverrideRow", column: str) -> bool:
+        named = self.row.cells.get(column, "").split("|")
         time = other.row.cells.get("decided at", "")
-        return any(f"{id_}@{time}" in replaced for id_ in (other.answer, *other.row.labelled.ids))
+        return any(f"{id_}@{time}" in named for id_ in (other.answer, *other.row.labelled.ids))
 
 
 def read_overrides(paths: Sequence[Path], concepts: ConceptTable) -> Overrides:
@@ -82,15 +89,22 @@ def read_override_rows(
     paths: Sequence[Path], concepts: ConceptTable | None
 ) -> dict[Case, list[OverrideRow]]:
     """Each case's rows that no other replaces, in order. Ids are checked only given `concepts`."""
-    by_case: dict[Case, list[OverrideRow]] = {}
+    rows: list[OverrideRow] = []
     for path in paths:
         file = TextFile((path,), is_streamed=False)
         with file.named_in_errors():
-            for new in _without_repeats(_override_rows(file, concepts)):
-                rows = by_case.get(new.case, [])
-                # A download may be out of date, but a row that someone wrote is meant as it stands.
-                if not (new.is_downloaded and any(row.replaces(new) for row in rows)):
-                    by_case[new.case] = [*(row for row in rows if not new.replaces(row)), new]
+            rows += _without_repeats(_override_rows(file, concepts))
+    return standing_rows(rows)
+
+
+def standing_rows(all_rows: Iterable[OverrideRow]) -> dict[Case, list[OverrideRow]]:
+    """Each case's rows that no other replaces, in order."""
+    by_case: dict[Case, list[OverrideRow]] = {}
+    for new in all_rows:
+        rows = by_case.get(new.case, [])
+        # A download may be out of date, but a row that someone wrote is meant as it stands.
+        if not (new.is_downloaded and any(row.replaces(new) for row in rows)):
+            by_case[new.case] = [*(row for row in rows if not new.replaces(row)), new]
     return by_case
 
 
@@ -110,7 +124,7 @@ def _override_rows(file: TextFile, concepts: ConceptTable | None) -> Iterator[Ov
     refused, unchecked = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
     is_known = none_known if concepts is None else concepts.with_id
     for row in read_label_rows(file, is_known, as_overrides=True):
-        ids, case = row.labelled.ids, _case(file, row)
+        ids, case = row.labelled.ids, case_of_row(file, row)
         if len(set(map(bare_id, ids))) != 1:
             raise McnError(f"line {row.line}: needs the id of one concept, or CUI-less.")
         if concepts is None or ids[0] in KEYWORDS:
@@ -132,7 +146,8 @@ def _override_rows(file: TextFile, concepts: ConceptTable | None) -> Iterator[Ov
         log.warning("%s: %s: not used, since %s.", file, line_numbers(lines, _LINES_NAMED), cause)
 
 
-def _case(file: TextFile, row: TableRow) -> Case:
+def case_of_row(file: TextFile, row: TableRow) -> Case:
+    """What a row applies to: its one mention, or else its text."""
     name = row.labelled.mention.mention_class
     is_from_a_run = "producer ids" in row.cells
     if name and not (is_from_a_run or likely_tuis(name) or name in GENERAL_CLASSES or "." in name):

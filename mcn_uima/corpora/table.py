@@ -63,6 +63,7 @@ _HEADINGS = {
     "reviewer": ("reviewer",),
     "decided at": ("decidedat",),
     "replaces": ("replaces",),
+    "seen": ("seendecisions",),
 }
 _OF_OVERRIDES = {"mention": ("text",), "id": ("id",), "class": ("class",)}
 OVERRIDE_HEADINGS = {
