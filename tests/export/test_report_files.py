@@ -29,6 +29,7 @@ from report_browser import (  # noqa: F401
 )
 
 from mcn_uima import McnError, Mention
+from mcn_uima.corpora.decisions import settled_golds
 from mcn_uima.linking.site_tables import case_of
 
 RUN = {"a.xmi": note("cough", FEVER), "b.xmi": note("fever", COUGH)}
@@ -257,6 +258,77 @@ def test_two_reviewers_disagreements_are_shown_kept_and_settled(review, model, c
     answers = overrides_in([Path(f"{name}.csv") for name in ("settled", "Ann", "Bob")], model)
     assert [answer for *_, answer in answers] == [None, FEVER, FEVER]
     assert "disagreement" not in caplog.text
+
+
+def test_a_download_is_in_the_order_of_its_decisions_times(review):
+    page = review(RUN)
+    review_as(in_another_browser(page), "Bob", "0 Enter")
+    review_as(page, "Ann", "Enter")
+    load(page, "Bob.csv")
+    assert [row["reviewer"] for row in download(page)] == ["Bob", "Ann"]
+
+
+def test_scopes_disagree_unless_the_exception_was_made_knowingly(review, model):
+    page = review({"a.xmi": note("fever", COUGH), "b.xmi": note("fever.", COUGH)})
+    bob = in_another_browser(page)
+    review_as(page, "Ann", "1 Shift+Enter")
+    review_as(bob, "Bob", "0 Enter")
+    assert "Settle 1 disagreement" in load(page, "Bob.csv")
+    with pytest.raises(McnError, match="no settled decision"):
+        learnt(model, "Ann.csv", "Bob.csv")
+    go(page, "Decisions")
+    expect(shown(page, ".opinion").nth(1)).to_contain_text("for every mention")
+    page.get_by_role("button", name="Use this").first.click()
+    expect(page.locator("#disputed")).to_be_empty()
+    download(page)
+    assert learnt(model, "ours.csv") == ["CUI-less", FEVER]
+
+    load(bob, "Ann.csv")
+    press(bob, "ArrowRight = Enter")
+    expect(bob.locator("#disputed")).to_be_empty()
+
+
+def learnt(model, *names):
+    paths = list(map(Path, names))
+    golds = settled_golds(read_corpus(paths, model).golds, paths, "utf-8")
+    return [gold.labelled.ids[0] for gold in golds]
+
+
+@pytest.mark.parametrize("corpora", [["all.csv"], ["days"]])
+def test_train_leaves_out_disputed_and_replaced_rows(cli, model, tmp_path, monkeypatch, corpora):
+    monkeypatch.chdir(tmp_path)
+    header = "text,id,occurrence_key,reviewer,decided_at,replaces\n"
+    first = f"hot,{FEVER},,Ann,1,\nhack,{FEVER},,Ann,2,\nwarm,{FEVER},,Ann,3,\n"
+    second = f"hot,{COUGH},,Bob,4,\nhack,{COUGH},,Bob,5,{FEVER}@2\n"
+    third = f"warm,undecided,,Bob,6,{FEVER}@3\n"
+    Path("days").mkdir()
+    put({f"days/{i}.csv": header + rows for i, rows in enumerate([second, first, third])})
+    put({"all.csv": header + first + second + third})
+    done = cli("train", *corpora, "--model", model, "-o", "fitted", "--fit-only")
+    assert "2 rows that later decisions replace" in done.stderr
+    assert "2 rows on which reviewers disagree" in done.stderr
+    [labels] = Path("fitted").rglob("labels.json")
+    assert [text for _, text, *_ in json.loads(labels.read_text())] == ["hack"]
+
+
+@pytest.mark.parametrize("first", ["Ann", ""])
+def test_a_shared_browser_keeps_another_reviewers_unsaved_decision(review, first):
+    page = review({"a.xmi": note("cough", FEVER)})
+    page.get_by_label("Your name").fill(first)
+    go(page, "Queue")
+    press(page, "Enter")
+    expect(page.locator("#saved")).to_contain_text("kept in this browser")
+    copy = page.context.new_page()
+    copy.goto(page.url.partition("#")[0])
+    expect(copy.locator("#coverage")).to_contain_text("1 decision")
+    rows = review_as(copy, "Bob", "0 Enter")
+    assert [(row["reviewer"], row["id"]) for row in rows] == [(first, COUGH), ("Bob", "CUI-less")]
+    expect(page.locator("#disputed")).to_contain_text("1 disagreement")
+    expect(page.get_by_label("Your name")).to_have_value(first or "Bob")
+    copy.get_by_role("button", name="Yes, it is saved").click()
+    go(copy, "Decisions")
+    copy.get_by_role("button", name="Use this").last.click()
+    assert decided(copy) == [("cough", "CUI-less")]
 
 
 def test_a_reviewer_without_a_name_withdraws_only_their_own_decision(review, model):

@@ -564,7 +564,7 @@ def test_a_tie_shows_what_separates_its_concepts(review, cli, encoder, tmp_path)
     go(page, "Queue")
     details = shown(page, ".choice.detailed").filter(has_text=COUGH).locator("small")
     expect(details).to_contain_text(
-        re.compile("T047.* · A kind of infection · Also coryza · .*code0")
+        re.compile("Disease or Syndrome.* · A kind of infection · Also coryza · .*code0")
     )
 
 
@@ -619,6 +619,59 @@ def test_a_blind_sample_gives_the_precision_and_two_judges_add_up(review, monkey
     page.reload()
     assert load(page, "theirs.json") == "Loaded 3 judgements from theirs.json."
     assert figures("whole run")[3].startswith("50.0% ")
+
+
+def test_one_judgement_does_not_give_away_its_mentions_outcome(review):
+    page = review(CHANGED)
+    go(page, "Sample")
+    press(page, "1 Enter")
+    go(page, "Overview")
+    expect(page.locator(".precision")).to_contain_text("1 mention. The figures need 3 judged.")
+    expect(page.locator(".precision table")).to_have_count(0)
+
+
+def test_a_decision_for_a_text_does_not_count_its_nested_mentions(review):
+    nested = {"outcome": "nested", "concept_id": None, "probability": None, "concepts_after": []}
+    page = review(
+        {f"{name}.xmi": note("fever", COUGH) for name in "abc"},
+        edit=edit_rows(lambda row: nested if row["document"] == "a.xmi" else {}),
+    )
+    go(page, "Queue")
+    expect(accept(page)).to_contain_text("Accept for 2 of 3")
+    expect(shown(page, ".effect")).to_contain_text("skips 1 nested in a longer mention")
+    press(page, "Enter")
+    expect(page.get_by_role("status")).to_contain_text("for 2 mentions")
+    expect(page.locator("#coverage")).to_contain_text("for 2 of 3 mentions")
+    go(page, "Notes")
+    expect(page.locator(".note mark")).to_have_attribute("data-sign", "")
+    go(page, "Decisions")
+    expect(shown(page, "tr").last).to_contain_text("2 in this runbut not 1 nested")
+
+
+def test_vetoed_and_identical_candidates_are_called_so(review, encoder, tmp_path):
+    twins = [Concept(id=cui, name="cold") for cui in (COUGH, FEVER)]
+    model = build([*twins, Concept(id=INFARCT, name="hot")], tmp_path / "twins", encoder)
+    vetoed = {"id": INFARCT, "name": "hot", "similarity": -1.0, "probability": 0.0}
+    edit = edit_rows(lambda row: {"runners_up": [vetoed]})
+    page = review({"a.xmi": note("cold", COUGH, FEVER)}, model=model, edit=edit)
+    go(page, "Queue", "All texts")
+    choices = shown(page, ".choices .choice")
+    expect(choices.filter(has_text=INFARCT).locator(".figure").first).to_have_text("ruled out")
+    expect(choices.filter(has_text=f"cold {COUGH}")).to_contain_text(f"tells it from {FEVER}")
+
+
+def test_a_crowded_panel_says_that_it_scrolls_and_a_context_is_one_sentence(review):
+    documents = {"a.xmi": marked_words("then a fever came and " * 15, "fever")}
+    page = review(documents)
+    go(page, "Queue", "All texts")
+    page.set_viewport_size({"width": 900, "height": 600})
+    expect(shown(page, ".examples.more")).to_have_count(1)
+    shown(page, ".examples").evaluate("e => e.scrollTo(0, e.scrollHeight)")
+    expect(shown(page, ".examples.more")).to_have_count(0)
+    press(page, "1 Shift+Enter")
+    go(page, "Decisions")
+    box = shown(page, "td mark").bounding_box()
+    assert box["width"] > box["height"]
 
 
 def test_nothing_is_cut_off_in_small_windows_and_the_theme_follows_the_systems(review):

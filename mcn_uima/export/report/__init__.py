@@ -11,7 +11,7 @@ from importlib.resources import files
 from string import Template
 
 _SCRIPTS = (
-    *("elements", "words", "keys", "data", "concepts"),
+    *("elements", "words", "semantic_types", "keys", "data", "concepts"),
     *("decisions", "coverage", "judgements", "storage", "csv", "overrides_file"),
     *("navigation", "notices", "saving", "examples", "choices", "panel", "precision"),
     *("overview", "queue", "note_search", "notes", "sample", "decided"),

@@ -7,6 +7,8 @@ const SHORTCUTS = new Map([
 // The keys 1 to 5 are always the model's ranking, and 6 to 9 the other concepts.
 const RANKED_KEYS = 5;
 const SYNONYMS_SHOWN = 4;
+// The score that the model gives a candidate that it has vetoed.
+const RULED_OUT = -1;
 
 const heldIds = ({ entry, answer }) =>
   distinct([answer, ...entry.answers].flatMap(({ after, before }) => [...after, ...before]));
@@ -80,12 +82,19 @@ function agreeingChoice(answer) {
 }
 
 const agreeingChoices = (entry) =>
-  distinct(entry.answers.filter(({ outcome }) => outcome !== "nested").map(agreeingChoice));
+  distinct(entry.answers.filter((answer) => !isNested(answer)).map(agreeingChoice));
 
 // Nothing is chosen at first if the entry's mentions differ, so that Enter cannot level them.
 function initialChoice(entry) {
   const choices = agreeingChoices(entry);
   return choices.length === 1 ? choices[0] : undefined;
+}
+
+// All that the page can say of a concept's meaning.
+function meaningOf(id) {
+  const { name, synonyms = [], tuis = [], parents = [] } = conceptOf(id);
+  const names = [name ?? id, ...synonyms].map(searchForm);
+  return JSON.stringify([names, tuis, parents].map((each) => distinct(each).sort()));
 }
 
 // What tells a concept from the `others` in a list. Synonyms that they lack come first.
@@ -114,8 +123,11 @@ function conceptDetails(id, others, { matchedName, isBlind }) {
       [`One of the CUIs of ${term}, which the vocabulary does not tell apart`, ...own].join(" · "),
     );
   }
+  const alike = others.filter((other) => other !== id && meaningOf(other) === meaningOf(id));
+  const types = hasCodes ? tuis.map((tui) => SEMANTIC_TYPES[tui] ?? tui) : [];
   const details = [
-    [...classes.map(classLabel), ...(hasCodes ? tuis : [])].join(", "),
+    alike.length && `Nothing in its names, types or parents tells it from ${alike.join(", ")}`,
+    (types.length ? types : classes.map(classLabel)).join("; "),
     parents.length && `A kind of ${parents.join("; ")}`,
     names.length && `Also ${names.slice(0, SYNONYMS_SHOWN).join("; ")}`,
     hasCodes &&
@@ -149,7 +161,9 @@ function choiceItem(choice, choices, isChosen, choose) {
       ],
     ),
     similarity !== undefined && [
-      make("span.figure", { title: GLOSSARY.Score }, similarity.toFixed(2)),
+      similarity === RULED_OUT
+        ? make("span.figure", { title: GLOSSARY["Ruled out"] }, "ruled out")
+        : make("span.figure", { title: GLOSSARY.Score }, similarity.toFixed(2)),
       make("span.meter", {}, bar("linked", probability)),
       make("span.figure", { title: GLOSSARY.Probability }, probability.toFixed(2)),
     ],

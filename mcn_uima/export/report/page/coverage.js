@@ -17,14 +17,23 @@ const agreed = (rows) => (isDisputed(rows) ? undefined : rows.at(-1));
 const decisionForText = (entry) => agreed(opinionsOnText(entry));
 const decisionForMention = (mention) => agreed(opinionsOnMention(mention));
 
-// The entry's mentions that have a decision of their own, which wins over the text's.
-function singlyDecided(entry) {
+// The entry's mentions that have rows of their own, which win over the text's even if disputed.
+function withOwnRows(entry) {
   if (!entry.cases.some((key) => textsWithSingleDecisions.has(key))) return [];
-  return mentionsOf(entry).filter(decisionForMention);
+  return mentionsOf(entry).filter((mention) => opinionsOnMention(mention).length);
 }
 
+const singlyDecided = (entry) => withOwnRows(entry).filter(decisionForMention);
+
+// A decision for a whole text leaves its nested mentions as they are.
+const isNested = ({ outcome }) => outcome === "nested";
+const nestedIn = (entry) => sum(entry.answers.filter(isNested).map(({ mentions }) => mentions));
+const exemptIn = (entry) => withOwnRows(entry).filter(({ answer }) => !isNested(answer));
+// How many mentions a decision for the text applies to.
+const reachOfText = (entry) => entry.mentions - nestedIn(entry) - exemptIn(entry).length;
+
 const coveredMentions = (entry) =>
-  decisionForText(entry) ? entry.mentions : singlyDecided(entry).length;
+  singlyDecided(entry).length + (decisionForText(entry) ? reachOfText(entry) : 0);
 
 const undecidedIn = (list, entry) =>
   mentionsOf(entry).filter((each) => isInList(list, each.answer) && !decisionForMention(each));
@@ -45,5 +54,4 @@ function idsUnder(id, answer) {
 
 const changesOutput = (id, answer) => String(idsUnder(id, answer)) !== String(answer.after);
 
-// A decision for a whole text leaves its nested mentions as they are.
-const textChangesOutput = (id, answer) => answer.outcome !== "nested" && changesOutput(id, answer);
+const textChangesOutput = (id, answer) => !isNested(answer) && changesOutput(id, answer);

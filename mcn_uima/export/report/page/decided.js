@@ -10,10 +10,12 @@ for (const entry of entries) {
 
 function scopeCell(decision, matching) {
   if (decision.occurrence) return ["One mention", make("small", {}, decision.document)];
-  const mentions = sum(matching.map((entry) => entry.mentions));
+  const nested = sum(matching.map(nestedIn)),
+    mentions = sum(matching.map((entry) => entry.mentions)) - nested;
   return [
     "Every mention",
-    make("small", {}, mentions ? `${number(mentions)} in this run` : "none on this page"),
+    make("small", {}, matching.length ? `${number(mentions)} in this run` : "none on this page"),
+    nested && make("small", {}, `but not ${number(nested)} nested`),
   ];
 }
 
@@ -25,18 +27,22 @@ function markedContext({ context, begin, end }) {
 
 // One side of a disagreement has a button that settles it.
 function answerCell(rows) {
-  const settle = (row) => redecide(row, `“${row.mention}” → ${nameOf(row.id)}`);
+  const settle = ({ id, unchecked, "concept name": name }) =>
+    redecide(
+      { ...rows[0], id, unchecked, "concept name": name },
+      `“${rows[0].mention}” → ${nameOf(id)}`,
+    );
   return rows.map((row) =>
     make(
       "p",
       {},
       isDisputed(rows) && make("button.small.once", { onclick: () => settle(row) }, "Use this"),
-      opinionLabel(row),
+      opinionLabel(row, rows),
     ),
   );
 }
 
-function decisionRow([key, rows]) {
+function decisionRow([, rows]) {
   const [decision] = rows,
     matching = entriesByCase.get(caseOfText(decision)) ?? [],
     [entry] = matching;
@@ -54,7 +60,7 @@ function decisionRow([key, rows]) {
     ],
     answerCell(rows),
     scopeCell(decision, matching),
-    [!rows.every((row) => isSaved(key, row)) && tag("not saved", "warning"), removeButton(rows)],
+    [!rows.every((row) => isSaved(row)) && tag("not saved", "warning"), removeButton(rows)],
   ];
 }
 
@@ -106,7 +112,7 @@ class Decided {
       this.rows,
       disputed.length && [
         make("h2", {}, `${counted(disputed.length, "disagreement")} to settle`),
-        aside("Until you do, a download keeps every side, and annotate uses the last."),
+        aside(`Until you do, a download keeps every side, ${UNSETTLED}`),
         listOf(disputed),
       ],
       settled.length && [disputed.length && make("h2", {}, "Decided"), listOf(settled)],

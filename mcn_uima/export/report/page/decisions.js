@@ -3,12 +3,15 @@
 // A decision is one row of the overrides file, as its cells by the keys of `data.headings`. It says
 // who decided, for which case, when, and which earlier decisions it replaces. Nothing else removes
 // a decision, so files can be loaded in any order. Rows that remain and differ are a disagreement.
+// So are a mention's row and its text's, if they differ and neither was made knowing the other.
 
 const rowsByCase = new Map();
 // The `rowKey` of each row that is in a file which surely exists.
 const savedRows = new Set();
 const undoSteps = [];
 const changeListeners = [];
+// The `stampOf` each decision that was made since the page was opened.
+const madeHere = new Set();
 let reviewer = "";
 
 const caseOfText = ({ mention, class: className }) => casesOf(textKey(mention), className)[0];
@@ -20,6 +23,8 @@ const stampOf = (row) => `${row.id}@${row["decided at"] ?? ""}`;
 const rowKey = (key, row) => `${key}\n${stampOf(row)}`;
 const stampsReplacedBy = (row) => (row.replaces ? row.replaces.split("|") : []);
 const replaces = (row, other) => stampsReplacedBy(row).includes(stampOf(other));
+const hasSeen = (row, other) => (row.seen ?? "").split("|").includes(stampOf(other));
+const timeOf = (row) => Date.parse(row["decided at"]) || 0;
 const isDownloaded = (row) => "decided at" in row;
 const isWithdrawal = (row) => row.id === UNDECIDED && Boolean(row.replaces);
 const allRows = () => [...rowsByCase.values()].flat();
@@ -54,12 +59,34 @@ function addRows(rows, description) {
   return outdated;
 }
 
-// Records this reviewer's decision, in place of all that the page has for its case.
+// The rows with another answer in the other scope: a mention's text's, or a text's mentions'.
+function contraryRows(row) {
+  const key = caseOfText(row);
+  const rows = row.occurrence
+    ? (rowsByCase.get(key) ?? [])
+    : allRows().filter((other) => other.occurrence && caseOfText(other) === key);
+  return rows.filter(({ id }) => id !== row.id && id !== UNDECIDED);
+}
+
+// Records this reviewer's decision, in place of all that the page has for its case. Reviewers may
+// share a browser, so another's row that is in no file stays. Returns those of them that differ.
 function decide(cells, description) {
   const rows = rowsByCase.get(caseOf(cells)) ?? [];
-  const stamps = distinct(rows.flatMap((row) => [...stampsReplacedBy(row), stampOf(row)]));
-  const origin = { reviewer, file: "", "decided at": new Date().toISOString() };
-  addRows([{ ...cells, ...origin, replaces: stamps.join("|") }], description);
+  const spared = rows.filter((row) => (row.reviewer ?? "") !== reviewer && !isSaved(row));
+  const stamps = rows
+    .filter((row) => !spared.includes(row))
+    .flatMap((row) => [...stampsReplacedBy(row), stampOf(row)]);
+  const row = {
+    ...cells,
+    reviewer,
+    file: "",
+    "decided at": new Date().toISOString(),
+    replaces: distinct(stamps).join("|"),
+    seen: contraryRows(cells).map(stampOf).join("|"),
+  };
+  madeHere.add(stampOf(row));
+  addRows([row], description);
+  return spared.filter((other) => other.id !== row.id && !isWithdrawal(other));
 }
 
 function undoLastChange() {
@@ -69,14 +96,22 @@ function undoLastChange() {
   return step;
 }
 
-// The name also goes on the decisions that were made here before it was given.
+// The name also goes on the decisions that were made in this visit before it was given.
 function setReviewer(name) {
   reviewer = name;
-  for (const row of allRows()) if (!row.file) row.reviewer ||= name;
+  for (const row of allRows()) if (madeHere.has(stampOf(row))) row.reviewer ||= name;
   announceChange();
 }
 
-// For each case with an answer or a disagreement, its rows other than withdrawals.
+// The rows of a mention's text that dispute the mention's own. An exception made knowingly does not.
+function rivalsInScope(own) {
+  if (!own[0].occurrence || own[0].id === UNDECIDED || !own.every(timeOf)) return [];
+  const rivals = contraryRows(own[0]).filter(timeOf);
+  const isKnown = (a) => rivals.some((b) => hasSeen(a, b) || hasSeen(b, a));
+  return own.some(isKnown) ? [] : rivals;
+}
+
+// For each case with an answer or a disagreement, its rows other than withdrawals, and their rivals.
 const opinions = new Map();
 const isDisputed = (rows) => rows.some(({ id }) => id !== rows[0].id);
 const disagreements = () => [...opinions.values()].filter(isDisputed);
@@ -86,14 +121,15 @@ function announceChange(isFromStorage = false) {
   opinions.clear();
   for (const [key, rows] of rowsByCase) {
     const standing = rows.filter((row) => !isWithdrawal(row));
-    if (standing.some(({ id }) => id !== UNDECIDED)) opinions.set(key, standing);
+    if (standing.some(({ id }) => id !== UNDECIDED))
+      opinions.set(key, [...standing, ...rivalsInScope(standing)]);
   }
   for (const listener of changeListeners) listener(isFromStorage);
 }
 
-const isSaved = (key, row) => savedRows.has(rowKey(key, row));
+const isSaved = (row, key = caseOf(row)) => savedRows.has(rowKey(key, row));
 const countUnsaved = () =>
-  [...rowsByCase].filter(([key, rows]) => !rows.every((row) => isSaved(key, row))).length;
+  [...rowsByCase].filter(([key, rows]) => !rows.every((row) => isSaved(row, key))).length;
 
 function markSaved(rows) {
   for (const row of rows) savedRows.add(rowKey(caseOf(row), row));

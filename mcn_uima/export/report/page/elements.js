@@ -49,6 +49,19 @@ function table(headings, rows) {
   );
 }
 
+// Gives the element the class "more" while it has content below, since browsers may hide scrollbars.
+function cueScrolling(element) {
+  const update = () =>
+    element.classList.toggle(
+      "more",
+      element.scrollHeight - element.scrollTop - element.clientHeight > 4,
+    );
+  element.onscroll = update;
+  new ResizeObserver(update).observe(element);
+  new MutationObserver(update).observe(element, { childList: true, subtree: true });
+  return element;
+}
+
 // Without `autocomplete`, the browser would store what is typed here, which may be patient text.
 function searchBox(label, properties) {
   return make("input", {

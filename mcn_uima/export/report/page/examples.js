@@ -143,7 +143,7 @@ function exampleList(mentions, selected, select) {
     !next &&
       unseen > 0 &&
       aside(
-        `Not shown: ${counted(unseen, "mention")} in notes that are not on this page. Only “Accept for all” reaches them.`,
+        `Not shown: ${counted(unseen, "mention")} in notes that are not on this page. Only a decision for the whole text can reach them.`,
       ),
   ];
 }

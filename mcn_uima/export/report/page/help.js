@@ -2,7 +2,7 @@
 
 const STEPS = [
   "Enter your name, so that each decision says who made it.",
-  "Work through the queue from the top. Choose an answer. Accept it for all if the text always means that: it then wins in every context, even over a trained model. If the text has several senses, as many abbreviations do, decide a few mentions of each sense one by one. Training learns from those to tell the senses apart.",
+  "Work through the queue from the top. Choose an answer. Accept it for all if the text always means that: it then wins even over a trained model, but not where the text is nested in a longer mention. If the text has several senses, as many abbreviations do, decide a few mentions of each sense one by one. Training learns from those to tell the senses apart.",
   "This browser keeps your decisions across a reload, encrypted with a key that only this page has. It may be set to forget them when it closes.",
   "Download the overrides before you stop. The file holds all decisions, also those that you loaded. It contains patient text. A later download may be named overrides (1).csv, so use the newest.",
   "Annotate the producer's documents again, with --overrides and that file. Only then does the output change.",

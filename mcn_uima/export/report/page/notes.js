@@ -30,9 +30,9 @@ function prominence({ answer }) {
 
 // "corrected" or "accepted" for a mention with a decision, by whether that changes the output.
 function reviewState(mark) {
-  const decision = decisionForMention(mark) ?? decisionForText(mark.entry);
-  const changes = decision?.occurrence ? changesOutput : textChangesOutput;
-  return decision && (changes(decision.id, mark.answer) ? "corrected" : "accepted");
+  const isExempt = isNested(mark.answer) || opinionsOnMention(mark).length;
+  const decision = isExempt ? decisionForMention(mark) : decisionForText(mark.entry);
+  return decision && (changesOutput(decision.id, mark.answer) ? "corrected" : "accepted");
 }
 
 const noteLabel = ({ document, view }) =>

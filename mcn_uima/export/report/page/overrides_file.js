@@ -15,6 +15,7 @@ const FILE_COLUMNS = {
   reviewer: "reviewer",
   "decided at": "decided_at",
   replaces: "replaces",
+  seen: "seen_decisions",
 };
 const KEYWORDS = new Map([CUILESS, KEEP, UNDECIDED].map((word) => [headingOf(word), word]));
 const LINES_NAMED = 20;

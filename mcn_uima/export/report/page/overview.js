@@ -199,7 +199,7 @@ function probabilitiesCard({ probabilities }) {
     "section.card",
     "Probability of the model's answer",
     histogram("With a concept", "linked", probabilities.concept),
-    histogram("CUI-less", "cuiless", probabilities.cuiless),
+    histogram("CUI-less or rejected", "cuiless", probabilities.cuiless),
     aside(`A concept with less than ${data.uncertain} is listed as uncertain.`),
   );
 }

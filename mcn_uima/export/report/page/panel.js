@@ -35,6 +35,7 @@ class Panel {
       make("div.chooser", { role: "radiogroup", ariaLabel: "Answer" }, columns, choices, special),
       actions,
     );
+    [this.element, choices].forEach(cueScrolling);
     this.drawEvidence();
     this.onSearch();
   }
@@ -155,7 +156,7 @@ class Panel {
         [classLabel(entry.class), counted(entry.mentions, "mention")].filter(Boolean).join(" · "),
       ),
       this.isInNote && make("p", {}, statusTags(mention)),
-      this.decisionLine("every mention", opinionsOnText(entry)),
+      this.decisionLine(`every mention${nestedIn(entry) ? " not nested" : ""}`, opinionsOnText(entry)),
       this.decisionLine("this mention", opinionsOnMention(mention)),
     );
     const select = (other) => {
@@ -165,7 +166,8 @@ class Panel {
     fill(
       this.parts.evidence,
       answerBox(mention),
-      !this.isInNote && make("div.examples", {}, exampleList(this.mentions, mention, select)),
+      !this.isInNote &&
+        cueScrolling(make("div.examples", {}, exampleList(this.mentions, mention, select))),
     );
   }
 
@@ -175,7 +177,7 @@ class Panel {
       isDisputed(rows) ? "p.decision.disputed" : "p.decision",
       {},
       `${isDisputed(rows) ? "Disagreement on" : "Decided for"} ${scope}: `,
-      rows.map((row, index) => [index && " ", opinionLabel(row)]),
+      rows.map((row, index) => [index && " ", opinionLabel(row, rows)]),
       removeButton(rows),
     );
   }
@@ -195,8 +197,10 @@ class Panel {
 
   drawActions() {
     const { entry, chosen, isEnterForOne, mayHaveSenses } = this;
-    const all =
-      entry.mentions > 1 ? `Accept for all ${number(entry.mentions)}` : "Accept for this text";
+    const reach = reachOfText(entry),
+      total = number(entry.mentions);
+    const whole = entry.mentions > 1 ? `all ${total}` : "this text";
+    const all = `Accept for ${reach < entry.mentions ? `${number(reach)} of ${total}` : whole}`;
     const button = (label, isForOne, key) =>
       make(
         isForOne === (isEnterForOne || mayHaveSenses) ? "button.primary.once" : "button.once",
@@ -217,17 +221,21 @@ class Panel {
     const { entry, chosen } = this;
     if (this.isEnterForOne)
       return [make("strong", {}, nameOf(chosen)), " replaces this mention's own decision."];
-    const exempt = singlyDecided(entry);
+    const exempt = exemptIn(entry);
+    const skipped = [
+      exempt.length && `${number(exempt.length)} decided one by one`,
+      nestedIn(entry) && `${number(nestedIn(entry))} nested in a longer mention`,
+    ].filter(Boolean);
     const changing =
       sum(entry.answers.map((each) => (textChangesOutput(chosen, each) ? each.mentions : 0))) -
       exempt.filter(({ answer }) => textChangesOutput(chosen, answer)).length;
     const isProducersOnly = !SPECIAL_ANSWERS.has(chosen) && conceptOf(chosen).in_model === false;
     return [
       make("strong", {}, nameOf(chosen)),
-      changing || exempt.length
+      changing || skipped.length
         ? ` changes ${number(changing)} of ${counted(entry.mentions, "mention")}.`
         : " leaves this output as it is.",
-      exempt.length && ` Accepting for all skips ${number(exempt.length)} decided one by one.`,
+      skipped.length && ` Accepting for all skips ${skipped.join(" and ")}.`,
       isProducersOnly && " It applies only where the producer gave it.",
     ];
   }
@@ -255,10 +263,9 @@ class Panel {
     }
     const reach = isForOneMention
       ? `one mention in ${mention.document}`
-      : counted(entry.mentions - singlyDecided(entry).length, "mention");
+      : counted(reachOfText(entry), "mention");
     const description = `“${entry.text}” → ${nameOf(chosen)}, for ${reach}`;
-    decide(cellsOfDecision(entry, chosen, isForOneMention && mention), description);
-    showNotice(`Decided: ${description}.`);
+    decideAndTell(cellsOfDecision(entry, chosen, isForOneMention && mention), description);
     this.onDecided(isForOneMention);
   }
 }
@@ -266,10 +273,13 @@ class Panel {
 const formatTime = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeStyle: "short" })
   .format;
 
-// An answer, with who gave it and when.
-function opinionLabel(row) {
-  const time = Date.parse(row["decided at"]);
-  const origin = [row.reviewer || (row.file && `in ${row.file}`), time && formatTime(time)];
+// An answer, with who gave it and when, and its scope if that is not the first row's.
+function opinionLabel(row, [first]) {
+  const origin = [
+    row.reviewer || (row.file && `in ${row.file}`),
+    timeOf(row) && formatTime(timeOf(row)),
+    first.occurrence && !row.occurrence && "for every mention",
+  ];
   return make(
     "span.opinion",
     {},
@@ -279,10 +289,18 @@ function opinionLabel(row) {
   );
 }
 
+function decideAndTell(cells, description) {
+  const names = distinct(decide(cells, description).map((row) => row.reviewer || "someone else"));
+  showNotice(
+    `Decided: ${description}.`,
+    names.length &&
+      ` The decision of ${names.join(" and ")} stays, since it is in no saved file. To replace it, download first.`,
+  );
+}
+
 // Decides a case again, with the cells of a row that it has.
 function redecide(cells, description) {
-  decide(cells, description);
-  showNotice(`Decided: ${description}.`);
+  decideAndTell(cells, description);
   redraw();
 }
 

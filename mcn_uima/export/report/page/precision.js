@@ -1,6 +1,8 @@
 // The precision of the run, estimated from the judged sample.
 
 const Z = 1.96;
+// Figures for fewer would give away each judged mention's outcome, and whose concept was right.
+const FEWEST_JUDGED = Math.min(20, sampled.length);
 
 function wilsonInterval(share, size) {
   const centre = share + Z ** 2 / (2 * size),
@@ -49,6 +51,7 @@ function precisionRows() {
 function precisionCard() {
   const judged = judgedMentions(),
     untold = judged.filter(({ verdicts }) => !verdicts.length).length;
+  const hasFigures = judged.length >= Math.max(FEWEST_JUDGED, 1);
   const figure = (estimate) =>
     estimate
       ? [
@@ -64,11 +67,11 @@ function precisionCard() {
       {},
       link("#sample", "Judge a random sample"),
       " to estimate the precision: the share of the mentions' concepts that are right. ",
-      judged.length &&
-        `Judged so far: ${counted(judged.length, "mention")}. Each figure has its 95% interval. `,
+      judged.length && `Judged so far: ${counted(judged.length, "mention")}. `,
+      hasFigures ? "Each figure has its 95% interval. " : `The figures need ${FEWEST_JUDGED} judged. `,
       untold && `Left out, since no one could tell: ${number(untold)}.`,
     ),
-    judged.length &&
+    hasFigures &&
       table(
         ["Mentions with a concept", "Judged", "Before the run", "After the run"],
         precisionRows().map(({ outcome, mentions, judged, before, after }) => [

@@ -6,7 +6,7 @@ function saveAs(name, type, text) {
 
 // A page cannot learn whether the browser saved a download, so the reviewer has to say so.
 function download() {
-  const rows = allRows(),
+  const rows = allRows().sort((a, b) => timeOf(a) - timeOf(b)),
     unsettled = disagreements().length;
   saveAs("overrides.csv", "text/csv", overridesText(rows));
   undoSteps.length = 0; // what a file may hold can only be replaced, or it would come back
@@ -17,7 +17,7 @@ function download() {
     redraw();
     showNotice(
       unsettled
-        ? `The file has both sides of ${counted(unsettled, "disagreement")}. Until they are settled, annotate uses the last.`
+        ? `The file has both sides of ${counted(unsettled, "disagreement")}. Until they are settled, ${UNSETTLED}`
         : "Now annotate again, with --overrides and the newest file.",
     );
   };
@@ -51,7 +51,7 @@ async function loadFiles(files) {
   usable.forEach(addJudgement);
   markSaved(rows);
   rows.sort((a, b) => isDownloaded(a) - isDownloaded(b)); // a download may replace the others
-  const earlier = [...opinions.values()].flat();
+  const earlier = distinct([...opinions.values()].flat());
   const outdated = addRows(rows, `loading the decisions of ${names}`).length,
     unsettled = disagreements().length;
   const remaining = new Set(allRows().map((row) => rowKey(caseOf(row), row))),

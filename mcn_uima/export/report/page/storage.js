@@ -88,7 +88,8 @@ function restoreWork() {
     if (!stored) return;
     resetDecisions();
     if (stored.exported) stored = fromEarlierRelease(stored);
-    ({ reviewer, judge } = stored);
+    judge = stored.judge;
+    reviewer ||= stored.reviewer; // another tab may be another reviewer's
     stored.rows.forEach(addRow);
     stored.judgements.forEach(addJudgement);
     for (const key of stored.saved) savedRows.add(key);

@@ -97,6 +97,9 @@ const CONFLICTS = {
   coordination: "The text names several things, and no concept covers them all.",
 };
 
+const UNSETTLED =
+  "train uses no side, and annotate uses a mention's own decision, or else the latest.";
+
 const GLOSSARY = {
   Producer:
     "The program that marked the mentions before this run, such as cTAKES. It often gave them concepts too.",
@@ -113,9 +116,11 @@ const GLOSSARY = {
   Found: "A mention that the producer missed, and this run added.",
   Hedged: "The note says that it is possible or suspected. The table calls this “uncertain”.",
   Score: "How well a concept matches the selected mention's text, up to 1.",
+  "Ruled out":
+    "The concept has no score, since it conflicts with the mention, as in left against right. You can still choose it.",
   Probability:
     "The concept's share among the candidates. It also weighs the words around the mention, so it can be high where the score is low. It is a chance of being right only if the model is calibrated.",
   Override: "A decision in a file, which wins over the model when you annotate with that file.",
   Disagreement:
-    "Different decisions for one text or mention, of which neither was made in place of the other.",
+    "Different decisions for one text or mention, of which neither was made in place of the other. A mention's decision and its text's also disagree, if neither reviewer had seen the other's.",
 };
