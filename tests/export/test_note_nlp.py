@@ -143,8 +143,8 @@ def test_rows_load_with_their_text_as_it_is(export, psql):
     ]
     assert re.fullmatch(r"mcn-uima [0-9.]+ model \w{16}", first.pop("nlp_system"))
     assert re.fullmatch(
-        r"negated=true;subject=patient;concept=C0027051;probability=0\.\d{3};outcome=linked;"
-        r"class=SignSymptomMention;end=12",
+        r"negated=true;subject=patient;assessed_by=producer;concept=C0027051;"
+        r"probability=0\.\d{3};outcome=linked;class=SignSymptomMention;end=12",
         first.pop("term_modifiers"),
     )
     assert first == {

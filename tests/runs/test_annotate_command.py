@@ -88,7 +88,8 @@ def test_bad_documents_get_a_line_each_and_the_rest_is_done(annotate):
     put({"in/plain.xmi.gz": FEVERISH, "in/xcas.xml": b"<CAS/>"})
     Path("in/lost.xmi").symlink_to("nowhere")
     result = annotate("in -o out --threshold 0.99", status=3)
-    assert [line[:28] for line in result.stderr.splitlines()] == [
+    _device, *errors = result.stderr.splitlines()
+    assert [line[:28] for line in errors] == [
         "in/cut.xmi: is cut off, or i",
         "in/cut.xml.gz: is cut off: i",
         "in/lost.xmi: cannot be read:",

@@ -165,7 +165,7 @@ def test_a_signal_stops_the_run_cleanly(stuck, finish, number, workers):
     os.kill(process.pid, number)
     assert status_of(process) == 128 + number
     assert all(map(has_ended, children))
-    assert Path("log").read_text().splitlines()[1:] == [
+    assert Path("log").read_text().splitlines()[2:] == [
         f"Stopped by {number.name}. The same command continues the run."
     ]
     assert not [*Path().rglob("*.tmp"), *Path().glob("t.parquet")]
@@ -204,7 +204,7 @@ def test_a_full_disk_names_the_file(start, finish, too_large, workers):
             }
         )
     assert status_of(start(f"{RUN} --workers {workers}", largest_file=4_000)) == 1
-    assert Path("log").read_text().splitlines()[1:] == [
+    assert Path("log").read_text().splitlines()[2:] == [
         f"Error: {too_large}: cannot be written: File too large."
     ]
     assert not [*Path().rglob("*.tmp"), *Path().glob(too_large)]

@@ -114,7 +114,7 @@ def test_each_type_must_be_known_to_have_the_feature(annotate, types):
         sofa("fever"),
     )
     options = ["--mention-type=Entity", "--mention-type=Event", "--concept-feature=code"]
-    [_, warning] = annotate(source, *options, "--typesystem", types).splitlines()
+    [_, _, warning] = annotate(source, *options, "--typesystem", types).splitlines()
     assert warning.startswith("No org.site.Event had the feature `code`")
 
 
@@ -154,7 +154,8 @@ def test_a_feature_that_java_would_refuse_is_caught(annotate, types):
     source, named = marked("site:Entity", "fever", code=COUGH), "--mention-type=Entity"
     assert "`Code` as `code`" in annotate(source, named, "--concept-feature=Code", status=3)
     assert "Features seen: code." in annotate(source, named, "--concept-feature=cui")
-    assert annotate(source, named, "--concept-feature=code").count("\n") == 1  # of the threshold
+    log = annotate(source, named, "--concept-feature=code")
+    assert log.count("\n") == 2  # the threshold and the device
     for feature in ("cui", "count"):
         options = (named, f"--concept-feature={feature}", "--typesystem", types)
         assert f"no string feature `{feature}`. It has: code." in annotate(
