@@ -113,6 +113,8 @@ def stuck(start):
                 return None
 
         pipes.append(wait_until(is_read))
+        # Python handles a signal that comes just before a read only when that read returns.
+        wait_until(lambda: state_of(process.pid) == "S")
         os.remove(last)
         put({last: NOTES[last]})
         return process
