@@ -30,18 +30,18 @@ Labels = Mapping[Span, set[str]]
 """The ids of the right concepts, at each labelled span of a text."""
 
 
-class SpanExample(NamedTuple):
+class _SpanExample(NamedTuple):
     """A span's features, and whether it is a labelled mention with the right concept."""
 
     features: Features
     is_right: bool
-    weight: float = 1.0
 
 
 def fit_span_score(linker: Linker, dev: Sequence[Gold]) -> dict[str, float]:
     """The span score's weights after these mentions, which the model must not hold as labels."""
     finder, old = MentionFinder(linker.model), linker.manifest.span_weights
-    read = [(labels, findings_in(text, finder, linker)) for text, labels in _documents(linker, dev)]
+    documents = _documents(linker, dev)
+    read = [(labels, _findings_in(text, finder, linker)) for text, labels in documents]
     # Labels of disorders say nothing against a drug.
     classes = {f.mention.mention_class for labels, fs in read for f in fs if _is_right(f, labels)}
     read = [(labels, [f for f in fs if f.mention.mention_class in classes]) for labels, fs in read]
@@ -51,32 +51,34 @@ def fit_span_score(linker: Linker, dev: Sequence[Gold]) -> dict[str, float]:
     if sum(chosen) < len(chosen) / 2:
         log.info("Dev leaves most mentions unlabelled, so the span score of --find is not fitted.")
         return old
-    examples = [example for labels, findings in read for example in examples_of(findings, labels)]
-    return fitted_weights(examples, finder.weights)
+    examples = [example for labels, findings in read for example in _examples_of(findings, labels)]
+    return _fitted_weights(examples, finder.weights)
 
 
-def findings_in(text: str, finder: MentionFinder, linker: Linker) -> list[Finding]:
+def _findings_in(text: str, finder: MentionFinder, linker: Linker) -> list[Finding]:
     attempts = finder.attempts(text, Passages())
     rankings = linker.rank(distinct_queries(each.query for each in attempts), CANDIDATES)
     links = {query: decide(linker.model, query, rankings[query], CANDIDATES) for query in rankings}
     return finder.findings(attempts, links, rankings)
 
 
-def examples_of(findings: Sequence[Finding], labels: Labels) -> Iterator[SpanExample]:
+def _examples_of(findings: Sequence[Finding], labels: Labels) -> Iterator[_SpanExample]:
     """An example for each finding, except the pieces of a right one, which lose to it anyway."""
     right = {each.span for each in findings if _is_right(each, labels)}
     for each in findings:
         begin, end = each.span
         if each.span in right or not any(b <= begin and end <= e for b, e in right):
-            yield SpanExample(each.features, each.span in right)
+            yield _SpanExample(each.features, each.span in right)
 
 
-def fitted_weights(examples: Sequence[SpanExample], start: Mapping[str, float]) -> dict[str, float]:
+def _fitted_weights(
+    examples: Sequence[_SpanExample], start: Mapping[str, float]
+) -> dict[str, float]:
     """Fit a softmax over two answers: the span stays, or it goes, which has no features."""
     features = np.zeros((2 * len(examples), len(START)))
     features[::2] = [[each.features.get(name, 0) for name in START] for each in examples]
     is_right = np.array([(each.is_right, not each.is_right) for each in examples]).ravel()
-    starts, counts = np.arange(0, len(features), 2), np.array([each.weight for each in examples])
+    starts, counts = np.arange(0, len(features), 2), np.ones(len(examples))
     choices = Choices(features, np.zeros(len(features)), is_right, starts, counts)
     weights = likeliest(choices, {name: start[name] for name in START}, _STIFFNESS, START)
     return {name: round(weight, 3) for name, weight in weights.items()}
