@@ -22,7 +22,7 @@ from mcn_uima.text import Span
 from mcn_uima.text.windows import Passages
 from mcn_uima.uima.ctakes import UNTYPED_CLASS, class_of
 
-_FINDINGS = "SignSymptomMention"
+_SYMPTOM_CLASS = "SignSymptomMention"
 
 
 class Attempt(NamedTuple):
@@ -123,7 +123,7 @@ class MentionFinder:
             return None
         covered = self._model.manifest.mention_classes
         if not link.concept.tuis:
-            return _FINDINGS if _FINDINGS in covered else (*covered, UNTYPED_CLASS)[0]
+            return _SYMPTOM_CLASS if _SYMPTOM_CLASS in covered else (*covered, UNTYPED_CLASS)[0]
         name = class_of(link.concept)
         return name if not covered or name in covered else None
 

@@ -190,10 +190,9 @@ class DocumentBatch:
         marked = {each.view for each in document.mentions}
         sofas, finder = document.sofas(), finder_of(self._model)
         views = [name for name in sofas if name in (self._settings.views or marked)]
-        return {
-            view: finder.attempts(sofas[view].text, document.passages(view))
-            for view in views or list(sofas)[: not self._settings.views]
-        }
+        if not (views or self._settings.views):
+            views = list(sofas)[:1]
+        return {view: finder.attempts(sofas[view].text, document.passages(view)) for view in views}
 
     def _without_scores(
         self, annotation: MentionAnnotation, name: str | None
