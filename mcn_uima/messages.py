@@ -23,6 +23,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def duration(seconds: float) -> str:
+    """A rough time, such as "20 minutes" or "3.5 hours"."""
+    minutes = max(round(seconds / 60), 1)
+    return counted(minutes, "minute") if minutes < 90 else f"{minutes / 60:.1f} hours"
+
+
 def left_alone(faults: Sequence[str]) -> str:
     """A warning about a document's faulty mentions: the first fault, and their number."""
     return f"{faults[0]} Left alone: {counted(len(faults), 'mention')}."

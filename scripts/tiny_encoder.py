@@ -19,18 +19,21 @@ TINY: dict[str, Any] = {
     "max_position_embeddings": 64,
     "initializer_range": 0.2,
 }
+SHAPES: dict[str, dict[str, Any]] = {
+    "tiny": TINY,
+    "wide": TINY | {"hidden_size": 384, "num_hidden_layers": 0, "intermediate_size": 1},
+    "full-size": {"vocab_size": 30_522},
+}
+"""A wide encoder costs no time, but its search index is as large as SapBERT's. A full-size one has
+SapBERT's shape."""
 
 
-def save_tiny_encoder(folder: Path, *, full_size: bool = False) -> Path:
-    """A random BERT over letters. Equal texts have cosine 1, and others stay well below 0.99.
-
-    At full size it has SapBERT's shape.
-    """
+def save_tiny_encoder(folder: Path, shape: str = "tiny") -> Path:
+    """A random BERT over letters. Equal texts have cosine 1, and others stay well below 0.99."""
     letters = string.ascii_lowercase + string.digits
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.punctuation, *letters]
     tokens += [f"##{letter}" for letter in letters]
-    shape: dict[str, Any] = {} if full_size else TINY | {"vocab_size": len(tokens)}
-    config = transformers.BertConfig(**shape)
+    config = transformers.BertConfig(**{"vocab_size": len(tokens)} | SHAPES[shape])
     torch.manual_seed(0)
     transformers.BertModel(config).save_pretrained(folder)
     # vocab.txt and no tokenizer.json, like the paper's SapBERT checkpoint.

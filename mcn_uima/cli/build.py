@@ -144,6 +144,7 @@ def _filter_option(*names: str, metavar: str, help: str) -> Callable[[Callable[.
     "[default: on with --rows names]",
 )
 @options.device
+@click.option("--exact", is_flag=True, help="Encode the names in float32, which is slower.")
 @options.replace_model
 def build(
     vocabularies: tuple[Path, ...],
@@ -152,6 +153,7 @@ def build(
     formats: tuple[str, ...],
     evidence: bool | None,
     device: str,
+    exact: bool,
     force: bool,
     **choices: Any,
 ) -> None:
@@ -183,7 +185,9 @@ def build(
     from mcn_uima.training.build import build_model  # slow: it imports torch
 
     with rare_garbage_collection():
-        built = build_model(vocabulary, output, config, choose_device(device), old=old, force=force)
+        built = build_model(
+            vocabulary, output, config, choose_device(device), old=old, force=force, exact=exact
+        )
     click.echo(describe(output, built.manifest))
     if built.changes:
         click.echo(f"\n{labelled_lines(built.changes)}")

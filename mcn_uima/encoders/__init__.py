@@ -1,17 +1,17 @@
 """Text encoders: transformers that turn texts into embeddings."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from mcn_uima.device import Device, has_onnx_runtime
-from mcn_uima.encoders.packing import packable_config
+from mcn_uima.encoders.tokens import plain_bert_config
 from mcn_uima.model.embeddings import Embeddings, normalized
 from mcn_uima.model.manifest import ENCODER, EncoderSpec, reading
 
-FEWEST_DIMENSIONS = 512
-"""The narrowest encoder that runs in int8. A narrower one gains too little speed."""
+FEWEST_DIMENSIONS = 384
+"""The narrowest encoder that runs in int8, which is the narrowest that was measured."""
 _LEAST_MEAN_COSINE, _LEAST_COSINE = 0.9985, 0.995
 """The lowest cosines allowed between a text's embeddings in int8 and in float32."""
 
@@ -40,7 +40,7 @@ def load_encoder(model: Path, spec: EncoderSpec, device: Device, *, exact: bool 
     Each one's libraries are imported only if it is chosen, since torch's take seconds.
     """
     with reading(model):
-        bert_config = None if exact else packable_config(model / ENCODER)
+        bert_config = None if exact else plain_bert_config(model / ENCODER)
         if bert_config and not device.half and has_onnx_runtime():
             from mcn_uima.encoders.onnx_bert import OnnxBert, can_quantize
 
@@ -54,18 +54,17 @@ def load_encoder(model: Path, spec: EncoderSpec, device: Device, *, exact: bool 
     return TorchEncoder(model_checkpoint(model), spec, device)
 
 
-def checked_for_int8(model: Path, spec: EncoderSpec, names: Iterable[str]) -> EncoderSpec:
+def checked_for_int8(model: Path, spec: EncoderSpec, names: Sequence[str]) -> EncoderSpec:
     """The spec, with `int8` set if that keeps the embeddings of these names."""
-    config = packable_config(model / ENCODER)
+    config = plain_bert_config(model / ENCODER)
     if not config or config["hidden_size"] < FEWEST_DIMENSIONS or not has_onnx_runtime():
         return replace(spec, int8=False)
     from mcn_uima.encoders.onnx_bert import OnnxBert, can_quantize
 
     if not can_quantize(config):
         return replace(spec, int8=False)
-    texts = list(names)
     exact, quantized = (
-        normalized(OnnxBert(model / ENCODER, config, spec, int8=int8).encode(texts).vectors)
+        normalized(OnnxBert(model / ENCODER, config, spec, int8=int8).encode(names).vectors)
         for int8 in (False, True)
     )
     cosines = (exact * quantized).sum(axis=1)

@@ -4,9 +4,10 @@ It imports neither torch nor transformers. The graph is written here, not export
 that it runs the weights of any model folder as they are.
 """
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -17,40 +18,41 @@ from numpy.typing import NDArray
 from mcn_uima.device import threads
 from mcn_uima.encoders import Encoded
 from mcn_uima.encoders.onnx_runtime import session
-from mcn_uima.encoders.packing import PackedBatch, Tokenizer, pack_batches, unpacked_batches
+from mcn_uima.encoders.tokens import Tokenizer, Tokens
 from mcn_uima.errors import McnError
-from mcn_uima.model.embeddings import Embeddings
+from mcn_uima.model.embeddings import Embeddings, Indices, ranges
 from mcn_uima.model.manifest import EncoderSpec
 
-_TOKENS_AT_ONCE = 512
+_TOKENS_AT_ONCE = 256
 _RENAMED = {"encoder.layer.": "l", "gamma": "weight", "beta": "bias", ".": "_"}
 Weights = dict[str, NDArray[Any]]
 _GRAPH = """
-bert (float[T, H] words, int64[T] positions, float[R, 1, W, W] mask, int64[4] by_heads)
+bert (float[T, H] words, int64[T] positions, int64[G] sizes, int64[G, 5] shapes)
   => (float[T, H] x{layers}) {{
-  flat = Shape(words)
+  flat = Constant<value_ints = [-1, {dimensions}]>()
+  group_shapes = SplitToSequence<keepdims = 0>(shapes)
   position_vectors = Gather(position_embeddings_weight, positions)
   summed = Add(words, position_vectors)
   x0 = LayerNormalization<epsilon = {epsilon}>(summed, LayerNorm_weight, LayerNorm_bias)
   {body}
 }}"""
+"""The texts lie end to end, with no padding. Attention runs on each group of equally long ones."""
 # `#` stands for the layer's number, and `@` for the next one's.
 _LAYER = """
   {queries_keys_values}
-  q_split#, k_split#, v_split# = Split<axis = 1, num_outputs = 3>(qkv#)
-  q# = Reshape(q_split#, by_heads)
-  k# = Reshape(k_split#, by_heads)
-  v# = Reshape(v_split#, by_heads)
-  q_heads# = Transpose<perm = [0, 2, 1, 3]>(q#)
-  k_heads# = Transpose<perm = [0, 2, 1, 3]>(k#)
-  v_heads# = Transpose<perm = [0, 2, 1, 3]>(v#)
-  k_transposed# = Transpose<perm = [0, 1, 3, 2]>(k_heads#)
-  scores# = MatMul(q_heads#, k_transposed#)
-  masked# = Add(scores#, mask)
-  attention# = Softmax(masked#)
-  mixed# = MatMul(attention#, v_heads#)
-  joined# = Transpose<perm = [0, 2, 1, 3]>(mixed#)
-  context# = Reshape(joined#, flat)
+  groups# = SplitToSequence(qkv#, sizes)
+  contexts# = SequenceMap(groups#, group_shapes) <
+    body = attend# (float[N, D] group, int64[5] shape) => (float[N, H] context) {{
+      by_texts = Reshape(group, shape)
+      by_heads = Transpose<perm = [2, 0, 3, 1, 4]>(by_texts)
+      q, k, v = Split<num_outputs = 3>(by_heads)
+      scores = com.microsoft.FusedMatMul<transB = 1>(q, k)
+      attention = Softmax(scores)
+      mixed = MatMul(attention, v)
+      joined = Transpose<perm = [0, 1, 3, 2, 4]>(mixed)
+      context = Reshape(joined, flat)
+    }}>
+  context# = ConcatFromSequence<axis = 0>(contexts#)
   {attention_output}
   sum# = Add(attended#, x#)
   normed# = LayerNormalization<epsilon = {epsilon}>(
@@ -92,7 +94,7 @@ _STEPS = 127
 
 
 class OnnxBert:
-    """An `Encoder` for a plain BERT, on a CPU."""
+    """An `Encoder` for a plain BERT, on a CPU. A text's vector is the same in any batch."""
 
     def __init__(
         self, encoder: Path, config: dict[str, Any], spec: EncoderSpec, *, int8: bool = False
@@ -102,32 +104,47 @@ class OnnxBert:
         self._tokenizer = Tokenizer(encoder, spec.max_tokens)
         self._heads, self.dimensions = config["num_attention_heads"], config["hidden_size"]
         self._session = _bert_session(config, weights, int8=int8)
-        # A text's place in a row changes last bits, which rounding to int8 would magnify.
-        self._batches = unpacked_batches if int8 else pack_batches
 
     def encode(self, texts: Sequence[str], max_tokens: int | None = None) -> Encoded:
-        sequences, rows, truncated = self._tokenizer(texts, max_tokens)
-        vectors = np.zeros((len(sequences.lengths), self.dimensions), np.float32)
-        batches = list(self._batches(sequences, _TOKENS_AT_ONCE, shares=threads()))
+        tokens, rows, truncated = self._tokenizer(texts, max_tokens)
+        vectors = np.zeros((len(tokens.lengths), self.dimensions), np.float32)
+        batches = _batches(tokens.lengths, shares=threads())
         with ThreadPoolExecutor(threads()) as pool:
-            for batch, pooled in zip(batches, pool.map(self._embed, batches), strict=True):
-                vectors[batch.texts] = pooled
+            embedded = pool.map(partial(self._embed, tokens), batches)
+            for batch, pooled in zip(batches, embedded, strict=True):
+                vectors[batch] = pooled
         if not np.isfinite(vectors).all():
             raise McnError(f"{self._spec.name} gave vectors that are not finite.")
         return Encoded(vectors[rows], truncated)
 
-    def _embed(self, batch: PackedBatch) -> Embeddings:
+    def _embed(self, tokens: Tokens, batch: Indices) -> Embeddings:
+        """The pooled vectors of some sequences, which are in the order of their lengths."""
+        lengths = tokens.lengths[batch]
+        widths, counts = np.unique(lengths, return_counts=True)
         inputs = {
-            "words": self._words[batch.ids.ravel()],
-            "positions": batch.positions.ravel(),
-            "mask": batch.masked * np.finfo(np.float32).min,
-            "by_heads": np.array([*batch.ids.shape, self._heads, -1]),
+            "words": self._words[tokens.ids[ranges(tokens.starts[batch], lengths)]],
+            "positions": ranges(np.zeros_like(lengths), lengths),
+            "sizes": counts * widths,
+            "shapes": np.column_stack(np.broadcast_arrays(counts, widths, 3, self._heads, -1)),
         }
         states: Embeddings = self._session.run(None, inputs)[0]
+        starts = lengths.cumsum() - lengths
         if self._spec.pooling == "cls":
-            return states[batch.starts]
-        spans = zip(batch.starts.tolist(), batch.lengths.tolist(), strict=True)
-        return np.stack([states[at : at + length].sum(axis=0) / length for at, length in spans])
+            return states[starts]
+        means: Embeddings = np.add.reduceat(states, starts) / lengths[:, None].astype(np.float32)
+        return means
+
+
+def _batches(lengths: Indices, shares: int) -> list[Indices]:
+    """Sort sequences by length, and cut them into batches with about equally many tokens.
+
+    The number of batches is a multiple of `shares`, so that as many threads finish together.
+    """
+    order = lengths.argsort(kind="stable")[np.count_nonzero(lengths == 0) :]
+    total = int(lengths.sum())
+    count = shares * math.ceil(total / _TOKENS_AT_ONCE / shares)
+    cuts = lengths[order].cumsum().searchsorted(np.arange(1, count) * total / count, "right")
+    return [batch for batch in np.split(order, cuts) if len(batch)]
 
 
 def _read_weights(path: Path) -> dict[str, Embeddings]:
@@ -163,7 +180,8 @@ def _bert_session(config: dict[str, Any], weights: Weights, *, int8: bool) -> An
           step = Constant<value_float = {1 / _STEPS}>()
           middle = Constant<value = uint8 {{128}}>()
           {body}"""
-    return session(_GRAPH.format(layers=layers, epsilon=epsilon, body=body), weights)
+    sizes = {"layers": layers, "dimensions": config["hidden_size"]}
+    return session(_GRAPH.format(epsilon=epsilon, body=body, **sizes), weights)
 
 
 def can_quantize(config: dict[str, Any]) -> bool:

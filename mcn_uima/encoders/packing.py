@@ -1,83 +1,19 @@
-"""Tokenizing and sequence packing: short texts share a row of tokens, so that little is padding.
+"""Sequence packing, for a GPU: short texts share a row of tokens, so that little is padding.
 
 An attention mask keeps the texts of a row from seeing each other.
 """
 
-import json
 import math
-from collections.abc import Iterator, Sequence
-from itertools import chain, count
-from operator import attrgetter
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-import tokenizers
-from numpy.typing import NDArray
 
+from mcn_uima.encoders.tokens import Tokens
 from mcn_uima.model.embeddings import Indices, ranges
 
 _WIDTH = 32
 """The number of tokens in a row. Wider rows waste less, but attention costs more."""
-
-
-class Tokens(NamedTuple):
-    """Sequences of token ids, end to end."""
-
-    ids: Indices
-    lengths: Indices
-    starts: Indices
-
-    @classmethod
-    def of(cls, sequences: Sequence[Sequence[int]]) -> Self:
-        lengths = np.fromiter(map(len, sequences), np.int64)
-        ids = np.fromiter(chain.from_iterable(sequences), np.int64)
-        return cls(ids, lengths, lengths.cumsum() - lengths)
-
-
-class TokenizedTexts(NamedTuple):
-    """The token ids of a batch of texts."""
-
-    tokens: Tokens
-    """The distinct sequences. Texts that differ only in letter case often have the same one."""
-    rows: list[int]
-    """The number of each text's sequence."""
-    truncated: list[bool]
-
-
-class Tokenizer:
-    """An encoder's tokenizer, loaded without importing transformers."""
-
-    def __init__(self, encoder: Path, max_tokens: int) -> None:
-        self._tokenizer = tokenizers.Tokenizer.from_file(str(encoder / "tokenizer.json"))
-        side = json.loads((encoder / "tokenizer_config.json").read_bytes()).get("truncation_side")
-        self._tokenizer.no_padding()
-        self._max_tokens, self._side = max_tokens, side or "right"
-        config = json.loads((encoder / "config.json").read_bytes())
-        self._positions = config.get("max_position_embeddings", 512)
-        self._tokenizer.encode_special_tokens = True  # a "[SEP]" in a note is text
-
-    def __call__(self, texts: Sequence[str], max_tokens: int | None = None) -> TokenizedTexts:
-        """Tokenize texts. It loops with `map`, so that no Python code runs for each text."""
-        limit = min(max_tokens or self._max_tokens, self._positions)
-        self._tokenizer.enable_truncation(limit, direction=self._side)
-        encodings = self._tokenizer.encode_batch_fast(list(texts))
-        sequences = list(map(tuple, map(attrgetter("ids"), encodings)))
-        numbers = dict(zip(dict.fromkeys(sequences), count()))
-        return TokenizedTexts(
-            Tokens.of(list(numbers)),
-            list(map(numbers.__getitem__, sequences)),
-            list(map(bool, map(attrgetter("overflowing"), encodings))),
-        )
-
-
-def packable_config(encoder: Path) -> dict[str, Any] | None:
-    """The configuration of a plain BERT, such as SapBERT. It is None for any other network."""
-    config: dict[str, Any] = json.loads((encoder / "config.json").read_bytes())
-    plain = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute"}
-    is_plain = all(config.get(name, value) == value for name, value in plain.items())
-    has_files = all((encoder / name).is_file() for name in ("tokenizer.json", "model.safetensors"))
-    return config if is_plain and has_files and not config.get("is_decoder") else None
 
 
 class PackedBatch(NamedTuple):
@@ -92,27 +28,17 @@ class PackedBatch(NamedTuple):
     """Each text's first token, counted through the rows."""
     lengths: Indices
 
-    @property
-    def masked(self) -> NDArray[np.bool_]:
-        """Rows by 1 by tokens by tokens: true where a token must not attend to another."""
-        return np.not_equal(self.segments[:, None, :, None], self.segments[:, None, None, :])
 
-
-def pack_batches(tokens: Tokens, most_tokens: int, shares: int = 1) -> Iterator[PackedBatch]:
-    """Pack sequences into batches of at most about `most_tokens`.
-
-    The number of batches is a multiple of `shares`, so that as many threads finish together.
-    """
+def pack_batches(tokens: Tokens, most_tokens: int) -> Iterator[PackedBatch]:
+    """Pack sequences into batches of equal size, with at most about `most_tokens`."""
     width = int(max(tokens.lengths.max(initial=1), min(_WIDTH, tokens.lengths.sum())))
-    return _split(*_rows(tokens.lengths, width), tokens, width, most_tokens, shares)
-
-
-def unpacked_batches(tokens: Tokens, most_tokens: int, shares: int = 1) -> Iterator[PackedBatch]:
-    """Batches of equally long texts, one to a row. No text then depends on the others at all."""
-    most_tokens = min(most_tokens, math.ceil(len(tokens.ids) / shares))
-    for length in filter(None, np.unique(tokens.lengths).tolist()):
-        texts = np.flatnonzero(tokens.lengths == length)
-        yield from _split(texts, np.ones_like(texts), tokens, length, most_tokens, 1)
+    texts, sizes = _rows(tokens.lengths, width)
+    count = math.ceil(len(sizes) * width / most_tokens)
+    firsts = np.append(0, sizes.cumsum())
+    for part in range(count):
+        start, stop = len(sizes) * part // count, len(sizes) * (part + 1) // count
+        if start < stop:
+            yield _pack(texts[firsts[start] : firsts[stop]], sizes[start:stop], tokens, width)
 
 
 def _rows(lengths: Indices, width: int) -> tuple[Indices, Indices]:
@@ -145,18 +71,6 @@ def _pattern(counts: dict[int, int], free: int) -> list[int]:
         counts[length] -= 1
         free -= length
     return pattern
-
-
-def _split(
-    texts: Indices, sizes: Indices, tokens: Tokens, width: int, most_tokens: int, shares: int
-) -> Iterator[PackedBatch]:
-    """Batches of equal size, since a small pass reads all the weights for little."""
-    count = shares * math.ceil(len(sizes) * width / most_tokens / shares)
-    firsts = np.append(0, sizes.cumsum())
-    for part in range(count):
-        start, stop = len(sizes) * part // count, len(sizes) * (part + 1) // count
-        if start < stop:
-            yield _pack(texts[firsts[start] : firsts[stop]], sizes[start:stop], tokens, width)
 
 
 def _pack(texts: Indices, sizes: Indices, tokens: Tokens, width: int) -> PackedBatch:

@@ -10,7 +10,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from mcn_uima.device import AdaptiveBatchSize, Device, must_fit
 from mcn_uima.encoders import Encoded
 from mcn_uima.encoders.checkpoint import Checkpoint, model_checkpoint
-from mcn_uima.encoders.packing import PackedBatch, Tokenizer, pack_batches
+from mcn_uima.encoders.packing import PackedBatch, pack_batches
+from mcn_uima.encoders.tokens import Tokenizer
 from mcn_uima.errors import McnError
 from mcn_uima.model.embeddings import Indices
 from mcn_uima.model.manifest import ENCODER, EncoderSpec, reading

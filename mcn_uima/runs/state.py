@@ -30,7 +30,7 @@ from mcn_uima.pipeline.mention_record import MentionRecord
 from mcn_uima.runs.plan import Shard, Task
 from mcn_uima.settings import RunSettings
 
-SCORING_VERSION = 8
+SCORING_VERSION = 9
 """The version of the linker's output.
 
 Raise it when the same model and options can give other output, so that a rerun redoes every

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-import math
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import compress, islice
@@ -17,8 +17,8 @@ from mcn_uima.encoders import Encoder, checked_for_int8, load_encoder
 from mcn_uima.encoders.checkpoint import default_pooling, fetch_checkpoint, revision_of
 from mcn_uima.files.permissions import UNRESTRICTED, permissions_of
 from mcn_uima.linking.model import Model
-from mcn_uima.messages import progress
-from mcn_uima.model.concepts import write_concepts
+from mcn_uima.messages import duration, progress
+from mcn_uima.model.concepts import ConceptTable, write_concepts
 from mcn_uima.model.embeddings import Embeddings, EmbeddingWriter, normalized, write_name_concepts
 from mcn_uima.model.manifest import ENCODER, MANIFEST, EncoderSpec, Layout, Manifest, MatrixSpec
 from mcn_uima.model.names import write_name_indexes
@@ -38,7 +38,9 @@ log = logging.getLogger(__name__)
 
 MOST_NAME_ROWS = 5_000_000
 _CONCEPTS_AT_ONCE = 1_024
-_NAMES_CHECKED_IN_INT8 = 256
+_NAMES_CHECKED_IN_INT8, _NAMES_TIMED = 256, 2_048
+_FEWEST_NAMES_TIMED = 100_000
+"""The size from which a build says how long it will take."""
 
 NameCounts = NDArray[np.int32]
 """How many names each concept has."""
@@ -60,12 +62,16 @@ def build_model(
     *,
     old: Model | None = None,
     force: bool = False,
+    exact: bool = False,
 ) -> Built:
     """Make a model in `folder`.
 
-    `old` is a model to reuse. `config` must then have its encoder and layout.
+    `old` is a model to reuse. `config` must then have its encoder and layout. With `exact`, the
+    reference encodes the names.
     """
     concepts, permissions = vocabulary.concepts, UNRESTRICTED
+    device = replace(device, half=False) if exact else device
+    precision = (device.dtype, exact, config.evidence)
     if old and (old.manifest.is_trained or old.manifest.adapted):  # it is made from notes
         permissions = permissions_of(old.folder / MANIFEST, folders=1)
     with open_staging(folder, force, permissions) as staging:
@@ -74,10 +80,10 @@ def build_model(
             copy_part(old.folder, ENCODER, staging.path)
             # Ids count too, since they decide which concept gets a trained embedding.
             ids = [concept.ids for concept in concepts] if old.manifest.training else None
-            spec, inputs = old.manifest.encoder, repr((old.id, device.dtype, ids))
+            spec, inputs = old.manifest.encoder, repr((old.id, precision, ids))
         else:
             spec = _fetch_encoder(config, encoder_folder)
-            inputs = repr((spec.max_tokens, config.layout, device.dtype, _CONCEPTS_AT_ONCE))
+            inputs = repr((spec.max_tokens, config.layout, precision, _CONCEPTS_AT_ONCE))
         for line in vocabulary.report:
             log.info("%s", line)
         fingerprint, name_counts = fingerprint_inputs(concepts, encoder_folder, inputs)
@@ -86,7 +92,11 @@ def build_model(
         write_concepts(draft, concepts, vocabulary.deleted_cuis, vocabulary.edges)
 
         reuse = Reuse(old, vocabulary, draft, folder) if old else None
-        encoder = load_encoder(draft, replace(spec, int8=False), device)
+        spec = checked_for_int8(draft, spec, _sample(draft, _NAMES_CHECKED_IN_INT8))
+        int8 = spec.int8 and config.evidence  # as `Manifest.allows_int8` will say
+        encoder = load_encoder(draft, replace(spec, int8=int8), device, exact=exact)
+        if not reuse and (names := int(name_counts.sum())) >= _FEWEST_NAMES_TIMED:
+            _tell_time_needed(encoder, _sample(draft, _NAMES_TIMED), names, device)
         caches = reuse.caches if reuse else {config.layout: None}
         matrices: dict[str, MatrixSpec] = {
             layout: write_embeddings(draft, concepts, name_counts, encoder, layout, cache)
@@ -99,7 +109,7 @@ def build_model(
         if manifest.reranks:
             write_name_indexes(draft, concepts, manifest.concepts)
         similar = reuse.similar_folder if reuse else None
-        manifest = add_fast_paths(draft, manifest, concepts, similar)
+        manifest = add_search_index(draft, manifest, similar)
         if manifest.reranks and not manifest.is_trained:
             manifest = fit_ranker(Model(draft, unfitted(manifest)), device)
         manifest = manifest.with_given(config.threshold, config.temperature)
@@ -150,14 +160,24 @@ def _new_manifest(
     return unfitted(manifest) if config.evidence else manifest
 
 
-def add_fast_paths(
-    draft: Path, manifest: Manifest, concepts: Iterable[Concept], similar: Path | None = None
-) -> Manifest:
+def add_fast_paths(draft: Path, manifest: Manifest) -> Manifest:
     """Write the search index, and check whether the encoder may run in int8."""
-    step = math.ceil(manifest.concepts / _NAMES_CHECKED_IN_INT8)
-    names = (concept.name for concept in islice(concepts, 0, None, step))
-    manifest = replace(manifest, encoder=checked_for_int8(draft, manifest.encoder, names))
-    return add_search_index(draft, manifest, similar)
+    spec = checked_for_int8(draft, manifest.encoder, _sample(draft, _NAMES_CHECKED_IN_INT8))
+    return add_search_index(draft, replace(manifest, encoder=spec))
+
+
+def _sample(draft: Path, count: int) -> list[str]:
+    """About so many names, of evenly spread concepts."""
+    concepts = ConceptTable(draft)
+    return [concepts.at(i).name for i in range(0, len(concepts), -(-len(concepts) // count))]
+
+
+def _tell_time_needed(encoder: Encoder, sample: list[str], names: int, device: Device) -> None:
+    encoder.encode(sample[:64])  # the first call is slow
+    start = time.perf_counter()
+    encoder.encode(sample)
+    needed = duration((time.perf_counter() - start) * names / len(sample))
+    log.info("Encoding all %s names takes about %s on %s.", f"{names:,}", needed, device.name)
 
 
 def _warn_of_size(names: int, concepts: int, dimensions: int) -> None:

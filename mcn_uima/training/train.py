@@ -161,7 +161,7 @@ def _trained(
     matrices = {"concepts": write_concept_rows(draft, rows), **matrices}
     trained = replace(manifest, layout=layout, matrices=matrices, training=record)
     shutil.copyfile(job.start / CONCEPTS, draft / CONCEPTS)
-    return draft, add_fast_paths(draft, trained, concepts)
+    return draft, add_fast_paths(draft, trained)
 
 
 def _encoder(job: TrainingJob, manifest: Manifest, draft: Path) -> TorchEncoder:

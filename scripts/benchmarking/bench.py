@@ -78,12 +78,11 @@ class Bench:
         peers: str | None,
     ) -> Self:
         """Find the device, and generate the encoders that are not downloaded."""
-        small = large = _generated_encoder(work / "encoders/tiny", full_size=False)
+        small = large = generated_encoder(work, "tiny")
         if tiny:
             encoder = small
         else:
-            full = work / "encoders/full-size"
-            large = BERT if data.folder else _generated_encoder(full, full_size=True)
+            large = BERT if data.folder else generated_encoder(work, "full-size")
         gpu = None if device == "cpu" else in_process(_gpu_name, device)
         device = device if device != "auto" else "cuda" if gpu else "cpu"
         cache = work / "cache" / digest(ROOT / "mcn_uima")
@@ -247,14 +246,16 @@ def _install(name: str) -> Path:
     return python
 
 
-def _generated_encoder(folder: Path, *, full_size: bool) -> str:
-    return str(_made_once(folder, lambda draft: in_process(_save_encoder, draft, full_size)))
+def generated_encoder(work: Path, shape: str) -> str:
+    """The folder of a random encoder, with one of the shapes in tiny_encoder.py."""
+    folder = work / "encoders" / shape
+    return str(_made_once(folder, lambda draft: in_process(_save_encoder, draft, shape)))
 
 
-def _save_encoder(folder: Path, full_size: bool) -> None:
+def _save_encoder(folder: Path, shape: str) -> None:
     from tiny_encoder import save_tiny_encoder  # slow: it imports torch
 
-    save_tiny_encoder(folder, full_size=full_size)
+    save_tiny_encoder(folder, shape)
 
 
 def _gpu_name(device: str) -> str | None:

@@ -162,7 +162,7 @@ def write_random_model(
         shape = (min(_ROWS_AT_ONCE, matrix.rows - start), matrix.dimensions)
         writer.append(normalized(draw.random(shape, np.float32) - 0.5))
     whole = replace(small, concepts=count, matrices={layout: matrix})
-    add_fast_paths(folder, whole, Concepts()).write(folder)
+    add_fast_paths(folder, whole).write(folder)
 
 
 def are_negated(mentions: Sequence[Mention]) -> list[bool]:

@@ -1,14 +1,17 @@
 """Each fast path against the reference. The half-precision one is in test_softmax.py."""
 
+import itertools
 import os
 import subprocess
 import sys
 import threading
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from helpers import build, random_concepts, words
+from helpers import build, random_concepts, run_command, words
 from hypothesis import given
 from hypothesis import strategies as st
 from internals import linker_on
@@ -16,7 +19,8 @@ from internals import linker_on
 from mcn_uima import McnError, Mention, Normalizer, encoders
 from mcn_uima.device import Device, prefetched
 from mcn_uima.encoders import load_encoder
-from mcn_uima.encoders.packing import Tokens, pack_batches, unpacked_batches
+from mcn_uima.encoders.packing import pack_batches
+from mcn_uima.encoders.tokens import Tokens
 from mcn_uima.encoders.torch_encoder import TorchBert
 from mcn_uima.linking import candidates
 from mcn_uima.model import embeddings
@@ -29,14 +33,11 @@ CPU = Device("cpu")
 TEXTS = [*words(150, seed=5000), "a", "x" * 90, "[SEP] \xe9 \U0001f600", "Fever", "FEVER"]
 
 
-@given(
-    st.lists(st.integers(0, 40), min_size=1, max_size=60), st.integers(1, 300), st.integers(1, 3)
-)
-@pytest.mark.parametrize("batches", [pack_batches, unpacked_batches])
-def test_packs_hold_each_text_once_and_whole(batches, lengths, size, shares):
+@given(st.lists(st.integers(0, 40), min_size=1, max_size=60), st.integers(1, 300))
+def test_packs_hold_each_text_once_and_whole(lengths, size):
     tokens = [[100 * text + step for step in range(n)] for text, n in enumerate(lengths)]
     found = {}
-    for pack in batches(Tokens.of(tokens), size, shares):
+    for pack in pack_batches(Tokens.of(tokens), size):
         assert (pack.segments < len(pack.texts)).sum() == pack.lengths.sum()
         for place, (text, start, length) in enumerate(
             zip(pack.texts, pack.starts, pack.lengths, strict=True)
@@ -118,17 +119,52 @@ def int8_model(encoder, tmp_path, monkeypatch):
     return lambda **recipe: build(random_concepts(60), tmp_path / "m", encoder, **recipe)
 
 
-def test_int8_is_near_the_reference_and_the_same_in_any_batch(int8_model, monkeypatch):
+def test_int8_is_near_the_reference(int8_model):
     model = int8_model()
     spec = Manifest.read(model).encoder
     assert spec.int8
-    fast, exact = (load_encoder(model, spec, CPU, exact=each) for each in (False, True))
+    fast, exact = (load_encoder(model, spec, CPU, exact=e).encode(TEXTS) for e in (False, True))
+    assert 1e-5 < abs(normalized(fast.vectors) - normalized(exact.vectors)).max() < 0.02
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_on_a_cpu_a_vector_is_the_same_in_any_batch(int8_model, monkeypatch, int8):
+    model = int8_model()
+    encoder = load_encoder(model, replace(Manifest.read(model).encoder, int8=int8), CPU)
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
-    vectors = normalized(fast.encode(TEXTS).vectors)
-    assert 1e-5 < abs(vectors - normalized(exact.encode(TEXTS).vectors)).max() < 0.02
+    vectors = encoder.encode(TEXTS).vectors
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     for text, vector in zip(TEXTS, vectors, strict=True):
-        assert (normalized(fast.encode([text]).vectors)[0] == vector).all()
+        assert (encoder.encode([text]).vectors[0] == vector).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "is_quantized"), [((), True), (("--exact",), False), (("--no-evidence",), False)]
+)
+@pytest.mark.usefixtures("int8_model")
+def test_build_encodes_in_int8_as_linking_will(encoder, tmp_path, options, is_quantized):
+    (tmp_path / "v.tsv").write_text(
+        "".join(f"C{n:07}\t{text}\n" for n, text in enumerate(words(9, seed=1)))
+    )
+    model = tmp_path / "m"
+    run_command("build", tmp_path / "v.tsv", "--encoder", encoder, "-o", model, *options)
+    reference = load_encoder(model, Manifest.read(model).encoder, CPU, exact=True)
+    expected = normalized(reference.encode(words(9, seed=1)).vectors)
+    change = abs(np.load(model / "rows/names.npy") - expected).max()
+    assert change < 0.02
+    assert (change > 1e-5) == is_quantized
+
+
+def test_a_large_build_says_how_long_it_takes_before_it_encodes(
+    encoder, tmp_path, monkeypatch, caplog
+):
+    clock = itertools.count(step=3_600)  # the sample, of 4 names, takes an hour
+    monkeypatch.setattr(building, "time", SimpleNamespace(perf_counter=clock.__next__))
+    monkeypatch.setattr(building, "_FEWEST_NAMES_TIMED", 10)
+    monkeypatch.setattr(building, "write_embeddings", lambda *_: 1 / 0)
+    with caplog.at_level("INFO", "mcn_uima"), pytest.raises(ZeroDivisionError):
+        build(random_concepts(4), tmp_path / "m", encoder)
+    assert "Encoding all 10 names takes about 2.5 hours on cpu." in caplog.text
 
 
 @pytest.mark.parametrize(("recipe", "is_quantized"), [({}, True), ({"evidence": False}, False)])
