@@ -12,6 +12,7 @@ from mcn_uima.errors import DocumentError
 from mcn_uima.finding.finder import check_can_find
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
+from mcn_uima.linking.retrieval import LocalRetriever, Retriever
 from mcn_uima.linking.site_tables import SiteTables
 from mcn_uima.pipeline.batch import AnnotatedDocument, annotate
 from mcn_uima.pipeline.policy import Result
@@ -93,9 +94,14 @@ def open_model(settings: RunSettings) -> Model:
 
 
 def load_linker(settings: RunSettings, model: Model | None = None) -> Linker:
-    """Load the encoder and the embeddings on the settings' device. `model` may be open already."""
+    """Load the settings' model, which may be open already."""
     model = model or open_model(settings)
-    return Linker(model, choose_device(settings.device), exact=settings.exact)
+    return Linker(model, load_retriever(settings, model))
+
+
+def load_retriever(settings: RunSettings, model: Model) -> Retriever:
+    """Load the encoder and the embeddings on the settings' device."""
+    return LocalRetriever(model, choose_device(settings.device), exact=settings.exact)
 
 
 def _as_mention(given: object, index: int) -> Mention:

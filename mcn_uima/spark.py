@@ -111,7 +111,7 @@ class _Task:
         key = (settings_hash(model, self.settings), device)
         if key not in _loaded:
             _loaded.clear()
-            _loaded[key] = Linker(model, choose_device(device), exact=self.settings.exact)
+            _loaded[key] = Linker.load(model, choose_device(device), exact=self.settings.exact)
         return _loaded[key]
 
 

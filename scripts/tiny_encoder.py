@@ -33,7 +33,8 @@ def save_tiny_encoder(folder: Path, shape: str = "tiny") -> Path:
     letters = string.ascii_lowercase + string.digits
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.punctuation, *letters]
     tokens += [f"##{letter}" for letter in letters]
-    config = transformers.BertConfig(**{"vocab_size": len(tokens)} | SHAPES[shape])
+    sizes: dict[str, Any] = {"vocab_size": len(tokens)} | SHAPES[shape]
+    config = transformers.BertConfig(**sizes)
     torch.manual_seed(0)
     transformers.BertModel(config).save_pretrained(folder)
     # vocab.txt and no tokenizer.json, like the paper's SapBERT checkpoint.

@@ -43,7 +43,7 @@ def overrides_in(paths, model):
 
 def linker_on(device, model, **options):
     """A linker on any `Device`, such as a CPU in half precision."""
-    return Linker(open_model_folder(model), device, **options)
+    return Linker.load(open_model_folder(model), device, **options)
 
 
 def as_if_on_a_gpu(monkeypatch):

@@ -29,6 +29,8 @@ class Encoder(Protocol):
     """A transformer and its tokenizer, on a device."""
 
     dimensions: int
+    is_batch_invariant: bool
+    """Whether a text's vector is the same in any batch, to the last bit."""
 
     def encode(self, texts: Sequence[str], max_tokens: int | None = None) -> Encoded:
         """Encode texts. `max_tokens` replaces the model's limit, as far as the network allows."""

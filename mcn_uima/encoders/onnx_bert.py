@@ -94,7 +94,9 @@ _STEPS = 127
 
 
 class OnnxBert:
-    """An `Encoder` for a plain BERT, on a CPU. A text's vector is the same in any batch."""
+    """An `Encoder` for a plain BERT, on a CPU."""
+
+    is_batch_invariant = True
 
     def __init__(
         self, encoder: Path, config: dict[str, Any], spec: EncoderSpec, *, int8: bool = False
@@ -130,9 +132,8 @@ class OnnxBert:
         states: Embeddings = self._session.run(None, inputs)[0]
         starts = lengths.cumsum() - lengths
         if self._spec.pooling == "cls":
-            return states[starts]
-        means: Embeddings = np.add.reduceat(states, starts) / lengths[:, None].astype(np.float32)
-        return means
+            return np.asarray(states[starts])
+        return np.asarray(np.add.reduceat(states, starts) / lengths[:, None], np.float32)
 
 
 def _batches(lengths: Indices, shares: int) -> list[Indices]:

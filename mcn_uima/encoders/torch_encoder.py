@@ -25,6 +25,8 @@ _TOKENS_AT_ONCE = 65_536
 class TorchEncoder:
     """An `Encoder` for any Hugging Face network. It is the reference, and it can be trained."""
 
+    is_batch_invariant = False
+
     def __init__(self, checkpoint: Checkpoint, spec: EncoderSpec, device: Device) -> None:
         network, self._tokenizer = checkpoint.network, checkpoint.tokenizer
         config = network.config
@@ -112,6 +114,8 @@ def _batches(tokens: Sequence[Sequence[int]], batch_tokens: int) -> Iterator[lis
 
 class TorchBert:
     """An `Encoder` for a plain BERT, on packed sequences."""
+
+    is_batch_invariant = False
 
     def __init__(self, model: Path, spec: EncoderSpec, device: Device) -> None:
         with reading(model):

@@ -1,51 +1,27 @@
-"""Candidate generation: it encodes texts, finds their concepts, and matches each with a name."""
+"""Candidate generation: it chooses a text's candidate concepts, and matches each with a name."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mcn_uima.device import Device, prefetched, threads
-from mcn_uima.encoders import load_encoder
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Hidden, Query
+from mcn_uima.linking.retrieval import SHORTLIST, Found
 from mcn_uima.linking.vetoes import Veto, contradiction
 from mcn_uima.linking.word_match import WordMatch, compare
-from mcn_uima.model.embeddings import Embeddings, normalized, open_embeddings
-from mcn_uima.model.learnt import LabelledTexts
+from mcn_uima.model.embeddings import Embeddings, open_embeddings
 from mcn_uima.model.manifest import LAYOUTS, reading
 from mcn_uima.records import ScoreParts
-from mcn_uima.search import Neighbours, Search
-from mcn_uima.search.cpu_search import CpuSearch
-from mcn_uima.search.index import check_index, host_search
 from mcn_uima.text.terms import fold, key, skeleton, sorted_terms, stem_of, terms_of
-from mcn_uima.text.windows import WINDOW_TOKENS
 
-NEIGHBOURS = 64
-"""How many concepts a search returns."""
-_SHORTLIST = 8
-"""How many of those the ranker gets, and how many more by their labelled texts."""
 _COMPARED_NAMES = 3
 """The name that is compared with the text is chosen among this many of a concept's nearest."""
-_TEXTS_AT_ONCE = {False: 512, True: 4_096}
-"""The size of a batch of texts, on a CPU and on a GPU."""
 EXACT = ""
 """The group of the candidates that have the text itself as a name."""
-
-
-class Found(NamedTuple):
-    """A text's embedding, and what the searches found for it."""
-
-    embedding: Embeddings
-    truncated: bool
-    neighbours: Neighbours
-    """One row of the search's result."""
-    labelled: Sequence[int]
-    """The concepts with the nearest labelled texts."""
 
 
 class Match(NamedTuple):
@@ -121,38 +97,14 @@ class Candidates(NamedTuple):
 
 
 class CandidateGenerator:
-    """A model's encoder and embeddings. The encoder and the search run on the device."""
+    """Compares texts with a model's concepts, by their names, labelled texts and embeddings."""
 
-    def __init__(self, model: Model, device: Device, *, exact: bool) -> None:
+    def __init__(self, model: Model) -> None:
+        self._model, self._labels = model, model.labels
         folder, manifest = model.folder, model.manifest
-        self._model, self._device = model, device
-        spec = replace(manifest.encoder, int8=manifest.allows_int8)
-        self._encoder = load_encoder(folder, spec, device, exact=exact)
         with reading(folder):
             layouts = (layout for layout in LAYOUTS if layout in manifest.matrices)
             self._matrices = {each: open_embeddings(folder, manifest, each) for each in layouts}
-            self._search = self._open_search(with_torch=exact or device.half)
-            self.labels = LabelledTexts(folder, manifest)
-        self._label_search = CpuSearch(self.labels.matrix)
-        self.known: Mapping[str, Embeddings] = {}
-        """Texts whose embeddings the model has stored, and which need not be encoded again."""
-
-    def search(self, texts: Sequence[str], count: int = NEIGHBOURS) -> Iterator[Found]:
-        """Encode texts, and find the `count` nearest concepts of each.
-
-        While the caller uses one batch, the next is searched, and the one after it encoded.
-        """
-        size = _TEXTS_AT_ONCE[self._device.half]
-        batches = [texts[start : start + size] for start in range(0, len(texts), size)]
-        overlaps = len(batches) > 1 and (self._device.half or threads() > 1)
-        apply: Any = prefetched if overlaps else map
-        encoded = apply(self._encode, batches)
-        for found in apply(lambda each: self._nearest(each[0], each[1], count), encoded):
-            yield from found
-
-    def embed(self, texts: Sequence[str]) -> Embeddings:
-        """The embeddings of texts that may be as long as a context window."""
-        return self._run_encoder(texts, WINDOW_TOKENS)[0]
 
     def cosine(self, concept_index: int, embedding: Embeddings) -> float:
         """A concept's cosine with an embedding, as the search gives it."""
@@ -162,8 +114,8 @@ class CandidateGenerator:
     def matches(self, query: Query, found: Found) -> list[Match]:
         """Match the text with its candidates, and then with any other concepts of the producer."""
         text, (indices, cosines, _) = query.text, found.neighbours
-        count = max(_SHORTLIST + bool(query.hidden), np.count_nonzero(cosines == cosines[0]))
-        alike = dict.fromkeys([*self._model.fuzzy_index.matches(text), *self.labels.votes(text)])
+        count = max(SHORTLIST + bool(query.hidden), np.count_nonzero(cosines == cosines[0]))
+        alike = dict.fromkeys([*self._model.fuzzy_index.matches(text), *self._labels.votes(text)])
         own = dict.fromkeys([*indices[:count].tolist(), *found.labelled, *alike])
         others = [index for index in query.existing if index not in own]
         matches = (
@@ -180,40 +132,6 @@ class CandidateGenerator:
             or each.is_label
         ]
 
-    def _open_search(self, *, with_torch: bool) -> Search:
-        matrix = self._matrices[self._model.manifest.layout]
-        if not with_torch:
-            if self._model.stored:  # a draft has no checksums yet
-                check_index(self._model.folder, self._model.stored)
-            return host_search(matrix, self._model.folder, self._model.manifest)
-        from mcn_uima.search.torch_search import TorchSearch
-
-        return TorchSearch(matrix, self._device)
-
-    def _run_encoder(
-        self, texts: Sequence[str], max_tokens: int | None = None
-    ) -> tuple[Embeddings, list[bool]]:
-        vectors, truncated = self._encoder.encode(texts, max_tokens)
-        return normalized(vectors), truncated
-
-    def _encode(self, texts: Sequence[str]) -> tuple[Embeddings, list[bool]]:
-        if not self.known:
-            return self._run_encoder(texts)
-        new = [text for text in texts if text not in self.known]
-        encoded = dict(zip(new, self._run_encoder(new)[0] if new else (), strict=True))
-        rows = [encoded[text] if text in encoded else self.known[text] for text in texts]
-        return np.array(rows), [False] * len(texts)
-
-    def _nearest(self, embeddings: Embeddings, truncated: list[bool], count: int) -> list[Found]:
-        manifest = self._model.manifest
-        temperature = None if manifest.reranks else manifest.temperature
-        nearest = self._search.nearest(embeddings, count, temperature)
-        labelled: list[Sequence[int]] = [()] * len(embeddings)
-        if self.labels:
-            places = self._label_search.nearest(embeddings, _SHORTLIST, None).concept_indices
-            labelled = self.labels.concept_indices[places].tolist()
-        return list(map(Found, embeddings, truncated, map(Neighbours, *nearest), labelled))
-
     def _match(
         self, query: Query, embedding: Embeddings, index: int, is_alike: bool, is_own: bool
     ) -> Match | None:
@@ -225,19 +143,21 @@ class CandidateGenerator:
         names, name_count, rows = self._names(query, index)
         if not names:
             return None
-        cosines, total = (rows @ embedding).tolist(), rows.sum(axis=0)
+        cosines = (rows @ embedding).tolist()
         centre = max(cosines)  # texts that were labelled CUI-less have no common meaning
         if is_concept and "concepts" in self._matrices:
             centre = self._matrices["concepts"].vectors[index] @ embedding
-        elif is_concept:
-            centre = sum(cosines) / max(total @ total, 1e-12) ** 0.5
+        elif is_concept and len(rows) > 1:
+            total = rows.sum(axis=0)
+            centre = sum(cosines) / max(float(total @ total), 1e-12) ** 0.5
 
         least = sorted(cosines)[-_COMPARED_NAMES:][0]
-        numbers = (n for n, cosine in enumerate(cosines) if is_alike or cosine >= least)
-        number = max(
-            numbers,
-            key=lambda n: (*_likeness(text, names[n], is_alike), n < name_count, cosines[n]),
-        )
+        number, *others = (n for n, cosine in enumerate(cosines) if is_alike or cosine >= least)
+        if others:
+            number = max(
+                (number, *others),
+                key=lambda n: (*_likeness(text, names[n], is_alike), n < name_count, cosines[n]),
+            )
         name, is_label, lexicon = names[number], number >= name_count, self._model.lexicon
         exactness = _exactness(text, name)
         words = compare(text, text if exactness else name, lexicon)
@@ -252,20 +172,22 @@ class CandidateGenerator:
 
     def _names(self, query: Query, index: int) -> tuple[Sequence[str], int, Embeddings]:
         """A concept's names and then its labelled texts, how many are names, and their rows."""
-        labelled, rows = self.labels.of_concept(index)
+        labelled, rows = self._labels.of_concept(index)
         names: Sequence[str] = ()
         if index < self._model.manifest.concepts:
             names = self._model.concepts.at(index).names
             own = self._matrices.get("names", self._matrices.get("concepts"))
             assert own
-            own_rows = np.broadcast_to(own.of_concept(index), (len(names), rows.shape[1]))
+            own_rows = own.of_concept(index)
+            if len(own_rows) < len(names):  # the concept's one embedding stands for each name
+                own_rows = own_rows.repeat(len(names), axis=0)
             rows = np.concatenate([own_rows, rows]) if labelled else own_rows
         texts, count = (*names, *labelled), len(names)
         if not query.hidden or query.hidden[1] != index:
             return texts, count, rows
         what, text = query.hidden[0], query.text
         if what is Hidden.LABEL:
-            stays = self.labels.votes(text)[index] > 1
+            stays = self._labels.votes(text)[index] > 1
             shown = [n < count or stays or key(t) != key(text) for n, t in enumerate(texts)]
         else:
             shown = [what is Hidden.NAME and sorted_terms(t) != sorted_terms(text) for t in texts]
@@ -289,7 +211,7 @@ def _veto(words: WordMatch, preferred: WordMatch, is_label: bool) -> Veto | None
 
 
 def _exactness(text: str, name: str) -> int:
-    return (fold(text) == fold(name) != "") + (key(text) == key(name))
+    return bool(fold(text)) + (key(text) == key(name)) if fold(text) == fold(name) else 0
 
 
 def _likeness(text: str, name: str, may_be_typo: bool) -> tuple[float, ...]:

@@ -8,8 +8,8 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from cachetools import LRUCache
 
+from mcn_uima.linking.cache import BatchCache
 from mcn_uima.linking.candidates import EXACT, Candidates
 from mcn_uima.linking.false_hits import CLASS, OTHER_SENSE, is_unit_or_title
 from mcn_uima.linking.features import Features
@@ -26,7 +26,6 @@ from mcn_uima.text.terms import fold, key, sorted_terms
 from mcn_uima.text.windows import Context, Window, windows_of
 from mcn_uima.uima.ctakes import is_condition
 
-_CACHED_TEXTS = 16_384
 _TYPICAL_SENTENCES = (
     "the patient was seen today and is doing well with no new complaints",
     "she has a history of hypertension and takes her medications as prescribed",
@@ -211,17 +210,12 @@ class ContextEmbeddings:
 
     def __init__(self, embed: Embed) -> None:
         self._embed = embed
-        self._cache: LRUCache[str, Embeddings] = LRUCache(_CACHED_TEXTS)
+        self._cache = BatchCache[str, Embeddings]()
         self._loaded: dict[str, Embeddings] = {}
 
     def load(self, texts: Iterable[str]) -> None:
         """Make these texts available to `of`, in place of the earlier ones."""
-        wanted = dict.fromkeys(texts)
-        self._loaded = {text: self._cache[text] for text in wanted if text in self._cache}
-        if missing := [text for text in wanted if text not in self._loaded]:
-            embedded = dict(zip(missing, map(np.copy, self._embed(missing)), strict=True))
-            self._loaded |= embedded
-            self._cache.update(embedded)
+        self._loaded = self._cache.get(texts, lambda missing: map(np.copy, self._embed(missing)))
 
     def of(self, texts: Sequence[str]) -> Embeddings:
         return np.array([self._loaded[text] for text in texts])

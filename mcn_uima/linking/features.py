@@ -28,12 +28,12 @@ from mcn_uima.linking.candidates import (
     EXACT,
     CandidateGenerator,
     Candidates,
-    Found,
     Match,
     MentionCandidate,
 )
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Hidden, Query
+from mcn_uima.linking.retrieval import Found
 from mcn_uima.linking.vetoes import Terms, Veto, qualifier_kind
 from mcn_uima.linking.word_match import resemblance
 from mcn_uima.model.learnt import read_label_counts
@@ -124,16 +124,18 @@ _SAME_TEXT = 0.999
 def as_matrix(rows: Sequence[Mapping[str, float]]) -> NDArray[np.float32]:
     """Features by name, as a matrix with a column for each of `FEATURES`."""
     matrix = np.zeros((len(rows), len(FEATURES)), np.float32)
-    for row, features in zip(matrix, rows, strict=True):
-        row[[_COLUMN[name] for name in features]] = list(features.values())
+    for row, features in enumerate(rows):
+        for name, value in features.items():
+            if value:
+                matrix[row, _COLUMN[name]] = value
     return matrix
 
 
 class FeatureMaker:
     """Turns the concepts that were found for a text into `Candidates`, with their features."""
 
-    def __init__(self, model: Model, generator: CandidateGenerator) -> None:
-        self._model, self._generator, self._labels = model, generator, generator.labels
+    def __init__(self, model: Model) -> None:
+        self._model, self._generator, self._labels = model, CandidateGenerator(model), model.labels
         self._label_counts = read_label_counts(model.folder, model.manifest)
 
     def of_text(self, query: Query, found: Found) -> Candidates:
@@ -220,8 +222,8 @@ class FeatureMaker:
         for candidate in items:
             if concept := self._model.concept_or_none(index := candidate.concept_index):
                 mention = query.text, query.likely_tuis, query.suspicion
-                veto = false_hits.veto(*mention, concept, candidate.name, index in votes)
-                candidate = candidate._replace(veto=veto or candidate.veto)
+                if veto := false_hits.veto(*mention, concept, candidate.name, index in votes):
+                    candidate = candidate._replace(veto=veto)
             vetoed.append(candidate)
         # What is a false hit for every concept that it names is not some other concept instead.
         named = [each.veto for each in vetoed if each.exactness]

@@ -7,18 +7,15 @@ text ─► candidates and their features ─► class, labels and context ─�
 import math
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import starmap
 from operator import attrgetter
-from typing import cast
-
-from cachetools import LRUCache
+from typing import Self, cast
 
 from mcn_uima.device import Device
+from mcn_uima.linking.cache import BatchCache
 from mcn_uima.linking.candidates import (
     EXACT,
-    NEIGHBOURS,
-    CandidateGenerator,
     Candidates,
     MentionCandidate,
 )
@@ -29,11 +26,13 @@ from mcn_uima.linking.features import FeatureMaker, as_matrix, is_unsuited
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Query, distinct_queries, make_query
 from mcn_uima.linking.ranker import Ranker, Ranking
+from mcn_uima.linking.retrieval import LocalRetriever, Retriever
 from mcn_uima.linking.vetoes import Veto
 from mcn_uima.model.embeddings import Embeddings
 from mcn_uima.records import Link, Mention
 
-_CACHED_TEXTS = 16_384
+_NEIGHBOURS = 64
+"""How many concepts a search returns."""
 _QUERIES_AT_ONCE = 4_096
 _DOUBTS_AT_ONCE = 512
 _LEAST_PROBABILITY = 1e-9
@@ -42,16 +41,25 @@ _LEAST_PROBABILITY = 1e-9
 class Linker:
     """Links mentions with one model. Threads may share a linker."""
 
-    def __init__(self, model: Model, device: Device, *, exact: bool = False) -> None:
-        self.model, self.device = model, replace(device, half=False) if exact else device
+    def __init__(self, model: Model, retriever: Retriever) -> None:
+        self.model, self.retriever = model, retriever
         self.manifest, self.threshold = model.manifest, model.threshold
-        self.generator = CandidateGenerator(model, self.device, exact=exact)
-        self._features = FeatureMaker(model, self.generator)
-        self._context = ContextFeatures(model, self.generator.embed)
+        self._features = FeatureMaker(model)
+        self._context = ContextFeatures(model, retriever.embed)
         self._ranker = Ranker(model.manifest, model.threshold)
         model.check_unchanged()
-        self._cache: LRUCache[Query, Candidates] = LRUCache(_CACHED_TEXTS)
+        self._candidates = BatchCache[Query, Candidates]()
+        self._rankings = BatchCache[tuple[Query, int, bool], Ranking]()
         self._lock = threading.RLock()
+
+    @classmethod
+    def load(cls, model: Model, device: Device, *, exact: bool = False) -> Self:
+        """A linker with its own encoder and search."""
+        return cls(model, LocalRetriever(model, device, exact=exact))
+
+    @property
+    def device(self) -> Device:
+        return self.retriever.device
 
     def link(self, mentions: Sequence[Mention], top_k: int, *, explain: bool = False) -> list[Link]:
         """Link mentions that hold no concepts yet. Each link lists `top_k` candidates."""
@@ -67,20 +75,15 @@ class Linker:
         self, queries: Sequence[Query], top_k: int, *, explain: bool = False
     ) -> dict[Query, Ranking]:
         """Score each query's candidates. `top_k` says how many to list, and changes no score."""
-        rankings = {
-            query: _shortened(self._ranker.rank(candidates, explain=explain), query, top_k)
-            for query, candidates in zip(queries, self.candidates(queries), strict=True)
-        }
-        wanted = min(top_k, self.manifest.concepts)
-        short = [q for q in queries if len(rankings[q].concepts) < wanted and not q.readings]
+
+        def rank_all(keys: Sequence[tuple[Query, int, bool]]) -> Iterable[Ranking]:
+            return self._rank([query for query, *_ in keys], top_k, explain).values()
+
+        keys = [(query, top_k, explain) for query in queries if not query.context]
         with self._lock:
-            texts = [query.text for query in short]
-            searched = self.generator.search(texts, max(top_k, NEIGHBOURS))
-            for query, found in zip(short, searched, strict=True):
-                indices, cosines, _ = found.neighbours
-                further = dict(zip(indices.tolist(), cosines.tolist(), strict=True))
-                rankings[query] = self._lengthened(rankings[query], further, top_k)
-        return rankings
+            rankings = {key[0]: each for key, each in self._rankings.get(keys, rank_all).items()}
+            # These hold their documents, and seldom come again.
+            return rankings | self._rank([q for q in queries if q.context], top_k, explain)
 
     def candidates(self, queries: Sequence[Query]) -> Iterator[Candidates]:
         """Yield each query's candidates with all their features, for the ranker or its fit."""
@@ -93,13 +96,27 @@ class Linker:
     def embed(self, texts: Sequence[str]) -> Embeddings:
         """The embeddings of texts that may be as long as a context window."""
         with self._lock:
-            return self.generator.embed(texts)
+            return self.retriever.embed(texts)
+
+    def _rank(self, queries: Sequence[Query], top_k: int, explain: bool) -> dict[Query, Ranking]:
+        rankings = {
+            query: _shortened(self._ranker.rank(candidates, explain=explain), query, top_k)
+            for query, candidates in zip(queries, self.candidates(queries), strict=True)
+        }
+        wanted = min(top_k, self.manifest.concepts)
+        short = [q for q in queries if len(rankings[q].concepts) < wanted and not q.readings]
+        searched = self.retriever.search([query.text for query in short], max(top_k, _NEIGHBOURS))
+        for query, found in zip(short, searched, strict=True):
+            indices, cosines, _ = found.neighbours
+            further = dict(zip(indices.tolist(), cosines.tolist(), strict=True))
+            rankings[query] = self._lengthened(rankings[query], further, top_k)
+        return rankings
 
     def _without_context(self, queries: Sequence[Query]) -> list[Candidates]:
         plain = [query._replace(context=None) for query in queries]
         readings = {query: _reading_queries(query) for query in plain}
         wanted = dict.fromkeys(each for query in readings for each in (query, *readings[query]))
-        texts = self._of_texts(list(map(_text_query, wanted)))
+        texts = self._candidates.get(map(_text_query, wanted), self._of_texts)
         ready = {
             query: self._features.of_mention(query, texts[_text_query(query)]) for query in wanted
         }
@@ -112,13 +129,9 @@ class Linker:
             )
         return [ready[query] for query in plain]
 
-    def _of_texts(self, queries: Sequence[Query]) -> dict[Query, Candidates]:
-        ready = {query: self._cache[query] for query in queries if query in self._cache}
-        missing = [query for query in dict.fromkeys(queries) if query not in ready]
-        searched = self.generator.search([query.text for query in missing])
-        for query, found in zip(missing, searched, strict=True):
-            ready[query] = self._cache[query] = self._features.of_text(query, found)
-        return ready
+    def _of_texts(self, queries: Sequence[Query]) -> Iterator[Candidates]:
+        searched = self.retriever.search([query.text for query in queries], _NEIGHBOURS)
+        return starmap(self._features.of_text, zip(queries, searched, strict=True))
 
     def _with_context(self, queries: Sequence[Query], ready: list[Candidates]) -> list[Candidates]:
         all_doubts = (doubt_of(self.model, q, each) for q, each in zip(queries, ready, strict=True))

@@ -1,14 +1,14 @@
 """An open model: its manifest and concepts, with a run's threshold and the site's tables."""
 
 from dataclasses import dataclass, field, fields
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 from mcn_uima.errors import McnError
 from mcn_uima.linking.site_tables import Expansion, SiteTables
 from mcn_uima.model.concepts import ConceptTable
-from mcn_uima.model.learnt import labelled_keys
+from mcn_uima.model.learnt import LabelledTexts, labelled_keys
 from mcn_uima.model.manifest import Manifest, check_threshold, reading
 from mcn_uima.model.names import FuzzyNameIndex, Lexicon
 from mcn_uima.records import Concept, Mention
@@ -51,6 +51,11 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle only the fields, so that a worker process opens the files for itself."""
         return Model, tuple(getattr(self, each.name) for each in fields(self))
+
+    @cached_property
+    def labels(self) -> LabelledTexts:
+        with reading(self.folder):
+            return LabelledTexts(self.folder, self.manifest)
 
     def check_unchanged(self) -> None:
         """Raise if the folder was replaced, which could mix two models' files."""

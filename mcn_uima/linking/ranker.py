@@ -18,12 +18,14 @@ from mcn_uima.model.manifest import Manifest
 from mcn_uima.records import ScoreParts
 
 _IS_EVIDENCE = np.array([name in LABELS or name in CONTEXT for name in FEATURES])
+_COMPETING = (None, Veto(OTHER_SENSE))
+"""The vetoes with which a candidate keeps its probability."""
 _RIGHT_VETOES = 0.9
 """The share of vetoes that are taken to be right. It is assumed, not fitted."""
 
 
 class Ranking(NamedTuple):
-    """One mention's candidates, in plain values that are quick to pickle."""
+    """One mention's candidates, scored and sorted."""
 
     concepts: list[MentionCandidate]
     """The candidates that are concepts, best first. Those with a veto are last."""
@@ -53,9 +55,9 @@ class Ranker:
         log_odds = terms.sum(axis=1)
         log_odds += [*(each.offset for each in items), candidates.cuiless_offset]
         is_concept = [each.concept_index != self._cuiless_index for each in items]
+        lags = (-log_odds.round(5)).tolist()
         order = sorted(
-            range(len(items)),
-            key=lambda n: (bool(items[n].veto), -round(log_odds[n], 5), items[n].concept_index),
+            range(len(items)), key=lambda n: (bool(items[n].veto), lags[n], items[n].concept_index)
         )
         best = next(n for n in order if is_concept[n] and items[n].is_own)
 
@@ -91,7 +93,7 @@ class Ranker:
     def _probabilities(self, candidates: Candidates, scores: NDArray[np.float64]) -> list[float]:
         """The softmax: the probability of each candidate, and then of CUI-less."""
         items = candidates.items
-        counts = [each.is_own and each.veto in (None, Veto(OTHER_SENSE)) for each in items]
+        counts = [each.is_own and each.veto in _COMPETING for each in items]
         logits = scores / self._temperature
         log_sum = np.logaddexp.reduce(logits[[*counts, True]], initial=candidates.log_rest)
         probabilities = np.exp(
@@ -102,7 +104,7 @@ class Ranker:
             absent = logits[-1] + self._absence
             rest = np.logaddexp.reduce(logits[:-1][counts], initial=candidates.log_rest)
             probabilities[-1] = np.exp(absent - np.logaddexp(absent, rest))
-        probabilities[:-1] *= [each.veto in (None, Veto(OTHER_SENSE)) for each in items]
+        probabilities[:-1] *= [each.veto in _COMPETING for each in items]
         return list(probabilities.tolist())
 
     def _parts(

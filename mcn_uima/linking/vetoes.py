@@ -25,6 +25,7 @@ _OPPOSITES = {
 }
 _OPPOSITE_PREFIXES = [p for group in language.OPPOSITE_PREFIXES for p in permutations(group, 2)]
 _UPWARD, _DOWNWARD = ({*map(term_of, words)} for words in (language.UPWARD, language.DOWNWARD))
+_NEGATING = (NOT, *language.NEGATING_PREFIXES)
 _EXCLUSIONS = {*map(term_of, language.EXCLUSIONS)}
 
 
@@ -53,6 +54,8 @@ def veto(text: str, name: str, text_only: Terms, name_only: Terms) -> Veto | Non
 
 def contradiction(text_only: Terms, name_only: Terms) -> Veto | None:
     """The veto of a name that states the opposite of something in the mention."""
+    if not (text_only and name_only):
+        return None
     for term, other in product(text_only, name_only):
         if kind := _opposition(term, other):
             return Veto(kind, is_sure=kind not in ("negation", "contrast"))
@@ -98,7 +101,8 @@ def _direction_of(term: str) -> int:
 
 def _negates(terms: Terms, others: Terms) -> bool:
     """Whether one text negates what the other states. "No appetite" is a "loss of appetite"."""
-    denied = {other for term, other in product(terms, others) if _is_negation_of(term, other)}
+    negating = [term for term in terms if term.startswith(_NEGATING)]
+    denied = {other for term in negating for other in others if _is_negation_of(term, other)}
     return bool(denied) and _direction([each for each in others if each not in denied]) >= 0
 
 
@@ -113,7 +117,7 @@ def _is_negation_of(term: str, other: str) -> bool:
 def _denial(text: str, name: str, text_only: Terms, name_only: Terms) -> Veto | None:
     """The veto if one text denies what the other names in other words: "no pyrexia", "fever"."""
     terms = terms_of(text)
-    is_excluded = any(term in _EXCLUSIONS and term in text_only for term in terms[:1] + terms[-1:])
+    is_excluded = _EXCLUSIONS.intersection(terms[:1] + terms[-1:], text_only)
     if is_excluded and not any(term in _EXCLUSIONS or _tells_of_a_lack(term) for term in name_only):
         return _NEGATION
     for denial, others in ((text, name_only), (name, text_only)):

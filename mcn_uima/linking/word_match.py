@@ -120,6 +120,8 @@ def resemblance(term: str, other: str) -> float:
 
     A word and its extension, as "nephrotoxic" and "nephrotoxicity", are not different.
     """
+    if term[0] != other[0] and term[-1] != other[-1]:
+        return 0
     if term.startswith(stem_of(other)) or other.startswith(stem_of(term)):
         return 0
     start = common_prefix_length(term, other)

@@ -1,8 +1,7 @@
 """The pipeline for a batch of documents, which every front end uses.
 
 Its steps are: read the documents and make their queries, rank the queries, and write the links.
-`DocumentBatch` does the first and the last. The function `annotate` runs all three in one process,
-and the command of that name keeps a `DocumentBatch` in each of its workers.
+The function `annotate` runs them on documents in memory, and the command of that name on files.
 """
 
 import logging
@@ -97,9 +96,7 @@ def annotate(
             errors.append(None)
         except DocumentError as error:
             errors.append(error)
-    annotated = batch.finish(
-        linker.rank(batch.queries(), settings.candidates), linker.device.tolerance
-    )
+    annotated = batch.finish(linker)
     documents = [error or next(annotated) for error in errors]
     if linker not in _warned:
         written = (each for each in documents if isinstance(each, AnnotatedDocument))
@@ -146,17 +143,16 @@ class DocumentBatch:
         with _as_document_error():
             self._add(CasDocument(cas, self._settings), finds=self._settings.find)
 
-    def queries(self) -> list[Query]:
-        """The distinct queries of all documents, for `Linker.rank`."""
+    def _queries(self) -> list[Query]:
+        """The distinct queries of all documents."""
         prepared = [query for each in self._documents for query in each.prepared]
         attempts = (a for each in self._documents for view in each.attempts.values() for a in view)
         return distinct_queries([*prepared, *(attempt.query for attempt in attempts)])
 
-    def finish(
-        self, rankings: Mapping[Query, Ranking], tolerance: float
-    ) -> Iterator[AnnotatedDocument | DocumentError]:
-        """Write the links into each document that was added, in order. This empties the batch."""
-        top_k = self._settings.candidates
+    def finish(self, linker: Linker) -> Iterator[AnnotatedDocument | DocumentError]:
+        """Link and write each document that was added, in order. This empties the batch."""
+        top_k, tolerance = self._settings.candidates, linker.device.tolerance
+        rankings = linker.rank(self._queries(), top_k)
         links: dict[Query, Link | Outcome] = {
             query: decide(self._model, query, ranking, top_k) or Outcome.KEPT
             for query, ranking in rankings.items()

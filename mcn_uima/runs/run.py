@@ -1,13 +1,10 @@
 """One run of `annotate`: it plans, takes locks, drives the workers and writes the reports."""
 
 import logging
-import math
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
 from pathlib import Path
 
 from tqdm import tqdm
@@ -17,22 +14,17 @@ from mcn_uima.errors import McnError
 from mcn_uima.files import atomic
 from mcn_uima.files.documents import xml_size
 from mcn_uima.files.permissions import UNRESTRICTED, Permissions, permissions_of, strictest
-from mcn_uima.linking.linker import Linker
+from mcn_uima.linking.retrieval import Retriever
 from mcn_uima.messages import left_alone, printable
-from mcn_uima.normalizer import load_linker, open_model
+from mcn_uima.normalizer import load_retriever, open_model
 from mcn_uima.pipeline.batch import BYTES_PER_CHARACTER, in_batches
 from mcn_uima.pipeline.mention_record import lacking_warning
 from mcn_uima.runs import state
+from mcn_uima.runs.document_worker import DocumentResult, WorkerConfig
 from mcn_uima.runs.plan import Plan, Shard, Task, make_plan
 from mcn_uima.runs.state import ResumeState, settings_hash
 from mcn_uima.runs.summary import Summary, delete_finished_summary, read_summary
-from mcn_uima.runs.workers import (
-    DocumentResult,
-    InProcessWorker,
-    WorkerConfig,
-    WorkerProcess,
-    WorkerRequest,
-)
+from mcn_uima.runs.workers import annotate_batches
 from mcn_uima.settings import RunSettings
 from mcn_uima.tables.mention_table import RowMaker, columns, new_table, read_table
 from mcn_uima.uima.file_document import InputStats
@@ -119,12 +111,12 @@ class AnnotationRun:
     def _annotate(
         self, plan: Plan, config: WorkerConfig, summary: Summary, permissions: Permissions
     ) -> None:
-        def load() -> Linker:
+        def load() -> Retriever:
             with summary.timing("loading"):
-                linker = load_linker(self.settings, config.model)
-            summary.device = linker.device
-            log.info("Linking on %s.", linker.device.name)
-            return linker
+                retriever = load_retriever(self.settings, config.model)
+            summary.device = retriever.device
+            log.info("Linking on %s.", retriever.device.name)
+            return retriever
 
         with rare_garbage_collection(), ExitStack() as stack:
             if self.table:
@@ -168,49 +160,23 @@ def _check_replaceable(path: Path | None, kind: str, read: Callable[[Path], obje
 
 
 def _annotate_documents(
-    tasks: Iterable[Task], config: WorkerConfig, load: Callable[[], Linker], max_workers: int
+    tasks: Iterable[Task], config: WorkerConfig, load: Callable[[], Retriever], max_workers: int
 ) -> Generator[DocumentResult, None, None]:
-    """Yield each document's result in order, including the results of those that fail.
+    """Yield each document's result in order, including the results of those that fail."""
+    stats, unfinished = InputStats(config.settings), set[Task]()
 
-    The workers take turns, so batches are ranked in order. On a GPU, half of the workers share a
-    turn: their queries are ranked as one large batch, while the other half read and write.
-    """
-    batches = in_batches(tasks, _size_of)
-    stats = InputStats(config.settings)
-    first_batches = list(islice(batches, max_workers))
-    new_worker = WorkerProcess if len(first_batches) > 1 else InProcessWorker
-    workers: list[InProcessWorker | WorkerProcess] = []
-    unfinished = set(chain.from_iterable(first_batches))
+    def batches() -> Iterator[list[Task]]:
+        for batch in in_batches(tasks, _size_of):
+            unfinished.update(batch)
+            yield batch
+
     try:
-        workers.extend(new_worker(config) for _ in first_batches)
-        for worker, batch in zip(workers, first_batches, strict=True):
-            worker.send(WorkerRequest({}, 0, batch))
-        linker = load()  # while the workers read
-        turn_size = math.ceil(len(workers) / 2) if linker.device.half else 1
-        turns = deque((worker, True) for worker in workers)
-        while turns:
-            this_turn = [turns.popleft() for _ in range(min(turn_size, len(turns)))]
-            waiting = []
-            for worker, has_open_batch in this_turn:
-                response = worker.receive()
-                stats.merge(response.stats)
-                unfinished.difference_update(result.task for result in response.results)
-                yield from response.results
-                if has_open_batch:
-                    waiting.append((worker, response.next_queries))
-            merged = dict.fromkeys(query for _, queries in waiting for query in queries)
-            rankings = linker.rank(list(merged), config.settings.candidates) if merged else {}
-            for worker, queries in waiting:
-                next_batch = next(batches, [])
-                unfinished.update(next_batch)
-                own = {query: rankings[query] for query in queries}
-                worker.send(WorkerRequest(own, linker.device.tolerance, next_batch))
-                turns.append((worker, bool(next_batch)))
+        with closing(annotate_batches(batches(), config, load, max_workers)) as results:
+            for documents, batch_stats in results:
+                stats.merge(batch_stats)
+                unfinished.difference_update(each.task for each in documents)
+                yield from documents
     finally:
-        for worker in workers:
-            worker.stop()
-        for worker in workers:
-            worker.wait()
         config.state.remove_drafts(unfinished)
     for warning in stats.warnings(finds=config.settings.find):
         log.warning("%s", warning)

@@ -16,8 +16,8 @@ from mcn_uima.limits import parse_json
 from mcn_uima.linking.site_tables import Overrides
 from mcn_uima.messages import line_numbers, printable
 from mcn_uima.pipeline.policy import Outcome
+from mcn_uima.runs.document_worker import DocumentResult
 from mcn_uima.runs.plan import Shard
-from mcn_uima.runs.workers import DocumentResult
 
 Status = Literal["running", "stopped", "finished"]
 _LINKING_OUTCOMES = {

@@ -1,198 +1,90 @@
-"""The workers of a run, which read and write documents while the main process ranks their queries.
+"""Worker processes, which spread a run over the cores.
 
-A worker is in this process, or in a process of its own. That is not started through
-`multiprocessing`, whose pools can hang when a worker is killed, and keep running when their parent
-is killed.
+Each annotates whole batches. Only the main process holds the encoder and the search, on a CPU or a
+GPU, and the workers call it for those.
+
+They are not started through `multiprocessing`, whose pools can hang when a worker is killed, and
+keep running when their parent is killed.
 """
 
 import _thread
 import os
 import pickle
-import queue
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from itertools import chain, islice
+from operator import attrgetter, methodcaller
+from queue import SimpleQueue
+from typing import Any, cast
 
-from mcn_uima.device import rare_garbage_collection
-from mcn_uima.errors import DocumentError, McnError
-from mcn_uima.files.documents import decode_note, is_note, pack, read_file, unpack
-from mcn_uima.files.other_formats import other_format
-from mcn_uima.linking.model import Model
-from mcn_uima.linking.query import Query
-from mcn_uima.linking.ranker import Ranking
-from mcn_uima.messages import printable
-from mcn_uima.pipeline.batch import AnnotatedDocument, DocumentBatch, open_file
-from mcn_uima.pipeline.mention_record import MentionRecord
-from mcn_uima.pipeline.policy import Outcome
-from mcn_uima.runs.plan import NEEDS_FIND, Task
-from mcn_uima.runs.state import FileFingerprint, ResumeState
-from mcn_uima.settings import RunSettings
-from mcn_uima.uima.file_document import FileDocument, InputStats
-from mcn_uima.uima.new_mentions import Note
+from mcn_uima.device import Device, rare_garbage_collection
+from mcn_uima.errors import McnError, describe_crash
+from mcn_uima.linking.retrieval import Found, Retriever
+from mcn_uima.model.embeddings import Embeddings
+from mcn_uima.runs.document_worker import BatchResult, DocumentWorker, WorkerConfig
+from mcn_uima.runs.plan import Task
 
 _SECONDS_TO_EXIT = 2
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_Call = Callable[[Retriever], object]
+_Message = _Call | BatchResult | McnError
+"""What a worker sends. A call gets its result as the reply, and a batch's result the next batch."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class WorkerConfig:
-    """What every worker of a run needs. It is sent to each worker process once."""
+def annotate_batches(
+    batches: Iterator[list[Task]],
+    config: WorkerConfig,
+    load: Callable[[], Retriever],
+    max_workers: int,
+) -> Generator[BatchResult, None, None]:
+    """Yield each batch's result in order. Where one worker is enough, it is this process.
 
-    model: Model
-    settings: RunSettings
-    state: ResumeState
-    max_bytes: int
-    force: bool
-    with_text: bool
-    encoding: str
-    """That of plain notes."""
-
-
-class DocumentResult(NamedTuple):
-    """What became of one document in a run."""
-
-    task: Task
-    records: Sequence[MentionRecord] = ()
-    texts: dict[str, str] | None = None
-    """The text of each mention by its id. Set only with `--with-text`."""
-    done_earlier: bool = False
-    failure: str | None = None
-
-
-class WorkerRequest(NamedTuple):
-    """A message to a worker: write the open batch with these rankings, and read the next."""
-
-    rankings: Mapping[Query, Ranking]
-    tolerance: float
-    """How far a stored score may be from the new one without being rewritten."""
-    next_tasks: Sequence[Task]
-
-
-class WorkerResponse(NamedTuple):
-    """The results of the batch that a worker wrote, and the queries of the batch that it read."""
-
-    results: list[DocumentResult]
-    stats: InputStats
-    next_queries: list[Query]
-
-
-class _OpenFile(NamedTuple):
-    """What is needed to write a file whose document is in the open batch."""
-
-    task: Task
-    fingerprint: FileFingerprint
+    The workers get their batches in turns, so that the same command gives each the same ones.
+    """
+    first_batches = list(islice(batches, max_workers))
+    if len(first_batches) < 2:
+        yield from map(DocumentWorker(config, load()).annotate, chain(first_batches, batches))
+        return
+    inbox: SimpleQueue[tuple[_WorkerProcess, _Message]] = SimpleQueue()
+    workers: list[_WorkerProcess] = []
+    try:
+        workers.extend(_WorkerProcess(inbox) for _ in first_batches)
+        for worker, batch in zip(workers, first_batches, strict=True):
+            worker.send((config, batch))
+        retriever, turns = load(), deque(workers)
+        while turns:
+            first = turns.popleft()
+            while not first.results:
+                worker, message = inbox.get()
+                if isinstance(message, BatchResult | McnError):
+                    worker.results.append(message)
+                else:
+                    worker.send(message(retriever))
+            if isinstance(result := first.results.popleft(), McnError):
+                raise result
+            if batch := next(batches, []):
+                first.send(batch)
+                turns.append(first)
+            yield result
+    finally:
+        for worker in workers:
+            worker.stop()
+        for worker in workers:
+            worker.wait()
 
 
-class DocumentWorker:
-    """Reads and writes documents. It keeps one batch open while the main process ranks for it."""
+class _WorkerProcess:
+    """The main process's end of a worker, which gets and sends pickles through pipes."""
 
-    def __init__(self, config: WorkerConfig) -> None:
-        self._config = config
-        self._read_batch(())
-
-    def handle(self, request: WorkerRequest) -> WorkerResponse:
-        results, stats = self._write_batch(request), self._stats
-        return WorkerResponse(results, stats, self._read_batch(request.next_tasks))
-
-    def _read_batch(self, tasks: Sequence[Task]) -> list[Query]:
-        config = self._config
-        self._batch = DocumentBatch(config.model, config.settings)
-        self._stats = InputStats(config.settings)
-        self._documents = list(map(self._read, tasks))
-        return self._batch.queries()
-
-    def _read(self, task: Task) -> _OpenFile | DocumentResult:
-        """Add a document to the batch, or return its result if it is already done or fails."""
-        config = self._config
-        records = None if config.force else config.state.finished_records(task)
-        if records is not None and not config.with_text:
-            return DocumentResult(task, records, done_earlier=True)
-        try:
-            data, status = read_file(Path(task.source), config.max_bytes)
-            source = self._source(task, data)
-            if records is not None:  # resume state holds no text, so the input is read for it
-                texts = _texts_of(records, open_file(source, config.settings))
-                return DocumentResult(task, records, texts, done_earlier=True)
-            fingerprint = FileFingerprint.of_input(data, status)
-            document = self._batch.add_file(source, task.name)
-        except DocumentError as error:
-            path = Path(task.source)
-            hint = f" {NEEDS_FIND}" if is_note(path) and not task.is_note else ""
-            return DocumentResult(task, failure=other_format(path) or f"{error}{hint}")
-        if not task.is_note:
-            self._stats.add(document)
-        return _OpenFile(task, fingerprint)
-
-    def _source(self, task: Task, data: bytes) -> bytes | Note:
-        data = unpack(task.source, data, self._config.max_bytes)
-        if not task.is_note:
-            return data
-        return Note(decode_note(data, self._config.encoding), printable(task.name))
-
-    def _write_batch(self, request: WorkerRequest) -> list[DocumentResult]:
-        annotated, results = self._batch.finish(request.rankings, request.tolerance), []
-        for document in self._documents:
-            result = (
-                self._write(document, next(annotated))
-                if isinstance(document, _OpenFile)
-                else document
-            )
-            if result.failure and self._config.state.remove(result.task):
-                result = result._replace(
-                    failure=f"{result.failure} Its earlier output was removed."
-                )
-            results.append(result)
-        return results
-
-    def _write(
-        self, document: _OpenFile, annotated: AnnotatedDocument | DocumentError
-    ) -> DocumentResult:
-        task = document.task
-        if isinstance(annotated, DocumentError):
-            return DocumentResult(task, failure=str(annotated))
-        data, records = pack(task.name, annotated.xmi), annotated.records
-        self._config.state.write(task, document.fingerprint, data, records)
-        return DocumentResult(task, records, annotated.texts if self._config.with_text else None)
-
-
-def _texts_of(records: Sequence[MentionRecord], document: FileDocument) -> dict[str, str]:
-    """The text of each mention by its id. The input lacks those that were found."""
-    sofas = document.sofas()
-    return {each.id: each.mention.text for each in document.mentions} | {
-        each.mention_id: sofas[each.view or ""].mention(each.begin or 0, each.end or 0, None).text
-        for each in records
-        if each.found and each.outcome != Outcome.FAULTY
-    }
-
-
-class InProcessWorker:
-    """A `DocumentWorker` in this process, with the interface of `WorkerProcess`."""
-
-    def __init__(self, config: WorkerConfig) -> None:
-        self._worker = DocumentWorker(config)
-
-    def send(self, request: WorkerRequest) -> None:
-        self._request = request
-
-    def receive(self) -> WorkerResponse:
-        return self._worker.handle(self._request)
-
-    def stop(self) -> None:
-        pass
-
-    wait = stop
-
-
-class WorkerProcess:
-    """A `DocumentWorker` in a child process, which gets and sends pickles through pipes."""
-
-    def __init__(self, config: WorkerConfig) -> None:
+    def __init__(self, inbox: "SimpleQueue[tuple[_WorkerProcess, _Message]]") -> None:
+        self.results: deque[BatchResult | McnError] = deque()
+        """Those that wait for earlier batches to finish."""
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import main; main()"],
             stdin=subprocess.PIPE,
@@ -200,30 +92,26 @@ class WorkerProcess:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
             start_new_session=True,  # Ctrl-C is for the main process, which then ends the others
         )
-        self.send(config)
+        threading.Thread(target=self._forward, args=(inbox,), daemon=True).start()
 
-    def send(self, message: WorkerConfig | WorkerRequest) -> None:
-        with suppress(BrokenPipeError):  # `receive` will report why the process died
+    def send(self, message: object) -> None:
+        with suppress(BrokenPipeError):  # `_forward` will report why the process died
             pickle.dump(message, self._process.stdin)
             self._process.stdin.flush()
 
-    def receive(self) -> WorkerResponse:
-        try:
-            response: WorkerResponse | McnError = pickle.load(self._process.stdout)
-        except (EOFError, pickle.UnpicklingError):
-            status = self._process.wait()
-            how = f"by signal {-status}" if status < 0 else f"with status {status}"
-            raise McnError(
-                f"A worker process died, ended {how}. If memory ran out, lower --workers."
-            ) from None
-        if isinstance(response, McnError):
-            raise response
-        return response
+    def _forward(self, inbox: "SimpleQueue[tuple[_WorkerProcess, _Message]]") -> None:
+        """Put the worker's messages in the inbox, and then the news that it has ended."""
+        with self._process.stdout as pipe, suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                inbox.put((self, pickle.load(pipe)))
+        status = self._process.wait()
+        how = f"by signal {-status}" if status < 0 else f"with status {status}"
+        died = f"A worker process died, ended {how}. If memory ran out, lower --workers."
+        inbox.put((self, McnError(died)))
 
     def stop(self) -> None:
         with suppress(BrokenPipeError):
             self._process.stdin.close()
-        self._process.stdout.close()
 
     def wait(self) -> None:
         with suppress(subprocess.TimeoutExpired):
@@ -232,17 +120,48 @@ class WorkerProcess:
         self._process.wait()
 
 
-def _listen(messages: "queue.SimpleQueue[Any]") -> None:
-    """Queue the main process's messages. If it ends, its pipe closes, and the work is stopped."""
-    try:
-        while True:
-            messages.put(pickle.load(sys.stdin.buffer))
-    except McnError as error:
-        messages.put(error)
-    except (EOFError, pickle.UnpicklingError):
-        _thread.interrupt_main()
-    finally:
-        messages.put(None)
+class _MainProcess:
+    """A worker's end of the main process. It is the worker's `Retriever`."""
+
+    def __init__(self) -> None:
+        self._messages: SimpleQueue[Any] = SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    @cached_property
+    def device(self) -> Device:
+        return cast(Device, self.ask(attrgetter("device")))
+
+    def search(self, texts: Sequence[str], count: int) -> Iterable[Found]:
+        return self.ask(partial(_search, texts=texts, count=count)) if texts else ()
+
+    def embed(self, texts: Sequence[str]) -> Embeddings:
+        return cast(Embeddings, self.ask(methodcaller("embed", texts)))
+
+    def ask(self, message: _Message) -> Any:
+        pickle.dump(message, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+        return self.receive()
+
+    def receive(self) -> Any:
+        if isinstance(message := self._messages.get(), BaseException):
+            raise message
+        return message
+
+    def _listen(self) -> None:
+        """Queue the messages. If the main process ends, its pipe closes, and the work stops."""
+        try:
+            while True:
+                self._messages.put(pickle.load(sys.stdin.buffer))
+        except McnError as error:  # the model does not open
+            self._messages.put(error)
+        except (EOFError, pickle.UnpicklingError):
+            _thread.interrupt_main()
+        finally:
+            self._messages.put(KeyboardInterrupt())
+
+
+def _search(retriever: Retriever, texts: Sequence[str], count: int) -> list[Found]:
+    return list(retriever.search(texts, count))
 
 
 def _interrupt_once(*_: object) -> None:
@@ -265,21 +184,16 @@ def _serve() -> None:
     sys.unraisablehook = _ignore_interrupts
     for signal_number in _STOP_SIGNALS:
         signal.signal(signal_number, _interrupt_once)
-    messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(messages,), daemon=True).start()
+    main_process = _MainProcess()
     try:
-        if isinstance(config := messages.get(), McnError):
-            raise config
-        worker = DocumentWorker(config)
-        while request := messages.get():
-            _respond(worker.handle(request))
+        config, batch = main_process.receive()
+        worker = DocumentWorker(config, main_process)
+        while True:
+            batch = main_process.ask(worker.annotate(batch))
     except McnError as error:
-        _respond(error)
-
-
-def _respond(response: WorkerResponse | McnError) -> None:
-    pickle.dump(response, sys.stdout.buffer)
-    sys.stdout.buffer.flush()
+        main_process.ask(error)
+    except Exception as error:  # its own message could quote a note
+        main_process.ask(McnError(f"A worker process failed: {describe_crash(error)}"))
 
 
 def main() -> None:

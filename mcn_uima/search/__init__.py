@@ -1,6 +1,8 @@
 """Nearest-neighbour search: from the embeddings of texts to the most similar concepts."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +38,15 @@ class Search(ABC):
     @abstractmethod
     def nearest(self, embeddings: Embeddings, count: int, temperature: float | None) -> Neighbours:
         """Find the nearest concepts. Without a temperature it skips `log_rest`, which is faster."""
+
+    def start(
+        self, embeddings: Embeddings, count: int, temperature: float | None
+    ) -> Callable[[], Neighbours]:
+        """Do what of `nearest` can run beside a busy Python thread, and return the rest.
+
+        Many short steps cannot, since each would wait its turn for the interpreter's lock.
+        """
+        return partial(self.nearest, embeddings, count, temperature)
 
 
 def _sort_scores(scores: NDArray[Any], concept_indices: Indices) -> tuple[Floats, Indices]:

@@ -7,9 +7,10 @@ the lists nearest to the text. Those rows are then scored exactly.
 import importlib.util
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -100,15 +101,25 @@ class IndexedSearch(CpuSearch):
 
         `log_rest` covers only the shortlist, so it is too low where many concepts are near.
         """
-        layout = "concepts" if self._matrix.concept_indices is None else "names"
-        return self._nearest(embeddings, count, temperature, count * _ROWS_PER_CONCEPT[layout])
+        return self.start(embeddings, count, temperature)()
 
-    def _nearest(
+    def start(
+        self, embeddings: Embeddings, count: int, temperature: float | None
+    ) -> Callable[[], Neighbours]:
+        layout = "concepts" if self._matrix.concept_indices is None else "names"
+        return self._start(embeddings, count, temperature, count * _ROWS_PER_CONCEPT[layout])
+
+    def _start(
         self, embeddings: Embeddings, count: int, temperature: float | None, shortlist: int
-    ) -> Neighbours:
+    ) -> Callable[[], Neighbours]:
         if shortlist > _MOST_ROWS:
-            return super().nearest(embeddings, count, temperature)
+            return partial(super().nearest, embeddings, count, temperature)
         rows = np.sort(self._index.search(embeddings, shortlist), axis=1)
+        return partial(self._among, rows, embeddings, count, temperature)
+
+    def _among(
+        self, rows: Indices, embeddings: Embeddings, count: int, temperature: float | None
+    ) -> Neighbours:
         concept_indices, cosines = self._score(embeddings, rows)
         order = np.argsort(-cosines, axis=1, kind="stable")
         concept_indices = np.take_along_axis(concept_indices, order[:, :count], 1)
@@ -120,7 +131,7 @@ class IndexedSearch(CpuSearch):
         nearest = sorted_neighbours(concept_indices, cosines, log_rest)
         # Some concepts have hundreds of names, and can fill a shortlist.
         if (is_short := cosines[:, -1] == _REPEATED).any():
-            again = self._nearest(embeddings[is_short], count, temperature, 4 * shortlist)
+            again = self._start(embeddings[is_short], count, temperature, 4 * rows.shape[1])()
             for array, longer in zip(nearest, again, strict=True):
                 array[is_short] = longer
         return nearest

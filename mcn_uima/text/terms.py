@@ -157,6 +157,7 @@ def head_of(text: str) -> str:
     return ("", *terms_of(_AFTER_THE_HEAD.sub("", text)))[-1]
 
 
+@lru_cache(maxsize=65_536)
 def is_denial(text: str) -> bool:
     """Whether the text starts by saying that something is not there, as "no fever" does."""
     words = _tokens(text)

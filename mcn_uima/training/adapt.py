@@ -77,7 +77,7 @@ def adapt_model(
         named = int(np.count_nonzero(reader.counts))
         adapted = Adaptation(notes=reader.notes, concepts=named, contexts=len(contexts))
         manifest = replace(model.manifest, format_version=FORMAT_VERSION, adapted=adapted)
-        manifest = fit_context(Linker(Model(draft, manifest), device), reader.examples)
+        manifest = fit_context(Linker.load(Model(draft, manifest), device), reader.examples)
         manifest.write(draft)
         staging.publish(draft)
     return manifest
@@ -89,7 +89,7 @@ class _NoteReader:
     def __init__(self, model: Model, device: Device) -> None:
         self._model, self._matcher = model, NameMatcher(model.concepts)
         self.notes, self.counts = 0, np.zeros(model.manifest.concepts, np.int32)
-        self.sums = ContextSums[int](Linker(model, device).embed)
+        self.sums = ContextSums[int](Linker.load(model, device).embed)
         self.examples: list[Example] = []
         self._examples_of: Counter[int] = Counter()
 

@@ -21,6 +21,7 @@ from mcn_uima.linking.features import CONTEXT, FEATURES, MATCH, START
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Hidden, Query, make_query
+from mcn_uima.linking.retrieval import LocalRetriever
 from mcn_uima.model.concepts import ConceptTable
 from mcn_uima.model.embeddings import Embeddings, open_embeddings
 from mcn_uima.model.learnt import LabelledTexts
@@ -67,12 +68,12 @@ def unfitted(manifest: Manifest) -> Manifest:
 
 def fit_ranker(model: Model, device: Device, dev: Sequence[Gold] = ()) -> Manifest:
     """The manifest of an `unfitted` model, fitted on its vocabulary, its labels and `dev`."""
-    linker = Linker(model, device)
+    linker = Linker(model, retriever := LocalRetriever(model, device))
     names = _stored_names(model)
     spread = _spread(np.array([*linker.embed(TYPICAL_WORDS), *names.values()]))
     model.manifest = manifest = replace(model.manifest, spread=spread)
-    labels = linker.generator.labels
-    linker.generator.known = names | dict(
+    labels = model.labels
+    retriever.known = names | dict(
         zip((label.text for label in labels), labels.matrix.vectors, strict=True)
     )
     examples = list(_vocabulary_examples(model))

@@ -111,7 +111,7 @@ def train_model(job: TrainingJob, folder: Path, *, force: bool = False) -> Manif
         if job.dev:
             manifest = _scored_on_dev(job, Model(draft, manifest, site=job.site), before)
         if job.dev and job.evidence:
-            linker = Linker(Model(draft, manifest, site=job.site), job.device)
+            linker = Linker.load(Model(draft, manifest, site=job.site), job.device)
             manifest = replace(manifest, span_weights=fit_span_score(linker, job.dev))
         if job.add_dev and job.evidence:
             manifest = labels.write(manifest, [*job.golds, *job.dev])
@@ -170,7 +170,7 @@ def _encoder(job: TrainingJob, manifest: Manifest, draft: Path) -> TorchEncoder:
 
 def _scored_on_dev(job: TrainingJob, model: Model, before: float) -> Manifest:
     """The manifest with its accuracy on dev, and with the threshold that dev has to choose."""
-    answers, threshold = answer_all(job.dev, Linker(model, job.device)), model.threshold
+    answers, threshold = answer_all(job.dev, Linker.load(model, job.device)), model.threshold
     if job.precision:
         lowest = threshold if job.evidence else -1
         threshold = threshold_for_precision(answers, job.precision, threshold, lowest)
@@ -221,7 +221,7 @@ def _accuracy_before(job: TrainingJob, start: Model) -> float:
 
     The paper's model gets the threshold that is best on dev, so it is compared with that.
     """
-    linker = Linker(start, job.device)
+    linker = Linker.load(start, job.device)
     answers = answer_all(job.dev, linker)
     [point] = sweep(answers, [linker.threshold])
     if not job.evidence:

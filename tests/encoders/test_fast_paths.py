@@ -22,7 +22,7 @@ from mcn_uima.encoders import load_encoder
 from mcn_uima.encoders.packing import pack_batches
 from mcn_uima.encoders.tokens import Tokens
 from mcn_uima.encoders.torch_encoder import TorchBert
-from mcn_uima.linking import candidates
+from mcn_uima.linking import retrieval
 from mcn_uima.model import embeddings
 from mcn_uima.model.embeddings import EmbeddingMatrix, normalized
 from mcn_uima.model.manifest import Manifest
@@ -194,7 +194,7 @@ def test_overlapping_steps_give_the_links_of_one_batch(model, monkeypatch, half)
     mentions, device = list(map(Mention, TEXTS)), Device("cpu", half=half)
     expected = linker_on(device, model).link(mentions, 1)
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    monkeypatch.setitem(candidates._TEXTS_AT_ONCE, half, 16)
+    monkeypatch.setitem(retrieval._TEXTS_AT_ONCE, half, 16)
     for link, other in zip(linker_on(device, model).link(mentions, 1), expected, strict=True):
         assert (link.concept, link.truncated) == (other.concept, other.truncated)
         assert link.similarity == pytest.approx(other.similarity, abs=2e-3 if half else 1e-5)
@@ -221,7 +221,7 @@ def test_batches_are_halved_until_they_fit(model, monkeypatch):
     mentions, half = list(map(Mention, TEXTS)), Device("cpu", half=True)
     expected = linker_on(half, model).link(mentions, 1)
     linker = linker_on(half, model)
-    encoder, search = linker.generator._encoder, linker.generator._search
+    encoder, search = linker.retriever._encoder, linker.retriever._search
     room = {"tokens": 100, "mentions": 10}
 
     def within(work, kind, size):

@@ -100,9 +100,8 @@ def test_the_rest_of_the_note_counts(real, elsewhere):
 def test_a_link_does_not_depend_on_its_batch(real_model, real):
     mentions = [at("PT", LAB), at("MS", VALVE), at("PT", REHAB)]
     for each, link in zip(mentions, real.link(mentions), strict=True):
-        [alone] = Normalizer(real_model, device="cpu", exact=True).link([each])
-        assert alone.concept == link.concept
-        assert alone.probability == pytest.approx(link.probability, abs=1e-4)
+        [alone] = Normalizer(real_model, device="cpu").link([each])
+        assert alone == link
 
 
 @pytest.mark.parametrize(

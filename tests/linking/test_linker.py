@@ -16,7 +16,7 @@ from mcn_uima.model.concepts import ConceptTable
 def watched(model):
     """A fresh normalizer on the reference, and the batches of token ids that its network gets."""
     normalizer, batches = Normalizer(model, device="cpu", exact=True), []
-    normalizer._linker.generator._encoder.network.register_forward_pre_hook(
+    normalizer._linker.retriever._encoder.network.register_forward_pre_hook(
         lambda _, __, inputs: batches.append(inputs["input_ids"]), with_kwargs=True
     )
     return normalizer, batches
@@ -34,7 +34,8 @@ def test_each_distinct_text_is_encoded_once_among_texts_of_its_length(watched):
 
 def test_the_cache_forgets_the_least_recently_used(watched):
     normalizer, batches = watched
-    normalizer._linker._cache = LRUCache(2)
+    linker = normalizer._linker
+    linker._candidates._values, linker._rankings._values = LRUCache(2), LRUCache(1)
     for text in ["a", "bb", "a", "ccc", "a", "bb"]:
         normalizer.link([text], top_k=1)
     assert [batch.shape[1] - 2 for batch in batches] == [1, 2, 3, 2]
@@ -116,8 +117,8 @@ def test_threads_get_their_own_rows_from_the_concept_table(encoder, tmp_path):
 
 def test_an_overflow_is_an_error_and_not_a_link(watched, model):
     (exact, _), fast = watched, Normalizer(model, device="cpu")
-    exact._linker.generator._encoder.network.embeddings.LayerNorm.weight.data.fill_(torch.inf)
-    fast._linker.generator._encoder._words.fill(torch.inf)
+    exact._linker.retriever._encoder.network.embeddings.LayerNorm.weight.data.fill_(torch.inf)
+    fast._linker.retriever._encoder._words.fill(torch.inf)
     for normalizer in (exact, fast):
         with pytest.raises(McnError, match="not finite"):
             normalizer.link(["fever"])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from helpers import COUGH, FEVER, ROOT, UNKNOWN, cuis_of, files, mention, note, put, read, sofa, xmi
-from internals import as_if_on_a_gpu, limit_batches, watch_linker
+from internals import as_if_on_a_gpu, limit_batches, watch_encoder, watch_linker
 
 FEVERISH = note("fever")
 
@@ -174,15 +174,19 @@ def test_mentions_are_batched_across_a_bounded_number_of_documents(
     assert calls == [(3, 0), (3, 3), (1, 6)]
 
 
-def test_on_a_gpu_half_of_the_workers_share_a_batch(annotate, monkeypatch):
-    calls = []
-    watch_linker(monkeypatch, lambda texts: calls.append(len(texts)))
-    as_if_on_a_gpu(monkeypatch)
+@pytest.mark.parametrize("on_a_gpu", [False, True])
+def test_workers_rank_and_the_main_process_only_encodes(annotate, monkeypatch, on_a_gpu):
+    ranked, encoded = [], []
+    watch_linker(monkeypatch, ranked.extend)
+    watch_encoder(monkeypatch, lambda texts, _: encoded.extend(texts))
+    if on_a_gpu:
+        as_if_on_a_gpu(monkeypatch)
     limit_batches(monkeypatch, documents=1)
-    texts = ["fever", "cough", "parking", "parking", "Cough", "Fever", "garage"]
+    texts = ["fever", "cough", "parking", "parking", "Cough", "Fever", "fever"]
     put({f"in/{number}.xmi": note(text) for number, text in enumerate(texts)})
     annotate("in -o shared --workers 3")
-    assert list(filter(None, calls)) == [2, 1, 2, 1]
+    assert not ranked
+    assert sorted(encoded) == ([] if on_a_gpu else sorted(set(texts)))
     annotate("in -o alone --workers 1")
     shared, alone = (files(Path(name)) for name in ("shared", "alone"))
     assert {n: cuis_of(x) for n, x in shared.items()} == {n: cuis_of(x) for n, x in alone.items()}

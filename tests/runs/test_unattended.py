@@ -122,13 +122,13 @@ def test_with_little_memory_the_cause_is_the_limit_or_the_memory(elements, cause
 
 
 def test_documents_that_unzip_to_much_do_not_share_a_batch(annotate, monkeypatch):
-    sizes, queries = [], batch.DocumentBatch.queries
+    sizes, queries = [], batch.DocumentBatch._queries
 
     def count_documents(self):
         sizes.append(len(self._documents))
         return queries(self)
 
-    monkeypatch.setattr(batch.DocumentBatch, "queries", count_documents)
+    monkeypatch.setattr(batch.DocumentBatch, "_queries", count_documents)
     packed = gzip.compress(note("fever") + b" " * batch.BATCH_BYTES)
     put({f"in/{n}.xmi.gz": packed for n in range(3)})
     annotate("in -o out --workers 1")

@@ -15,7 +15,7 @@ from benchmarking.bench import Bench, in_process, timed
 from benchmarking.tables import Tables, table
 from mcn_uima import Mention
 from mcn_uima.device import Device
-from mcn_uima.linking import candidates
+from mcn_uima.linking import retrieval
 from mcn_uima.linking.linker import Linker
 from mcn_uima.training.upgrade import open_model_folder
 
@@ -31,8 +31,8 @@ def measure(bench: Bench) -> Tables:
 
 def _seconds(device: str, model: Path, texts: Sequence[str]) -> float:
     # The profiler sees only this thread, so batches are not prefetched in another.
-    candidates.prefetched = map  # type: ignore[assignment,attr-defined]
-    linker = Linker(open_model_folder(model), Device(device, half=True))
+    retrieval.prefetched = map  # type: ignore[assignment,attr-defined]
+    linker = Linker.load(open_model_folder(model), Device(device, half=True))
     linker.link([Mention("warm up")], 5)
     mentions = [Mention(text, "SignSymptomMention") for text in texts]
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
