@@ -143,8 +143,12 @@ def _filter_option(*names: str, metavar: str, help: str) -> Callable[[Callable[.
     help="Rank candidates by their words, class and context too, with vetoes.  "
     "[default: on with --rows names]",
 )
+@click.option(
+    "--int8/--no-int8",
+    default=BuildConfig.int8,
+    help="Let a CPU run the encoder in int8, which is faster, for the names and for linking.",
+)
 @options.device
-@click.option("--exact", is_flag=True, help="Encode the names in float32, which is slower.")
 @options.replace_model
 def build(
     vocabularies: tuple[Path, ...],
@@ -153,7 +157,6 @@ def build(
     formats: tuple[str, ...],
     evidence: bool | None,
     device: str,
-    exact: bool,
     force: bool,
     **choices: Any,
 ) -> None:
@@ -185,9 +188,7 @@ def build(
     from mcn_uima.training.build import build_model  # slow: it imports torch
 
     with rare_garbage_collection():
-        built = build_model(
-            vocabulary, output, config, choose_device(device), old=old, force=force, exact=exact
-        )
+        built = build_model(vocabulary, output, config, choose_device(device), old=old, force=force)
     click.echo(describe(output, built.manifest))
     if built.changes:
         click.echo(f"\n{labelled_lines(built.changes)}")

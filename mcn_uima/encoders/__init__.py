@@ -57,9 +57,9 @@ def load_encoder(model: Path, spec: EncoderSpec, device: Device, *, exact: bool 
 
 
 def checked_for_int8(model: Path, spec: EncoderSpec, names: Sequence[str]) -> EncoderSpec:
-    """The spec, with `int8` set if that keeps the embeddings of these names."""
-    config = plain_bert_config(model / ENCODER)
-    if not config or config["hidden_size"] < FEWEST_DIMENSIONS or not has_onnx_runtime():
+    """The spec, with `int8` left on only if that keeps the embeddings of these names."""
+    config = spec.int8 and has_onnx_runtime() and plain_bert_config(model / ENCODER)
+    if not config or config["hidden_size"] < FEWEST_DIMENSIONS:
         return replace(spec, int8=False)
     from mcn_uima.encoders.onnx_bert import OnnxBert, can_quantize
 

@@ -62,16 +62,13 @@ def build_model(
     *,
     old: Model | None = None,
     force: bool = False,
-    exact: bool = False,
 ) -> Built:
     """Make a model in `folder`.
 
-    `old` is a model to reuse. `config` must then have its encoder and layout. With `exact`, the
-    reference encodes the names.
+    `old` is a model to reuse. `config` must then have its encoder and layout.
     """
     concepts, permissions = vocabulary.concepts, UNRESTRICTED
-    device = replace(device, half=False) if exact else device
-    precision = (device.dtype, exact, config.evidence)
+    precision = (device.dtype, config.int8 and config.evidence)
     if old and (old.manifest.is_trained or old.manifest.adapted):  # it is made from notes
         permissions = permissions_of(old.folder / MANIFEST, folders=1)
     with open_staging(folder, force, permissions) as staging:
@@ -92,9 +89,9 @@ def build_model(
         write_concepts(draft, concepts, vocabulary.deleted_cuis, vocabulary.edges)
 
         reuse = Reuse(old, vocabulary, draft, folder) if old else None
-        spec = checked_for_int8(draft, spec, _sample(draft, _NAMES_CHECKED_IN_INT8))
+        spec = _checked(draft, replace(spec, int8=config.int8))
         int8 = spec.int8 and config.evidence  # as `Manifest.allows_int8` will say
-        encoder = load_encoder(draft, replace(spec, int8=int8), device, exact=exact)
+        encoder = load_encoder(draft, replace(spec, int8=int8), device)
         if not reuse and (names := int(name_counts.sum())) >= _FEWEST_NAMES_TIMED:
             _tell_time_needed(encoder, _sample(draft, _NAMES_TIMED), names, device)
         caches = reuse.caches if reuse else {config.layout: None}
@@ -161,9 +158,12 @@ def _new_manifest(
 
 
 def add_fast_paths(draft: Path, manifest: Manifest) -> Manifest:
-    """Write the search index, and check whether the encoder may run in int8."""
-    spec = checked_for_int8(draft, manifest.encoder, _sample(draft, _NAMES_CHECKED_IN_INT8))
-    return add_search_index(draft, replace(manifest, encoder=spec))
+    """Write the search index, and check whether the encoder may still run in int8."""
+    return add_search_index(draft, replace(manifest, encoder=_checked(draft, manifest.encoder)))
+
+
+def _checked(draft: Path, spec: EncoderSpec) -> EncoderSpec:
+    return checked_for_int8(draft, spec, _sample(draft, _NAMES_CHECKED_IN_INT8))
 
 
 def _sample(draft: Path, count: int) -> list[str]:

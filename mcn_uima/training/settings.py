@@ -25,6 +25,8 @@ class BuildConfig:
     """For both, None lets `build` choose."""
     mention_classes: tuple[str, ...] = ()
     evidence: bool = True
+    int8: bool = True
+    """Whether a CPU may run the encoder in int8, where that keeps its embeddings."""
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold or 0)

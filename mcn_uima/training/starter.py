@@ -21,6 +21,7 @@ STARTER_CONFIG = BuildConfig(
     encoder="sentence-transformers/all-MiniLM-L6-v2",
     pooling="mean",
     mention_classes=("DiseaseDisorderMention", "SignSymptomMention"),
+    int8=False,  # so that every processor gives the scores that the docs show
 )
 
 _ROOT = "HP:0000001"

@@ -18,6 +18,7 @@ from mcn_uima import Concept, Link, Mention
 from mcn_uima.corpora import read_mentions
 from mcn_uima.corpora.labelled import CorpusConfig
 from mcn_uima.device import choose_device
+from mcn_uima.encoders import Encoder, load_encoder
 from mcn_uima.evaluation.alignment import document_key
 from mcn_uima.evaluation.outputs import OutputReader
 from mcn_uima.export.report.entries import REASON_WEIGHTS, UNCERTAIN
@@ -122,6 +123,11 @@ def without_ranker(model: Path, copy: Path, layout: Layout | None = None) -> Pat
     shutil.copytree(model, copy, copy_function=os.link, ignore=ignore)
     manifest.write(copy)
     return copy
+
+
+def cpu_encoder(model: Path, *, int8: bool) -> Encoder:
+    spec = replace(Manifest.read(model).encoder, int8=int8)
+    return load_encoder(model, spec, choose_device("cpu"))
 
 
 def write_random_model(

@@ -28,7 +28,7 @@ def usual(device: str, model: str) -> Link:
 
     tokenizer = AutoTokenizer.from_pretrained(f"{model}/encoder")
     network = AutoModel.from_pretrained(f"{model}/encoder").to(device).eval()
-    rows = torch.from_numpy(np.load(f"{model}/rows/concepts.npy")).to(device)
+    rows = torch.from_numpy(np.load(_matrix(Path(model, "rows")))).to(device)
 
     @torch.no_grad()
     def best(texts: list[str]) -> Any:
@@ -85,11 +85,15 @@ def _encoder(device: str, model: str, backend: str) -> Link:
     return lambda texts: encoder.encode(texts, batch_size=size, normalize_embeddings=True)
 
 
+def _matrix(folder: Path) -> Path:
+    return next(path for path in (folder / "names.npy", folder / "concepts.npy") if path.exists())
+
+
 def _searches(device: str, folder: Path) -> dict[str, Callable[[Any], Any]]:
     """The search functions, by kind. Each gives the five nearest rows."""
     import numpy as np
 
-    rows = np.load(next(p for p in (folder / "names.npy", folder / "concepts.npy") if p.exists()))
+    rows = np.load(_matrix(folder))
     if device != "cpu":  # where the same flat search is a product, and half precision is usual
         import torch
 

@@ -136,14 +136,14 @@ def ctakes_output(bench: Bench) -> Path:
     return bench.ctakes(notes(bench, _CTAKES_NOTES), bench.data[OPEN_CLINICAL])
 
 
-def large_encoder_model(bench: Bench) -> Path:
+def large_encoder_model(bench: Bench, *options: str) -> Path:
     """`build`'s model, with the large encoder, of the concepts that cTAKES found in the notes."""
     documents = (path.read_text("utf-8") for path in ctakes_output(bench).glob("*.xmi"))
     found = {cui for document in documents for cui in re.findall(r' cui="(\w+)"', document)}
     with gzip.open(bench.data[OPEN_CLINICAL], "rt", encoding="utf-8") as file:
         lines = [next(file), *(line for line in file if line.partition("\t")[0] in found)]
     (vocabulary := bench.scratch / "found.tsv").write_text("".join(lines), "utf-8")
-    return bench.built(vocabulary, encoder=bench.large_encoder)
+    return bench.model("build", vocabulary, "--encoder", bench.large_encoder, *options)
 
 
 def random_model(bench: Bench, encoder: str, concepts: int, names: int = 0) -> Path:
@@ -171,6 +171,11 @@ def _link(model: Path, texts: Sequence[str], options: dict[str, Any]) -> Linking
     normalizer.link([f"warm up {number}" for number in range(32)])
     seconds, links = timed(normalizer.link, [Mention(text, "SignSymptomMention") for text in texts])
     return Linking(links, len(texts) / seconds, _peak_mb())
+
+
+def same_answer(first: Link, second: Link) -> bool:
+    """Whether two links have the same concepts, or are both CUI-less."""
+    return {first.concept, *first.tied} == {second.concept, *second.tied}
 
 
 def measured(work: Callable[..., object], *arguments: object) -> tuple[float, float]:

@@ -87,7 +87,7 @@ def test_only_the_marked_tables_are_rewritten():
 def test_the_page_names_every_part_and_has_a_place_for_the_tables_of_the_default_run():
     assert all(f"`{name}`" in PAGE for name in PARTS)
     parts = ROOT / "scripts/benchmarking/parts"
-    shown = ["text", *(name for name, part in PARTS.items() if part.on_page)]
+    shown = ["text", "million", *(name for name, part in PARTS.items() if part.on_page)]
     sources = (parts / f"{name.replace('-', '_')}.py" for name in shown)
     tables = {name for p in sources for name in re.findall(r'"([\w-]+)": table', p.read_text())}
     assert sorted(re.findall(r"<!-- table: (\S+) -->", PAGE)) == sorted({"run", *tables})

@@ -139,7 +139,7 @@ def test_on_a_cpu_a_vector_is_the_same_in_any_batch(int8_model, monkeypatch, int
 
 
 @pytest.mark.parametrize(
-    ("options", "is_quantized"), [((), True), (("--exact",), False), (("--no-evidence",), False)]
+    ("options", "is_quantized"), [((), True), (("--no-int8",), False), (("--no-evidence",), False)]
 )
 @pytest.mark.usefixtures("int8_model")
 def test_build_encodes_in_int8_as_linking_will(encoder, tmp_path, options, is_quantized):
@@ -152,7 +152,17 @@ def test_build_encodes_in_int8_as_linking_will(encoder, tmp_path, options, is_qu
     expected = normalized(reference.encode(words(9, seed=1)).vectors)
     change = abs(np.load(model / "rows/names.npy") - expected).max()
     assert change < 0.02
-    assert (change > 1e-5) == is_quantized
+    assert (change > 1e-5) == is_quantized == Manifest.read(model).allows_int8
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_reuse_keeps_the_choice_of_int8_unless_it_is_given(int8_model, tmp_path, int8):
+    old = int8_model(int8=int8)
+    (vocabulary := tmp_path / "v.tsv").write_text("C0000001\tfever\n")
+    other = "--no-int8" if int8 else "--int8"
+    for name, options, expected in (("kept", [], int8), ("given", [other], not int8)):
+        run_command("build", vocabulary, "--reuse", old, "-o", tmp_path / name, *options)
+        assert Manifest.read(tmp_path / name).encoder.int8 == expected
 
 
 def test_a_large_build_says_how_long_it_takes_before_it_encodes(

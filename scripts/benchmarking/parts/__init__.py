@@ -35,6 +35,7 @@ PARTS = {
     "ctakes": Part(on_page=True, timed=True),
     "mentions": Part(on_page=True, timed=True, offline=True),
     "agreement": Part(on_page=True, timed=True),
+    "encoding": Part(on_page=True, timed=True),
     "documents": Part(on_page=True, timed=True, offline=True),
     "build": Part(on_page=True, timed=True, offline=True),
     "hierarchy": Part(on_page=True, timed=True, offline=True),

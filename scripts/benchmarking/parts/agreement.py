@@ -9,25 +9,28 @@ from benchmarking.data import OPEN_CLINICAL
 from benchmarking.tables import Tables, percent_of, table
 from mcn_uima import Concept, Link
 
-HEADER = [
+_HEADER = [
     *("Model", "Linked", "Same answer", "... at a threshold of 0.5"),
     *("Change in probability, 99th percentile", "Mentions a second", "With `--exact`"),
 ]
 
 
 def measure(bench: Bench) -> Tables:
-    models = {
-        "open-clinical": bench.built(OPEN_CLINICAL),
-        "The large encoder's": workloads.large_encoder_model(bench),
-    }
-    return {"agreement": table(HEADER, (row(bench, *each) for each in models.items()))}
+    clinical = bench.built(OPEN_CLINICAL)
+    large = (workloads.large_encoder_model(bench, *options) for options in ((), ("--no-int8",)))
+    rows = [
+        _row(bench, "open-clinical", clinical, clinical),
+        _row(bench, "The large encoder's", *large),
+    ]
+    return {"agreement": table(_HEADER, rows)}
 
 
-def row(bench: Bench, name: str, model: Path) -> list[str]:
+def _row(bench: Bench, name: str, model: Path, reference: Path) -> list[str]:
     texts = workloads.mentions(bench, 2_000)
-    fast, exact = (workloads.link(bench, model, texts, exact=each) for each in (False, True))
+    fast = workloads.link(bench, model, texts)
+    exact = workloads.link(bench, reference, texts, exact=True)
     pairs = list(zip(fast.links, exact.links, strict=True))
-    same = [(a, b) for a, b in pairs if (a.concept, a.tied) == (b.concept, b.tied)]
+    same = [(a, b) for a, b in pairs if workloads.same_answer(a, b)]
     changes = [abs(a.probability - b.probability) for a, b in same]
     return [
         name,

@@ -10,15 +10,15 @@ from benchmarking.bench import Bench, MissingLibrary
 from benchmarking.internals import concept_ids, without_ranker
 from benchmarking.tables import Tables, percent_of, table
 
-HEADER = ["Linking", "Distinct mentions a second", "mcn-uima is faster by", "Same nearest concept"]
+HEADER = ["Linking", "Distinct mentions a second", "mcn-uima is faster by", "Same answer"]
 _BACKENDS = ("torch", "onnx", "openvino", "onnx-int8")
 
 
 def measure(bench: Bench) -> Tables:
-    """The peers have no ranker, so these models have none either."""
-    timed = judged = workloads.random_model(bench, bench.large_encoder, workloads.CONCEPTS)
+    size = workloads.CONCEPTS
+    timed = judged = workloads.random_model(bench, bench.large_encoder, size, size)
     if bench.data.folder:
-        judged = without_ranker(workloads.large_encoder_model(bench), bench.fresh("plain"))
+        judged = workloads.large_encoder_model(bench)
     rate, rows = compare(bench, timed, judged, _BACKENDS[:1] if bench.gpu else _BACKENDS)
 
     texts = workloads.mentions(bench)
@@ -34,11 +34,14 @@ def measure(bench: Bench) -> Tables:
 def compare(
     bench: Bench, timed: Path, judged: Path, backends: Sequence[str]
 ) -> tuple[float, list[list[str]]]:
-    """mcn-uima's rate, and the table's rows. Rates are on `timed`, and agreement on `judged`."""
+    """mcn-uima's rate, and the table's rows. Rates are on `timed`, and agreement on `judged`.
+
+    mcn-uima runs at its defaults, with its ranker. A peer only finds the nearest concept.
+    """
     texts = workloads.mentions(bench)
 
     def link(model: Path, exact: bool = False) -> workloads.Linking:
-        return workloads.link(bench, model, texts, threshold=-1, exact=exact)
+        return workloads.link(bench, model, texts, exact=exact)
 
     # A machine's speed drifts, so mcn-uima runs before, between and after the others.
     fast, peers, missing = [link(timed)], {}, []
@@ -53,24 +56,25 @@ def compare(
     rate = median(rates)
 
     ours, reference = (fast[0], exact) if judged == timed else (link(judged), link(judged, True))
-    # Where concepts tie in the exact search, any of them will do.
-    nearest = [{c.id for c in (link.concept, *link.tied) if c} for link in reference.links]
-
-    def same(ids: Sequence[str | None]) -> str:
-        count = sum(id_ in right for id_, right in zip(ids, nearest, strict=True))
-        return percent_of(count, len(ids))
-
-    our_ids = [link.concept.id if link.concept else None for link in ours.links]
+    same = sum(map(workloads.same_answer, ours.links, reference.links))
     spread = f"{rate:,.0f} ({min(rates):,.0f} to {max(rates):,.0f})"
     rows = [
-        ["mcn-uima", spread, "-", same(our_ids)],
+        ["mcn-uima", spread, "-", percent_of(same, len(texts))],
         ["mcn-uima `--exact`", f"{exact.rate:,.0f}", f"{rate / exact.rate:.2f}", "-"],
     ]
-    ids = concept_ids(judged)
+    ids, nearest = concept_ids(judged), _nearest(bench, judged, texts)
     for name, (other, indices) in peers.items():
-        agreement = same([ids[index] for index in indices])
+        same = sum(ids[index] in right for index, right in zip(indices, nearest, strict=True))
+        agreement = percent_of(same, len(texts))
         rows.append([f"The tuned peer, {name}", f"{other:,.0f}", f"{rate / other:.2f}", agreement])
     return rate, rows + missing
+
+
+def _nearest(bench: Bench, model: Path, texts: Sequence[str]) -> list[set[str]]:
+    """The ids of each text's nearest concept by exact search, and of any that tie with it."""
+    plain = without_ranker(model, bench.fresh("plain"))
+    links = workloads.link(bench, plain, texts, threshold=-1, exact=True).links
+    return [{each.id for each in (link.concept, *link.tied) if each} for link in links]
 
 
 def _write(bench: Bench, texts: Sequence[str]) -> Path:
