@@ -115,7 +115,7 @@ class _AnnotateCommand(click.Command):
     type=click.IntRange(min=1),
     default=lambda: min(cores(), _MAX_DEFAULT_WORKERS),
     show_default=f"one for each core, up to {_MAX_DEFAULT_WORKERS}",
-    help="How many processes read and write documents.",
+    help="How many processes read, rank and write documents.",
 )
 @click.option(
     "--max-document-mib",

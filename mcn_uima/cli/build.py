@@ -146,7 +146,8 @@ def _filter_option(*names: str, metavar: str, help: str) -> Callable[[Callable[.
 @click.option(
     "--int8/--no-int8",
     default=BuildConfig.int8,
-    help="Let a CPU run the encoder in int8, which is faster, for the names and for linking.",
+    help="Let a CPU run the encoder in int8, for the names and for linking. That is faster, "
+    "and needs a ranker.",
 )
 @options.device
 @options.replace_model
@@ -204,6 +205,11 @@ def _reused_config(old: Manifest, choices: dict[str, Any], evidence: bool | None
                 f"{option} is {given[name]}, but the embeddings of the reused model were made "
                 f"with {getattr(config, name)}. Leave out {option}, or build without --reuse."
             )
+    if old.allows_int8 and given.get("int8") is False:
+        raise click.UsageError(
+            "The embeddings of the reused model may have been made in int8. Leave out --no-int8, "
+            "or build without --reuse."
+        )
     if evidence not in (None, config.evidence):
         if old.is_trained:
             raise click.UsageError(

@@ -62,7 +62,7 @@ def describe(folder: Path, manifest: Manifest) -> str:
         ("Pooling", f"{encoder.pooling}, over at most {encoder.max_tokens} tokens"),
         ("Concepts", f"{manifest.concepts:,}"),
         ("Rows", f"{manifest.layout}, {matrix.rows:,} x {matrix.dimensions} {matrix.dtype}"),
-        ("On a CPU", f"{'int8' if manifest.allows_int8 else 'float32'} encoder, {search} search"),
+        ("On a CPU", f"{_precision(manifest)}, {search} search"),
         ("Threshold", f"{manifest.threshold}, {fitted} on labelled data"),
         ("Temperature", manifest.calibrated_temperature or manifest.temperature),
         ("Calibrated", _calibration(manifest)),
@@ -106,3 +106,9 @@ def _training(manifest: Manifest) -> Iterator[tuple[str, str]]:
         change = f"accuracy {dev.accuracy:.1%}, from {dev.accuracy_before:.1%} before"
         aim = f", at a threshold for precision {dev.precision}" if dev.precision else ""
         yield "Dev", f"{counted(dev.mentions, 'mention')}: {change}{aim}"
+
+
+def _precision(manifest: Manifest) -> str:
+    if manifest.allows_int8:
+        return "int8 encoder"
+    return "float32 encoder" + " (int8 needs a ranker)" * manifest.encoder.int8

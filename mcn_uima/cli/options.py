@@ -113,7 +113,7 @@ device = click.option(
 exact = click.option(
     "--exact",
     is_flag=True,
-    help="Use exact search, which scores every embedding in float32 and is slower.",
+    help="Encode texts and score every embedding in float32, which is slower.",
 )
 threshold = click.option(
     "--threshold",

@@ -183,10 +183,11 @@ def add_search_index(folder: Path, manifest: Manifest, similar: Path | None = No
     return replace(manifest, matrices=manifest.matrices | {INDEX: spec})
 
 
-def check_index(folder: Path, manifest: Manifest) -> None:
+def check_index(folder: Path, manifest: Manifest, *, reread: bool = False) -> None:
     """Verify a model's index files. Only what uses them does that."""
+    crcs = {name: crc for name, crc in manifest.checksums.items() if name in FILES}
     try:
-        verify(folder, {name: crc for name, crc in manifest.checksums.items() if name in FILES})
+        verify(folder, crcs, reread=reread)
     except (OSError, ValueError) as error:
         raise DamagedIndex(
             f"{folder}: its search index is damaged ({error}). `build --reuse` makes a new one, "

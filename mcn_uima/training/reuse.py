@@ -72,7 +72,7 @@ def settings_of(old: Manifest) -> BuildConfig:
         threshold=old.threshold if is_built and has_threshold else None,
         mention_classes=old.mention_classes,
         evidence=old.reranks,
-        int8=old.encoder.int8 or old.format_version < 5,  # those were never checked for it
+        int8=old.encoder.int8 or old.format_version < 6,  # those were never checked for it
     )
 
 

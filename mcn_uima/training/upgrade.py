@@ -73,7 +73,6 @@ def verified_manifest(folder: Path, *, reread: bool = False) -> Manifest:
     The search index is checked only by a search that opens it, or with `reread`.
     """
     manifest = Manifest.read(folder)
-    index_files = () if reread else index.FILES
     crcs = {name: each for name, each in manifest.file_checksums.items() if each.startswith(CRC)}
     with reading(folder):
         if manifest.format_version >= 3 and not manifest.checksums:
@@ -81,11 +80,13 @@ def verified_manifest(folder: Path, *, reread: bool = False) -> Manifest:
         if crcs and MANIFEST not in manifest.checksums:
             raise ValueError(f"{MANIFEST} is not as it was written")
         verify(
-            folder, {name: crcs[name] for name in crcs if name not in index_files}, reread=reread
+            folder, {name: crcs[name] for name in crcs if name not in index.FILES}, reread=reread
         )
         for name, checksum in manifest.file_checksums.items():
             if name not in crcs and _sampled_sha256(folder / name) != checksum:
                 raise ValueError(f"{name} is not as it was written")
+    if reread:
+        index.check_index(folder, manifest, reread=True)
     return manifest
 
 

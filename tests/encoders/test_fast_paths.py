@@ -155,14 +155,18 @@ def test_build_encodes_in_int8_as_linking_will(encoder, tmp_path, options, is_qu
     assert (change > 1e-5) == is_quantized == Manifest.read(model).allows_int8
 
 
-@pytest.mark.parametrize("int8", [False, True])
-def test_reuse_keeps_the_choice_of_int8_unless_it_is_given(int8_model, tmp_path, int8):
-    old = int8_model(int8=int8)
+def test_reuse_keeps_the_choice_of_int8_and_cannot_undo_its_rounding(int8_model, tmp_path):
+    def reuse(old, new, *options, status=0):
+        arguments = ("--reuse", tmp_path / old, "-o", tmp_path / new, *options)
+        return run_command("build", vocabulary, *arguments, status=status)
+
     (vocabulary := tmp_path / "v.tsv").write_text("C0000001\tfever\n")
-    other = "--no-int8" if int8 else "--int8"
-    for name, options, expected in (("kept", [], int8), ("given", [other], not int8)):
-        run_command("build", vocabulary, "--reuse", old, "-o", tmp_path / name, *options)
-        assert Manifest.read(tmp_path / name).encoder.int8 == expected
+    int8_model(int8=False)
+    assert "float32 encoder, " in reuse("m", "kept").output
+    assert "int8 encoder" in reuse("m", "fast", "--int8").output
+    assert "int8 encoder" in reuse("fast", "still").output
+    assert "(int8 needs a ranker)" in reuse("fast", "plain", "--no-evidence").output
+    assert "without --reuse" in reuse("fast", "refused", "--no-int8", status=2).output
 
 
 def test_a_large_build_says_how_long_it_takes_before_it_encodes(
