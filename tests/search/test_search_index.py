@@ -102,7 +102,10 @@ def test_a_damaged_index_stops_only_what_uses_it(encoder, cli, tmp_path, name):
     model, new = build(CONCEPTS, tmp_path / "m", encoder, evidence=False), tmp_path / "new"
     (model / "rows" / name).write_bytes(b"damaged")
     assert "search index is damaged" in cli("link", "--model", model, "a", status=1).stderr
-    assert "is not as it was written" in cli("info", "--verify", "--model", model, status=1).stderr
+    assert (
+        "`build --reuse` makes a new one"
+        in cli("info", "--verify", "--model", model, status=1).stderr
+    )
     exact = cli("link", "--model", model, "--exact", CONCEPTS[0].name).stdout
     cli("build", write_table(tmp_path / "terms.tsv", CONCEPTS), "--reuse", model, "-o", new)
     assert cli("link", "--model", new, CONCEPTS[0].name).stdout[:-4] == exact[:-4]
