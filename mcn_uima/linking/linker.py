@@ -7,18 +7,14 @@ text ─► candidates and their features ─► class, labels and context ─�
 import math
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import starmap
 from operator import attrgetter
 from typing import Self, cast
 
 from mcn_uima.device import Device
 from mcn_uima.linking.cache import BatchCache
-from mcn_uima.linking.candidates import (
-    EXACT,
-    Candidates,
-    MentionCandidate,
-)
+from mcn_uima.linking.candidates import EXACT, Candidates, MentionCandidate
 from mcn_uima.linking.context import ContextFeatures, doubt_of
 from mcn_uima.linking.decision import decide
 from mcn_uima.linking.false_hits import OTHER_SENSE
@@ -75,15 +71,23 @@ class Linker:
         self, queries: Sequence[Query], top_k: int, *, explain: bool = False
     ) -> dict[Query, Ranking]:
         """Score each query's candidates. `top_k` says how many to list, and changes no score."""
-
-        def rank_all(keys: Sequence[tuple[Query, int, bool]]) -> Iterable[Ranking]:
-            return self._rank([query for query, *_ in keys], top_k, explain).values()
-
-        keys = [(query, top_k, explain) for query in queries if not query.context]
         with self._lock:
-            rankings = {key[0]: each for key, each in self._rankings.get(keys, rank_all).items()}
-            # These hold their documents, and seldom come again.
-            return rankings | self._rank([q for q in queries if q.context], top_k, explain)
+            keys = ((query, top_k, explain) for query in queries if not query.context)
+            cached = self._rankings.get(
+                keys, lambda new: self._rank([key[0] for key in new], top_k, explain)
+            )
+            rankings = {key[0]: ranking for key, ranking in cached.items()}
+            in_context = [query for query in queries if query.context]  # these seldom come again
+            rankings.update(zip(in_context, self._rank(in_context, top_k, explain), strict=True))
+
+            wanted = min(top_k, self.manifest.concepts)
+            short = [q for q in queries if len(rankings[q].concepts) < wanted and not q.readings]
+            searched = self.retriever.search([q.text for q in short], max(top_k, _NEIGHBOURS))
+            for query, found in zip(short, searched, strict=True):
+                indices, cosines, _ = found.neighbours
+                further = dict(zip(indices.tolist(), cosines.tolist(), strict=True))
+                rankings[query] = self._lengthened(rankings[query], further, top_k)
+        return rankings
 
     def candidates(self, queries: Sequence[Query]) -> Iterator[Candidates]:
         """Yield each query's candidates with all their features, for the ranker or its fit."""
@@ -98,19 +102,9 @@ class Linker:
         with self._lock:
             return self.retriever.embed(texts)
 
-    def _rank(self, queries: Sequence[Query], top_k: int, explain: bool) -> dict[Query, Ranking]:
-        rankings = {
-            query: _shortened(self._ranker.rank(candidates, explain=explain), query, top_k)
-            for query, candidates in zip(queries, self.candidates(queries), strict=True)
-        }
-        wanted = min(top_k, self.manifest.concepts)
-        short = [q for q in queries if len(rankings[q].concepts) < wanted and not q.readings]
-        searched = self.retriever.search([query.text for query in short], max(top_k, _NEIGHBOURS))
-        for query, found in zip(short, searched, strict=True):
-            indices, cosines, _ = found.neighbours
-            further = dict(zip(indices.tolist(), cosines.tolist(), strict=True))
-            rankings[query] = self._lengthened(rankings[query], further, top_k)
-        return rankings
+    def _rank(self, queries: Sequence[Query], top_k: int, explain: bool) -> Iterator[Ranking]:
+        for query, candidates in zip(queries, self.candidates(queries), strict=True):
+            yield _shortened(self._ranker.rank(candidates, explain=explain), query, top_k)
 
     def _without_context(self, queries: Sequence[Query]) -> list[Candidates]:
         plain = [query._replace(context=None) for query in queries]

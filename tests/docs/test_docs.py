@@ -9,6 +9,11 @@ import pytest
 from helpers import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+_SCORE = re.compile(r"\b[01]\.\d{3}\b")
+
+
+def scores_in(text):
+    return list(map(float, _SCORE.findall(text)))
 
 
 def test_the_python_example_runs(starter, monkeypatch):
@@ -39,7 +44,9 @@ def test_the_tutorial_runs_and_shows_what_its_commands_print(cli, starter, scrat
         commands.append(command)
         printed = cli(*shlex.split(command)).stdout
         if shown:
-            assert printed == shown
+            assert _SCORE.sub("", printed) == _SCORE.sub("", shown)
+            # A processor that has int8 rounds differently.
+            assert scores_in(printed) == pytest.approx(scores_in(shown), abs=0.02)
     assert commands == re.findall(r"(?m)^(?:\$ )?mcn-uima (.*)", tutorial)
     assert 'cui="C0008031"' in Path("linked/emergency-visit.txt.xmi").read_text("utf-8")
 
