@@ -60,7 +60,10 @@ class _LargeMatrix(EmbeddingMatrix):
         self._header_bytes = np.load(path, mmap_mode="r").offset
 
     def read(self, start: int, stop: int) -> Embeddings:
-        return self.take(np.arange(start, stop))
+        block = np.empty((stop - start, self.vectors.shape[1]), np.float32)
+        offset = self._header_bytes + start * self.vectors.strides[0]
+        is_whole = os.preadv(self._file, [block.data], offset) == block.nbytes
+        return block if is_whole else super().read(start, stop)  # one call reads at most 2 GB
 
     def take(self, rows: Indices) -> Embeddings:
         """Read these rows, with one read for each run of consecutive ones."""
@@ -71,7 +74,7 @@ class _LargeMatrix(EmbeddingMatrix):
         bounds, view = [*(firsts * row_bytes).tolist(), len(buffer)], buffer.data
         for offset, start, stop in zip(offsets, bounds, bounds[1:], strict=False):
             if os.preadv(self._file, [view[start:stop]], offset) < stop - start:
-                return super().take(rows)  # one call reads at most 2 GB
+                return super().take(rows)
         return buffer.view(np.float32).reshape(len(rows), self.vectors.shape[1])
 
 
