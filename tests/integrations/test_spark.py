@@ -2,7 +2,6 @@
 
 import gzip
 import importlib.util
-import os
 import shutil
 import subprocess
 import sys
@@ -23,6 +22,7 @@ from helpers import (
     table_rows,
     write,
 )
+from internals import watch_encoder
 
 NOTES = {
     "1.xmi": note("fever"),
@@ -117,23 +117,21 @@ def test_a_column_of_text_holds_plain_notes(spark, model):
     assert cuis_of(bytes(row.xmi), found.mention_id) == [FEVER]
 
 
-def test_a_worker_loads_the_model_once_for_all_its_tasks(spark, model):
-    from mcn_uima.spark import annotate
+def test_a_worker_loads_the_model_once_for_all_its_tasks(environment, model, monkeypatch):
+    """In this process, since Spark gives a task to any of an executor's Python workers."""
+    import pyarrow
 
-    def texts_known(batches):
-        import pyarrow
+    from mcn_uima import spark
 
-        from mcn_uima.spark import _loaded
-
-        list(batches)
-        for linker in _loaded.values():
-            yield pyarrow.record_batch({"worker": [os.getpid()], "known": [len(linker._cache)]})
-
-    notes = {f"{number}.xmi": note(f"fever {number}") for number in range(6)}
-    annotate(frame(spark, notes), model, device="cpu").collect()
-    workers = frame(spark, notes).mapInArrow(texts_known, "worker long, known long").collect()
-    assert sum(dict(workers).values()) == 6
-    assert len(dict(workers)) <= 2
+    encoded = []
+    watch_encoder(monkeypatch, lambda texts, _: encoded.extend(texts))
+    monkeypatch.setattr(spark, "_loaded", {})
+    rows = pyarrow.record_batch({"path": ["1.xmi"], "content": [note("fever")]})
+    for _ in range(2):
+        task = spark._Task(spark.RunSettings(model=model), False, 2**20, "cpu")
+        [annotated] = task([rows])
+        assert cuis_of(annotated["xmi"][0].as_py()) == [FEVER]
+    assert encoded == ["fever"]
 
 
 def test_a_task_takes_the_gpu_that_spark_assigns(spark, model):
