@@ -111,4 +111,4 @@ def _training(manifest: Manifest) -> Iterator[tuple[str, str]]:
 def _precision(manifest: Manifest) -> str:
     if manifest.allows_int8:
         return "int8 encoder"
-    return "float32 encoder" + " (int8 needs a ranker)" * manifest.encoder.int8
+    return "float32 encoder (int8 needs a ranker)" if manifest.encoder.int8 else "float32 encoder"

@@ -211,7 +211,9 @@ def _veto(words: WordMatch, preferred: WordMatch, is_label: bool) -> Veto | None
 
 
 def _exactness(text: str, name: str) -> int:
-    return bool(fold(text)) + (key(text) == key(name)) if fold(text) == fold(name) else 0
+    if fold(text) != fold(name):
+        return 0
+    return bool(fold(text)) + (key(text) == key(name))
 
 
 def _likeness(text: str, name: str, may_be_typo: bool) -> tuple[float, ...]:

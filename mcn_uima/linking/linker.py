@@ -24,7 +24,6 @@ from mcn_uima.linking.query import Query, distinct_queries, make_query
 from mcn_uima.linking.ranker import Ranker, Ranking
 from mcn_uima.linking.retrieval import LocalRetriever, Retriever
 from mcn_uima.linking.vetoes import Veto
-from mcn_uima.model.embeddings import Embeddings
 from mcn_uima.records import Link, Mention
 
 _NEIGHBOURS = 64
@@ -96,11 +95,6 @@ class Linker:
                 batch = queries[start : start + _QUERIES_AT_ONCE]
                 candidates = self._with_context(batch, self._without_context(batch))
             yield from candidates
-
-    def embed(self, texts: Sequence[str]) -> Embeddings:
-        """The embeddings of texts that may be as long as a context window."""
-        with self._lock:
-            return self.retriever.embed(texts)
 
     def _rank(self, queries: Sequence[Query], top_k: int, explain: bool) -> Iterator[Ranking]:
         for query, candidates in zip(queries, self.candidates(queries), strict=True):

@@ -42,9 +42,10 @@ class Search(ABC):
     def start(
         self, embeddings: Embeddings, count: int, temperature: float | None
     ) -> Callable[[], Neighbours]:
-        """Do what of `nearest` can run beside a busy Python thread, and return the rest.
+        """Start `nearest`, and return the function that finishes it.
 
-        Many short steps cannot, since each would wait its turn for the interpreter's lock.
+        This may run in a background thread, so it does only long steps that release the GIL. Short
+        ones are left to the caller, since each would wait for the GIL again.
         """
         return partial(self.nearest, embeddings, count, temperature)
 

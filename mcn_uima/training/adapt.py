@@ -17,6 +17,7 @@ from mcn_uima.files.permissions import Permissions
 from mcn_uima.linking.linker import Linker
 from mcn_uima.linking.model import Model
 from mcn_uima.linking.query import Query
+from mcn_uima.linking.retrieval import LocalRetriever
 from mcn_uima.model.learnt import mean_of, write_note_contexts
 from mcn_uima.model.manifest import FORMAT_VERSION, Adaptation, Manifest
 from mcn_uima.model.staging import COPY, open_staging
@@ -89,7 +90,7 @@ class _NoteReader:
     def __init__(self, model: Model, device: Device) -> None:
         self._model, self._matcher = model, NameMatcher(model.concepts)
         self.notes, self.counts = 0, np.zeros(model.manifest.concepts, np.int32)
-        self.sums = ContextSums[int](Linker.load(model, device).embed)
+        self.sums = ContextSums[int](LocalRetriever(model, device).embed)
         self.examples: list[Example] = []
         self._examples_of: Counter[int] = Counter()
 

@@ -70,7 +70,7 @@ def fit_ranker(model: Model, device: Device, dev: Sequence[Gold] = ()) -> Manife
     """The manifest of an `unfitted` model, fitted on its vocabulary, its labels and `dev`."""
     linker = Linker(model, retriever := LocalRetriever(model, device))
     names = _stored_names(model)
-    spread = _spread(np.array([*linker.embed(TYPICAL_WORDS), *names.values()]))
+    spread = _spread(np.array([*retriever.embed(TYPICAL_WORDS), *names.values()]))
     model.manifest = manifest = replace(model.manifest, spread=spread)
     labels = model.labels
     retriever.known = names | dict(
